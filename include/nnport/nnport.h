@@ -86,6 +86,12 @@ typedef struct nnport_report {
 int nnport_compilation_get_report(const ANeuralNetworksCompilation *compilation, nnport_report *report);
 /* Has `profiler` called after each step of each compute. NULL switches it off. Not while a compute runs. */
 int nnport_execution_set_profiler(ANeuralNetworksExecution *execution, nnport_profiler profiler, void *user);
+/* Replaces the timeout and the loop timeout by one limit on each compute, on any devices; 0 is none. Not while a
+ * compute runs. */
+int nnport_execution_set_time_limit(ANeuralNetworksExecution *execution, uint64_t nanoseconds);
+/* Has `stop` asked before each turn of a loop, on the thread that computes. If it says yes, the compute fails with
+ * MISSED_DEADLINE_TRANSIENT. NULL switches it off. Not while a compute runs. */
+int nnport_execution_set_stop_check(ANeuralNetworksExecution *execution, bool (*stop)(void *user), void *user);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -62,6 +62,11 @@ const nnport_runner_tensor *nnport_runner_output(const nnport_runner *runner, ui
 uint32_t nnport_runner_signature_count(const nnport_runner *runner);
 const char *nnport_runner_signature_name(const nnport_runner *runner, uint32_t index);
 
+/* Keeps a tensor's present `data` valid, though the runner moves on to other memory or is closed, until it is released.
+ * Returns that `data`. Any thread may release. */
+void *nnport_runner_hold_data(const nnport_runner_tensor *tensor);
+void nnport_runner_release_data(void *data);
+
 /* What the file's TFLITE_METADATA says about an input or output; zero where it says nothing. Set `size` first. */
 typedef struct nnport_tensor_metadata {
     uint32_t size;
@@ -84,6 +89,13 @@ int nnport_runner_run_from(nnport_runner *runner, const void *const *inputs);
 /* Puts the state that a model keeps between runs back to what it was after opening. */
 int nnport_runner_reset(nnport_runner *runner);
 int nnport_runner_set_profiler(nnport_runner *runner, nnport_profiler profiler, void *user);
+/* Restarts, from this seed, the random operators to which the file gives none. Without it each runner draws its own. */
+int nnport_runner_set_seed(nnport_runner *runner, uint64_t seed);
+/* A run that computes for longer fails with MISSED_DEADLINE_TRANSIENT. 0, the default, is no limit. */
+int nnport_runner_set_time_limit(nnport_runner *runner, uint64_t nanoseconds);
+/* Makes the run in progress, if there is one, fail likewise at the next turn of a loop. Any thread or signal handler
+ * may call this. */
+void nnport_runner_interrupt(nnport_runner *runner);
 
 /* What the file became. The runner owns both, and the run after a resize replaces them. They are NULL if there is
  * nothing to compute, or if the model cannot run until a resize gives it larger inputs. */

@@ -77,7 +77,7 @@ int ANeuralNetworksExecution_setReusable(ANeuralNetworksExecution *execution, bo
 int ANeuralNetworksExecution_setLoopTimeout(ANeuralNetworksExecution *execution, uint64_t duration) {
     NEED(execution);
     NEED_PREPARING(execution);
-    execution->loop_timeout_ns = MIN(duration, MAX_LOOP_TIMEOUT_NS);
+    execution->loop.timeout_ns = MIN(duration, MAX_LOOP_TIMEOUT_NS);
     return 0;
 }
 
@@ -116,6 +116,22 @@ int nnport_execution_set_profiler(ANeuralNetworksExecution *execution, nnport_pr
     REFUSE_IF(execution_phase(execution) == COMPUTING, BAD_STATE, "the execution is running");
     execution->profiler = profiler;
     execution->profiler_user = user;
+    return 0;
+}
+
+int nnport_execution_set_time_limit(ANeuralNetworksExecution *execution, uint64_t nanoseconds) {
+    NEED(execution);
+    REFUSE_IF(execution_phase(execution) == COMPUTING, BAD_STATE, "the execution is running");
+    execution->timeout_ns = nanoseconds;
+    execution->loop.timeout_ns = UINT64_MAX;
+    return 0;
+}
+
+int nnport_execution_set_stop_check(ANeuralNetworksExecution *execution, bool (*stop)(void *user), void *user) {
+    NEED(execution);
+    REFUSE_IF(execution_phase(execution) == COMPUTING, BAD_STATE, "the execution is running");
+    execution->loop.stop = stop;
+    execution->loop.stop_user = user;
     return 0;
 }
 

@@ -47,10 +47,12 @@ static int iterate(frame *test, frame *body, context *c) {
         value *again = test->slots[inputs] = test->carried;
         TRY(call(test, c));
         if (!*(const uint8_t *)again->data) return 0;
-        if (now_ns() - start > c->loop_timeout_ns)
+        if (now_ns() - start > c->loop->timeout_ns)
             return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
                                "the loop has run for longer than its timeout of %g s",
-                               1e-9 * (double)c->loop_timeout_ns);
+                               1e-9 * (double)c->loop->timeout_ns);
+        if (c->loop->stop && c->loop->stop(c->loop->stop_user))
+            return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the loop was interrupted");
         for (uint32_t i = 0; i < carried; i++) body->slots[inputs + i] = &body->carried[turn + i];
         TRY(call(body, c));
         memcpy(body->slots, body->slots + inputs, carried * sizeof(value *));

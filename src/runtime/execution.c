@@ -15,7 +15,7 @@ int nnport_execution_create(rt_compilation *c, rt_execution **out, nnport_status
     *e = (rt_execution){.compilation = c,
                         .input_count = g->input_count,
                         .binding_count = count,
-                        .loop_timeout_ns = DEFAULT_LOOP_TIMEOUT_NS};
+                        .loop.timeout_ns = DEFAULT_LOOP_TIMEOUT_NS};
     for (uint32_t i = 0; i < count; i++) e->bindings[i].bound = false;
     ref_take(&c->references);
     *out = e;
@@ -168,7 +168,7 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
     r->same_arguments = false;
     r->attribute_count = e->attributes.given_count;
     r->attributes = e->attributes.given;
-    c->loop_timeout_ns = e->loop_timeout_ns;
+    c->loop = &e->loop;
     c->waited_ns = e->waiting_since ? start - e->waiting_since : 0;
     c->st = st;
     return 0;

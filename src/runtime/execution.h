@@ -30,7 +30,8 @@ typedef struct ANeuralNetworksExecution {
     bool reusable, padded, measured;
     bool uses_buffers; /* some binding is in a device's own memory */
     uint64_t serial;   /* of a reusable execution, once it has met a driver that is not built in */
-    uint64_t timeout_ns, loop_timeout_ns;
+    uint64_t timeout_ns;
+    loop_limits loop;
     nnport_profiler profiler;
     void *profiler_user;
     attributes attributes;

@@ -87,10 +87,17 @@ typedef struct {
     bool doomed; /* compiling found a fault that, by the API's rules, only a compute may report */
 } program;
 
+/* What ends a WHILE, besides its condition and the deadline. */
+typedef struct {
+    uint64_t timeout_ns;
+    bool (*stop)(void *user); /* may be NULL */
+    void *stop_user;
+} loop_limits;
+
 /* What one compilation or compute passes down. */
 typedef struct {
     const program_options *options;
-    uint64_t loop_timeout_ns;
+    const loop_limits *loop;
     uint64_t waited_ns;              /* for dependencies, if the compute is measured */
     nnport_request request;          /* threads, deadline, profiler and `measure`, for every step */
     uint64_t hardware_ns, driver_ns; /* summed over steps; UINT64_MAX once one could not say */

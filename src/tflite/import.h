@@ -13,6 +13,7 @@ struct variable {
     value *initial;  /* a constant; NULL for zeros */
     value *entering; /* NULL until it is used */
     value *current;
+    bool follows_seed; /* an int64 position in a random stream, whose start the runner's seed chooses */
 };
 
 typedef struct {

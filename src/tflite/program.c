@@ -51,6 +51,7 @@ static void add_state(net *n, const variable *v, value_list *in, value_list *out
     out->items[out->count++] = v->current;
     state *kept = &p->states[p->state_count++];
     kept->length = length;
+    kept->follows_seed = v->follows_seed;
     kept->initial = memcpy(lasting(n->scope, malloc(length)), initial->data, length);
     kept->now = memcpy(lasting(n->scope, malloc(length)), initial->data, length);
     kept->next = lasting(n->scope, malloc(length));

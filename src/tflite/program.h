@@ -9,7 +9,7 @@
 /* A tensor that the user sees. It is an input or output of the model too, unless it is empty. */
 typedef struct {
     nnport_runner_tensor tensor;
-    void *memory;       /* holds the data */
+    void *memory;       /* the runner's hold on the data */
     const void *source; /* what an input is bound to: its data, or the caller's */
     size_t capacity;
     bool open; /* an output whose shape depends on the data */
@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     size_t length;
     void *initial, *now, *next;
+    bool follows_seed; /* see `variable` */
 } state;
 
 typedef struct {
@@ -44,5 +45,8 @@ int nnport_metadata_read(const mapped_file *file, const char *name, const interf
                          nnport_tensor_metadata *result);
 void nnport_interface_free(interface *face);
 void nnport_program_free(program *p);
+
+/* Zeroed and aligned, with one holder; NULL if there is no memory. */
+void *nnport_data_create(size_t length);
 
 #endif

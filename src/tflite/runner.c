@@ -1,6 +1,8 @@
 /* The functions of nnport/tflite.h. A model is imported for the shapes that its inputs have, and again after a resize,
  * so that drivers see static shapes and a run is one reusable execution. */
 #include <inttypes.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "tflite/file.h"
@@ -18,6 +20,8 @@ struct nnport_runner {
     ANeuralNetworksExecution *execution; /* NULL until a run binds it */
     nnport_profiler profiler;
     void *profiler_user;
+    uint64_t seed, time_limit_ns;
+    atomic_bool interrupted;
 };
 
 #define NEED(pointer) \
@@ -43,12 +47,11 @@ static int reserve(nnport_runner *r, port *p, uint64_t length) {
         return nnport_tflite_report(NN(BAD_DATA), "\"%.80s\": expected under 4 GiB, found %" PRIu64 " bytes",
                                     p->tensor.name, length);
     if (p->tensor.data && length <= p->capacity) return 0;
-    char *memory = calloc(1, length + CACHE_LINE); /* unlike memset, this leaves a large one's pages untouched */
+    void *memory = nnport_data_create(length);
     if (!memory) return out_of_memory();
     unbind(r);
-    free(p->memory);
-    p->memory = memory;
-    p->tensor.data = memory + -(uintptr_t)memory % CACHE_LINE;
+    nnport_runner_release_data(p->memory);
+    p->tensor.data = p->memory = memory;
     p->capacity = length;
     return 0;
 }
@@ -78,6 +81,16 @@ static void inherit_state(program *to, const program *from) {
             memcpy(to->states[i].now, from->states[i].now, to->states[i].length);
 }
 
+/* The golden ratio puts near seeds far apart, and the shift leaves room to count on. */
+static void start_random_streams(const program *p, uint64_t seed) {
+    const uint64_t position = seed * UINT64_C(0x9e3779b97f4a7c15) >> 2;
+    for (uint32_t i = 0; i < p->state_count; i++) {
+        if (!p->states[i].follows_seed) continue;
+        memcpy(p->states[i].initial, &position, sizeof position);
+        memcpy(p->states[i].now, &position, sizeof position);
+    }
+}
+
 static int load(nnport_runner *r) {
     program fresh = {0};
     ANeuralNetworksCompilation *compilation = NULL;
@@ -88,6 +101,7 @@ static int load(nnport_runner *r) {
         nnport_program_free(&fresh);
         return code;
     }
+    start_random_streams(&fresh, r->seed);
     inherit_state(&fresh, &r->program);
     unbind(r);
     ANeuralNetworksCompilation_free(r->compilation);
@@ -121,6 +135,7 @@ static int start(nnport_runner *r, const nnport_runner_options *given) {
     if (given) options = *given;
     r->threads = options.threads;
     r->stale = true;
+    if (getentropy(&r->seed, sizeof r->seed)) return nnport_tflite_report(NN(OP_FAILED), "cannot draw a seed: %m");
     if (options.device) TRY(nnport_find_device(options.device, &r->device));
     TRY(nnport_interface_read(&r->file, r->name, options.signature, &r->face));
     for (port *p = r->face.ports; p < output_at(r, 0); p++) TRY(named(r, set_shape(r, p, &p->tensor.shape)));
@@ -232,9 +247,12 @@ int nnport_runner_resize(nnport_runner *runner, uint32_t input, const nnport_sha
     return 0;
 }
 
-static int bind(const nnport_runner *r, ANeuralNetworksExecution *e) {
+static bool is_interrupted(void *runner) { return ((nnport_runner *)runner)->interrupted; }
+
+static int bind(nnport_runner *r, ANeuralNetworksExecution *e) {
     TRY(ANeuralNetworksExecution_setReusable(e, true));
-    TRY(ANeuralNetworksExecution_setLoopTimeout(e, ANeuralNetworks_getMaximumLoopTimeout()));
+    TRY(nnport_execution_set_time_limit(e, r->time_limit_ns));
+    TRY(nnport_execution_set_stop_check(e, is_interrupted, r));
     TRY(nnport_execution_set_profiler(e, r->profiler, r->profiler_user));
     int32_t in = 0, out = 0;
     for (const port *p = r->face.ports; p < output_at(r, r->face.output_count); p++) {
@@ -276,7 +294,13 @@ static int collect_shapes(nnport_runner *r, bool complete) {
     return 0;
 }
 
+static bool is_past_limit(const nnport_runner *r, int code) {
+    const bool late = code == NN(MISSED_DEADLINE_TRANSIENT) || code == NN(MISSED_DEADLINE_PERSISTENT);
+    return late && r->time_limit_ns && !r->interrupted;
+}
+
 static int run(nnport_runner *runner, const void *const *inputs) {
+    atomic_store_explicit(&runner->interrupted, false, memory_order_relaxed);
     if (runner->stale) TRY(load(runner));
     if (!runner->compilation) return 0;
     for (uint32_t i = 0; i < runner->face.input_count; i++) {
@@ -290,6 +314,9 @@ static int run(nnport_runner *runner, const void *const *inputs) {
         TRY(named(runner, collect_shapes(runner, false)));
         if (runner->execution) break;
     }
+    if (is_past_limit(runner, code))
+        return nnport_tflite_report(NN(MISSED_DEADLINE_TRANSIENT), "%s: the run has passed its time limit of %g s",
+                                    runner->name, 1e-9 * (double)runner->time_limit_ns);
     TRY(named(runner, code ? code : collect_shapes(runner, true)));
     for (uint32_t i = 0; i < runner->program.state_count; i++) {
         const state *s = &runner->program.states[i];
@@ -323,4 +350,21 @@ int nnport_runner_set_profiler(nnport_runner *runner, nnport_profiler profiler, 
     runner->profiler = profiler;
     runner->profiler_user = user;
     return runner->execution ? nnport_execution_set_profiler(runner->execution, profiler, user) : 0;
+}
+
+int nnport_runner_set_seed(nnport_runner *runner, uint64_t seed) {
+    NEED(runner);
+    runner->seed = seed;
+    start_random_streams(&runner->program, seed);
+    return 0;
+}
+
+int nnport_runner_set_time_limit(nnport_runner *runner, uint64_t nanoseconds) {
+    NEED(runner);
+    runner->time_limit_ns = nanoseconds;
+    return runner->execution ? nnport_execution_set_time_limit(runner->execution, nanoseconds) : 0;
+}
+
+void nnport_runner_interrupt(nnport_runner *runner) {
+    if (runner) runner->interrupted = true;
 }

@@ -31,11 +31,12 @@ static value *magnitude(net *n, site *op) {
 }
 
 /* The next `count` numbers in [0, 1) of the operator's stream, rounded up to whole blocks of four. Where the file gives
- * no seed, the operator's place in it serves. */
+ * no seed, the operator's place in it names the stream, and the runner's seed says where to start. */
 static value *draw(net *n, const site *op, value *count) {
     uint64_t seeds[] = {flat_unsigned(op->options, 0, 8, 0), flat_unsigned(op->options, 1, 8, 0)};
-    if (!seeds[0] && !seeds[1]) seeds[1] = op->table.at;
-    variable *position = nnport_variable(op->importer, (variable){.table = op->table.at});
+    const bool unseeded = !seeds[0] && !seeds[1];
+    if (unseeded) seeds[1] = op->table.at;
+    variable *position = nnport_variable(op->importer, (variable){.table = op->table.at, .follows_seed = unseeded});
     value *block = nnport_variable_read(op->importer, n, position, &(value){.type = I64, .shape = SHAPE(1)});
     value *blocks = divide(n, plus(n, count, 3), INTS(n, 4));
     nnport_variable_write(op->importer, n, position, add(n, block, nnport_cast(n, blocks, block)));
