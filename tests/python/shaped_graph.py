@@ -63,15 +63,6 @@ def large_tiles(g):
     return winograd(g, g.between(21, 24), g.between(22, 24), 90)
 
 
-def paired(g):
-    """Wide float layers, in either kind of chain."""
-    g.base = F32
-    x = g.input((g.pick(1, 2), *g.pick((12, 13), (40, 12)), g.between(90, 110)))
-    x = slide(g, x, "CONV_2D", g.pick(1, 1, 2), g.pick(1, 1, 2), g.pick(1, 2), g.pick(150, 256))
-    x = slide(g, maybe_activate(g, x), "DEPTHWISE_CONV_2D", 3)
-    return finish(g, pointwise(g, x, g.pick(70, 96), 1))
-
-
 def strips(g):
     """Attention, and the centring of a layer norm."""
     g.base = F32

@@ -49,13 +49,3 @@ def test_a_graph_shaped_for_an_optimisation_gets_it_and_keeps_its_result(make, s
     graph.model.run([y.operand], CPU, isa="portable", kernels=kernels)
     assert any(shaped_graph.SIGNS[make] in kernel for kernel in kernels), kernels
     check(graph, [y], monkeypatch)
-
-
-@pytest.mark.parametrize("seed", range(COUNT // 20))
-def test_a_graph_of_paired_products_keeps_its_result(seed, monkeypatch):
-    graph = Graph(seed, shaped=True)
-    y, kernels = shaped_graph.paired(graph), []
-    graph.model.run([y.operand], CPU, kernels=kernels)
-    if not any("paired" in kernel for kernel in kernels):
-        pytest.skip("this processor does not use the paired product")
-    check(graph, [y], monkeypatch)

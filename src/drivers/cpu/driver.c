@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "drivers/cpu/cpu.h"
 #include "drivers/cpu/isa.h"
-#include "drivers/cpu/layers/packed.h"
 #include "drivers/cpu/lower/lower.h"
 #include "drivers/cpu/passes/passes.h"
 #include "drivers/cpu/schedule/schedule.h"
@@ -71,7 +70,6 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
         return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
                            "the deadline passed before the weights were packed");
     nnport_pack_weights(p, options->earlier);
-    nnport_settle_pairing(p);
     nnport_prune(p);
     settle_constants(p);
     if (!(p->off & OFF_FUSION)) {

@@ -30,7 +30,6 @@ DOT_FAMILIES(DECLARE_FAMILY, avxvnni)
 SHORT_FAMILIES(DECLARE_FAMILY, avxvnni)
 ALL_FAMILIES(DECLARE_FAMILY, avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, avx512)
-PAIRED_FAMILIES(DECLARE_FAMILY, avx512)
 DECLARE_FAMILY(vbmi, avx512)
 
 /* For the features that not every compiler has a name for. */
@@ -55,13 +54,6 @@ static bool use_avxvnni(kernels *k) {
     return true;
 }
 
-/* The paired product needs adders apart from the multipliers, and three loads for every two multiplies. On a core
- * without both it would be slower than the plain one, so it is used only where it has been measured. */
-static bool is_zen_4(void) {
-    const unsigned family = 15 + (cpuid_register(1, 0, 0) >> 20 & 0xff);
-    return __builtin_cpu_is("amd") && family == 25;
-}
-
 static bool use_avx512(kernels *k) {
     if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
@@ -69,9 +61,6 @@ static bool use_avx512(kernels *k) {
     ALL_FAMILIES(CALL_FAMILY, avx512)
     SHORT_FAMILIES(CALL_FAMILY, avx512)
     if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512)
-    if (is_zen_4()) {
-        PAIRED_FAMILIES(CALL_FAMILY, avx512)
-    }
     return true;
 }
 #elif defined(__aarch64__)

@@ -76,7 +76,7 @@ typedef struct {
     uint32_t rows_at_once;               /* of the output, in one block */
     uint32_t tap_count, depth;           /* a filter is so many runs, each of so many steps */
     uint32_t tile;                       /* the m of Winograd's F(m, 3), or 0 */
-    bool staged, paired;
+    bool staged;
     const ptrdiff_t *taps;
     const char *padding; /* a row of zero points */
 } window;
@@ -84,7 +84,7 @@ typedef struct {
 /* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the bias too. */
 enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_RESIDUAL, MAX_NODE_INPUTS };
 
-typedef enum { PACK_PANELS, PACK_PAIRED, PACK_WINOGRAD, PACK_DEPTHWISE } pack_layout;
+typedef enum { PACK_PANELS, PACK_WINOGRAD, PACK_DEPTHWISE } pack_layout;
 
 typedef struct {
     const window *window;

@@ -14,8 +14,6 @@
     X(gemm_hybrid, isa) X(depthwise_f32, isa) X(winograd, isa) X(map, isa) X(pair, isa) X(fold, isa) X(move, isa)
 /* Arm has no instruction that adds pairs of 16-bit products. */
 #define SHORT_FAMILIES(X, isa) X(gemm_i16, isa) X(winograd_q8, isa)
-/* Only AVX-512 can broadcast an operand of an add. */
-#define PAIRED_FAMILIES(X, isa) X(gemm_paired, isa) X(balance, isa)
 
 #define DECLARE_FAMILY(name, isa) FAMILY_INIT(name, isa);
 #define CALL_FAMILY(name, isa) nnport_init_##name##_##isa(k);

@@ -14,7 +14,6 @@ enum {
     OVERREAD = 64, /* how far past its input a kernel that overreads may look */
     MAX_LANES = 16,
     MAX_PANEL = 4 * MAX_LANES,
-    PAIRED_VECS = 2,                   /* the width of a paired product's panels */
     MAX_WINOGRAD_SUM = INT32_MAX / 64, /* of products, that the integer transforms can give back */
     MAX_BYTES_SUMMED = INT32_MAX / 256,
 };
@@ -50,17 +49,7 @@ typedef struct {
     size_t prefetch; /* how many bytes after the panel to bring closer meanwhile */
     limits limits;
     quantised_sum sum;
-    char *paired;              /* room for the rows of a paired product: paired_row_bytes each */
-    const float *column_terms; /* paired: whole vectors */
 } gemm_job;
-
-/* All the panels of a float matrix, one after another. */
-typedef struct {
-    char *panels;
-    size_t columns, panel, tap_count, depth; /* the first two are whole vectors */
-    float *row_scales;                       /* scratch, for each row */
-    float *scales, *terms, *factors;         /* results: two for each column, and one in the form of a paired row */
-} balance_job;
 
 /* One output row of a depthwise convolution or a pool. The kernels overread. */
 typedef struct {
@@ -212,11 +201,6 @@ typedef struct {
 
     void (*gemm_f32)(const gemm_job *job);
     void (*gemm_hybrid)(const gemm_job *job); /* floats times signed bytes, times the scales */
-    /* The paired product, or NULL where it is no faster. Balance the weights once, pair each block of rows, and then
-     * multiply it by each panel. Weights that balance refuses are left as they were. */
-    bool (*balance)(const balance_job *job);
-    void (*pair_rows)(const gemm_job *job, const float *factors);
-    void (*gemm_paired)(const gemm_job *job);
     void (*gemm_q8)(const gemm_job *job);
     /* Whole vectors of wrapped sums, with no bias or limits. NULL, with WINOGRAD_Q8, where it would be slow. */
     void (*gemm_i16)(const gemm_job *job);
@@ -250,15 +234,6 @@ typedef struct {
     uint64_t (*spin_f32)(size_t rounds);
     uint64_t (*spin_q8)(size_t rounds);
 } kernels;
-
-/* A paired row, and its factors, are cut into chunks: a vector from each third of a run. Two more floats describe it.
- */
-static inline size_t chunked_floats(size_t lanes, size_t tap_count, size_t depth) {
-    return tap_count * 3 * (((depth + 2) / 3 + lanes - 1) & -lanes);
-}
-static inline size_t paired_row_bytes(size_t lanes, size_t tap_count, size_t depth) {
-    return (chunked_floats(lanes, tap_count, depth) + 2) * sizeof(float);
-}
 
 /* The bytes that a block of packed depthwise weights takes: one vector of floats or four of bytes wide. */
 static inline size_t depthwise_block_bytes(const kernels *k, const depthwise_filter *f, bool quantised) {

@@ -10,15 +10,9 @@ enum { LEAST_PIXELS = 48, MOST_PIXELS = 1024 }; /* in a block; fewer would not p
 static size_t staged_size(const node *n) { return widens(n->k, &n->window) ? 2 : element_size(&n->window); }
 static size_t reach(const axis *a, size_t outputs) { return (outputs - 1) * a->stride + axis_span(a); }
 
-/* Scratch holds a pointer and a row term for each pixel of a block, then the paired rows, then the staged. */
+/* Scratch holds a pointer and a row term for each pixel of a block, then the staged rows. */
 static size_t pointer_bytes(const window *w) {
     return round_up((size_t)w->rows_at_once * w->x.out * (sizeof(char *) + sizeof(int32_t)), CACHE_LINE);
-}
-
-static size_t staged_at(const node *n) {
-    const window *w = &n->window;
-    return pointer_bytes(w) +
-           (w->paired ? round_up(paired_bytes(n, (size_t)w->rows_at_once * w->x.out), CACHE_LINE) : 0);
 }
 
 static void plan_taps(program *p, node *n) {
@@ -36,7 +30,7 @@ static void plan_taps(program *p, node *n) {
 void nnport_plan_conv_block(node *n, size_t rows) {
     window *w = &n->window;
     w->rows_at_once = rows;
-    n->scratch = staged_at(n);
+    n->scratch = pointer_bytes(w);
     if (w->staged) {
         const size_t images_met = MIN(w->batches, div_up(w->rows_at_once - 1, w->y.out) + 1);
         const uint64_t staged_rows = (uint64_t)(w->rows_at_once - 1) * w->y.stride + images_met * axis_span(&w->y);
@@ -51,7 +45,7 @@ void nnport_plan_conv_block(node *n, size_t rows) {
 static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = w->staged ? (size_t)w->y.stride * w->x.stride : 1;
-    const size_t pixel_bytes = w->paired ? paired_bytes(n, 1) : inputs_each * w->channels * staged_size(n);
+    const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
     const size_t budget = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 ? L1_BYTES / 2 : L2_BYTES / 2;
     const size_t pixels = (size_t)clamp_i64((int64_t)(budget / pixel_bytes), LEAST_PIXELS, MOST_PIXELS);
     const size_t rows = (size_t)w->batches * w->y.out, at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
@@ -81,8 +75,7 @@ static void plan(program *p, node *n) {
         return;
     }
     plan_taps(p, n);
-    if ((w->paired = nnport_worth_pairing(p, n))) w->panel = MIN(w->panel, PAIRED_VECS * n->k->lanes);
-    nnport_plan_packing(p, n, w->paired ? PACK_PAIRED : PACK_PANELS);
+    nnport_plan_packing(p, n, PACK_PANELS);
     w->staged = !is_pointwise(w) || widens(n->k, w);
     n->overreads = w->quantised && !w->staged;
     n->kernel = is_pointwise(w) ? "gemm" : "conv";
@@ -128,7 +121,7 @@ static char *stage(const node *n, const image *in, size_t batch, size_t y, size_
 static void point_at_pixels(const node *n, const image *in, range rows, char *scratch) {
     const window *w = &n->window;
     const char **pointer = (const char **)scratch;
-    char *staged = scratch + staged_at(n);
+    char *staged = scratch + pointer_bytes(w);
     const size_t pitch = w->staged ? w->channels * staged_size(n) : in->pitch, step = pitch * w->x.stride;
     const size_t width = w->x.out, staged_row_bytes = pitch * reach(&w->x, width);
     for (size_t row = rows.begin; row < rows.end;) {
@@ -147,16 +140,14 @@ static void point_at_pixels(const node *n, const image *in, range rows, char *sc
 static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out, const char *residual) {
     const window *w = &n->window;
     const kernels *k = n->k;
-    const pairing pairs = w->paired ? nnport_pairing_of(w, packed) : (pairing){0};
     for (size_t c = columns.begin; c < columns.end; c += w->panel) {
         job->columns = MIN(w->panel, w->columns - c);
         job->panel = packed + header_bytes(w) + c * column_bytes(w);
         job->bias = packed + c * 4;
-        job->scales = (w->paired ? pairs.scales : (const float *)packed + w->padded_columns) + c;
-        job->column_terms = w->paired ? pairs.terms + c : NULL;
+        job->scales = (const float *)packed + w->padded_columns + c;
         job->residual = residual ? residual + c * element_size(w) : NULL;
         job->c = out + c * element_size(w);
-        (w->quantised ? k->gemm_q8 : w->hybrid ? k->gemm_hybrid : w->paired ? k->gemm_paired : k->gemm_f32)(job);
+        (w->quantised ? k->gemm_q8 : w->hybrid ? k->gemm_hybrid : k->gemm_f32)(job);
     }
 }
 
@@ -176,13 +167,11 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
                     .c_pitch = im->out.pitch,
                     .prefetch = pixels > 2 ? w->panel * column_bytes(w) : 0, /* else the weights stream as it is */
                     .limits = w->limits,
-                    .sum = w->sum,
-                    .paired = scratch + pointer_bytes(w)};
+                    .sum = w->sum};
 
     const bool fresh = wk->staged != n || wk->staged_from != rows.begin || wk->staged_to != rows.end;
     wk->staged = n, wk->staged_from = rows.begin, wk->staged_to = rows.end;
     if (fresh) point_at_pixels(n, &im->in, rows, scratch);
-    if (fresh && w->paired) n->k->pair_rows(&job, nnport_pairing_of(w, packed).factors);
 
     char *out = image_row(&im->out, rows.begin);
     const char *residual = im->residual.data ? image_row(&im->residual, rows.begin) : NULL;

@@ -35,7 +35,7 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
     } else if (layout == PACK_WINOGRAD) {
         bytes = header_bytes(w) + w->padded_columns * winograd_column_bytes(w);
     } else {
-        bytes = w->groups * group_bytes(w) + (layout == PACK_PAIRED ? nnport_pairing_bytes(n->k, w) : 0);
+        bytes = w->groups * group_bytes(w);
     }
     uint8_t flip;
     node *pack = nnport_new_node(p, &nnport_pack_layer, nnport_stored_weights(n, &flip), bytes);
@@ -99,7 +99,7 @@ static void plan(program *p, node *n) {
     const window *w = n->packing.window;
     n->kernel = "pack";
     n->units = n->packing.layout == PACK_DEPTHWISE ? 1 : w->groups * panels_in_group(w);
-    n->scratch = n->packing.layout == PACK_WINOGRAD ? w->panel * column_bytes(w) : column_bytes(w);
+    n->scratch = n->packing.layout == PACK_WINOGRAD ? w->panel * column_bytes(w) : 0;
     n->cycles = n->out->bytes / 8;
 }
 
@@ -128,8 +128,6 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         else
             nnport_pack_panel(k, w, weights, n->packing.flip, first, count, panels + c * column_bytes(w), header);
     }
-    /* Only constants are paired, and those are packed in one call. */
-    if (n->packing.layout == PACK_PAIRED) nnport_balance(k, w, address_of(wk, n->out), (float *)wk->scratch);
 }
 
 const layer nnport_pack_layer = {plan, run};

@@ -41,27 +41,6 @@ uint32_t nnport_winograd_tile(program *p, const node *n);
 void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
                                 size_t count, char *planes, char *scratch);
 
-/* ---- The paired product. ---- */
-
-/* What follows the panels. */
-typedef struct {
-    float *scales, *terms;
-    bool *balanced; /* if not, the panels are plain */
-    float *factors;
-} pairing;
-
-static inline size_t paired_bytes(const node *n, size_t pixels) {
-    return pixels * paired_row_bytes(n->k->lanes, n->window.tap_count, n->window.depth);
-}
-
-bool nnport_worth_pairing(const program *p, const node *n);
-size_t nnport_pairing_bytes(const kernels *k, const window *w);
-pairing nnport_pairing_of(const window *w, const char *packed);
-/* Fills the pairing. `scratch` is a float for each row of weights. */
-void nnport_balance(const kernels *k, const window *w, char *packed, float *scratch);
-/* Once weights are packed: the layers whose weights were refused go back to the plain product. */
-void nnport_settle_pairing(program *p);
-
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w);
 
 /* Whether gemm_q8 wants this window's input as uint16_t. */

@@ -1,7 +1,6 @@
 /* Finds the nodes that are better run interleaved than one after another. */
 #include <stdio.h>
 
-#include "drivers/cpu/layers/packed.h"
 #include "drivers/cpu/passes/passes.h"
 
 enum { MOST_IN_STRIPS = 16, LEAST_STRIPS = 4 };
@@ -42,8 +41,7 @@ static uint32_t channel_chain_length(const node *first) {
     if (first->layer != &nnport_conv_layer || w->groups > 1) return 1;
     const size_t slice = slice_channels(first), slices = div_up(w->out_channels, slice);
     if (slice % w->panel || (slices % 2 && slices < 7)) return 1;
-    const size_t input = w->paired ? paired_bytes(first, out_pixels(w)) : first->in[IN_DATA]->bytes;
-    if (input + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4) return 1;
+    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4) return 1;
     const node *n = first->next;
     return n && continues(n) && n->layer == &nnport_depthwise_layer ? 2 : 1;
 }

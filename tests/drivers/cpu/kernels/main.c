@@ -22,7 +22,6 @@ DOT_FAMILIES(DECLARE_FAMILY, emulated_avxvnni)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avxvnni)
 ALL_FAMILIES(DECLARE_FAMILY, emulated_avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx512)
-PAIRED_FAMILIES(DECLARE_FAMILY, emulated_avx512)
 DECLARE_FAMILY(vbmi, emulated_avx512)
 
 static size_t add_emulated_sets(kernels *k) {
@@ -35,7 +34,6 @@ static size_t add_emulated_sets(kernels *k) {
     k++->name = "avxvnni (emulated)";
     ALL_FAMILIES(CALL_FAMILY, emulated_avx512)
     SHORT_FAMILIES(CALL_FAMILY, emulated_avx512)
-    PAIRED_FAMILIES(CALL_FAMILY, emulated_avx512)
     k->name = "avx512 (emulated)";
     k[1] = k[0], k++;
     CALL_FAMILY(vbmi, emulated_avx512)

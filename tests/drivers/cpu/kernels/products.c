@@ -62,49 +62,6 @@ static void check_gemm(trial *t) {
     }
 }
 
-/* The portable set has no paired product, so it answers with the plain one. Inputs and weights are in unequal units. */
-static void check_paired(trial *t) {
-    enum { MOST_ROWS = 40, MOST_TAPS = 3 };
-    const kernels *k = t->k;
-    window w = {.groups = 1, .x.kernel = 1};
-    w.channels = pick(t, 3, 150), w.out_channels = pick(t, 8, MAX_PANEL), w.y.kernel = pick(t, 1, MOST_TAPS);
-    nnport_plan_panels(k, &w, w.y.kernel);
-    w.panel = MIN(w.panel, PAIRED_VECS * k->lanes);
-    const size_t rows = pick(t, 1, MOST_ROWS), depth = (size_t)w.channels * w.y.kernel, pitch = w.out_channels * 4;
-    w.weights = (matrix){0, depth * 4, 4};
-
-    float *x = random_floats(t, rows * depth, 0.125f), *weights = random_floats(t, depth * w.out_channels, 0.125f);
-    for (size_t i = 0; i < depth; i++) {
-        const int unit = pick(t, -40, 40);
-        for (size_t r = 0; r < rows; r++) x[r * depth + i] = ldexpf(x[r * depth + i], unit);
-        for (size_t c = 0; c < w.out_channels; c++) weights[c * depth + i] = ldexpf(weights[c * depth + i] + 2, -unit);
-    }
-    const char *a[MOST_ROWS];
-    for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * depth);
-    char *packed = scratch(t, group_bytes(&w) + nnport_pairing_bytes(k, &w)), *panels = packed + header_bytes(&w);
-    for (size_t c = 0; c < w.out_channels; c += w.panel)
-        nnport_pack_panel(k, &w, (char *)weights, 0, c, MIN(w.panel, w.out_channels - c), panels + c * depth * 4, NULL);
-
-    const ptrdiff_t taps[MOST_TAPS] = {0, w.channels * 4, w.channels * 8};
-    gemm_job job = {a, taps, 0, rows, 0, w.tap_count, w.depth, .residual_pitch = pitch, .c_pitch = pitch};
-    job.limits = random_limits(t, false);
-    job.paired = scratch(t, rows * paired_row_bytes(k->lanes, w.tap_count, w.depth));
-    const float *bias = random_floats(t, MAX_PANEL, 1), *residual = random_floats(t, rows * w.out_channels, 1);
-    float *y = output_floats(t, rows * w.out_channels, 1e-4f), *row_scales = scratch(t, depth * 4);
-    const pairing pairs = nnport_pairing_of(&w, packed);
-    if (k->gemm_paired) {
-        nnport_balance(k, &w, packed, row_scales);
-        if (!*pairs.balanced) return;
-        k->pair_rows(&job, pairs.factors);
-    }
-    for (size_t c = 0; c < w.out_channels; c += w.panel) {
-        job.columns = MIN(w.panel, w.out_channels - c), job.panel = panels + c * depth * 4;
-        job.bias = bias + c, job.scales = pairs.scales + c, job.column_terms = pairs.terms + c;
-        job.c = (char *)(y + c), job.residual = (const char *)(residual + c);
-        TIMED(t)(k->gemm_paired ? k->gemm_paired : k->gemm_f32)(&job);
-    }
-}
-
 static void check_depthwise(trial *t) {
     enum { MOST_HEIGHT = 5 };
     const kernels *k = t->k;
@@ -224,7 +181,6 @@ static void check_winograd_q8(trial *t) {
 const check product_checks[] = {
     {"gemm_f32", check_gemm, FLOAT},
     {"gemm_hybrid", check_gemm, HYBRID},
-    {"gemm_paired", check_paired},
     {"gemm_q8", check_gemm, QUANTISED},
     /* Twice the filter's width, or 0 for any, plus 1 if quantised. */
     {"depthwise_f32_any", check_depthwise, 0},

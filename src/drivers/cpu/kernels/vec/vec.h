@@ -109,17 +109,6 @@ INLINE vb vb_first(size_t n) {
     return vb_load((const char *)edge + 64 - n);
 }
 
-/* For the exponents of normal floats. */
-INLINE vf vf_power_of_two(vi exponents) { return (vf)((exponents + 127) << 23); }
-/* -127 for zero, and 128 for infinity. */
-INLINE vi vi_exponent(vf v) { return ((vi)v >> 23 & 0xff) - 127; }
-
-INLINE float vf_sum(vf v) {
-    float sum = 0;
-    EACH (i, LANES) sum += v[i];
-    return sum;
-}
-
 /* Lane i is the sum of v[i]'s lanes, taken in the same order for each. Spoils v. */
 INLINE vf vf_sum_each(vf v[LANES]) {
     EACH (round, __builtin_ctz(LANES))
