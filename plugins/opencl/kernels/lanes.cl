@@ -24,9 +24,9 @@ INLINE float neutral(int operation) {
 
 INLINE float fold(int operation, float a, float b) {
     switch (operation) {
-    case MUL: return a == 0 || b == 0 ? 0 : a * b;
-    case MAXIMUM: return b > a ? b : a;
-    case MINIMUM: return b < a ? b : a;
+    case MUL: return a * b;
+    case MAXIMUM: return b > a || isnan(b) ? b : a;
+    case MINIMUM: return b < a || isnan(b) ? b : a;
     default: return a + b;
     }
 }

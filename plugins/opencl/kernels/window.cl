@@ -32,7 +32,7 @@ KERNEL(pool, window) {
     for (int r = rows.x; r < rows.y; r++)
         for (int c = columns.x; c < columns.y; c++) {
             const float4 x = PIXEL(r, c);
-            y = p.operation == MAXIMUM ? (x > y ? x : y) : y + (p.operation == MEAN ? x : x * x);
+            y = p.operation == MAXIMUM ? (x > y || isnan(x) ? x : y) : y + (p.operation == MEAN ? x : x * x);
         }
     if (p.operation != MAXIMUM) y /= (float)((rows.y - rows.x) * (columns.y - columns.x));
     store4(PORT(Y), o.output, 1, o.channels, limited(p.operation == ROOT_MEAN_SQUARE ? sqrt(y) : y, p.clamp));

@@ -23,8 +23,8 @@ static double reduce_reals(int32_t code, const group *g) {
         stored_sum += load_stored(g->x, at);
         sum += value;
         product *= value;
-        largest = MAX(value, largest);
-        smallest = MIN(value, smallest);
+        if (value > largest || isnan(value)) largest = value;
+        if (value < smallest || isnan(value)) smallest = value;
         zeros += value == 0;
     }
     switch (code) {

@@ -11,28 +11,46 @@ typedef struct {
 
 INLINE size_t element_size(const fold_kind kind) { return kind >= FOLD_SUM_Q8 ? 1 : 4; }
 
+INLINE bool sums_bytes(const fold_kind kind) { return kind == FOLD_SUM_Q8 || kind == FOLD_MEAN_Q8; }
+
 INLINE partial start(const fold_kind kind) {
-    return (partial){{(vi)vf_splat(kind == FOLD_MAX ? -INFINITY : kind == FOLD_MIN ? INFINITY : 0)}};
+    return (partial){{(vi)vf_splat(kind == FOLD_MAX || kind == FOLD_MAX_NUMBER ? -INFINITY
+                                   : kind == FOLD_MIN                          ? INFINITY
+                                                                               : 0)}};
 }
 
 INLINE void take(partial *p, vb x, const fold_kind kind) {
     const vf so_far = (vf)p->v[0];
     if (kind == FOLD_SUM) p->v[0] = (vi)(so_far + (vf)x);
-    if (kind == FOLD_MAX) p->v[0] = (vi)vf_max((vf)x, so_far);
-    if (kind == FOLD_MIN) p->v[0] = (vi)vf_min((vf)x, so_far);
+    if (kind == FOLD_MAX) p->v[0] = (vi)vf_maximum((vf)x, so_far);
+    if (kind == FOLD_MIN) p->v[0] = (vi)vf_minimum((vf)x, so_far);
+    if (kind == FOLD_MAX_NUMBER) p->v[0] = (vi)vf_max((vf)x, so_far);
     if (kind == FOLD_MAX_Q8) p->v[0] = (vi)vb_max(x, (vb)so_far);
-    if (kind == FOLD_SUM_Q8) {
+    if (sums_bytes(kind)) {
         vi wide[4];
         zip_pairs(x, (vb){0}, wide);
         EACH (i, 4) p->v[i] = vi_add(p->v[i], wide[i]);
     }
 }
 
-INLINE vb finish(partial p, int32_t offset, float scale, limits l, const fold_kind kind) {
+/* sum / count, with halves away from zero. The float estimate is at most 1 off, which the remainder shows. */
+INLINE vi divide_rounding(vi sum, int32_t count, float reciprocal) {
+    const vi negative = sum < 0, magnitude = (sum ^ negative) - negative;
+    const vi estimate = vi_round(vf_from_int(magnitude) * reciprocal);
+    const vi twice_rest = (magnitude - estimate * count) * 2;
+    const vi quotient = estimate - (twice_rest >= count) + (twice_rest < -count);
+    return (quotient ^ negative) - negative;
+}
+
+INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l, const fold_kind kind) {
     if (kind == FOLD_MAX_Q8) return vb_min(vb_max((vb)p.v[0], vb_splat((uint8_t)l.lo)), vb_splat((uint8_t)l.hi));
-    if (kind != FOLD_SUM_Q8)
+    if (!sums_bytes(kind))
         return (vb)vf_clamp(kind == FOLD_SUM ? (vf)p.v[0] * scale : (vf)p.v[0], vf_splat(l.lo), vf_splat(l.hi));
     const vector_limits wide = splat_limits(l);
+    if (kind == FOLD_MEAN_Q8) {
+        EACH (i, 4) p.v[i] = divide_rounding(p.v[i] - l.zero * (int32_t)count, (int32_t)count, scale);
+        return vb_min(narrow(p.v, 4, &wide), vb_splat((uint8_t)l.hi));
+    }
     EACH (i, 4) p.v[i] = rescale(vi_add(p.v[i], vi_splat(offset)), vf_splat(scale), &wide);
     return narrow(p.v, 4, &wide);
 }
@@ -43,7 +61,7 @@ INLINE partial fold_run(const char *x, size_t bytes, const fold_kind kind) {
     const vb inside = vb_first(bytes - whole), neutral = (vb)start(kind).v[0];
     const vb tail = whole < bytes ? vb_load_n(x + whole, bytes - whole) | (neutral & ~inside) : neutral;
     partial p = start(kind), odd = p;
-    if (kind == FOLD_SUM_Q8) {
+    if (sums_bytes(kind)) {
         vi sums = vi_byte_sums(tail);
         for (size_t i = 0; i < whole; i += VEC_BYTES) sums = vi_add(sums, vi_byte_sums(vb_load(x + i)));
         EACH (i, LANES) p.v[0] = vi_add(p.v[0], vi_splat(sums[i]));
@@ -72,15 +90,16 @@ INLINE void fold_columns(const fold_job *j, size_t at, size_t last, const int ve
     const char *x = j->x + at;
     for (size_t i = 0; i < j->length; i++, x += j->pitch)
         EACH (v, vecs) take(&p[v], vecs > 1 ? vb_load(x + v * VEC_BYTES) : vb_load_n(x, last), kind);
-    EACH (v, vecs) vb_store_n(j->y + at + v * VEC_BYTES, finish(p[v], j->offset, j->scale, j->limits, kind), last);
+    EACH (v, vecs)
+        vb_store_n(j->y + at + v * VEC_BYTES, finish(p[v], j->length, j->offset, j->scale, j->limits, kind), last);
 }
 
 INLINE void fold(const fold_job *j, const fold_kind kind) {
     const size_t size = element_size(kind), bytes = j->count * size;
     if (j->step != size) {
         for (size_t i = 0; i < j->count; i++) {
-            const vb y =
-                finish(fold_run(j->x + i * j->step, j->length * size, kind), j->offset, j->scale, j->limits, kind);
+            const vb y = finish(fold_run(j->x + i * j->step, j->length * size, kind), j->length, j->offset, j->scale,
+                                j->limits, kind);
             memcpy(j->y + i * size, &y, size);
         }
         return;
@@ -96,13 +115,14 @@ INLINE void pool(const row_job j, const fold_kind kind) {
     for (int32_t x = 0; x < j.out_width; x++) {
         const int64_t first = (int64_t)x * (uint32_t)j.stride - j.left;
         const int32_t begin = (int32_t)MAX(first, 0), end = (int32_t)MIN(first + j.kernel, j.width);
-        const float scale =
-            kind == FOLD_SUM || kind == FOLD_SUM_Q8 ? 1 / ((float)j.row_count * (float)(end - begin)) : 1;
+        const size_t count = (size_t)j.row_count * (size_t)(end - begin);
+        const float scale = kind == FOLD_SUM || kind == FOLD_MEAN_Q8 ? 1 / (float)count : 1;
         for (size_t c = 0; c < bytes; c += VEC_BYTES) {
             partial p = start(kind);
             for (size_t at = begin * j.in_pitch + c; at < end * j.in_pitch; at += j.in_pitch)
                 for (uint32_t r = 0; r < j.row_count; r++) take(&p, vb_load(j.rows[r] + at), kind);
-            vb_store_n(j.out + x * j.out_pitch + c, finish(p, 0, scale, j.limits, kind), MIN(VEC_BYTES, bytes - c));
+            vb_store_n(j.out + x * j.out_pitch + c, finish(p, count, 0, scale, j.limits, kind),
+                       MIN(VEC_BYTES, bytes - c));
         }
     }
 }
@@ -114,7 +134,7 @@ static void softmax(const float *x, float *y, size_t count, size_t rows, float b
     for (size_t batch; (batch = MIN(rows, at_once)); rows -= batch, x += batch * count, y += batch * count) {
         vf v[LANES];
         for (size_t r = 0; r < batch; r++)
-            v[r] = (vf)fold_run((const char *)(x + r * count), count * sizeof *x, FOLD_MAX).v[0];
+            v[r] = (vf)fold_run((const char *)(x + r * count), count * sizeof *x, FOLD_MAX_NUMBER).v[0];
         for (size_t r = 0; r < batch; r++) {
             const float *from = x + r * count;
             float *to = y + r * count;
@@ -176,18 +196,22 @@ static void softmax_q8(const uint8_t *x, uint8_t *y, size_t count, float step, c
 static void fold_sum(const fold_job *j) { fold(j, FOLD_SUM); }
 static void fold_max(const fold_job *j) { fold(j, FOLD_MAX); }
 static void fold_min(const fold_job *j) { fold(j, FOLD_MIN); }
+static void fold_max_number(const fold_job *j) { fold(j, FOLD_MAX_NUMBER); }
 static void fold_sum_q8(const fold_job *j) { fold(j, FOLD_SUM_Q8); }
+static void fold_mean_q8(const fold_job *j) { fold(j, FOLD_MEAN_Q8); }
 static void fold_max_q8(const fold_job *j) { fold(j, FOLD_MAX_Q8); }
 static void pool_average(const row_job *j) { pool(*j, FOLD_SUM); }
 static void pool_max(const row_job *j) { pool(*j, FOLD_MAX); }
-static void pool_average_q8(const row_job *j) { pool(*j, FOLD_SUM_Q8); }
+static void pool_average_q8(const row_job *j) { pool(*j, FOLD_MEAN_Q8); }
 static void pool_max_q8(const row_job *j) { pool(*j, FOLD_MAX_Q8); }
 
 FAMILY(fold) {
     k->fold[FOLD_SUM] = fold_sum, k->pool[FOLD_SUM] = pool_average;
     k->fold[FOLD_MAX] = fold_max, k->pool[FOLD_MAX] = pool_max;
     k->fold[FOLD_MIN] = fold_min;
-    k->fold[FOLD_SUM_Q8] = fold_sum_q8, k->pool[FOLD_SUM_Q8] = pool_average_q8;
+    k->fold[FOLD_MAX_NUMBER] = fold_max_number;
+    k->fold[FOLD_SUM_Q8] = fold_sum_q8;
+    k->fold[FOLD_MEAN_Q8] = fold_mean_q8, k->pool[FOLD_MEAN_Q8] = pool_average_q8;
     k->fold[FOLD_MAX_Q8] = fold_max_q8, k->pool[FOLD_MAX_Q8] = pool_max_q8;
     k->softmax = softmax, k->softmax_q8 = softmax_q8;
 }

@@ -83,6 +83,7 @@ typedef struct {
     char *planes;
     size_t plane;
     uint8_t in_zero;
+    const float *gains;   /* float input: for each channel, the sum of its weights' squares; whole vectors */
     const void *bias;     /* this and the rest are for the output transform, which in integers takes one panel */
     const float *scales;  /* quantised */
     const char *residual; /* NULL, or laid out as `pixels` */
@@ -96,7 +97,8 @@ typedef enum { WINOGRAD_2, WINOGRAD_4, WINOGRAD_Q8, WINOGRAD_COUNT } winograd_ki
 typedef struct {
     /* From nine panel rows, `tap` bytes apart, each of `vecs` vectors. */
     void (*weights)(const char *filter, size_t tap, size_t vecs, char *planes, size_t plane);
-    void (*input)(const winograd_job *job); /* overreads; fills whole vectors */
+    /* Overreads; fills whole vectors. Returns false if the tile must be computed directly. */
+    bool (*input)(const winograd_job *job);
     void (*output)(const winograd_job *job);
 } winograd_kernels;
 
@@ -173,7 +175,16 @@ typedef struct {
     size_t count, rows;
 } block;
 
-typedef enum { FOLD_SUM, FOLD_MAX, FOLD_MIN, FOLD_SUM_Q8, FOLD_MAX_Q8, FOLD_COUNT } fold_kind;
+typedef enum {
+    FOLD_SUM,
+    FOLD_MAX, /* NaN if any is, as is the minimum */
+    FOLD_MIN,
+    FOLD_MAX_NUMBER, /* skips NaN */
+    FOLD_SUM_Q8,
+    FOLD_MEAN_Q8, /* exact; halves round away from the `zero` of its limits */
+    FOLD_MAX_Q8,
+    FOLD_COUNT
+} fold_kind;
 
 /* y[i] is the fold of x[i * step + j * pitch] over j < length, for i < count: either step or pitch is the element's
  * size. A sum has `offset` added and is then multiplied by `scale`. */
@@ -215,7 +226,7 @@ typedef struct {
     void (*depthwise_q8)(const row_job *job);  /* row_count is a multiple of dot_depth */
 
     winograd_kernels winograd[WINOGRAD_COUNT];
-    void (*pool[FOLD_COUNT])(const row_job *job); /* the sums are averages; there is no minimum */
+    void (*pool[FOLD_COUNT])(const row_job *job); /* SUM, which averages, MAX, MEAN_Q8 and MAX_Q8 */
     void (*fold[FOLD_COUNT])(const fold_job *job);
     map_kernel map[MAP_COUNT];
     void (*pair[PAIR_COUNT])(const pair *p, const block *b);

@@ -21,8 +21,8 @@ INLINE vf float_function(vf a, vf b, const pair_kind kind) {
     case PAIR_SUB: return a - b;
     case PAIR_MUL: return a * b;
     case PAIR_DIV: return a / b;
-    case PAIR_MAX: return vf_max(b, a);
-    case PAIR_MIN: return vf_min(b, a);
+    case PAIR_MAX: return vf_maximum(a, b);
+    case PAIR_MIN: return vf_minimum(a, b);
     default: return vf_select(a >= 0, a, a * b);
     }
 }

@@ -1,5 +1,7 @@
 /* The transforms of Winograd's F(m, 3), for m of 2 and 4. F(4, 3) interpolates at 0, +-1/sqrt 2, +-sqrt 2 and infinity,
  * which has a quarter of the error of the usual 0, +-1, +-2. Each transform is applied along both axes. */
+#include <math.h>
+
 #include "drivers/cpu/kernels/vec/vec.h"
 
 #define ROOT_2 1.41421356237f
@@ -57,17 +59,65 @@ INLINE void weights(const char *filter, size_t tap, size_t vecs, char *planes, s
     }
 }
 
-INLINE void input(const winograd_job *job, const int m) {
+/* The transforms mix all of a tile's pixels, so each output gets rounding errors of the size of the largest, and any
+ * infinity or NaN. That is as good as a direct sum only if the output's own window holds a pixel of a like size. Every
+ * window holds one of the tile's four middle pixels, so the whole is compared with each of those, by their sums of
+ * squares, each channel weighted by its gain. */
+#define MOST_ENERGY_RATIO 0x1p16f
+
+typedef struct {
+    const char *middle[4];
+    vf energy[5]; /* of those, and of the whole */
+} survey;
+
+INLINE survey start_survey(const winograd_job *j, const int m) {
+    survey s = {0};
+    EACH (i, 4) {
+        const size_t y = clamp_i64(m / 2 + i / 2, j->top, j->bottom - 1);
+        const size_t x = clamp_i64(m / 2 + i % 2, j->left, j->right - 1);
+        s.middle[i] = j->pixels + y * j->row_bytes + x * j->pitch;
+    }
+    return s;
+}
+
+/* Takes in the vector of channels at byte `at`, whose squares over the whole tile are given. */
+INLINE void extend_survey(survey *s, const winograd_job *j, size_t at, vf whole) {
+    const vb real = vb_first(MIN(VEC_BYTES, j->channels * sizeof(float) - at));
+    const vf gain = vf_load((const char *)j->gains + at);
+    EACH (i, 4) {
+        const vf x = (vf)(vb_load(s->middle[i] + at) & real);
+        s->energy[i] = vf_fma(x * x, gain, s->energy[i]);
+    }
+    s->energy[4] = vf_fma((vf)((vb)whole & real), gain, s->energy[4]);
+}
+
+INLINE bool is_even(const survey *s) {
+    vf margins[LANES];
+    EACH (i, LANES) margins[i] = mul_add(s->energy[i % 4], MOST_ENERGY_RATIO, -s->energy[4]);
+    const vf sums = vf_sum_each(margins);
+    const vi good = (sums >= 0) & (sums < INFINITY);
+    return good[0] & good[1] & good[2] & good[3];
+}
+
+INLINE bool input(const winograd_job *job, const int m) {
     const winograd_job j = *job;
     const uint32_t rows = (1u << j.bottom) - (1u << j.top), columns = (1u << j.right) - (1u << j.left);
+    survey s = start_survey(&j, m);
     for (size_t at = 0; at < j.channels * sizeof(float); at += VEC_BYTES) {
-        vf half[6][6], d[6], v[6];
+        vf half[6][6], d[6], v[6], squares = {0};
         EACH (y, m + 2) {
             const uint32_t inside = rows >> y & 1 ? columns : 0;
             const char *from = j.pixels + y * j.row_bytes + at;
-            EACH (x, m + 2) d[x] = inside >> x & 1 ? vf_load_once(from) : (vf){0}, from = advance(from, j.pitch);
+            vf row_squares = {0};
+            EACH (x, m + 2) {
+                d[x] = inside >> x & 1 ? vf_load_once(from) : (vf){0};
+                row_squares = vf_fma(d[x], d[x], row_squares);
+                from = advance(from, j.pitch);
+            }
+            squares += row_squares;
             input_1d(d, half[y], m);
         }
+        extend_survey(&s, &j, at, squares);
         char *to = j.planes + at;
         EACH (x, m + 2) {
             EACH (y, m + 2) d[y] = half[y][x];
@@ -75,6 +125,7 @@ INLINE void input(const winograd_job *job, const int m) {
             EACH (y, m + 2) vf_store(to, v[y]), to = advance(to, j.plane);
         }
     }
+    return is_even(&s);
 }
 
 INLINE void output(const winograd_job *job, const int m) {
@@ -108,8 +159,8 @@ static void weights_2(const char *f, size_t tap, size_t vecs, char *to, size_t p
 static void weights_4(const char *f, size_t tap, size_t vecs, char *to, size_t plane) {
     weights(f, tap, vecs, to, plane, 4);
 }
-static void input_2(const winograd_job *job) { input(job, 2); }
-static void input_4(const winograd_job *job) { input(job, 4); }
+static bool input_2(const winograd_job *job) { return input(job, 2); }
+static bool input_4(const winograd_job *job) { return input(job, 4); }
 static void output_2(const winograd_job *job) { output(job, 2); }
 static void output_4(const winograd_job *job) { output(job, 4); }
 

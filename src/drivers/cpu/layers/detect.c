@@ -27,7 +27,7 @@ static float overlap(box a, box b) {
 
 /* y[i] is the largest of `length` floats at x + i * step. NaN never wins. */
 static void maxima(const node *n, const float *x, size_t step, size_t length, float *y, size_t count) {
-    n->k->fold[FOLD_MAX](
+    n->k->fold[FOLD_MAX_NUMBER](
         &(fold_job){(const char *)x, (char *)y, count, step * sizeof *x, length, sizeof *x, .limits = NO_LIMITS});
 }
 

@@ -33,7 +33,7 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
         bytes =
             div_up(w->channels * element_size(w), n->k->lanes * 4) * depthwise_block_bytes(n->k, &filter, w->quantised);
     } else if (layout == PACK_WINOGRAD) {
-        bytes = header_bytes(w) + w->padded_columns * winograd_column_bytes(w);
+        bytes = gains_at(w) + gains_bytes(w);
     } else {
         bytes = w->groups * group_bytes(w);
     }
@@ -99,7 +99,7 @@ static void plan(program *p, node *n) {
     const window *w = n->packing.window;
     n->kernel = "pack";
     n->units = n->packing.layout == PACK_DEPTHWISE ? 1 : w->groups * panels_in_group(w);
-    n->scratch = n->packing.layout == PACK_WINOGRAD ? w->panel * column_bytes(w) : 0;
+    n->scratch = n->packing.layout == PACK_WINOGRAD && w->quantised ? w->panel * column_bytes(w) : 0;
     n->cycles = n->out->bytes / 8;
 }
 
@@ -114,6 +114,8 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         (w->quantised ? k->pack_depthwise_q8 : k->pack_depthwise_f32)(&filter, address_of(wk, n->out));
         return;
     }
+    if (n->packing.layout == PACK_WINOGRAD && !w->quantised && !begin)
+        nnport_sum_gains(w, weights, (float *)(address_of(wk, n->out) + gains_at(w)));
     for (size_t unit = begin; unit < end; unit++) {
         const size_t g = unit / panels_in_group(w), c = unit % panels_in_group(w) * w->panel;
         const size_t first = g * w->columns + c, count = MIN(w->panel, w->columns - c),
@@ -124,7 +126,8 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         if (weight_size(w) == 1) memcpy(memset(header + w->padded_columns, 0, width * 4), w->scales + first, count * 4);
         if (n->packing.layout == PACK_WINOGRAD)
             nnport_pack_winograd_panel(k, w, weights, n->packing.flip, first, count,
-                                       panels + c * winograd_column_bytes(w), wk->scratch);
+                                       panels + c * winograd_column_bytes(w),
+                                       w->quantised ? wk->scratch : packed + plain_panels_at(w) + c * column_bytes(w));
         else
             nnport_pack_panel(k, w, weights, n->packing.flip, first, count, panels + c * column_bytes(w), header);
     }

@@ -31,15 +31,24 @@ static inline size_t tile_count(const window *w, size_t m) {
 static inline size_t plane_count(const window *w) { return (size_t)(w->tile + 2) * (w->tile + 2); }
 static inline size_t winograd_depth(const window *w) { return div_up(w->channels, w->quantised ? 2 : 1); }
 static inline size_t winograd_column_bytes(const window *w) { return plane_count(w) * w->depth * 4; }
+/* In float, the transformed panels are followed by the plain ones and by each input channel's gain. */
+static inline size_t plain_panels_at(const window *w) {
+    return header_bytes(w) + w->padded_columns * winograd_column_bytes(w);
+}
+static inline size_t gains_at(const window *w) {
+    return plain_panels_at(w) + (w->quantised ? 0 : w->padded_columns * column_bytes(w));
+}
+static inline size_t gains_bytes(const window *w) { return w->quantised ? 0 : round_up(w->channels, MAX_LANES) * 4; }
 static inline const winograd_kernels *winograd_of(const kernels *k, const window *w) {
     return &k->winograd[w->quantised ? WINOGRAD_Q8 : w->tile == 2 ? WINOGRAD_2 : WINOGRAD_4];
 }
 
 /* The m of the F(m, 3) that is fastest for a convolution, or 0 for none. */
 uint32_t nnport_winograd_tile(program *p, const node *n);
-/* As nnport_pack_panel, but gives a panel for each plane. `scratch` has room for a plain one. */
+/* As nnport_pack_panel, but gives a panel for each plane. The plain one is left at `plain`. */
 void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
-                                size_t count, char *planes, char *scratch);
+                                size_t count, char *planes, char *plain);
+void nnport_sum_gains(const window *w, const char *weights, float *gains);
 
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w);
 

@@ -1,12 +1,16 @@
 /* A 3x3 convolution by Winograd's F(m, 3): (m + 2)^2 matrix products for tiles of m^2 pixels. A unit is one panel of
- * one block of tiles. A thread transforms a block's input once for all the panels that it takes. */
+ * one block of tiles. A thread transforms a block's input once for all the panels that it takes.
+ * A float tile with an outlier, an infinity or a NaN is computed directly, from a plain copy of the weights. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "drivers/cpu/layers/packed.h"
 
-/* Scratch: pointers to a block's rows, the planes of its input, and the planes of one panel's products. Planes are a
- * cache line longer than they need be, so that they do not all fall into the same sets. */
+/* Scratch: pointers to a block's rows, a flag for each tile that is computed directly, the planes of the input, the
+ * planes of one panel's products, and one tile's pixels. Planes are a cache line longer than they need be, so that they
+ * do not all fall into the same sets. */
 typedef struct {
-    size_t planes, in_pitch, in_plane, out_plane, in_at, out_at;
+    size_t planes, in_pitch, in_plane, out_plane, direct_at, in_at, out_at, patch_at;
 } layout;
 
 static layout layout_of(const node *n) {
@@ -14,8 +18,10 @@ static layout layout_of(const node *n) {
     layout l = {.planes = plane_count(w), .in_pitch = round_up(w->depth, MAX_LANES) * 4};
     l.in_plane = w->block_rows * l.in_pitch + CACHE_LINE;
     l.out_plane = round_up(w->block_rows * w->panel * 4, CACHE_LINE) + CACHE_LINE;
-    l.in_at = round_up(w->block_rows * sizeof(char *), CACHE_LINE);
+    l.direct_at = w->block_rows * sizeof(char *);
+    l.in_at = round_up(l.direct_at + w->block_rows * sizeof(bool), CACHE_LINE);
     l.out_at = l.in_at + l.planes * l.in_plane;
+    l.patch_at = l.out_at + l.planes * l.out_plane;
     return l;
 }
 
@@ -26,13 +32,12 @@ static void plan(program *p, node *n) {
     nnport_plan_packing(p, n, PACK_WINOGRAD);
     const size_t tiles = tile_count(w, w->tile), planes = plane_count(w);
     /* Weights that fit L2 leave little room beside them. Others stream past each block, large to pay for it. */
-    const bool weights_stay = n->in[IN_WEIGHTS]->bytes < L2_BYTES * 3 / 4 && tiles > 24;
+    const bool weights_stay = plain_panels_at(w) < L2_BYTES * 3 / 4 && tiles > 24;
     const size_t tile_bytes = planes * (w->depth + w->panel) * 4;
     const size_t most = weights_stay ? 12 : MAX(L2_BYTES * 3 / 4 / tile_bytes, 24);
     w->block_rows = div_up(tiles, div_up(tiles, most));
     n->units = div_up(tiles, w->block_rows) * div_up(w->out_channels, w->panel);
-    const layout l = layout_of(n);
-    n->scratch = l.out_at + planes * l.out_plane;
+    n->scratch = layout_of(n).patch_at + (w->quantised ? 0 : planes * w->channels * sizeof(float));
     n->overreads = w->quantised || w->channels % n->k->lanes;
     n->kernel = w->tile == 2 ? "winograd 2x2" : "winograd 4x4";
     n->multiplies = (uint64_t)out_pixels(w) * w->channels * w->out_channels * 9;
@@ -48,27 +53,60 @@ static corner corner_of(const window *w, size_t tile) {
     return (corner){tile / across / down, tile / across % down * w->tile, tile % across * w->tile};
 }
 
-static void transform_input(const node *n, const image *in, range tiles, char *scratch) {
+static winograd_job input_tile(const window *w, const image *in, size_t tile) {
+    const corner c = corner_of(w, tile);
+    const ptrdiff_t y = (ptrdiff_t)c.y - w->y.before, x = (ptrdiff_t)c.x - w->x.before;
+    return (winograd_job){
+        .pixels = image_row(in, c.batch * w->y.size) + y * (ptrdiff_t)in->row_bytes + x * (ptrdiff_t)in->pitch,
+        .pitch = in->pitch,
+        .row_bytes = in->row_bytes,
+        .top = MAX(-y, 0),
+        .bottom = MIN(w->y.size - y, w->tile + 2),
+        .left = MAX(-x, 0),
+        .right = MIN(w->x.size - x, w->tile + 2),
+        .channels = w->channels,
+        .in_zero = (uint8_t)w->in_zero,
+    };
+}
+
+static void transform_input(const node *n, const image *in, const char *packed, range tiles, char *scratch) {
     const window *w = &n->window;
     const layout l = layout_of(n);
-    for (size_t t = tiles.begin; t < tiles.end; t++) {
-        const corner c = corner_of(w, t);
-        const ptrdiff_t y = (ptrdiff_t)c.y - w->y.before, x = (ptrdiff_t)c.x - w->x.before;
-        const winograd_job job = {
-            .pixels = image_row(in, c.batch * w->y.size) + y * (ptrdiff_t)in->row_bytes + x * (ptrdiff_t)in->pitch,
-            .pitch = in->pitch,
-            .row_bytes = in->row_bytes,
-            .top = MAX(-y, 0),
-            .bottom = MIN(w->y.size - y, w->tile + 2),
-            .left = MAX(-x, 0),
-            .right = MIN(w->x.size - x, w->tile + 2),
-            .channels = w->channels,
-            .planes = scratch + l.in_at + (t - tiles.begin) * l.in_pitch,
-            .plane = l.in_plane,
-            .in_zero = (uint8_t)w->in_zero,
-        };
-        ((char **)scratch)[t - tiles.begin] = job.planes;
-        winograd_of(n->k, w)->input(&job);
+    char **rows = (char **)scratch;
+    bool *direct = (bool *)(scratch + l.direct_at);
+    for (size_t i = 0; i < tiles.end - tiles.begin; i++) {
+        winograd_job job = input_tile(w, in, tiles.begin + i);
+        job.planes = rows[i] = scratch + l.in_at + i * l.in_pitch;
+        job.plane = l.in_plane;
+        job.gains = (const float *)(packed + gains_at(w));
+        direct[i] = !winograd_of(n->k, w)->input(&job);
+    }
+}
+
+/* Fills `out` as the output transform would, by the plain product of `panel` and a padded copy of the tile's input. */
+static void convolve_directly(const node *n, const winograd_job *in, const winograd_job *out, const char *panel,
+                              char *patch) {
+    const size_t side = n->window.tile + 2, pitch = in->pitch, row_bytes = side * pitch;
+    memset(patch, 0, side * row_bytes);
+    for (size_t y = in->top; y < in->bottom; y++)
+        memcpy(patch + y * row_bytes + in->left * pitch, in->pixels + y * in->row_bytes + in->left * pitch,
+               (in->right - in->left) * pitch);
+    gemm_job job = {.a = (const char *[]){patch, patch + pitch, patch + 2 * pitch, patch + 3 * pitch},
+                    .taps = (ptrdiff_t[]){0, (ptrdiff_t)row_bytes, (ptrdiff_t)(2 * row_bytes)},
+                    .rows = out->right,
+                    .columns = out->channels,
+                    .tap_count = 3,
+                    .depth = 3 * in->channels,
+                    .panel = panel,
+                    .bias = out->bias,
+                    .residual_pitch = out->pitch,
+                    .c_pitch = out->pitch,
+                    .limits = out->limits};
+    for (size_t y = 0; y < out->bottom; y++) {
+        job.a_offset = (ptrdiff_t)(y * row_bytes);
+        job.residual = out->residual ? out->residual + y * out->row_bytes : NULL;
+        job.c = out->pixels + y * out->row_bytes;
+        n->k->gemm_f32(&job);
     }
 }
 
@@ -99,6 +137,7 @@ static void transform_output(const node *n, const images *im, const char *header
                              char *scratch) {
     const window *w = &n->window;
     const layout l = layout_of(n);
+    const bool *direct = (const bool *)(scratch + l.direct_at);
     for (size_t t = tiles.begin; t < tiles.end; t++) {
         const corner c = corner_of(w, t);
         const size_t row = c.batch * w->y.out + c.y, at = c.x * im->out.pitch + channels.begin * element_size(w);
@@ -117,7 +156,13 @@ static void transform_output(const node *n, const images *im, const char *header
             .sum = &w->sum,
             .limits = w->limits,
         };
-        winograd_of(n->k, w)->output(&job);
+        if (direct[t - tiles.begin]) {
+            const winograd_job in = input_tile(w, &im->in, t);
+            convolve_directly(n, &in, &job, header + plain_panels_at(w) + channels.begin * column_bytes(w),
+                              scratch + l.patch_at);
+        } else {
+            winograd_of(n->k, w)->output(&job);
+        }
         for (size_t y = 0; y < job.bottom && w->after.kind; y++)
             nnport_apply_after(n, job.pixels + y * job.row_bytes, job.pitch, job.right, job.channels);
     }
@@ -132,7 +177,7 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         const size_t first = unit / across * w->block_rows, c = unit % across * w->panel;
         const range tiles = {first, MIN(first + w->block_rows, tile_count(w, w->tile))};
         const range channels = {c, MIN(c + w->panel, w->out_channels)};
-        if (wk->staged != n || wk->staged_from != first) transform_input(n, &im.in, tiles, wk->scratch);
+        if (wk->staged != n || wk->staged_from != first) transform_input(n, &im.in, packed, tiles, wk->scratch);
         wk->staged = n, wk->staged_from = first;
         multiply(n, panels + c * winograd_column_bytes(w), channels.end - c, tiles.end - first, wk->scratch);
         transform_output(n, &im, packed, tiles, channels, wk->scratch);

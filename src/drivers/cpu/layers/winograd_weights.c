@@ -76,11 +76,27 @@ static void widen_panel(const window *whole, const char *weights, uint8_t flip, 
 }
 
 void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
-                                size_t count, char *planes, char *scratch) {
+                                size_t count, char *planes, char *plain) {
     const size_t width = round_up(count, k->lanes), plane = width * w->depth * 4;
     if (w->quantised)
-        widen_panel(w, weights, flip, first, count, width, (int16_t *)scratch);
+        widen_panel(w, weights, flip, first, count, width, (int16_t *)plain);
     else
-        nnport_pack_panel(k, w, weights, 0, first, count, scratch, NULL);
-    winograd_of(k, w)->weights(scratch, plane, plane / 4 / k->lanes, planes, plane);
+        nnport_pack_panel(k, w, weights, 0, first, count, plain, NULL);
+    winograd_of(k, w)->weights(plain, plane, plane / 4 / k->lanes, planes, plane);
+}
+
+void nnport_sum_gains(const window *w, const char *weights, float *gains) {
+    const matrix *m = &w->weights;
+    const ptrdiff_t channels = w->channels, step = m->row_stride;
+    memset(gains, 0, gains_bytes(w));
+    for (ptrdiff_t c = 0; c < w->out_channels; c++)
+        for (ptrdiff_t i = 0; i < channels; i++) {
+            const char *filter = weights + m->offset + c * m->column_stride + i * step;
+            float squares = 0;
+            for (ptrdiff_t tap = 0; tap < 9; tap++) {
+                const float weight = *(const float *)(filter + tap * channels * step);
+                squares += weight * weight;
+            }
+            gains[i] += squares;
+        }
 }

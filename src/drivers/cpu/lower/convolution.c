@@ -120,39 +120,93 @@ static axis untranspose(program *p, view *x, uint32_t dim, axis *a, int32_t zero
     return spread;
 }
 
+/* Neighbouring phases of an axis that meet the same number of the filter's taps. */
+typedef struct {
+    uint32_t first, count, taps;
+} phases;
+
+/* Where the stride does not divide the filter, the later phases have one tap less. Padding the filter with zeros would
+ * waste multiplies, and spread an infinity or NaN to outputs that do not read it. */
+static void split_phases(uint32_t kernel, uint32_t stride, phases runs[2]) {
+    const uint32_t taps = div_up(kernel, stride), longer = kernel - (taps - 1) * stride;
+    runs[0] = (phases){0, longer, taps};
+    runs[1] = (phases){longer, stride - longer, taps - 1};
+}
+
+/* Narrows dimension `dim` of the weights to the taps of these phases, the last first. The taps take its place, and the
+ * phases become a new last dimension. */
+static view taps_of(view weights, uint32_t dim, phases run, uint32_t stride) {
+    weights.shape.dim[weights.shape.rank] = run.count;
+    weights.stride[weights.shape.rank++] = weights.stride[dim];
+    return nnport_slice(weights, dim, run.first + (size_t)(run.taps - 1) * stride, run.taps, -(ptrdiff_t)stride);
+}
+
+/* The results of some phases, as [batch][y][phase][x][phase][channel]. `plain` is the window of the longest ones. */
+static view convolve_phases(const op *o, const window *plain, view in, const phases run[2], const axis spread[2]) {
+    program *p = o->p;
+    const view filter = nnport_weights_input(o);
+    const uint32_t columns = filter.shape.dim[0], sets = run[0].count * run[1].count;
+    window w = nnport_product_window(o, int_param(o, 9), sets * columns);
+    w.out_channels = sets * columns;
+    view weights;
+    if (run[0].taps && run[1].taps) {
+        w.batches = plain->batches;
+        w.channels = plain->channels;
+        w.y = plain->y;
+        w.x = plain->x;
+        w.y.before -= w.y.kernel - run[0].taps;
+        w.x.before -= w.x.kernel - run[1].taps;
+        w.y.kernel = run[0].taps;
+        w.x.kernel = run[1].taps;
+        weights = taps_of(taps_of(filter, 1, run[0], spread[0].stride), 2, run[1], spread[1].stride);
+        weights = nnport_permute(weights, (order){{4, 5, 0, 1, 2, 3}});
+    } else {
+        /* They read nothing, so each is what one pixel of zero gives. */
+        w.batches = w.channels = 1;
+        w.y = w.x = (axis){1, 1, 1, 1, 1};
+        in = nnport_stretch(nnport_scalar(p, &w.in_zero, in.size), &SHAPE(1, 1, 1, 1));
+        weights = nnport_stretch(in, &SHAPE(w.out_channels, 1));
+    }
+    const view out = convolve(p, w, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
+    const nnport_shape split = SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
+    return nnport_permute(nnport_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
+}
+
 /* Output row o * stride + phase is a convolution of the input with taps phase, phase + stride, ... reversed. So this is
- * one plain convolution with a set of channels for each phase, which are then spread out and cropped. */
+ * up to four plain convolutions with a set of channels for each phase, which are then spread out and cropped. */
 static void transposed_convolution(const op *o) {
     program *p = o->p;
     const bool nchw = int_param(o, 10);
-    view weights = nnport_weights_input(o);
+    const uint32_t *filter = in_operand(o, 1)->shape.dim;
     window plain = {.in_zero = zero_of(in_operand(o, 0))};
     nnport_read_axes(o, 3, nchw, &plain);
-    plain.y.kernel = weights.shape.dim[1], plain.x.kernel = weights.shape.dim[2];
+    plain.y.kernel = filter[1];
+    plain.x.kernel = filter[2];
     if (!may_untranspose(o, &plain)) {
         nnport_hand_over(o);
         return;
     }
     view in = nnport_image_operand(o, in_index(o, 0), nchw);
-    const axis y = untranspose(p, &in, 1, &plain.y, plain.in_zero), x = untranspose(p, &in, 2, &plain.x, plain.in_zero);
-    const uint32_t down = y.stride, across = x.stride, height = plain.y.kernel, width = plain.x.kernel,
-                   columns = weights.shape.dim[0];
-    window w = nnport_product_window(o, int_param(o, 9), down * across * columns);
-    w.batches = plain.batches, w.channels = plain.channels, w.out_channels = down * across * columns;
-    w.y = plain.y, w.x = plain.x;
+    const axis y = untranspose(p, &in, 1, &plain.y, plain.in_zero);
+    const axis x = untranspose(p, &in, 2, &plain.x, plain.in_zero);
+    phases down[2], across[2];
+    split_phases(filter[1], y.stride, down);
+    split_phases(filter[2], x.stride, across);
 
-    const uint8_t zero[4] = {w.quantised ? (uint8_t)zero_of(in_operand(o, 1)) : 0};
-    const uint32_t extra[4] = {0, height * down - weights.shape.dim[1], width * across - weights.shape.dim[2]};
-    weights = nnport_pad(p, weights, (uint32_t[4]){0}, extra, zero);
-    weights = nnport_reshape(p, weights, SHAPE(columns, height, down, width, across, w.channels));
-    weights = nnport_slice(nnport_slice(weights, 1, height - 1, height, -1), 3, width - 1, width, -1);
-    weights = nnport_permute(weights, (order){{2, 4, 0, 1, 3, 5}});
-    const view bias = nnport_stretch(nnport_input(o, 2), &SHAPE(down * across, columns));
-
-    view out = convolve(p, w, in, weights, bias);
-    out = nnport_permute(nnport_reshape(p, out, SHAPE(w.batches, w.y.out, w.x.out, down, across, columns)),
-                         (order){{0, 1, 3, 2, 4, 5}});
-    out = nnport_reshape(p, out, SHAPE(w.batches, w.y.out * down, w.x.out * across, columns));
+    const nnport_shape shape = SHAPE(plain.batches, plain.y.out, y.stride, plain.x.out, x.stride, filter[0]);
+    view out = nnport_view(nnport_new_value(p, shape_count(&shape) * in.size), in.size, shape, PLAIN_ORDER);
+    node *pieces[4];
+    size_t count = 0;
+    for (int i = 0; i < 4; i++) {
+        const phases run[2] = {down[i / 2], across[i % 2]};
+        if (!run[0].count || !run[1].count) continue;
+        const view rows = nnport_slice(out, 2, run[0].first, run[0].count, 1);
+        const view to = nnport_slice(rows, 4, run[1].first, run[1].count, 1);
+        const view from = nnport_stretch(convolve_phases(o, &plain, in, run, (axis[]){y, x}), &to.shape);
+        pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);
+    }
+    nnport_add_pieces(p, pieces, count, out.value);
+    out = nnport_reshape(p, out, SHAPE(plain.batches, plain.y.out * y.stride, plain.x.out * x.stride, filter[0]));
     nnport_set_image(o, nnport_slice(nnport_slice(out, 1, y.before, y.out, 1), 2, x.before, x.out, 1), nchw);
 }
 

@@ -13,7 +13,12 @@ static void gelu(const op *o) { apply(o, (map){.kind = int_param(o, 1) ? MAP_GEL
 static void relu(const op *o) {
     apply(o, (map){MAP_CLAMP, .limits = nnport_limits(&(nnport_operand){F32}, o->variant)});
 }
-static void convert(const op *o) { nnport_set_float_output(o, 0, nnport_float_input(o, 0)); }
+static void round_down(const op *o) { nnport_set_output(o, 0, float_map(o->p, MAP_FLOOR, nnport_rounded_input(o, 0))); }
+
+static void convert(const op *o) {
+    nnport_set_float_output(o, 0,
+                            in_operand(o, 0)->type == F16 ? nnport_rounded_input(o, 0) : nnport_float_input(o, 0));
+}
 
 static const char *why_not_convert(const op *o) {
     return in_operand(o, 0)->type == U16 ? "it has no kernel for this input type" : NULL;
@@ -21,7 +26,7 @@ static const char *why_not_convert(const op *o) {
 
 static void cast(const op *o) {
     const int32_t from = in_operand(o, 0)->type, to = out_operand(o, 0)->type;
-    view x = nnport_input(o, 0);
+    view x = nnport_rounded_input(o, 0);
     if (from != to && from == I32) x = float_map(o->p, MAP_FROM_INT, x);
     if (from != to && is_byte(from))
         x = nnport_apply_map(o->p, x, (map){MAP_DEQUANTISE, 1, {.zero = from == U8 ? 0 : 128}});
@@ -103,7 +108,7 @@ const rule nnport_elementwise_rules[] = {
     {ANEURALNETWORKS_LOG, FLOATS, unary, MAP_LOG},
     {ANEURALNETWORKS_ABS, FLOATS, unary, MAP_ABS},
     {ANEURALNETWORKS_NEG, FLOATS, unary, MAP_NEG},
-    {ANEURALNETWORKS_FLOOR, FLOATS, unary, MAP_FLOOR},
+    {ANEURALNETWORKS_FLOOR, FLOATS, round_down},
     {ANEURALNETWORKS_ELU, FLOATS, elu},
     {NNPORT_OP_GELU, FLOATS, gelu},
     {ANEURALNETWORKS_QUANTIZE, TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(SYM16), convert},

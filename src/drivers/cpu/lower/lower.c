@@ -94,6 +94,14 @@ view nnport_operand_view(const op *o, uint32_t operand) {
 
 view nnport_input(const op *o, uint32_t i) { return nnport_operand_view(o, in_index(o, i)); }
 
+view nnport_rounded_input(const op *o, uint32_t i) {
+    const view x = nnport_input(o, i);
+    const node *maker = x.value->producer ? x.value->producer : x.value->recipe;
+    const bool rounded = maker && maker->layer == &nnport_map_layer && maker->map.kind == MAP_FROM_HALF;
+    if (in_operand(o, i)->type != F16 || rounded) return x;
+    return o->bindings[in_index(o, i)].view = nnport_convert(o->p, nnport_convert(o->p, x, F16, false), F16, true);
+}
+
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted) {
     return o->bindings[operand].view = nnport_arrange(o->p, nnport_operand_view(o, operand), wanted);
 }

@@ -66,8 +66,9 @@ static inline uint32_t axis_at(const op *o, uint32_t i, size_t at, uint32_t rank
 
 static inline bool is_signed_byte(int32_t type) { return type == S8 || type == SYM8 || type == PC8; }
 static inline bool is_byte(int32_t type) { return type == U8 || is_signed_byte(type); }
-/* The zero point of a byte operand once it is unsigned. */
-static inline int32_t zero_of(const nnport_operand *t) { return t->zero_point + (is_signed_byte(t->type) ? 128 : 0); }
+/* What a stored 0, and the zero point, of a byte operand are once it is unsigned. */
+static inline int32_t origin_of(const nnport_operand *t) { return is_signed_byte(t->type) ? 128 : 0; }
+static inline int32_t zero_of(const nnport_operand *t) { return t->zero_point + origin_of(t); }
 static inline bool same_quantisation(const nnport_operand *a, const nnport_operand *b) {
     return a->scale == b->scale && zero_of(a) == zero_of(b);
 }
@@ -81,6 +82,8 @@ view nnport_convert(program *p, view v, int32_t type, bool inward);
 /* An input as the program holds it, and as floats whatever its type. */
 view nnport_input(const op *o, uint32_t i);
 view nnport_float_input(const op *o, uint32_t i);
+/* Halves are held as floats, unrounded. An operation that jumps at some values reads this, which rounds them first. */
+view nnport_rounded_input(const op *o, uint32_t i);
 view nnport_operand_view(const op *o, uint32_t operand);
 /* The same, whole and in the given order. Later readers of the operand get the copy, if one had to be made. */
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted);

@@ -14,9 +14,10 @@ static void reduce(const op *o) {
         const float nothing = kind == FOLD_MAX ? -INFINITY : kind == FOLD_MIN ? INFINITY : 0 * job.scale;
         nnport_set_float_output(o, 0, nnport_stretch(float_scalar(o->p, nothing), &out_operand(o, 0)->shape));
     } else if (is_byte(t->type) && kind != FOLD_MIN && length <= MAX_BYTES_SUMMED) {
-        job.limits = (limits){0, UINT8_MAX};
+        job.limits = (limits){0, UINT8_MAX, origin_of(t)};
         nnport_set_output(
-            o, 0, nnport_apply_fold(o->p, nnport_input(o, 0), dims, kind == FOLD_SUM ? FOLD_SUM_Q8 : FOLD_MAX_Q8, job));
+            o, 0,
+            nnport_apply_fold(o->p, nnport_input(o, 0), dims, kind == FOLD_SUM ? FOLD_MEAN_Q8 : FOLD_MAX_Q8, job));
     } else {
         nnport_set_float_output(o, 0, nnport_apply_fold(o->p, nnport_float_input(o, 0), dims, kind, job));
     }
@@ -63,7 +64,7 @@ static void instance_normalisation(const op *o) {
 }
 
 static void arg_best(const op *o) {
-    const view x = nnport_arranged_operand(o, in_index(o, 0), PLAIN_ORDER);
+    const view x = nnport_arrange(o->p, nnport_rounded_input(o, 0), PLAIN_ORDER);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
     const nnport_shape shape = out_operand(o, 0)->shape;
     node *n = nnport_new_node(o->p, &nnport_arg_best_layer, x.value, shape_count(&shape) * sizeof(int32_t));
@@ -90,7 +91,7 @@ static void detect(const op *o) {
                   .iou_max = nnport_float_param(o, 12)};
     node *n = nnport_new_node(o->p, &nnport_detect_layer, NULL, d.batches * detections_bytes(&d));
     for (uint32_t i = 0; i < 4; i++) d.scales[i] = nnport_float_param(o, 3 + i);
-    for (uint32_t i = 0; i < 3; i++) n->in[i] = nnport_arranged_operand(o, in_index(o, i), PLAIN_ORDER).value;
+    for (uint32_t i = 0; i < 3; i++) n->in[i] = nnport_arrange(o->p, nnport_rounded_input(o, i), PLAIN_ORDER).value;
     n->detector = d;
     const view all = nnport_view(nnport_add_node(o->p, n), 4, SHAPE(d.batches, d.slots * 6 + 1), PLAIN_ORDER);
     const uint32_t first[] = {4 * d.slots, 0, 5 * d.slots, 6 * d.slots}, count[] = {d.slots, 4 * d.slots, d.slots, 1};

@@ -25,7 +25,7 @@ static void pool(const op *o) {
     program *p = o->p;
     const bool nchw = int_param(o, 10), bytes = is_byte(in_operand(o, 0)->type), largest = o->variant == FOLD_MAX;
     window w = {.limits = nnport_limits(out_operand(o, 0), int_param(o, 9))};
-    w.limits.zero = 0; /* it averages what is stored */
+    const int32_t origin = w.limits.zero = origin_of(in_operand(o, 0)); /* it averages what is stored */
     nnport_read_axes(o, 1, nchw, &w);
     w.x.kernel = int_param(o, 7), w.y.kernel = int_param(o, 8);
     const uint64_t area = (uint64_t)MIN(w.y.kernel, w.y.size) * MIN(w.x.kernel, w.x.size);
@@ -38,11 +38,13 @@ static void pool(const op *o) {
              o, largest && pads_below_input(o) ? nnport_unpadded_input(o, nchw, &w) : in_index(o, 0), nchw),
          y;
     w.quantised = bytes && (largest || area <= MAX_BYTES_SUMMED);
-    w.pool = largest ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX) : w.quantised ? FOLD_SUM_Q8 : FOLD_SUM;
+    w.pool = largest ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX) : w.quantised ? FOLD_MEAN_Q8 : FOLD_SUM;
 
     const limits activation = w.limits;
-    if (bytes && !w.quantised) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1});
-    if (o->variant == POOL_L2) x = float_pair(p, x, PAIR_MUL, x), w.limits = NO_LIMITS;
+    const bool widened = bytes && !w.quantised;
+    if (widened) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1, {.zero = origin}});
+    if (o->variant == POOL_L2) x = float_pair(p, x, PAIR_MUL, x);
+    if (widened || o->variant == POOL_L2) w.limits = NO_LIMITS;
     if (w.y.out * w.x.out == 1 && w.y.kernel - w.y.before >= w.y.size && w.x.kernel - w.x.before >= w.x.size)
         y = nnport_apply_fold(p, x, 1 << 1 | 1 << 2, w.pool,
                               (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = w.limits});
@@ -52,7 +54,7 @@ static void pool(const op *o) {
         y = nnport_add_window(p, &nnport_pooling_layer, w, x, NULL, NULL);
     if (o->variant == POOL_L2)
         y = nnport_apply_map(p, float_map(p, MAP_SQRT, y), (map){MAP_CLAMP, .limits = activation});
-    if (bytes && !w.quantised) y = nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, {0, UINT8_MAX}});
+    if (widened) y = nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, activation});
     nnport_set_image(o, y, nchw);
 }
 
@@ -67,7 +69,9 @@ static const blend *blends(const op *o, uint32_t size, uint32_t out, uint32_t st
     for (uint32_t i = 0; i < out; i++) {
         const float at = fmaxf(position(o, size, out, i) - (int_param(o, 5) ? 0.5f : 0), 0);
         const uint32_t left = MIN((uint32_t)at, size - 1), right = MIN(left + 1, size - 1);
-        b[i] = (blend){left * step, right * step, left == right ? 0 : at - (float)left};
+        /* A lone pixel is taken as two halves of itself: a weight of 0 would make NaN of an infinity. */
+        const bool lone = left == right || at == (float)left;
+        b[i] = lone ? (blend){left * step, left * step, 0.5f} : (blend){left * step, right * step, at - (float)left};
     }
     return b;
 }

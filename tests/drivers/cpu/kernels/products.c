@@ -122,7 +122,16 @@ static void check_winograd(trial *t) {
                         .plane = PLANE};
     job.top = 2 - pick(t, 0, 2), job.left = 2 - pick(t, 0, 2), job.bottom = pick(t, 3, side),
     job.right = pick(t, 3, side);
-    TIMED(t) k->input(&job);
+    float *gains = random_floats(t, CHANNELS, 0.125f), *pixels = (float *)job.pixels;
+    for (size_t c = 0; c < CHANNELS; c++) gains[c] = fabsf(gains[c]);
+    job.gains = gains;
+    bool *even = output_bytes(t, 2);
+    float *last = &pixels[(job.bottom - 1) * side * channels + job.right * channels - 1];
+    const float kept = *last;
+    *last = pick(t, 0, 1) ? NAN : 1e9f;
+    even[0] = k->input(&job);
+    *last = kept;
+    TIMED(t) even[1] = k->input(&job);
     for (size_t i = 0; i < values; i++) v[i] *= u[i];
 
     job.pixels = (char *)output_floats(t, m * m * channels, 1e-5f);

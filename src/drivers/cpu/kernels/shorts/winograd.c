@@ -45,7 +45,7 @@ static void weights(const char *filter, size_t tap, size_t vecs, char *planes, s
     }
 }
 
-static void input(const winograd_job *job) {
+static bool input(const winograd_job *job) {
     const winograd_job j = *job;
     const uint32_t rows = (1u << j.bottom) - (1u << j.top), columns = (1u << j.right) - (1u << j.left);
     const vh zero = vh_splat(j.in_zero);
@@ -65,6 +65,7 @@ static void input(const winograd_job *job) {
             EACH (y, SIDE) vi_store(to, (vi)v[y]), to = advance(to, j.plane);
         }
     }
+    return true;
 }
 
 static void output(const winograd_job *job) {

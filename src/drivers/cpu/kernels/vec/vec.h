@@ -103,6 +103,10 @@ INLINE vf vf_clamp(vf v, vf lo, vf hi) { return vf_min(hi, vf_max(lo, v)); }
 INLINE vf vf_cap(vf v, vf hi) { return vf_min(v, hi); }
 #endif
 
+/* NaN if either is. */
+INLINE vf vf_maximum(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
+INLINE vf vf_minimum(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }
+
 /* All ones in the first n bytes, for n up to VEC_BYTES. */
 INLINE vb vb_first(size_t n) {
     static const uint64_t edge[16] = {~0ull, ~0ull, ~0ull, ~0ull, ~0ull, ~0ull, ~0ull, ~0ull};
