@@ -99,7 +99,7 @@ static void plan(program *p, node *n) {
     const window *w = n->packing.window;
     n->kernel = "pack";
     n->units = n->packing.layout == PACK_DEPTHWISE ? 1 : w->groups * panels_in_group(w);
-    n->scratch = n->packing.layout == PACK_WINOGRAD && w->quantised ? w->panel * column_bytes(w) : 0;
+    n->scratch = n->packing.layout == PACK_WINOGRAD ? w->panel * column_bytes(w) : 0;
     n->cycles = n->out->bytes / 8;
 }
 
@@ -124,12 +124,15 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         int32_t *header = (int32_t *)packed + c;
         memcpy(memset(header, 0, width * 4), bias + first, count * 4);
         if (weight_size(w) == 1) memcpy(memset(header + w->padded_columns, 0, width * 4), w->scales + first, count * 4);
-        if (n->packing.layout == PACK_WINOGRAD)
-            nnport_pack_winograd_panel(k, w, weights, n->packing.flip, first, count,
-                                       panels + c * winograd_column_bytes(w),
-                                       w->quantised ? wk->scratch : packed + plain_panels_at(w) + c * column_bytes(w));
-        else
+        if (n->packing.layout != PACK_WINOGRAD) {
             nnport_pack_panel(k, w, weights, n->packing.flip, first, count, panels + c * column_bytes(w), header);
+            continue;
+        }
+        nnport_pack_winograd_panel(k, w, weights, n->packing.flip, first, count, panels + c * winograd_column_bytes(w),
+                                   wk->scratch);
+        char *plain = packed + plain_panels_at(w) + c * plain_column_bytes(w);
+        for (size_t tap = 0, bytes = width * w->depth * sizeof(float); tap < 9 && !w->quantised; tap++)
+            if (!is_corner(tap)) plain = mempcpy(plain, wk->scratch + tap * bytes, bytes);
     }
 }
 

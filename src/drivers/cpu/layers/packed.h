@@ -31,12 +31,18 @@ static inline size_t tile_count(const window *w, size_t m) {
 static inline size_t plane_count(const window *w) { return (size_t)(w->tile + 2) * (w->tile + 2); }
 static inline size_t winograd_depth(const window *w) { return div_up(w->channels, w->quantised ? 2 : 1); }
 static inline size_t winograd_column_bytes(const window *w) { return plane_count(w) * w->depth * 4; }
-/* In float, the transformed panels are followed by the plain ones and by each input channel's gain. */
+/* In float, the transformed panels are followed by plain ones and by each input channel's gain. The transform keeps a
+ * filter's corners as they are, so a plain panel has only the other taps. */
+enum { PLAIN_TAPS = 5 };
+static inline bool is_corner(size_t tap) { return tap % 2 == 0 && tap != 4; }
+static inline size_t plain_column_bytes(const window *w) {
+    return w->quantised ? 0 : PLAIN_TAPS * w->depth * sizeof(float);
+}
 static inline size_t plain_panels_at(const window *w) {
     return header_bytes(w) + w->padded_columns * winograd_column_bytes(w);
 }
 static inline size_t gains_at(const window *w) {
-    return plain_panels_at(w) + (w->quantised ? 0 : w->padded_columns * column_bytes(w));
+    return plain_panels_at(w) + w->padded_columns * plain_column_bytes(w);
 }
 static inline size_t gains_bytes(const window *w) { return w->quantised ? 0 : round_up(w->channels, MAX_LANES) * 4; }
 static inline const winograd_kernels *winograd_of(const kernels *k, const window *w) {
@@ -45,7 +51,8 @@ static inline const winograd_kernels *winograd_of(const kernels *k, const window
 
 /* The m of the F(m, 3) that is fastest for a convolution, or 0 for none. */
 uint32_t nnport_winograd_tile(program *p, const node *n);
-/* As nnport_pack_panel, but gives a panel for each plane. The plain one is left at `plain`. */
+/* As nnport_pack_panel, but gives a panel for each plane. `plain` is room for one with all nine taps, and is left with
+ * it. */
 void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
                                 size_t count, char *planes, char *plain);
 void nnport_sum_gains(const window *w, const char *weights, float *gains);

@@ -1,10 +1,12 @@
 /* A 3x3 convolution by Winograd's F(m, 3): (m + 2)^2 matrix products for tiles of m^2 pixels. A unit is one panel of
  * one block of tiles. A thread transforms a block's input once for all the panels that it takes.
- * A float tile with an outlier, an infinity or a NaN is computed directly, from a plain copy of the weights. */
+ * A float tile with an outlier, an infinity or a NaN is computed directly, a tap at a time. */
 #include <string.h>
 
 #include "base/alloc.h"
 #include "drivers/cpu/layers/packed.h"
+
+static const float zeros[MAX_PANEL];
 
 /* Scratch: pointers to a block's rows, a flag for each tile that is computed directly, the planes of the input, the
  * planes of one panel's products, and one tile's pixels. Planes are a cache line longer than they need be, so that they
@@ -83,35 +85,47 @@ static void transform_input(const node *n, const image *in, const char *packed, 
     }
 }
 
-/* Fills `out` as the output transform would, by the plain product of `panel` and a padded copy of the tile's input. */
-static void convolve_directly(const node *n, const winograd_job *in, const winograd_job *out, const char *panel,
-                              char *patch) {
-    const size_t side = n->window.tile + 2, pitch = in->pitch, row_bytes = side * pitch;
-    memset(patch, 0, side * row_bytes);
+/* A tile's input, with its padding in place. */
+static void copy_patch(const winograd_job *in, size_t side, char *patch) {
+    memset(patch, 0, side * side * in->pitch);
     for (size_t y = in->top; y < in->bottom; y++)
-        memcpy(patch + y * row_bytes + in->left * pitch, in->pixels + y * in->row_bytes + in->left * pitch,
-               (in->right - in->left) * pitch);
+        memcpy(patch + (y * side + in->left) * in->pitch, in->pixels + y * in->row_bytes + in->left * in->pitch,
+               (in->right - in->left) * in->pitch);
+}
+
+/* Fills `out` as the output transform would, by a plain product for each tap. `first` is the panel's first column. */
+static void convolve_directly(const node *n, const char *packed, size_t first, const char *patch,
+                              const winograd_job *out) {
+    const window *w = &n->window;
+    const size_t side = w->tile + 2, pitch = w->channels * sizeof(float);
+    const size_t panel_bytes = round_up(out->channels, n->k->lanes) * pitch;
+    const char *planes = packed + header_bytes(w) + first * winograd_column_bytes(w);
+    const char *plain = packed + plain_panels_at(w) + first * plain_column_bytes(w);
     gemm_job job = {.a = (const char *[]){patch, patch + pitch, patch + 2 * pitch, patch + 3 * pitch},
-                    .taps = (ptrdiff_t[]){0, (ptrdiff_t)row_bytes, (ptrdiff_t)(2 * row_bytes)},
+                    .taps = &(ptrdiff_t){0},
                     .rows = out->right,
                     .columns = out->channels,
-                    .tap_count = 3,
-                    .depth = 3 * in->channels,
-                    .panel = panel,
-                    .bias = out->bias,
+                    .tap_count = 1,
+                    .depth = w->channels,
                     .residual_pitch = out->pitch,
-                    .c_pitch = out->pitch,
-                    .limits = out->limits};
-    for (size_t y = 0; y < out->bottom; y++) {
-        job.a_offset = (ptrdiff_t)(y * row_bytes);
-        job.residual = out->residual ? out->residual + y * out->row_bytes : NULL;
-        job.c = out->pixels + y * out->row_bytes;
-        n->k->gemm_f32(&job);
+                    .c_pitch = out->pitch};
+    for (size_t tap = 0; tap < 9; tap++) {
+        const size_t down = tap / 3, across = tap % 3;
+        const char *so_far = tap ? out->pixels : out->residual;
+        job.panel = is_corner(tap) ? planes + (across / 2 * side + down / 2) * (side - 1) * panel_bytes : plain;
+        job.bias = tap ? zeros : out->bias;
+        job.limits = tap == 8 ? out->limits : NO_LIMITS;
+        for (size_t y = 0; y < out->bottom; y++) {
+            job.a_offset = (ptrdiff_t)(((y + down) * side + across) * pitch);
+            job.residual = so_far ? so_far + y * out->row_bytes : NULL;
+            job.c = out->pixels + y * out->row_bytes;
+            n->k->gemm_f32(&job);
+        }
+        if (!is_corner(tap)) plain += panel_bytes;
     }
 }
 
 static void multiply(const node *n, const char *panel, size_t columns, size_t tiles, char *scratch) {
-    static const float zeros[MAX_PANEL];
     const window *w = &n->window;
     const layout l = layout_of(n);
     const size_t panel_bytes = round_up(columns, n->k->lanes) * w->depth * 4;
@@ -158,8 +172,8 @@ static void transform_output(const node *n, const images *im, const char *header
         };
         if (direct[t - tiles.begin]) {
             const winograd_job in = input_tile(w, &im->in, t);
-            convolve_directly(n, &in, &job, header + plain_panels_at(w) + channels.begin * column_bytes(w),
-                              scratch + l.patch_at);
+            copy_patch(&in, w->tile + 2, scratch + l.patch_at);
+            convolve_directly(n, header, channels.begin, scratch + l.patch_at, &job);
         } else {
             winograd_of(n->k, w)->output(&job);
         }
