@@ -67,7 +67,10 @@ enum {
     /* The operands of UNIDIRECTIONAL_SEQUENCE_LSTM in TENSOR_FLOAT32, but for the states: the output state is
      * TENSOR_QUANT8_ASYMM_SIGNED or TENSOR_QUANT16_SYMM, as is the output, and the cell state TENSOR_QUANT16_SYMM. Each
      * is rounded to its type as soon as a step has computed it. There are always three outputs. */
-    NNPORT_OP_ROUNDING_LSTM
+    NNPORT_OP_ROUNDING_LSTM,
+    /* x: any type, holds: TENSOR_BOOL8, reason: TENSOR_QUANT8_ASYMM [N]. A copy of x. Unless that is empty, a false
+     * element of `holds` fails the computation, with the bytes of `reason` as the text. */
+    NNPORT_OP_CHECK
 };
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */

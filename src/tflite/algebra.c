@@ -65,8 +65,10 @@ value *nnport_real(net *n, value *x) {
 
 value *nnport_convert(net *n, value *x, const value *like) {
     if (same_form(x, like)) return x;
-    if (is_integer(like) && like->file_scale != 0 && !is_integer(x))
+    if (is_integer(like) && like->file_scale != 0 && !is_integer(x)) {
         x = EMIT(n, NNPORT_OP_ROUND, times(n, nnport_real(n, x), 1.0 / like->file_scale));
+        if (like->file_zero_point) x = plus(n, x, like->file_zero_point);
+    }
     if (!is_quantised(like)) return nnport_cast(n, nnport_real(n, x), like);
     return retype(n, NN(QUANTIZE), nnport_cast(n, nnport_real(n, x), OF_TYPE(F32)), like);
 }
@@ -77,6 +79,29 @@ value *nnport_cast(net *n, value *x, const value *like) {
     value *y = nnport_net_value(n, like);
     y->shape = x->shape;
     y->data = x->data;
+    return y;
+}
+
+value *nnport_as_int32(net *n, value *x) {
+    if (x->type != I64) return nnport_cast(n, x, OF_TYPE(I32));
+    value *within = clamp(n, x, INT32_MIN, INT32_MAX);
+    within->shape = x->shape;
+    return nnport_cast(n, within, OF_TYPE(I32));
+}
+
+value *nnport_checked(net *n, value *x, value *holds, const char *reason) {
+    if (holds->data) {
+        if (memchr(holds->data, false, length_of(holds))) REFUSE(n->scope, "%s", reason);
+        return x;
+    }
+    char text[200], *bytes;
+    const size_t blamed = nnport_scope_blame_text(n->scope, text, sizeof text);
+    snprintf(text + blamed, sizeof text - blamed, "%s", reason);
+    const uint32_t length = (uint32_t)strlen(text);
+    value *why = nnport_constant(n, &(value){.type = U8, .scale = 1}, SHAPE(length), (void *)&bytes);
+    memcpy(bytes, text, length);
+    value *y = EMIT(n, NNPORT_OP_CHECK, x, holds, why);
+    y->shape = x->shape;
     return y;
 }
 
@@ -126,12 +151,19 @@ value *nnport_raise_rank(net *n, value *x, uint32_t rank) {
 value *nnport_broadcast(net *n, value *x, value *shape) {
     if (has_shape(n, x, shape)) return x;
     x = nnport_raise_rank(n, x, (uint32_t)nnport_dim(n, shape, 0));
+    shape = as_int32(n, shape);
     for (uint32_t i = 0; shape->data && i < x->shape.rank; i++) {
         const uint32_t size = x->shape.dim[i], wanted = (uint32_t)int_at(n, shape, i, "the shape");
         if (size != 1 && size != wanted && size != NNPORT_UNKNOWN)
             REFUSE(n->scope, "cannot broadcast size %u to %d", size, (int32_t)wanted);
     }
-    return EMIT(n, NN(TILE), x, divide(n, as_int32(n, shape), nnport_shape_of(n, x)));
+    value *sizes = nnport_shape_of(n, x);
+    if (!shape_is_known(&x->shape) || shape_count(&x->shape) != 1) {
+        value *fits =
+            EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), sizes, 1), compare(n, NN(EQUAL), sizes, shape));
+        shape = nnport_checked(n, shape, fits, "cannot broadcast a size other than 1 to another size");
+    }
+    return EMIT(n, NN(TILE), x, divide(n, shape, sizes));
 }
 
 value *nnport_slice_along(net *n, value *x, uint32_t axis, int32_t begin, int32_t size) {

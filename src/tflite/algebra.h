@@ -49,6 +49,8 @@ static inline int32_t int_at(net *n, const value *v, size_t i, const char *what)
 
 static inline bool is_quantised(const value *v) { return type_is_quantised(v->type); }
 static inline bool is_integer(const value *v) { return v->type == I32 || v->type == I64; }
+/* An integer of 8 or 16 bits that stands for itself. */
+static inline bool is_plain_narrow(const value *v) { return is_quantised(v) && v->type != PC8 && v->file_scale == 0; }
 static inline bool same_form(const value *a, const value *b) {
     return a->type == b->type && a->scale == b->scale && a->zero_point == b->zero_point;
 }
@@ -60,7 +62,12 @@ value *nnport_convert(net *n, value *x, const value *like);
 /* The same stored numbers in the type and quantisation of `like`. */
 value *nnport_cast(net *n, value *x, const value *like);
 
-static inline value *as_int32(net *n, value *x) { return nnport_cast(n, x, OF_TYPE(I32)); }
+/* For indices, sizes and parameters. It saturates, which keeps what a huge one means: "to the end", or an error. */
+value *nnport_as_int32(net *n, value *x);
+static inline value *as_int32(net *n, value *x) { return nnport_as_int32(n, x); }
+
+/* The same as x. Unless all of `holds` is true, it refuses the operator, or fails the run that needs the result. */
+value *nnport_checked(net *n, value *x, value *holds, const char *reason);
 
 static inline value *complex_of(net *n, value *real, value *imaginary) {
     value *v = nnport_net_value(n, OF_TYPE(COMPLEX));
@@ -139,6 +146,9 @@ static inline value *plus(net *n, value *x, double number) { return add(n, x, nn
 static inline value *times(net *n, value *x, double number) { return multiply(n, x, nnport_literal(n, x, number)); }
 
 static inline value *compare(net *n, int32_t code, value *a, value *b) { return EMIT_AS(n, OF_TYPE(B8), code, a, b); }
+static inline value *compare_with(net *n, int32_t code, value *x, double number) {
+    return compare(n, code, x, nnport_literal(n, x, number));
+}
 static inline value *choose(net *n, value *condition, value *a, value *b) {
     return EMIT_AS(n, a, NN(SELECT), condition, a, b);
 }
@@ -149,6 +159,10 @@ static inline value *clamp(net *n, value *x, double low, double high) {
 
 static inline value *reduce(net *n, int32_t code, value *x, int32_t axis, bool keep) {
     return EMIT(n, code, x, INTS(n, axis), bool_scalar(n, keep));
+}
+
+static inline value *not_negative(net *n, value *x, const char *reason) {
+    return nnport_checked(n, x, compare_with(n, NN(GREATER_EQUAL), x, 0), reason);
 }
 
 /* Element i of an integer tensor as a scalar parameter. */

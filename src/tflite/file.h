@@ -40,10 +40,14 @@ static inline flat_table code_of(const model_file *file, flat_table operator_tab
     return flat_table_at(file->codes, (uint32_t)flat_int(operator_table, OPERATOR_CODE), "operator code");
 }
 
-static inline flat_table options_of(flat_table operator_table) {
-    const flat_table options = flat_child(operator_table, OPERATOR_OPTIONS);
-    return options.at ? options : flat_child(operator_table, OPERATOR_OPTIONS_2);
-}
+/* An operator's options; an absent table if they are not of the kind that it takes. */
+flat_table nnport_schema_options(flat_table operator_table, int32_t builtin);
+/* Each refuses the fields and values, of a table and those in it, that the known schema lacks or that are not read. */
+void nnport_schema_check_model(const model_file *file);
+void nnport_schema_check_subgraph(const model_file *file, int32_t index);
+void nnport_schema_check_operator(flat_table operator_table, flat_table code, int32_t builtin);
+void nnport_schema_check_tensor(flat_table tensor);
+void nnport_schema_check_buffer(flat_table buffer);
 
 const char *nnport_file_type_name(uint8_t type);
 flat_bytes nnport_buffer_bytes(const model_file *file, uint32_t index);
@@ -55,6 +59,10 @@ value *nnport_tensor_form(net *n, flat_table tensor);
 nnport_shape nnport_tensor_signature(scope *s, flat_table tensor);
 /* NULL if the tensor has no data. */
 value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor);
+/* Its scales as floats, shaped to broadcast along its quantised dimension; NULL if it has none, or has blocks. */
+value *nnport_tensor_scales(net *n, flat_table tensor);
+/* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */
+value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers);
 /* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its whole shape. */
 void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void *elements, size_t count, size_t size);
 

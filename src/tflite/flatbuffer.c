@@ -11,9 +11,18 @@ const uint8_t *nnport_flat_span(const flat_bytes *bytes, uint64_t at, uint64_t l
     return bytes->data + at;
 }
 
+static uint64_t layout_of(flat_table table) {
+    return table.at - (uint64_t)(int64_t)(int32_t)flat_read(table.bytes, table.at, 4);
+}
+
+uint32_t nnport_flat_slot_count(flat_table table) {
+    const uint64_t size = table.at ? flat_read(table.bytes, layout_of(table), 2) : 0;
+    return size > 4 ? (uint32_t)(size - 4) / 2 : 0;
+}
+
 uint64_t nnport_flat_field(flat_table table, uint32_t slot) {
     if (!table.at) return 0;
-    const uint64_t layout = table.at - (uint64_t)(int64_t)(int32_t)flat_read(table.bytes, table.at, 4);
+    const uint64_t layout = layout_of(table);
     const uint64_t entry = 4 + 2 * (uint64_t)slot;
     if (entry + 2 > flat_read(table.bytes, layout, 2)) return 0;
     const uint64_t offset = flat_read(table.bytes, layout + entry, 2);
@@ -45,7 +54,7 @@ const char *nnport_flat_string(flat_table table, uint32_t slot) {
 
 /* ---- FlexBuffers: offsets point backwards, and a map's header lies before its values and their types. ---- */
 
-enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_MAP = 9, FLEX_BOOL = 26 };
+enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_STRING = 5, FLEX_MAP = 9, FLEX_BOOL = 26 };
 
 static uint32_t flex_width(const flat_bytes *map, uint64_t width) {
     if (width != 1 && width != 2 && width != 4 && width != 8) REFUSE(map->scope, "damaged options");
@@ -68,19 +77,56 @@ static double flex_decode(const flat_bytes *map, const char *key, uint64_t bits,
     }
 }
 
-double nnport_flex_number(const flat_bytes *map, const char *key, double fallback) {
+typedef struct {
+    uint64_t count, values, keys;
+    uint32_t width, key_width;
+} flex_layout;
+
+static flex_layout flex_open(const flat_bytes *map) {
     if (map->size < 3 || map->data[map->size - 2] >> 2 != FLEX_MAP) REFUSE(map->scope, "its options are not a map");
     const uint32_t root_width = flex_width(map, map->data[map->size - 1]), width = 1U << (map->data[map->size - 2] & 3);
     const uint64_t values = flex_follow(map, map->size - 2 - root_width, root_width);
-    const uint64_t count = flat_read(map, values - width, width);
-    const uint32_t key_width = flex_width(map, flat_read(map, values - 2ULL * width, width));
-    const uint64_t keys = flex_follow(map, values - 3ULL * width, width), length = strlen(key) + 1;
-    nnport_scope_spend(map->scope, count);
-    for (uint64_t i = 0; i < count; i++) {
-        const uint64_t name = flex_follow(map, keys + i * key_width, key_width);
+    return (flex_layout){
+        .count = flat_read(map, values - width, width),
+        .values = values,
+        .keys = flex_follow(map, values - 3ULL * width, width),
+        .width = width,
+        .key_width = flex_width(map, flat_read(map, values - 2ULL * width, width)),
+    };
+}
+
+typedef struct {
+    uint64_t at, type;
+    uint32_t width; /* 0 if the map lacks the key */
+} flex_entry;
+
+static flex_entry flex_find(const flat_bytes *map, const char *key) {
+    const flex_layout m = flex_open(map);
+    const uint64_t length = strlen(key) + 1;
+    nnport_scope_spend(map->scope, m.count);
+    for (uint64_t i = 0; i < m.count; i++) {
+        const uint64_t name = flex_follow(map, m.keys + i * m.key_width, m.key_width);
         if (saturating_add(name, length) > map->size || memcmp(map->data + name, key, length) != 0) continue;
-        const uint64_t type = flat_read(map, values + count * width + i, 1) >> 2;
-        return flex_decode(map, key, flat_read(map, values + i * width, width), width, type);
+        return (flex_entry){m.values + i * m.width, flat_read(map, m.values + m.count * m.width + i, 1) >> 2, m.width};
     }
-    return fallback;
+    return (flex_entry){0};
+}
+
+uint64_t nnport_flex_count(const flat_bytes *map) { return flex_open(map).count; }
+
+double nnport_flex_number(const flat_bytes *map, const char *key, double fallback) {
+    const flex_entry entry = flex_find(map, key);
+    if (!entry.width) return fallback;
+    return flex_decode(map, key, flat_read(map, entry.at, entry.width), entry.width, entry.type);
+}
+
+const char *nnport_flex_string(const flat_bytes *map, const char *key) {
+    const flex_entry entry = flex_find(map, key);
+    if (!entry.width) return "";
+    if (entry.type != FLEX_STRING)
+        REFUSE(map->scope, "option %s: expected a string, found FlexBuffer type %" PRIu64, key, entry.type);
+    const uint64_t at = flex_follow(map, entry.at, entry.width);
+    const uint8_t *text = nnport_flat_span(map, at, 1);
+    if (!memchr(text, 0, map->size - at)) REFUSE(map->scope, "damaged: option %s has no end", key);
+    return (const char *)text;
 }

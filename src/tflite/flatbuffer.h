@@ -26,6 +26,8 @@ typedef struct {
 
 /* `length` bytes at an offset; not necessarily aligned. */
 const uint8_t *nnport_flat_span(const flat_bytes *bytes, uint64_t at, uint64_t length);
+/* No field is present from this slot on. */
+uint32_t nnport_flat_slot_count(flat_table table);
 /* Where a field is; 0 if it is absent. */
 uint64_t nnport_flat_field(flat_table table, uint32_t slot);
 flat_vector nnport_flat_vector(flat_table table, uint32_t slot, uint32_t item_size);
@@ -35,6 +37,9 @@ uint64_t nnport_flat_item(flat_vector vector, int64_t index, const char *what);
 const char *nnport_flat_string(flat_table table, uint32_t slot);
 /* A number or boolean of a FlexBuffer map, in which custom operators hold their options. */
 double nnport_flex_number(const flat_bytes *map, const char *key, double fallback);
+/* "" if it is absent. */
+const char *nnport_flex_string(const flat_bytes *map, const char *key);
+uint64_t nnport_flex_count(const flat_bytes *map);
 
 /* An unsigned integer of 1 to 8 bytes. */
 static inline uint64_t flat_read(const flat_bytes *bytes, uint64_t at, uint32_t size) {

@@ -18,7 +18,10 @@ static value *read_tensor(const frame *f, int32_t index) {
     const flat_table tensor = tensor_at(&f->subgraph, index);
     if (f->values[index]) return f->values[index];
     variable *state = variable_of(f->importer, tensor);
-    if (state) return nnport_variable_read(f->importer, f->net, state, nnport_tensor_form(f->net, tensor));
+    if (state) {
+        if (!state->entering) state->initial = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor);
+        return nnport_variable_read(f->importer, f->net, state, nnport_tensor_form(f->net, tensor));
+    }
     value **constant = &f->constants[index];
     if (!*constant || ((*constant)->maker && (*constant)->maker != f->net))
         *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor);
@@ -29,11 +32,23 @@ static value *read_tensor(const frame *f, int32_t index) {
 }
 
 void nnport_update_input(net *n, const site *op, uint32_t index, value *content) {
-    const flat_table tensor = tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_INPUTS), index));
-    variable *state = variable_of(op->importer, tensor);
+    variable *state = variable_of(op->importer, input_tensor(op, index));
     if (!state) return;
-    content = nnport_reshape(n, content, nnport_shape_of(n, op->in[index]));
-    nnport_variable_write(op->importer, n, state, nnport_convert(n, content, op->in[index]));
+    content = nnport_convert(n, nnport_reshape(n, content, nnport_shape_of(n, op->in[index])), op->in[index]);
+    value **given = &op->tensors[flat_int_at(flat_list(op->table, OPERATOR_INPUTS), index)];
+    if (*given)
+        *given = content; /* each pass sets it before it is read, so nothing need last */
+    else
+        nnport_variable_write(op->importer, n, state, content);
+}
+
+/* A variable tensor that was read before it is written carries its content to the next run. */
+static void write_tensor(const frame *f, int32_t index, value *content) {
+    variable *state = variable_of(f->importer, tensor_at(&f->subgraph, index));
+    if (state && state->current)
+        nnport_variable_write(f->importer, f->net, state, content);
+    else
+        f->values[index] = content;
 }
 
 /* Where a shape depends on data, the file may still say part of it. */
@@ -107,7 +122,17 @@ static void import_operator(const frame *f, flat_table table, const operator_row
     net *n = f->net;
     const flat_vector inputs = flat_list(table, OPERATOR_INPUTS), outputs = flat_list(table, OPERATOR_OUTPUTS);
     nnport_scope_spend(n->scope, inputs.count / 8);
-    site op = {f->importer, row, &f->subgraph, table, options_of(table), inputs.count, outputs.count};
+    nnport_schema_check_operator(table, code_of(f->importer->file, table), row->builtin);
+    site op = {
+        .importer = f->importer,
+        .row = row,
+        .subgraph = &f->subgraph,
+        .tensors = f->values,
+        .table = table,
+        .options = nnport_schema_options(table, row->builtin),
+        .in_count = inputs.count,
+        .out_count = outputs.count,
+    };
     op.in = NEW(n->scope, value *, inputs.count);
     op.declared = NEW(n->scope, value *, outputs.count);
     for (uint32_t i = 0; i < inputs.count; i++)
@@ -122,9 +147,10 @@ static void import_operator(const frame *f, flat_table table, const operator_row
 
     for (uint32_t i = 0; i < outputs.count; i++) {
         const int32_t index = flat_int_at(outputs, i);
-        value *v = f->values[index] = as_declared(n, &op, op.results[i], op.declared[i]);
+        value *v = as_declared(n, &op, op.results[i], op.declared[i]);
         apply_signature(f, tensor_at(&f->subgraph, index), v);
         if (v->type == COMPLEX) v->parts[0]->shape = v->parts[1]->shape = v->shape;
+        write_tensor(f, index, v);
     }
 }
 

@@ -14,6 +14,7 @@ struct variable {
     value *entering; /* NULL until it is used */
     value *current;
     bool follows_seed; /* an int64 position in a random stream, whose start the runner's seed chooses */
+    bool done;         /* for the subgraph of a CALL_ONCE: it has run during the import */
 };
 
 typedef struct {
@@ -54,6 +55,7 @@ struct site {
     importer *importer;
     const operator_row *row;
     const subgraph *subgraph;
+    value **tensors; /* what the subgraph's inputs and results hold, by index */
     flat_table table, options;
     uint32_t in_count, out_count;
     value **in;       /* as stored; NULL where omitted */
@@ -88,6 +90,10 @@ void nnport_update_input(net *n, const site *op, uint32_t index, value *content)
 
 static inline bool has_input(const site *op, uint32_t i) { return i < op->in_count && op->in[i]; }
 
+static inline flat_table input_tensor(const site *op, uint32_t i) {
+    return tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_INPUTS), i));
+}
+
 static inline value *stored_input(net *n, const site *op, uint32_t i) {
     if (!has_input(op, i)) REFUSE(n->scope, "damaged: input %u is missing", i);
     return op->in[i];
@@ -102,6 +108,14 @@ static inline value *int_input(net *n, const site *op, uint32_t i) { return as_i
 
 static inline void expect_outputs(net *n, const site *op, uint32_t count) {
     if (op->out_count != count) REFUSE(n->scope, "damaged: expected %u outputs, found %u", count, op->out_count);
+}
+
+/* For an operator whose data decides the size of its first output. A file that fixes that size was written with no
+ * means of leaving sizes open, so none of them can be trusted. */
+static inline void note_open_size(net *n, const site *op) {
+    const flat_table output = tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_OUTPUTS), 0));
+    const nnport_shape declared = nnport_tensor_signature(n->scope, output);
+    if (shape_is_known(&declared)) op->importer->sizes_hold = false;
 }
 
 /* The activation in a slot of the options, as a FuseCode, whose numbers TFLite shares. */

@@ -11,6 +11,7 @@ value *nnport_net_value(net *n, const value *like) {
         .scale = like->scale,
         .file_scale = like->file_scale,
         .zero_point = like->zero_point,
+        .file_zero_point = like->file_zero_point,
         .channel_dim = like->channel_dim,
         .channel_scales = like->channel_scales,
     };

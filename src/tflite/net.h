@@ -27,6 +27,7 @@ typedef struct value {
     float scale;        /* 1 for narrow integers that the file gives no scale */
     float file_scale;   /* as the file has it: 0 for those, and set for a bias */
     int32_t zero_point;
+    int32_t file_zero_point; /* of int32 and int64, whose `zero_point` is 0 */
     uint32_t channel_dim;
     const float *channel_scales;
     const void *data; /* of a constant */

@@ -69,13 +69,14 @@ static void note_types(survey *v, const subgraph *g, flat_vector indices) {
     for (uint32_t i = 0; i < indices.count; i++) {
         if (flat_int_at(indices, i) == -1) continue;
         const flat_table tensor = tensor_at(g, flat_int_at(indices, i));
+        nnport_schema_check_tensor(tensor);
         if (!nnport_tensor_is_supported(v->file, tensor))
             note(&v->lists[TYPES], nnport_file_type_name(flat_byte(tensor, TENSOR_TYPE)));
     }
 }
 
 static void meet(survey *v, int32_t index) {
-    nnport_flat_item(v->file->subgraphs, index, "subgraph");
+    nnport_schema_check_subgraph(v->file, index);
     if (!v->met[index]) v->waiting[v->waiting_count++] = index;
     v->met[index] = true;
 }
@@ -90,14 +91,17 @@ static void visit(survey *v, const subgraph *g) {
         if (!row) note_operator(v, code, name);
         note_types(v, g, flat_list(table, OPERATOR_INPUTS));
         note_types(v, g, flat_list(table, OPERATOR_OUTPUTS));
+        if (!row) continue;
         int32_t callees[2];
-        for (uint32_t k = row ? nnport_callees(row, options_of(table), callees) : 0; k--;) meet(v, callees[k]);
+        const flat_table options = nnport_schema_options(table, row->builtin);
+        for (uint32_t k = nnport_callees(row, options, callees); k--;) meet(v, callees[k]);
     }
 }
 
 void nnport_survey(const model_file *file, uint32_t entry) {
     scope *s = file->bytes.scope;
     survey v = {file, .met = NEW(s, bool, file->subgraphs.count), .waiting = NEW(s, int32_t, file->subgraphs.count)};
+    nnport_schema_check_model(file);
     for (meet(&v, (int32_t)entry); v.waiting_count;) {
         const subgraph g = subgraph_at(file, v.waiting[--v.waiting_count]);
         visit(&v, &g);

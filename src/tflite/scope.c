@@ -92,17 +92,23 @@ void nnport_scope_spend(scope *s, uint64_t steps) {
 
 blame *nnport_scope_blame(scope *s) { return &s->blame; }
 
+size_t nnport_scope_blame_text(const scope *s, char *text, size_t size) {
+    const blame *b = &s->blame;
+    *text = 0;
+    if (b->name && b->subgraph)
+        snprintf(text, size, "operator %u of subgraph %u (%s): ", b->position, b->subgraph, b->name);
+    else if (b->name)
+        snprintf(text, size, "operator %u (%s): ", b->position, b->name);
+    return strlen(text);
+}
+
 void nnport_scope_fail(scope *s, int code, const char *format, ...) {
-    char why[MAX_REASON], where[128] = "";
+    char why[MAX_REASON], where[128];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
-    const blame *b = &s->blame;
-    if (b->name && b->subgraph)
-        snprintf(where, sizeof where, "operator %u of subgraph %u (%s): ", b->position, b->subgraph, b->name);
-    else if (b->name)
-        snprintf(where, sizeof where, "operator %u (%s): ", b->position, b->name);
+    nnport_scope_blame_text(s, where, sizeof where);
     s->code = nnport_tflite_report(code, "%s: %s%s", s->subject, where, why);
     longjmp(s->escape, 1);
 }

@@ -30,6 +30,8 @@ typedef struct {
     uint32_t subgraph, position;
 } blame;
 blame *nnport_scope_blame(scope *s);
+/* Writes what a reason starts with, such as "operator 3 (DIV): ", and returns its length. */
+size_t nnport_scope_blame_text(const scope *s, char *text, size_t size);
 
 _Noreturn void nnport_scope_fail(scope *s, int code, const char *format, ...) PRINTF_LIKE(3);
 #define REFUSE(s, ...) nnport_scope_fail(s, ANEURALNETWORKS_BAD_DATA, __VA_ARGS__)

@@ -21,6 +21,7 @@ value *nnport_variable_read(importer *im, net *n, variable *v, const value *form
     if (v->current) return v->current;
     if (n != im->main) REFUSE(n->scope, "state that first appears inside a loop or branch is not supported");
     if (v->initial) form = v->initial;
+    if (v->initial && !v->initial->data) REFUSE(n->scope, "expected a constant as a variable's first value");
     if (!type_size(form->type) || form->type == PC8 || !shape_is_known(&form->shape) || is_empty(form))
         REFUSE(n->scope, "expected state of real numbers with a fixed shape that is not empty");
     v->current = v->entering = nnport_net_value(n, form);
@@ -31,8 +32,6 @@ value *nnport_variable_read(importer *im, net *n, variable *v, const value *form
 void nnport_variable_write(importer *im, net *n, variable *v, value *content) {
     if (n->fold_all) {
         if (!content->data) REFUSE(n->scope, "expected a constant as a variable's first value");
-        if (v->entering && !(same_form(content, v->entering) && shape_equal(&content->shape, &v->entering->shape)))
-            REFUSE(n->scope, "expected a first value of the type and shape that the variable already has");
         v->initial = content;
         return;
     }

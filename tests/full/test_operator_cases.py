@@ -4,37 +4,9 @@ import functools
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tests.tflite import writer
 from tests.tflite.cases import all_cases
-
-# The options of an operator are named after it, but for these.
-OPTIONS = {
-    "Pool2D": "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
-    "Reducer": "MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ALL REDUCE_ANY",
-    "Conv3D": "CONV_3D_TRANSPOSE",
-    "L2Norm": "L2_NORMALIZATION",
-    "SequenceRNN": "UNIDIRECTIONAL_SEQUENCE_RNN",
-    "Random": "RANDOM_UNIFORM RANDOM_STANDARD_NORMAL MULTINOMIAL",
-}
-
-
-def members(enumeration):
-    return {name: code for name, code in vars(enumeration).items() if not name.startswith("_")}
-
-
-def option_kind(operator):
-    stem = next((stem for stem, users in OPTIONS.items() if operator in users.split()), operator.replace("_", ""))
-    unions = {3: schema.BuiltinOptions, 11: schema.BuiltinOptions2}
-    kinds = {name.lower(): (slot, tag) for slot, union in unions.items() for name, tag in members(union).items()}
-    return kinds[f"{stem}Options".lower()]
-
-
-def test_codes():
-    for ours, theirs in (writer.OPERATORS, schema.BuiltinOperator), (writer.TYPES, schema.TensorType):
-        assert {name: code for code, name in enumerate(ours)}.items() <= members(theirs).items()
 
 
 def run(interpreter, *inputs):
@@ -52,9 +24,8 @@ def run(interpreter, *inputs):
 
 
 @pytest.mark.parametrize("name", [name for name, case in all_cases().items() if not case.unlike_litert])
-def test_litert_gives_the_expected_answer(name, monkeypatch):
+def test_litert_gives_the_expected_answer(name):
     """One of its three sets of kernels must. Each lacks a few operators, and the reference set has a faulty LRN."""
-    monkeypatch.setattr(writer.File, "option_kind", staticmethod(option_kind))
     case, failures = all_cases()[name], []
     for resolver in OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.AUTO:
         try:

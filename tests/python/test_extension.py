@@ -48,6 +48,14 @@ def test_integer_pairs(name, kind):
     check(name, [a, b], y)
 
 
+@covers("CHECK")
+@each("kind", FLOATS + INTEGERS)
+def test_check(name, kind):
+    x, reason = random(kind, (2, 3)), U8.stored(np.frombuffer(b"it does not hold", np.uint8))
+    check(name, [x, np.bool_([True, True]), reason], x, exact=True)
+    check_refused(name, [x, np.bool_([True, False]), reason], kind, reason="it does not hold$")
+
+
 @covers("BITCAST")
 def test_bitcast(name):
     x = random(F32, (2, 3))

@@ -94,7 +94,12 @@ for name, function in {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}.it
     case(name, [np.int64(c) << 33, np.int64(3)], function(np.int64(c) << 33, 3), [NONE])
     for dtype in np.uint8, np.int8, np.int16:
         p, q = quantised(a, dtype), quantised(b, dtype)
-        case(name, [p, q], quantised(function(p.real, q.real).clip(0), dtype), {0: RELU, 1: False})
+        case(
+            name,
+            [p, q],
+            quantised(function(p.real, q.real).clip(0), dtype),
+            {0: RELU, 1: None if name == "MUL" else False},
+        )
 case("DIV", [a, b], a / b, [NONE])
 case("DIV", [c, d], i32(np.trunc(c / d)), [NONE])
 BINARY = {

@@ -156,7 +156,7 @@ def test_refuses_what_is_no_model(tmp_path):
         (one_operator("CONV_2D", const(W), options=[SAME, 1, 1]), "operator 0 (CONV_2D): "),
         (one_operator("QUANTIZE", output=tensor(quantised(X), zero_point=200)), "from -128 to 127, found 200"),
         (one_operator("NEG", output=np.zeros([1] * 17, np.float32)), "a rank of at most 16, found 17"),
-        (one_operator("ADD", const(X), options=[byte(9)]), "a fused activation from 0 to 3, found 9"),
+        (one_operator("ADD", const(X), options=[byte(5)]), "a fused activation from 0 to 3, found 5"),
         (one_operator("BROADCAST_TO", [2, 80]), "cannot broadcast size 40 to 80"),
         (one_operator("SPLIT_V", [39], 1), "sizes that add up to 40, found 39"),
         (one_operator("FAKE_QUANT", options=[1.0, 0.0, 8]), "a rising range"),
@@ -174,7 +174,7 @@ def test_a_first_value_must_fit_a_variable_that_was_already_read():
     file = File()
     file.main.outputs = [file.main.add("READ_VARIABLE", [handle(file.main, "v")], floats(4000))]
     start_variables(file, v=f32([1]))
-    assert "a first value of the type and shape" in refusal(file)
+    assert "a variable that changes its shape" in refusal(file)
 
 
 def test_a_loop_is_not_misled_by_a_size_that_the_file_gets_wrong():

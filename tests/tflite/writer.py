@@ -12,6 +12,11 @@ import numpy as np
 
 SCHEMA = (Path(__file__).parents[2] / "src" / "tflite" / "schema.h").read_text()
 OPERATORS, TYPES = (re.findall(r"\bX\((\w+)\)", part) for part in SCHEMA.split("#define TFLITE_TYPES(X)"))
+TABLES = {
+    name: (3 if union == "1" else 11, int(tag)) for name, union, tag in re.findall(r"X\((\w+), (\d), (\d+),", SCHEMA)
+}
+# For each operator whose options have fields: the slot of their tag, and the tag.
+OPTION_KINDS = {operator: TABLES[name] for operator, name in re.findall(r"X\((\w+), (\w+)\)", SCHEMA)}
 byte = np.int8
 
 
@@ -65,12 +70,16 @@ def flatbuffer(root, identifier=b"TFL3"):
 
 
 def flex_map(**numbers):
-    """A FlexBuffer map of width 4."""
+    """A FlexBuffer map of width 4, of numbers and strings."""
     keys, out = sorted(numbers), bytearray()
-    starts = []
+    starts, texts = [], {}
     for key in keys:
         starts.append(len(out))
         out += key.encode() + b"\0"
+        if isinstance(numbers[key], str):
+            _align(out, 4)
+            texts[key] = len(out) + 4
+            out += struct.pack("<I", len(numbers[key])) + numbers[key].encode() + b"\0"
     _align(out, 4)
     out += struct.pack("<I", len(keys))
     key_list = len(out)
@@ -79,10 +88,21 @@ def flex_map(**numbers):
     out += struct.pack("<3I", len(out) - key_list, 4, len(keys))
     values = len(out)
     for key in keys:
-        out += struct.pack("<f" if isinstance(numbers[key], float) else "<i", numbers[key])
-    out += bytes({int: 1, float: 3, bool: 26}[type(numbers[key])] << 2 | 2 for key in keys)
+        number = len(out) - texts[key] if key in texts else numbers[key]
+        out += struct.pack("<f" if isinstance(number, float) else "<i", number)
+    out += bytes({int: 1, float: 3, str: 5, bool: 26}[type(numbers[key])] << 2 | 2 for key in keys)
     _align(out, 4)
     return bytes(out + struct.pack("<IBB", len(out) - values, 9 << 2 | 2, 4))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Blockwise quantisation. `shape` overrules `size`, the length of a run."""
+
+    scales: "Tensor"
+    zero_points: "Tensor | None" = None
+    size: int = 0
+    shape: tuple = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +118,7 @@ class Tensor:
     open_dims: tuple = ()
     type: str | None = None
     stored: bytes | None = None  # the buffer, where it is not the array's bytes
+    blocks: Blocks | None = None
     extra: dict = field(default_factory=dict)  # more fields of its table
 
     def along(self, numbers):
@@ -105,6 +126,12 @@ class Tensor:
 
     @property
     def real(self):
+        if b := self.blocks:
+            shape = b.shape or (1, b.size)
+            at = np.ix_(*[np.arange(size) // length for size, length in zip(self.array.shape, shape, strict=True)])
+            grid = [i.max() + 1 for i in at]
+            zero_points = np.broadcast_to(b.zero_points.array if b.zero_points else 0, grid)[at]
+            return (self.array.astype(float) - zero_points) * np.broadcast_to(b.scales.array, grid)[at]
         return (
             self.array
             if self.scale is None
@@ -145,23 +172,22 @@ class Graph:
 
 
 class File:
-    """`option_kind` maps an operator's name to the union and tag of its options, which nnport has no need of."""
-
-    option_kind = staticmethod(lambda name: (3, 1))
-
     def __init__(self):
         self.graphs, self.signatures = [], {}
         self.main = Graph(self)
 
-    def _tensor(self, t, name, buffers):
+    def _tensor(self, t, places, buffers):
         if t.constant:
             buffers.append(t.array.tobytes() if t.stored is None else t.stored)
         shape = np.int32(t.array.shape).reshape(-1)
         kind = byte(TYPES.index(t.type or t.array.dtype.name.upper()))
-        table = {0: shape, 1: kind, 2: t.constant * (len(buffers) - 1), 3: name, 5: t.variable, 8: True}
+        table = {0: shape, 1: kind, 2: t.constant * (len(buffers) - 1), 3: f"t{places[t]}", 5: t.variable, 8: True}
         if t.scale is not None:
             scales = np.float32(t.scale).reshape(-1)
             table[4] = {2: scales, 3: np.int64(np.broadcast_to(t.zero_point, scales.shape)), 6: t.axis}
+        if b := t.blocks:
+            details = {0: places[b.scales], 1: places.get(b.zero_points, -1), 2: b.size, 3: np.int32(b.shape)}
+            table[4] = {4: byte(2), 5: details}
         if t.open_dims:
             table[7] = np.int32([-1 if i in t.open_dims else size for i, size in enumerate(shape)])
         return table | t.extra
@@ -179,14 +205,18 @@ class File:
                 operators[-1][8] = indices(intermediates)
             if isinstance(options, bytes):
                 operators[-1][5] = options
-            elif options is not None:
-                slot, tag = self.option_kind(name)
+            elif options is not None and name in OPTION_KINDS:
+                slot, tag = OPTION_KINDS[name]
                 operators[-1] |= {slot: np.uint8(tag), slot + 1: options}
         outputs = indices(graph.outputs)
-        return {0: [self._tensor(t, f"t{i}", buffers) for t, i in places.items()], 1: inputs, 2: outputs, 3: operators}
+        for t in list(places):
+            if t.blocks:
+                indices([t.blocks.scales, t.blocks.zero_points])
+        tensors = [self._tensor(t, places, buffers) for t in places]
+        return {0: tensors, 1: inputs, 2: outputs, 3: operators}
 
-    def write(self, data_after=False):
-        """With `data_after` the buffers follow the FlatBuffer, as in files over 2 GB."""
+    def write(self, data_after=False, edit=lambda model: None):
+        """With `data_after` the buffers follow the FlatBuffer, as in files over 2 GB. `edit` may change the tables."""
         codes, buffers = {}, [b""]
         graphs = [self._graph(graph, codes, buffers) for graph in self.graphs]
         numbers = [
@@ -207,7 +237,9 @@ class File:
         ]
 
         def flat(buffer_tables):
-            return flatbuffer({0: 3, 1: code_tables, 2: graphs, 7: signatures, 4: buffer_tables})
+            model = {0: 3, 1: code_tables, 2: graphs, 7: signatures, 4: buffer_tables}
+            edit(model)
+            return flatbuffer(model)
 
         if not data_after:
             return flat([{0: data or None} for data in buffers])

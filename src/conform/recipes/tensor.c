@@ -280,6 +280,12 @@ static void gather_or_scatter(draft *m) {
     put_between(m, NNPORT_COMBINE_REPLACE, holds_floats(x) || holds_wide_integers(x) ? NNPORT_COMBINE_MIN : 0);
 }
 
+static void passing_check(draft *m) {
+    const tensor *holds = nnport_put(m, put_moved(m, nnport_some_shape(m, 1, MOST))->shape);
+    for (size_t i = 0; i < shape_count(&holds->shape); i++) store_int(holds, i, true);
+    nnport_put(m, SHAPE(some_size(m, 40)));
+}
+
 /* Many zeros and repeats. */
 static void sparse(draft *m) {
     const tensor *x =
@@ -384,6 +390,7 @@ const recipe nnport_tensor_recipes[] = {
     {NNPORT_OP_BATCH_GATHER, gather, .has_indices = true},
     {NNPORT_OP_GATHER_ND, gather_or_scatter, .has_indices = true},
     {NNPORT_OP_SCATTER_ND, gather_or_scatter},
+    {NNPORT_OP_CHECK, passing_check},
     {NNPORT_OP_NONZERO, sparse},
     {NNPORT_OP_UNIQUE, sparse},
     {ANEURALNETWORKS_EMBEDDING_LOOKUP, lookup, .has_indices = true},

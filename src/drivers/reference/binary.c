@@ -15,8 +15,8 @@ static double real_arithmetic(int32_t code, double a, double b) {
     case ANEURALNETWORKS_SUB: return a - b;
     case ANEURALNETWORKS_MUL: return a * b;
     case ANEURALNETWORKS_DIV: return a / b;
-    case ANEURALNETWORKS_MAXIMUM: return b > a ? b : a;
-    case ANEURALNETWORKS_MINIMUM: return b < a ? b : a;
+    case ANEURALNETWORKS_MAXIMUM: return larger(a, b);
+    case ANEURALNETWORKS_MINIMUM: return smaller(a, b);
     case ANEURALNETWORKS_POW: return pow(a, b);
     case NNPORT_OP_ATAN2: return atan2(a, b);
     case NNPORT_OP_FLOOR_MOD: return real_modulo(a, b);

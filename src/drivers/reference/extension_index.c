@@ -11,6 +11,15 @@ static int bitcast(const op_call *call) {
     return 0;
 }
 
+static int check(const op_call *call) {
+    const tensor *holds = &call->in[1], *reason = &call->in[2];
+    const int length = (int)MIN(reason->shape.dim[0], sizeof call->st->why);
+    for (size_t i = 0, count = shape_count(&holds->shape); i < count; i++)
+        if (!load_int(holds, i))
+            return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "%.*s", length, length ? (char *)reason->data : "");
+    return bitcast(call);
+}
+
 static int dimensions(const op_call *call) {
     for (uint32_t d = 0; d < call->in[0].shape.rank; d++) store_int(&call->out[0], d, call->in[0].shape.dim[d]);
     return 0;
@@ -53,7 +62,8 @@ static void combine(int64_t combiner, const tensor *y, size_t at, const tensor *
     const bool product = combiner == NNPORT_COMBINE_PRODUCT;
     if (combiner != NNPORT_COMBINE_SUM && !product) {
         const int order = compare_stored(updates, from, y, at);
-        if (combiner == NNPORT_COMBINE_REPLACE || (combiner == NNPORT_COMBINE_MAX ? order > 0 : order < 0))
+        const bool wins = combiner == NNPORT_COMBINE_MAX ? order > 0 : order < 0;
+        if (combiner == NNPORT_COMBINE_REPLACE || wins || isnan(load_stored(updates, from)))
             copy_elements(y, at, updates, from, 1);
     } else if (holds_floats(y)) {
         const double a = load_real(y, at), b = load_real(updates, from);
@@ -182,6 +192,7 @@ static int non_max_suppression(const op_call *call) {
 const kernel_row nnport_extension_index_kernels[] = {
     {NNPORT_OP_BITCAST, bitcast},
     {NNPORT_OP_TO_SCALAR, bitcast},
+    {NNPORT_OP_CHECK, check},
     {NNPORT_OP_SHAPE, dimensions},
     {NNPORT_OP_GATHER_ND, gather_nd},
     {NNPORT_OP_BATCH_GATHER, batch_gather},

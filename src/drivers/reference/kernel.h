@@ -28,6 +28,10 @@ static inline bool has_work(const op_call *call) {
     return false;
 }
 
+/* Both give NaN if either number is. */
+static inline double larger(double a, double b) { return b > a || isnan(b) ? b : a; }
+static inline double smaller(double a, double b) { return b < a || isnan(b) ? b : a; }
+
 /* A fused activation, on a real value. NaN passes through. */
 static inline double activate(double value, int64_t fuse_code) {
     if (fuse_code == ANEURALNETWORKS_FUSED_NONE) return value;

@@ -13,7 +13,7 @@ static size_t member_at(const group *g, const uint32_t *index) {
     return g->first + element_at(&g->x->shape, index, g->shape.rank);
 }
 
-static double reduce_reals(int32_t code, const group *g) {
+static double reduce_reals(const op_call *call, const group *g) {
     double stored_sum = 0, sum = 0, product = 1, largest = -INFINITY, smallest = INFINITY;
     size_t zeros = 0;
     uint32_t index[NNPORT_MAX_RANK] = {0};
@@ -23,14 +23,15 @@ static double reduce_reals(int32_t code, const group *g) {
         stored_sum += load_stored(g->x, at);
         sum += value;
         product *= value;
-        if (value > largest || isnan(value)) largest = value;
-        if (value < smallest || isnan(value)) smallest = value;
+        largest = larger(largest, value);
+        smallest = smaller(smallest, value);
         zeros += value == 0;
     }
-    switch (code) {
+    switch (call->code) {
     case ANEURALNETWORKS_MEAN: return real_of_stored(g->x, stored_sum / (double)g->count);
     case ANEURALNETWORKS_REDUCE_SUM: return sum;
-    case ANEURALNETWORKS_REDUCE_PROD: return zeros ? 0 : product;
+    /* On Android a zero beats any factor. In an extended model it beats only finite ones, which may overflow first. */
+    case ANEURALNETWORKS_REDUCE_PROD: return zeros && (isfinite(sum) || !call->extended) ? 0 : product;
     case ANEURALNETWORKS_REDUCE_MAX: return largest;
     case ANEURALNETWORKS_REDUCE_MIN: return smallest;
     case ANEURALNETWORKS_REDUCE_ALL: return zeros == 0;
@@ -71,7 +72,7 @@ static int reduce(const op_call *call) {
         if (holds_wide_integers(x))
             store_int(y, i, reduce_integers(call->code, &g));
         else
-            store_real(y, i, reduce_reals(call->code, &g));
+            store_real(y, i, reduce_reals(call, &g));
     }
     return 0;
 }

@@ -20,7 +20,7 @@ static double pool_at(const op_call *call, const image *input, pixel p) {
     for (size_t r = rows.begin; r < rows.end; r++)
         for (size_t c = columns.begin; c < columns.end; c++) {
             const double value = load_stored(&in[0], image_at(input, p.batch, r, c, p.channel));
-            if (value > largest || isnan(value)) largest = value;
+            largest = larger(largest, value);
             sum += value;
             squares += value * value;
         }

@@ -1,4 +1,5 @@
 /* The operations of nnport.ops, which nnport/ops.h describes. */
+#include <inttypes.h>
 #include <math.h>
 #include <nnport/ops.h>
 
@@ -33,16 +34,25 @@ static int shape_cumsum(const op_call *call) {
     return nnport_shape_same(call);
 }
 
-static double number_of(const tensor *t) {
-    return t->type == F32 || t->type == F16 ? real_of(t) : (double)index_at(t, 0);
+static int shape_integer_range(const op_call *call) {
+    const int64_t start = index_at(&call->in[0], 0), limit = index_at(&call->in[1], 0);
+    const int64_t step = index_at(&call->in[2], 0);
+    const uint64_t distance = (uint64_t)MAX(start, limit) - (uint64_t)MIN(start, limit);
+    const uint64_t stride = step < 0 ? -(uint64_t)step : (uint64_t)step;
+    const uint64_t count = distance && stride ? (distance - 1) / stride + 1 : 0;
+    REQUIRE(step && (limit == start || (limit > start) == (step > 0)) && count <= INT32_MAX,
+            "steps of %" PRId64 " do not lead from %" PRId64 " to %" PRId64 " in fewer than 2^31 elements", step, start,
+            limit);
+    call->out[0].shape = SHAPE((uint32_t)count);
+    return 0;
 }
 
 static int shape_range(const op_call *call) {
     TRY(expect_one_element(call, 0, 3));
-    const double start = number_of(&call->in[0]), limit = number_of(&call->in[1]), step = number_of(&call->in[2]);
-    /* Whether a float range has one element more depends on rounding in its own precision. */
-    const bool rounds = call->in[0].type == F32 || call->in[0].type == F16;
-    const double count = ceil(rounds ? (float)(limit - start) / (float)step : (limit - start) / step);
+    if (call->in[0].type == I32 || call->in[0].type == I64) return shape_integer_range(call);
+    const float start = real_of(&call->in[0]), limit = real_of(&call->in[1]), step = real_of(&call->in[2]);
+    /* Whether there is one element more depends on rounding in float32. */
+    const double count = ceilf((limit - start) / step);
     REQUIRE(step != 0 && (limit == start || (limit > start) == (step > 0)) && count >= 0 && count <= INT32_MAX,
             "steps of %g do not lead from %g to %g in fewer than 2^31 elements", step, start, limit);
     call->out[0].shape = SHAPE((uint32_t)count);
@@ -182,5 +192,7 @@ const op_row nnport_extension_rows[] = {
     {EXTENSION(RANDOM_UNIFORM, T_INDEX), OPERANDS({"shape", I32, PARAMETER, 1}, {"key", I32}, {"block", TYPE_T}),
      OPERANDS({"output", F32}), shape_random},
     {EXTENSION(TO_SCALAR, T_I32), nnport_one_input, OPERANDS({"output", SCALAR_I32}), shape_scalar},
+    {EXTENSION(CHECK, T_MOVABLE), OPERANDS({"input", TYPE_T}, {"holds", B8}, {"reason", U8, .rank = 1}),
+     nnport_one_output, nnport_shape_same, TAKES_EMPTY | SAME_QUANTISATION},
     {0},
 };

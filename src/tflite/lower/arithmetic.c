@@ -11,7 +11,10 @@ static value *identity(net *n, site *op) { return stored_input(n, op, 0); }
 
 static value *quantise(net *n, site *op) {
     if (op->form->type == F32) REFUSE(n->scope, "expected an output with one scale, found one for each channel");
-    return stored_input(n, op, 0);
+    value *x = stored_input(n, op, 0);
+    if (!is_integer(x)) return x;
+    value *real = nnport_tensor_dequantise(n, input_tensor(op, 0), x);
+    return real ? real : x;
 }
 
 /* Integers that do not fit wrap, where NNAPI would saturate. */
@@ -32,18 +35,34 @@ static value *cast(net *n, site *op) {
     return op->declared[0]->type == COMPLEX ? complex_of(n, y, filled(n, y, nnport_shape_of(n, y), 0)) : y;
 }
 
-static value *sign_of(net *n, value *x) {
-    value *zero = nnport_literal(n, x, 0);
-    return subtract(n, nnport_cast(n, compare(n, NN(GREATER), x, zero), x),
-                    nnport_cast(n, compare(n, NN(LESS), x, zero), x));
+/* Zero and NaN stay as they are. */
+static value *sign(net *n, site *op) {
+    value *x = input(n, op, 0);
+    value *not_positive = choose(n, compare_with(n, NN(LESS), x, 0), nnport_literal(n, x, -1), x);
+    return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), not_positive);
 }
 
-static value *sign(net *n, site *op) { return sign_of(n, input(n, op, 0)); }
+/* An input of arithmetic that has a meaning of its own for integers. Narrow ones become int32. */
+static value *operand(net *n, const site *op, uint32_t i) {
+    value *x = stored_input(n, op, i);
+    return is_plain_narrow(x) ? as_int32(n, x) : input(n, op, i);
+}
+
+/* The result of such arithmetic, wrapped to the output's type. */
+static value *wrapped(net *n, const site *op, value *y) {
+    expect_outputs(n, op, 1);
+    return is_integer(y) && is_plain_narrow(op->declared[0]) ? cast_stored(n, y, op->declared[0]) : y;
+}
+
+static value *divisor(net *n, const site *op) {
+    value *b = operand(n, op, 1);
+    if (!is_integer(b)) return b;
+    return nnport_checked(n, b, compare_with(n, NN(NOT_EQUAL), b, 0), "integer division by zero");
+}
 
 static value *complex_arithmetic(net *n, int32_t code, value *const *a, value *const *b) {
     if (code == NN(ADD) || code == NN(SUB))
         return complex_of(n, arithmetic(n, code, a[0], b[0]), arithmetic(n, code, a[1], b[1]));
-    if (code != NN(MUL)) REFUSE(n->scope, "expected real numbers, found a COMPLEX64 tensor");
     return complex_of(n, subtract(n, multiply(n, a[0], b[0]), multiply(n, a[1], b[1])),
                       add(n, multiply(n, a[0], b[1]), multiply(n, a[1], b[0])));
 }
@@ -52,15 +71,30 @@ static value *fused_binary(net *n, site *op) {
     value *a = input(n, op, 0), *b = input(n, op, 1);
     const int32_t code = op->row->code;
     if (a->type == COMPLEX && b->type == COMPLEX) return complex_arithmetic(n, code, a->parts, b->parts);
-    if (code != NN(DIV) || !is_integer(a)) return EMIT_AS(n, op->form, code, a, b, fused(n, op, 0));
-    /* TFLite's integer division rounds toward zero. */
-    value *quotient = divide(n, EMIT(n, NN(ABS), a), EMIT(n, NN(ABS), b));
-    return EMIT(n, NN(MUL), quotient, multiply(n, sign_of(n, a), sign_of(n, b)), fused(n, op, 0));
+    return EMIT_AS(n, op->form, code, a, b, fused(n, op, 0));
+}
+
+/* TFLite's integer division rounds toward zero, and NNAPI's down. */
+static value *quotient(net *n, site *op) {
+    value *a = operand(n, op, 0), *b = divisor(n, op);
+    if (!is_integer(a)) return EMIT(n, NN(DIV), a, b, fused(n, op, 0));
+    value *down = divide(n, a, b);
+    value *inexact = compare_with(n, NN(NOT_EQUAL), EMIT(n, NNPORT_OP_FLOOR_MOD, a, b), 0);
+    value *too_low = EMIT(n, NN(LOGICAL_AND), inexact, compare_with(n, NN(LESS), down, 0));
+    return wrapped(n, op, EMIT(n, NN(ADD), down, nnport_cast(n, too_low, down), fused(n, op, 0)));
 }
 
 static value *floor_divide(net *n, site *op) {
-    value *quotient = divide(n, input(n, op, 0), input(n, op, 1));
-    return is_integer(quotient) ? quotient : EMIT(n, NN(FLOOR), quotient);
+    value *y = divide(n, operand(n, op, 0), divisor(n, op));
+    return is_integer(y) ? wrapped(n, op, y) : EMIT(n, NN(FLOOR), y);
+}
+
+static value *floor_modulo(net *n, site *op) { return EMIT(n, NNPORT_OP_FLOOR_MOD, operand(n, op, 0), divisor(n, op)); }
+
+static value *power(net *n, site *op) {
+    value *exponent = input(n, op, 1);
+    if (is_integer(exponent)) exponent = not_negative(n, exponent, "an integer's exponent must not be negative");
+    return EMIT(n, NN(POW), input(n, op, 0), exponent);
 }
 
 static value *add_all(net *n, site *op) {
@@ -115,8 +149,9 @@ static value *bucketise(net *n, site *op) {
     float *numbers;
     value *boundaries = nnport_constant(n, x, SHAPE(stored.count), (void *)&numbers);
     for (uint32_t i = 0; i < stored.count; i++) numbers[i] = flat_float_at(stored, i);
-    value *passed = compare(n, NN(GREATER_EQUAL), expand_dims(n, x, -1), boundaries);
-    return reduce(n, NN(REDUCE_SUM), as_int32(n, passed), -1, false);
+    /* Counted from the last bucket, where NaN belongs. */
+    value *ahead = as_int32(n, compare(n, NN(LESS), expand_dims(n, x, -1), boundaries));
+    return subtract(n, nnport_literal(n, ahead, stored.count), reduce(n, NN(REDUCE_SUM), ahead, -1, false));
 }
 
 static value *bitwise(net *n, site *op) {
@@ -129,13 +164,13 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_ADD, fused_binary, ANY_SCALE, NN(ADD)},
     {TFL_SUB, fused_binary, ANY_SCALE, NN(SUB)},
     {TFL_MUL, fused_binary, ANY_SCALE, NN(MUL)},
-    {TFL_DIV, fused_binary, REAL, NN(DIV)},
+    {TFL_DIV, quotient},
     {TFL_MAXIMUM, binary, ANY_SCALE, NN(MAXIMUM)},
     {TFL_MINIMUM, binary, ANY_SCALE, NN(MINIMUM)},
     {TFL_PRELU, binary, ANY_SCALE, NN(PRELU)},
-    {TFL_POW, binary, REAL, NN(POW)},
+    {TFL_POW, power},
     {TFL_ATAN2, binary, REAL, NNPORT_OP_ATAN2},
-    {TFL_FLOOR_MOD, binary, REAL, NNPORT_OP_FLOOR_MOD},
+    {TFL_FLOOR_MOD, floor_modulo},
     {TFL_FLOOR_DIV, floor_divide},
     {TFL_SQUARED_DIFFERENCE, squared_difference},
     {TFL_ADD_N, add_all},
@@ -186,7 +221,7 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_STABLEHLO_ADD, fused_binary, REAL, NN(ADD)},
     {TFL_STABLEHLO_SUBTRACT, fused_binary, REAL, NN(SUB)},
     {TFL_STABLEHLO_MULTIPLY, fused_binary, REAL, NN(MUL)},
-    {TFL_STABLEHLO_DIVIDE, fused_binary, REAL, NN(DIV)},
+    {TFL_STABLEHLO_DIVIDE, quotient},
     {TFL_STABLEHLO_MAXIMUM, binary, REAL, NN(MAXIMUM)},
     {TFL_STABLEHLO_MINIMUM, binary, REAL, NN(MINIMUM)},
     {TFL_STABLEHLO_CLAMP, clamp_between},

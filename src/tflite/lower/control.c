@@ -82,27 +82,28 @@ static void cross_if_computed(net *n, crossing *c, value **place) {
 typedef struct {
     net *net;
     value **inputs;
-    value **results; /* of the subgraph */
-    value **after;   /* what each place held at the end */
+    value **outside; /* what each place held before */
+    value **after;   /* and at the end */
 } nested;
 
-static nested import_nested(net *n, const site *op, uint32_t which, arguments a, uint32_t result_count,
-                            const crossing *c) {
+/* Until it is left, the places hold the inputs of a new net. */
+static nested enter_nested(net *n, const crossing *c) {
     scope *s = n->scope;
-    nested m = {NEW(s, net, 1), NEW(s, value *, c->count), NULL, NEW(s, value *, c->count)};
+    nested m = {NEW(s, net, 1), NEW(s, value *, c->count), NEW(s, value *, c->count), NEW(s, value *, c->count)};
     m.net->scope = s;
-    value **before = NEW(s, value *, c->count);
     for (uint32_t i = 0; i < c->count; i++) {
-        before[i] = *c->places[i];
+        m.outside[i] = *c->places[i];
         m.inputs[i] = *c->places[i] = nnport_net_value(m.net, c->forms[i]);
         m.inputs[i]->shape = c->forms[i]->shape;
     }
-    m.results = call(m.net, op, which, a, result_count);
-    for (uint32_t i = 0; i < c->count; i++) {
-        m.after[i] = *c->places[i];
-        *c->places[i] = before[i];
-    }
     return m;
+}
+
+static void leave_nested(const nested *m, const crossing *c) {
+    for (uint32_t i = 0; i < c->count; i++) {
+        m->after[i] = *c->places[i];
+        *c->places[i] = m->outside[i];
+    }
 }
 
 static value *build_nested(const site *op, const nested *m, const crossing *c, value *const *outputs, uint32_t count) {
@@ -149,11 +150,13 @@ static value *branch(net *n, site *op) {
 
     value **out = NEW(n->scope, value *, count), *models[2];
     for (uint32_t side = 0; side < 2; side++) {
-        const nested m = import_nested(n, op, side, a, op->out_count, &c);
+        const nested m = enter_nested(n, &c);
+        value **given = call(m.net, op, side, a, op->out_count);
+        leave_nested(&m, &c);
         value **results = NEW(n->scope, value *, count);
         for (uint32_t i = 0; i < count; i++) {
             results[i] =
-                i < op->out_count ? nnport_convert(m.net, m.results[i], op->declared[i]) : m.after[i - op->out_count];
+                i < op->out_count ? nnport_convert(m.net, given[i], op->declared[i]) : m.after[i - op->out_count];
             if (!side) (out[i] = nnport_net_value(n, results[i]))->shape = results[i]->shape;
             generalise(&out[i]->shape, &results[i]->shape);
         }
@@ -166,11 +169,15 @@ static value *branch(net *n, site *op) {
 
 enum { CONDITION, BODY };
 
-/* Lowers the turns that remain as a WHILE, and leaves its results in the arguments. */
-static void loop_at_run_time(net *n, const site *op, arguments a) {
+/* Lowers the turns that remain as a WHILE, and leaves its results in the arguments. The condition may write variables,
+ * which NNAPI's cannot, so it is computed at the end of each turn, and its result is carried like an argument. */
+static void loop_at_run_time(net *n, const site *op, arguments a, value *truth) {
     const subgraph body_graph = subgraph_at(op->importer->file, callee(op, BODY));
     bool *changes = NEW(n->scope, bool, a.count);
     crossing c = new_crossing(n, op);
+    value **again = NEW(n->scope, value *, 1);
+    *again = as_condition(n, truth);
+    cross(n, &c, again);
     for (uint32_t i = 0; i < a.count; i++) {
         changes[i] =
             a.values[i]->type != HANDLE && flat_int_at(body_graph.inputs, i) != flat_int_at(body_graph.outputs, i);
@@ -178,33 +185,37 @@ static void loop_at_run_time(net *n, const site *op, arguments a) {
     }
     cross_variables(n, op, &c);
     const uint32_t carried = c.count;
-    if (!carried) REFUSE(n->scope, "the loop changes nothing, so it never runs or never ends");
+    if (carried == 1) REFUSE(n->scope, "the loop changes nothing, so it never runs or never ends");
     for (uint32_t i = 0; i < a.count; i++)
         if (!changes[i]) cross_if_computed(n, &c, &a.values[i]);
 
     /* A shape that a turn changes is left open, which may open others. */
     nested body;
     for (bool opened = true; opened;) {
-        body = import_nested(n, op, BODY, a, a.count, &c);
-        for (uint32_t i = 0, k = 0; i < a.count; i++)
-            if (changes[i]) body.after[k] = nnport_convert(body.net, body.results[i], c.forms[k]), k++;
+        body = enter_nested(n, &c);
+        value **results = call(body.net, op, BODY, a, a.count);
+        for (uint32_t i = 0; i < a.count; i++)
+            if (changes[i]) a.values[i] = nnport_convert(body.net, results[i], a.values[i]);
+        *again = as_condition(body.net, call(body.net, op, CONDITION, a, 1)[0]);
+        leave_nested(&body, &c);
         opened = false;
         for (uint32_t k = 0; k < carried; k++) opened |= generalise(&c.forms[k]->shape, &body.after[k]->shape);
     }
     value *body_model = build_nested(op, &body, &c, body.after, carried);
-    const nested test = import_nested(n, op, CONDITION, a, 1, &c);
-    value *test_model = build_nested(op, &test, &c, VALUES(as_condition(test.net, test.results[0])));
+    const nested test = enter_nested(n, &c);
+    leave_nested(&test, &c);
+    value *test_model = build_nested(op, &test, &c, test.inputs, 1);
     append_control(n, NN(WHILE), VALUES(test_model, body_model), &c, c.forms, carried);
     for (uint32_t k = 0; k < carried; k++) *c.places[k] = c.forms[k];
 }
 
-/* Lowers turns for as long as constants decide them, and returns whether the loop ended. */
-static bool unroll(net *n, const site *op, arguments *a) {
+/* Lowers turns for as long as constants decide them. Returns NULL if the loop ended, or else the last condition. */
+static value *unroll(net *n, const site *op, arguments *a) {
     for (uint32_t turn = 0;; turn++) {
-        const value *truth = call(n, op, CONDITION, *a, 1)[0];
-        if (!truth->data) return false;
-        if (nnport_number_at(n, truth, 0, "the condition") == 0) return true;
-        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || n->node_count > MAX_UNROLLED_NODES)) return false;
+        value *truth = call(n, op, CONDITION, *a, 1)[0];
+        if (!truth->data) return truth;
+        if (nnport_number_at(n, truth, 0, "the condition") == 0) return NULL;
+        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || n->node_count > MAX_UNROLLED_NODES)) return truth;
         a->values = call(n, op, BODY, *a, a->count);
     }
 }
@@ -212,20 +223,50 @@ static bool unroll(net *n, const site *op, arguments *a) {
 static value *loop(net *n, site *op) {
     arguments a = arguments_of(n, op, 0);
     expect_outputs(n, op, a.count);
-    const bool ended = unroll(n, op, &a);
+    value *undecided = unroll(n, op, &a);
     for (uint32_t i = 0; i < a.count; i++)
         if (a.values[i] != op->in[i]) a.values[i] = nnport_flatten_rows(n, a.values[i]);
-    if (!ended) loop_at_run_time(n, op, a);
+    if (undecided) loop_at_run_time(n, op, a, undecided);
     return yield(op, a.values);
 }
 
 /* ---- Resource variables. ---- */
 
-/* Runs now, as all that it can compute is the variables' first values. */
+/* Lowers the subgraph in its place, and keeps what it writes only in the first run. */
+static void call_in_first_run(net *n, const site *op, variable *called) {
+    importer *im = op->importer;
+    value *was_called = nnport_variable_read(im, n, called, &(value){.type = B8, .shape = SHAPE(1)});
+    size_t count = 0;
+    for (const variable *v = im->variables; v; v = v->next) count++;
+    value **before = NEW(n->scope, value *, count);
+    size_t i = 0;
+    for (const variable *v = im->variables; v; v = v->next) before[i++] = v->current;
+    call(n, op, 0, (arguments){0}, 0);
+    i = 0;
+    for (variable *v = im->variables; v; v = v->next, i++) {
+        value *kept = i < count && before[i] ? before[i] : v->entering;
+        if (v->current == kept) continue;
+        value *condition = EMIT(n, NN(SQUEEZE), was_called, INTS(n, 0));
+        nnport_variable_write(im, n, v, choose(n, condition, kept, v->current));
+    }
+    nnport_variable_write(im, n, called, filled(n, was_called, INTS(n, 1), true));
+}
+
+/* Before any variable is used it runs now, as all that it can compute is their first values. */
 static value *call_once(net *n, site *op) {
+    importer *im = op->importer;
+    const flat_table target = flat_table_at(im->file->subgraphs, callee(op, 0), "subgraph");
+    variable *called = nnport_variable(im, (variable){.table = target.at});
+    if (called->done) return NULL;
+    for (const variable *v = im->variables; v; v = v->next) {
+        if (!v->current) continue;
+        call_in_first_run(n, op, called);
+        return NULL;
+    }
     net *start = NEW(n->scope, net, 1);
     *start = (net){n->scope, .fold_all = true};
     call(start, op, 0, (arguments){0}, 0);
+    called->done = true;
     return NULL;
 }
 

@@ -1,4 +1,7 @@
 /* Convolutions, matrix products, pools and resizes. */
+#include <float.h>
+#include <math.h>
+
 #include "tflite/lower/sequence.h"
 #include "tflite/lower/window.h"
 
@@ -6,30 +9,38 @@ typedef struct {
     value *x, *weights, *bias;
 } layer;
 
-/* An integer bias counts in steps of the input's scale times the weights', whatever scale the file gives it. */
-static value *real_bias(net *n, value *bias, const value *x, const value *weights, int32_t channels) {
-    if (!is_integer(bias)) return nnport_real(n, bias);
-    float *steps;
-    value *step = nnport_constant(n, OF_TYPE(F32), SHAPE((uint32_t)channels), (void *)&steps);
-    const bool each = weights->type == PC8 && weights->shape.dim[weights->channel_dim] == (uint32_t)channels;
-    for (int32_t i = 0; i < channels; i++) steps[i] = x->scale * (each ? weights->channel_scales[i] : weights->scale);
-    return multiply(n, nnport_cast(n, bias, OF_TYPE(F32)), step);
+/* An integer bias counts in steps of the input's scale times the weights', whatever scale the file gives it. Its own
+ * counts only where they have no such product. */
+static value *real_bias(net *n, const site *op, uint32_t x_at, uint32_t weights_at, uint32_t bias_at) {
+    value *bias = op->in[bias_at];
+    if (!is_integer(bias)) return RESHAPE(n, nnport_real(n, bias), -1);
+    const value *x = op->in[x_at];
+    value *scales = nnport_tensor_scales(n, input_tensor(op, weights_at));
+    if (scales && is_quantised(x))
+        return multiply(n, nnport_cast(n, RESHAPE(n, bias, -1), scales), times(n, RESHAPE(n, scales, -1), x->scale));
+    value *real = nnport_tensor_dequantise(n, input_tensor(op, bias_at), bias);
+    if (!real) REFUSE(n->scope, "expected a scale for the integer bias, or for both the input and the weights");
+    return RESHAPE(n, real, -1);
 }
 
 /* `axis` is the weights' dimension of output channels. `hybrid` says whether the operation takes int8 weights with a
- * float input. */
-static layer layer_of(net *n, const site *op, uint32_t x_at, uint32_t weights_at, uint32_t bias_at, uint32_t axis,
+ * float input. It may change `op->form`. */
+static layer layer_of(net *n, site *op, uint32_t x_at, uint32_t weights_at, uint32_t bias_at, uint32_t axis,
                       bool hybrid) {
     value *stored_x = stored_input(n, op, x_at), *w = stored_input(n, op, weights_at);
-    const int32_t channels = nnport_dim(n, w, axis);
-    value *bias = has_input(op, bias_at) && !is_empty(op->in[bias_at]) ? RESHAPE(n, op->in[bias_at], -1) : NULL;
+    const uint32_t channels = (uint32_t)nnport_dim(n, w, axis);
+    const bool has_bias = has_input(op, bias_at) && !is_empty(op->in[bias_at]);
+    if (has_bias && w->type == PC8 && w->channel_dim != axis && is_integer(op->in[bias_at]))
+        REFUSE(n->scope, "expected weights with scales along dimension %u, found %u", axis, w->channel_dim);
+    if (has_bias && op->in[bias_at]->type != I32) compute_in_float(op);
     if (op->native) {
         const value form = {.type = I32, .scale = w->type == PC8 ? 0 : stored_x->scale * w->scale};
-        bias = bias ? nnport_cast(n, bias, &form) : nnport_constant(n, &form, SHAPE((uint32_t)channels), NULL);
+        value *bias = has_bias ? nnport_cast(n, RESHAPE(n, op->in[bias_at], -1), &form)
+                               : nnport_constant(n, &form, SHAPE(channels), NULL);
         return (layer){stored_x, w, bias};
     }
-    bias = bias ? real_bias(n, bias, stored_x, w, channels)
-                : nnport_constant(n, OF_TYPE(F32), SHAPE((uint32_t)channels), NULL);
+    value *bias = has_bias ? real_bias(n, op, x_at, weights_at, bias_at)
+                           : nnport_constant(n, OF_TYPE(F32), SHAPE(channels), NULL);
     w = weights_for(n, w, stored_x);
     if (!hybrid || !(w->type == SYM8 || (w->type == PC8 && w->channel_dim == axis))) w = nnport_real(n, w);
     return (layer){nnport_real(n, stored_x), w, bias};
@@ -57,8 +68,10 @@ static value *convolution(net *n, site *op) {
     const window rows = filter_window(n, op, 1, DILATION_W), columns = filter_window(n, op, 2, DILATION_W);
     const uint32_t depth = op->in[0]->shape.dim[3], filter_depth = (uint32_t)nnport_dim(n, op->in[1], 3);
     const uint32_t groups = depth == NNPORT_UNKNOWN || !filter_depth ? 1 : depth / filter_depth;
-    if (groups <= 1)
-        return conv_2d(n, op->form, layer_of(n, op, 0, 1, 2, 0, true), rows, columns, fused(n, op, ACTIVATION));
+    if (groups <= 1) {
+        const layer l = layer_of(n, op, 0, 1, 2, 0, true);
+        return conv_2d(n, op->form, l, rows, columns, fused(n, op, ACTIVATION));
+    }
 
     /* NNAPI has no dilation for groups, so zeros go into the filter. */
     if (rows.dilation > 1 || columns.dilation > 1) compute_in_float(op);
@@ -154,15 +167,67 @@ static value *transposed_3d(net *n, site *op) {
 
 /* ---- Matrix products. ---- */
 
+/* The least power of two that is not below x, which is positive and normal. */
+static value *power_of_two_above(net *n, value *x) {
+    enum { FRACTION_BITS = 23 };
+    value *bits = plus(n, EMIT_AS(n, OF_TYPE(I32), NNPORT_OP_BITCAST, x), (1 << FRACTION_BITS) - 1);
+    value *exponent = EMIT(n, NNPORT_OP_RIGHT_SHIFT, bits, nnport_literal(n, bits, FRACTION_BITS));
+    return EMIT_AS(n, x, NNPORT_OP_BITCAST, times(n, exponent, 1 << FRACTION_BITS));
+}
+
+/* Rounds each run of inputs to 4 bits, in steps of a power of two. */
+static value *round_to_4_bits(net *n, value *x, int32_t depth, double dilation) {
+    enum { RUN = 32, LOWEST = -8, HIGHEST = 7 };
+    if (depth % RUN) REFUSE(n->scope, "quant_spec: expected a depth that is a multiple of %d, found %d", RUN, depth);
+    value *runs = RESHAPE(n, x, -1, RUN);
+    value *peak = reduce(n, NN(REDUCE_MAX), EMIT(n, NN(ABS), runs), 1, true);
+    value *least_step = divide(n, peak, nnport_literal(n, peak, HIGHEST + dilation));
+    value *step = power_of_two_above(n, clamp(n, least_step, FLT_MIN, FLT_MAX));
+    value *levels = clamp(n, EMIT(n, NNPORT_OP_ROUND, divide(n, runs, step)), LOWEST, HIGHEST);
+    return RESHAPE(n, multiply(n, levels, step), -1, depth);
+}
+
+/* Weights of 2 bits that each count half a step more: twice the weight plus 1, in half the scale. */
+static value *centred(net *n, const value *w) {
+    int8_t *odd;
+    value *result = nnport_constant(n, w, w->shape, (void *)&odd);
+    for (size_t i = 0; i < shape_count(&w->shape); i++) odd[i] = (int8_t)(2 * ((const int8_t *)w->data)[i] + 1);
+    result->scale /= 2;
+    if (w->type != PC8) return result;
+    float *scales = NEW(n->scope, float, w->shape.dim[0]);
+    for (uint32_t i = 0; i < w->shape.dim[0]; i++) scales[i] = w->channel_scales[i] / 2;
+    result->channel_scales = scales;
+    return result;
+}
+
+/* A quant_spec names arithmetic that the model was trained with. */
+static layer as_specified(net *n, const site *op, layer l, flat_vector stored) {
+    const flat_bytes map = {n->scope, nnport_flat_span(stored.bytes, stored.at, stored.count), stored.count};
+    const char *spec = nnport_flex_string(&map, "spec");
+    const bool is_centred = !strcmp(spec, "cint2_fp32_int4_e8m0_drq");
+    if (!is_centred && strcmp(spec, "int2_fp32_int4_e8m0_drq") != 0)
+        REFUSE(n->scope, "the quant_spec \"%.80s\" is not supported", spec);
+    const double dilation = nnport_flex_number(&map, "act_dilation", NAN);
+    if (!isfinite(dilation) || dilation < 0 || nnport_flex_count(&map) != 2)
+        REFUSE(n->scope, "quant_spec: expected an act_dilation of at least 0, and nothing else beside the spec");
+    if (is_quantised(op->in[0]) || !is_quantised(l.weights) || flat_byte(input_tensor(op, 1), TENSOR_TYPE) != TYPE_INT2)
+        REFUSE(n->scope, "quant_spec: expected a float input, and symmetric INT2 weights with a scale for each output");
+    l.x = round_to_4_bits(n, l.x, nnport_dim(n, l.weights, 1), dilation);
+    if (is_centred) l.weights = centred(n, l.weights);
+    return l;
+}
+
 static value *fully_connected(net *n, site *op) {
-    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_RANK };
+    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_RANK, QUANT_SPEC = 5 };
     if (flat_byte(op->options, WEIGHTS_FORMAT)) REFUSE(n->scope, "shuffled weights are not supported");
-    const layer l = layer_of(n, op, 0, 1, 2, 0, true);
+    layer l = layer_of(n, op, 0, 1, 2, 0, true);
+    value *x = l.x;
+    const flat_vector spec = nnport_flat_vector(op->options, QUANT_SPEC, 1);
+    if (spec.count) l = as_specified(n, op, l, spec);
     value *y = EMIT_AS(n, op->form, NN(FULLY_CONNECTED), l.x, l.weights, l.bias, fused(n, op, ACTIVATION));
     y = nnport_project_row(n, op, y);
     if (!flat_byte(op->options, KEEP_RANK)) return y;
-    value *leading =
-        nnport_slice_along(n, nnport_shape_of(n, l.x), 0, 0, (int32_t)nnport_axis(n, -1, nnport_rank(n, l.x)));
+    value *leading = nnport_slice_along(n, nnport_shape_of(n, x), 0, 0, (int32_t)nnport_axis(n, -1, nnport_rank(n, x)));
     return nnport_reshape(n, y, JOIN(n, 0, leading, INTS(n, nnport_dim(n, l.weights, 0))));
 }
 

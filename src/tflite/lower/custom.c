@@ -19,6 +19,12 @@ static int32_t flex_int(const flat_bytes *map, const char *key, int32_t fallback
     return to_int(nnport_flex_number(map, key, fallback));
 }
 
+/* The neighbour of a threshold on one side. Subnormal numbers would count as 0. */
+static float next_to(double threshold, float side) {
+    const float next = nextafterf((float)threshold, side);
+    return fabsf(next) < FLT_MIN ? copysignf(FLT_MIN, side) : next;
+}
+
 static value *detect(net *n, site *op) {
     expect_outputs(n, op, 4);
     const flat_bytes o = custom_options(op);
@@ -26,8 +32,8 @@ static value *detect(net *n, site *op) {
     /* NNAPI always skips a first, background class. */
     if (nnport_dim(n, scores, 2) == flex_int(&o, "num_classes", 0)) scores = nnport_pad_along(n, scores, 2, 1, 0);
     /* TFLite keeps a score that equals its threshold, and a box whose overlap does; NNAPI keeps neither. */
-    const float min_score = nextafterf((float)nnport_flex_number(&o, "nms_score_threshold", 0), -INFINITY);
-    const float iou_max = nextafterf((float)nnport_flex_number(&o, "nms_iou_threshold", 0), INFINITY);
+    const float min_score = next_to(nnport_flex_number(&o, "nms_score_threshold", 0), -INFINITY);
+    const float iou_max = next_to(nnport_flex_number(&o, "nms_iou_threshold", 0), INFINITY);
     const bool regular = flex_int(&o, "use_regular_nms", 0);
     const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1), most = flex_int(&o, "max_detections", 0);
     value *out[4]; /* scores, boxes, labels, counts */
@@ -49,7 +55,7 @@ static value *detect(net *n, site *op) {
 }
 
 /* MediaPipe's options are a struct of int32. */
-enum { PADDING, STRIDE_W, STRIDE_H, FILTER_W, FILTER_H };
+enum { PADDING, STRIDE_W, STRIDE_H, FILTER_W, FILTER_H, POOL_ACTIVATION };
 enum { MEDIAPIPE_SAME = 1 };
 
 static int32_t field(const site *op, uint32_t index) {
@@ -78,6 +84,8 @@ static void expect_tiling_windows(net *n, const site *op) {
         width != field(op, STRIDE_W))
         REFUSE(n->scope, "expected strides equal to the window, %d by %d, found %d by %d", height, width,
                field(op, STRIDE_H), field(op, STRIDE_W));
+    if (custom_options(op).size > sizeof(int32_t) * POOL_ACTIVATION && field(op, POOL_ACTIVATION))
+        REFUSE(n->scope, "expected no fused activation, found %d", field(op, POOL_ACTIVATION));
 }
 
 static value *pool_with_indices(net *n, site *op) {

@@ -3,6 +3,17 @@
 
 #include "tflite/import.h"
 
+/* int64 stays, so that a failure gives the index as it is. */
+static value *index_input(net *n, const site *op, uint32_t i) {
+    value *indices = stored_input(n, op, i);
+    return is_integer(indices) ? indices : as_int32(n, indices);
+}
+
+/* NNPORT_OP_SCATTER_ND would skip a negative one. */
+static value *place_input(net *n, const site *op, uint32_t i) {
+    return not_negative(n, index_input(n, op, i), "an index must not be negative");
+}
+
 /* ---- Picking. ---- */
 
 /* A table stays as it is stored, and only the rows that are picked become floats. */
@@ -18,7 +29,7 @@ static value *look_up(net *n, value *table, int32_t axis, value *indices) {
 }
 
 static value *gather_along(net *n, site *op) {
-    value *indices = int_input(n, op, 1);
+    value *indices = index_input(n, op, 1);
     const int32_t axis = flat_int(op->options, 0), shared = flat_int(op->options, 1);
     if (!shared) return look_up(n, stored_input(n, op, 0), axis, indices);
     return EMIT(n, NNPORT_OP_BATCH_GATHER, input(n, op, 0), int_scalar(n, axis), indices,
@@ -30,7 +41,7 @@ static value *gather_nd(net *n, site *op) {
 }
 
 static value *embedding(net *n, site *op) {
-    return look_up(n, weights_for(n, stored_input(n, op, 1), op->form), 0, int_input(n, op, 0));
+    return look_up(n, weights_for(n, stored_input(n, op, 1), op->form), 0, index_input(n, op, 0));
 }
 
 static value *hashtable_lookup(net *n, site *op) {
@@ -60,7 +71,8 @@ static value *select_elements(net *n, site *op) {
 }
 
 static value *reverse_sequence(net *n, site *op) {
-    value *x = input(n, op, 0), *lengths = expand_dims(n, int_input(n, op, 1), 1);
+    value *x = input(n, op, 0);
+    value *lengths = expand_dims(n, not_negative(n, int_input(n, op, 1), "a length must not be negative"), 1);
     const uint32_t rank = nnport_rank(n, x), time = nnport_axis(n, flat_int(op->options, 0), rank);
     const uint32_t batch = nnport_axis(n, flat_int(op->options, 1), rank);
     value *steps = count_to(n, INTS(n, nnport_dim(n, x, time)));
@@ -81,11 +93,11 @@ static value *scatter(net *n, value *x, value *indices, value *updates, int32_t 
 
 static value *scatter_nd(net *n, site *op) {
     value *updates = input(n, op, 1), *zeros = filled(n, updates, stored_input(n, op, 2), 0);
-    return scatter(n, zeros, stored_input(n, op, 0), updates, NNPORT_COMBINE_SUM);
+    return scatter(n, zeros, place_input(n, op, 0), updates, NNPORT_COMBINE_SUM);
 }
 
 static value *sparse_to_dense(net *n, site *op) {
-    value *shape = stored_input(n, op, 1), *indices = RESHAPE(n, stored_input(n, op, 0), -1, nnport_dim(n, shape, 0));
+    value *shape = stored_input(n, op, 1), *indices = RESHAPE(n, place_input(n, op, 0), -1, nnport_dim(n, shape, 0));
     value *count = nnport_slice_along(n, nnport_shape_of(n, indices), 0, 0, 1);
     return scatter(n, nnport_broadcast(n, input(n, op, 3), shape), indices, nnport_broadcast(n, input(n, op, 2), count),
                    NNPORT_COMBINE_REPLACE);
@@ -102,9 +114,13 @@ static value *combine_segments(net *n, value *x, value *ids, value *count, int32
 }
 
 static value *segments(net *n, site *op) {
-    value *ids = int_input(n, op, 1);
-    value *count = has_input(op, 2) ? int_input(n, op, 2) : plus(n, reduce(n, NN(REDUCE_MAX), ids, 0, true), 1);
-    return combine_segments(n, input(n, op, 0), ids, count, op->row->code);
+    return combine_segments(n, input(n, op, 0), index_input(n, op, 1), int_input(n, op, 2), op->row->code);
+}
+
+static value *sorted_segments(net *n, site *op) {
+    value *ids = place_input(n, op, 1);
+    value *last = EMIT(n, NN(MAXIMUM), reduce(n, NN(REDUCE_MAX), ids, 0, true), nnport_literal(n, ids, -1));
+    return combine_segments(n, input(n, op, 0), ids, as_int32(n, plus(n, last, 1)), NNPORT_COMBINE_SUM);
 }
 
 static value *update_slice(net *n, site *op) {
@@ -140,24 +156,20 @@ static value *set_diagonal(net *n, site *op) {
 /* ---- Finding. ---- */
 
 static value *range(net *n, site *op) {
-    return EMIT(n, NNPORT_OP_RANGE, input(n, op, 0), input(n, op, 1), input(n, op, 2));
-}
-
-/* A file that fixes the length of such a list was written with no means of leaving sizes open. */
-static void check_open(net *n, const site *op) {
-    const flat_table list = tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_OUTPUTS), 0));
-    if (nnport_tensor_signature(n->scope, list).dim[0] != NNPORT_UNKNOWN) op->importer->sizes_hold = false;
+    value *y = EMIT(n, NNPORT_OP_RANGE, input(n, op, 0), input(n, op, 1), input(n, op, 2));
+    if (!shape_is_known(&y->shape)) note_open_size(n, op);
+    return y;
 }
 
 static value *where(net *n, site *op) {
-    check_open(n, op);
+    note_open_size(n, op);
     value *x = input(n, op, 0), *y = EMIT_AS(n, OF_TYPE(I32), NNPORT_OP_NONZERO, x);
     y->shape = SHAPE(NNPORT_UNKNOWN, x->shape.rank);
     return y;
 }
 
 static value *unique(net *n, site *op) {
-    check_open(n, op);
+    note_open_size(n, op);
     expect_outputs(n, op, 2);
     value *x = input(n, op, 0), **out = op->results;
     out[0] = nnport_net_value(n, x);
@@ -179,7 +191,7 @@ const operator_row nnport_lower_indexing[] = {
     {TFL_REVERSE_SEQUENCE, reverse_sequence, MOVES},
     {TFL_SCATTER_ND, scatter_nd, MOVES},
     {TFL_SPARSE_TO_DENSE, sparse_to_dense, MOVES},
-    {TFL_SEGMENT_SUM, segments, REAL, NNPORT_COMBINE_SUM},
+    {TFL_SEGMENT_SUM, sorted_segments},
     {TFL_UNSORTED_SEGMENT_SUM, segments, REAL, NNPORT_COMBINE_SUM},
     {TFL_UNSORTED_SEGMENT_PROD, segments, REAL, NNPORT_COMBINE_PRODUCT},
     {TFL_UNSORTED_SEGMENT_MAX, segments, REAL, NNPORT_COMBINE_MAX},

@@ -20,11 +20,13 @@ static value *shape(net *n, site *op) {
 static value *rank(net *n, site *op) { return nnport_literal(n, OF_TYPE(I32), nnport_rank(n, stored_input(n, op, 0))); }
 
 static value *broadcast_shapes(net *n, site *op) {
-    value *a = int_input(n, op, 0), *b = int_input(n, op, 1);
+    value *a = input(n, op, 0), *b = input(n, op, 1);
     const int32_t longer = nnport_dim(n, a, 0) - nnport_dim(n, b, 0);
     a = JOIN(n, 0, filled(n, a, INTS(n, MAX(-longer, 0)), 1), a);
     b = JOIN(n, 0, filled(n, b, INTS(n, MAX(longer, 0)), 1), b);
-    return choose(n, compare(n, NN(EQUAL), a, nnport_literal(n, a, 1)), b, a);
+    value *sizes = choose(n, compare_with(n, NN(EQUAL), a, 1), b, a);
+    value *fits = EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), b, 1), compare(n, NN(EQUAL), b, sizes));
+    return nnport_checked(n, sizes, fits, "cannot broadcast two sizes that differ, unless one is 1");
 }
 
 static value *reshape(net *n, site *op) {
@@ -54,7 +56,12 @@ static value *tile(net *n, site *op) {
 }
 
 static value *broadcast_to(net *n, site *op) { return nnport_broadcast(n, input(n, op, 0), stored_input(n, op, 1)); }
-static value *fill(net *n, site *op) { return nnport_broadcast(n, input(n, op, 1), stored_input(n, op, 0)); }
+
+static value *fill(net *n, site *op) {
+    value *y = nnport_broadcast(n, input(n, op, 1), stored_input(n, op, 0));
+    if (!shape_is_known(&y->shape)) note_open_size(n, op);
+    return y;
+}
 
 static value *zeros_like(net *n, site *op) {
     value *x = input(n, op, 0);
@@ -162,6 +169,34 @@ static value *slice(net *n, site *op) {
     return x->shape.rank ? nnport_slice(n, x, int_input(n, op, 1), int_input(n, op, 2)) : x;
 }
 
+/* For each entry of a STRIDED_SLICE, the dimension of x that it cuts; any dimension if it cuts none. */
+static value *dimensions_cut(net *n, int32_t count, uint32_t ellipsis, uint32_t new_axes, int32_t skipped) {
+    int32_t dimensions[NNPORT_MAX_RANK] = {0};
+    for (int32_t i = 0, d = 0; i < count; i++) {
+        if (ellipsis >> i & 1)
+            d += skipped;
+        else if (!(new_axes >> i & 1))
+            dimensions[i] = d++;
+    }
+    return nnport_int_vector(n, dimensions, (uint32_t)count);
+}
+
+/* The ends that lie `offsets` past the begins, once those are masked, counted from the start and put within `sizes`. */
+static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets, value *step, uint32_t begin_mask) {
+    uint8_t *bits;
+    value *masked = nnport_constant(n, OF_TYPE(B8), begin->shape, (void *)&bits);
+    for (uint32_t i = 0; i < begin->shape.dim[0]; i++) bits[i] = begin_mask >> i & 1;
+    const value *wide = OF_TYPE(I64);
+    value *backwards = compare_with(n, NN(LESS), step, 0);
+    sizes = nnport_cast(n, sizes, wide);
+    begin = nnport_cast(n, begin, wide);
+    value *lowest = EMIT(n, NN(NEG), nnport_cast(n, backwards, wide)), *highest = add(n, sizes, lowest);
+    begin = choose(n, compare_with(n, NN(LESS), begin, 0), add(n, begin, sizes), begin);
+    begin = EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), begin, lowest), highest);
+    begin = choose(n, masked, choose(n, backwards, highest, lowest), begin);
+    return as_int32(n, add(n, begin, nnport_cast(n, offsets, wide)));
+}
+
 /* TFLite lists entries, which may stand for a new dimension or for several; NNAPI wants one for each dimension. */
 static value *strided_slice(net *n, site *op) {
     enum { BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_MASK, END_IS_OFFSET };
@@ -176,7 +211,11 @@ static value *strided_slice(net *n, site *op) {
     if (rank > NNPORT_MAX_RANK || skipped < 0 || __builtin_popcount(mask[ELLIPSIS_MASK]) > 1)
         REFUSE(n->scope, "%d entries and their masks do not fit a tensor of rank %u", count, x->shape.rank);
     if (!rank) return x;
-    if (flat_byte(op->options, END_IS_OFFSET)) end = add(n, begin, end);
+    if (flat_byte(op->options, END_IS_OFFSET) && x->shape.rank) {
+        expect_rank(n, begin, 1, "the begins");
+        value *cut = dimensions_cut(n, count, mask[ELLIPSIS_MASK], mask[NEW_AXIS_MASK], skipped);
+        end = ends_at_offsets(n, gather(n, nnport_shape_of(n, x), 0, cut), begin, end, step, mask[BEGIN_MASK]);
+    }
     if (count == rank && !(mask[ELLIPSIS_MASK] | mask[NEW_AXIS_MASK] | mask[SHRINK_MASK]))
         return EMIT(n, NN(STRIDED_SLICE), x, begin, end, step, int_scalar(n, mask[BEGIN_MASK]),
                     int_scalar(n, mask[END_MASK]), int_scalar(n, 0));
