@@ -70,7 +70,17 @@ enum {
     NNPORT_OP_ROUNDING_LSTM,
     /* x: any type, holds: TENSOR_BOOL8, reason: TENSOR_QUANT8_ASYMM [N]. A copy of x. Unless that is empty, a false
      * element of `holds` fails the computation, with the bytes of `reason` as the text. */
-    NNPORT_OP_CHECK
+    NNPORT_OP_CHECK,
+    /* The operands of QUANTIZED_LSTM, and then time_major: BOOL. Its steps over a sequence, so the input and the last
+     * output have rank 3. As in a .tflite file, the projection clip limits the stored number rather than the real one:
+     * to as many whole steps on either side of 0, and 127 at most. */
+    NNPORT_OP_INTEGER_LSTM,
+    /* x: TENSOR_QUANT8_ASYMM_SIGNED [B, N], feature_weights: TENSOR_QUANT8_SYMM [F, N], time_weights:
+     * TENSOR_QUANT16_SYMM [F, M], bias: optional TENSOR_INT32 [F / rank], state: TENSOR_QUANT16_SYMM [B, F M], rank:
+     * INT32. SVDF with no activation, rescaled as in QUANTIZED_LSTM. Each filter's M states drop their first and gain
+     * the new feature; their sum of products with the time weights, and the bias, wraps at 32 bits. Two outputs: the
+     * state, and TENSOR_QUANT8_ASYMM_SIGNED [B, F / rank]. */
+    NNPORT_OP_INTEGER_SVDF
 };
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */

@@ -98,6 +98,8 @@ recurrent_layer nnport_recurrent_layer(const op_call *call) {
     case ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_LSTM: return with_options(two_way_lstm(call), in, 48, 49, 52);
     case ANEURALNETWORKS_QUANTIZED_LSTM:
         return with_options(one_way(call, lstm_cell(in, 1, 18, 20), 2, 0, 1), in, 0, 24, 0);
+    case NNPORT_OP_INTEGER_LSTM:
+        return with_options(one_way(call, lstm_cell(in, 1, 18, 20), 2, 0, 1), in, 0, 24, QLSTM_TIME_MAJOR);
     default: return one_way(call, lstm16_cell(in), 1, -1, 0);
     }
 }

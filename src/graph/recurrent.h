@@ -10,8 +10,8 @@ enum { GATE_I, GATE_F, GATE_C, GATE_O, GATE_COUNT };
 /* The activations that recurrent operations take besides the fuse codes. */
 enum { ACTIVATION_TANH = 4, ACTIVATION_SIGMOID = 6 };
 
-/* Where QUANTIZED_LSTM keeps the scalars that no other form has. */
-enum { QLSTM_GATE_SCALES = 26, QLSTM_HIDDEN_ZERO_POINT = 30, QLSTM_HIDDEN_SCALE = 31 };
+/* Where QUANTIZED_LSTM and INTEGER_LSTM keep the scalars that no other form has. */
+enum { QLSTM_GATE_SCALES = 26, QLSTM_HIDDEN_ZERO_POINT = 30, QLSTM_HIDDEN_SCALE = 31, QLSTM_TIME_MAJOR = 32 };
 
 /* In these structs an operand is NULL where the operation has no place for it. */
 static inline bool given(const tensor *t) { return t && !t->omitted; }

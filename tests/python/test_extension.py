@@ -170,11 +170,21 @@ def test_non_max_suppression(name):
 
 
 @covers("RFFT2D")
-@each("shape", [(1, 1), (1, 16), (8, 2), (2, 3, 4, 8)])
+@each("shape", [*((1, 2**n) for n in range(16)), *((2**n, 2) for n in range(1, 8)), (4, 1), (2, 3, 4, 8), (3, 64, 128)])
 def test_fourier_transform(name, shape):
     x = random(F32, shape)
-    spectrum = np.fft.rfft2(x.real)
+    spectrum = np.fft.rfft2(x.real.astype(float))
     check(name, [x], F32.encode(spectrum.real), F32.encode(spectrum.imag))
+
+
+@each("shape", [(40, 1, 2048), (32, 64)])
+def test_a_loud_tone_does_not_drown_quiet_frequencies(shape):
+    """Most are under a millionth of the loudest, which float32 arithmetic would leave with no right digit."""
+    x = F32.stored(
+        1e4 * np.sin(np.arange(np.prod(shape)).reshape(shape) * 2 * np.pi * 5 / 64) + random(F32, shape).real / 1e3
+    )
+    spectrum = np.fft.rfft2(x.real.astype(float))
+    check("RFFT2D", [x], F32.encode(spectrum.real), F32.encode(spectrum.imag))
 
 
 @covers("RANDOM_UNIFORM")

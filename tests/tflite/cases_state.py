@@ -84,28 +84,28 @@ for hybrid in False, True:
     )
 
 
-def integer_lstm(time_major):
-    """As the converter writes it, with five tensors that only carry the scales of its working."""
-    file, cell, xs = File(), Lstm(hybrid=True), quantised(floats(RUNS, *SEQUENCE))
-    h, c = (quantised(np.zeros((BATCH, UNITS)), *form) for form in [(np.int8, 2**-7), (np.int16, 2**-13)])
+def rounding_lstm(time_major, dtype, h_scale, c_scale):
+    """Quantised in a way that has no fixed-point scheme."""
+    file, cell, xs = File(), Lstm(hybrid=True), quantised(floats(RUNS, *SEQUENCE), dtype)
+    h, c = (quantised(np.zeros((BATCH, UNITS)), *form) for form in [(dtype, h_scale), (np.int16, c_scale)])
     biases = [const(quantised(b, np.int32, xs.scale * w.scale)) for b, w in zip(cell.bias, cell.w, strict=True)]
     runs = []
     for stored in xs.array:
         x, rows = like(xs, stored), []
         for step in x.real.swapaxes(0, 1):
-            rows.append(quantised(cell.step(step), np.int8, h.scale))
+            rows.append(quantised(cell.step(step), dtype, h.scale))
             cell.h = rows[-1].real
         y = np.stack([row.array for row in rows], int(not time_major))
         runs.append(([like(x, stored.swapaxes(0, int(time_major)))], [like(h, y)]))
     states = [tensor(t, variable=True) for t in (h, c)]
     inputs = [file.main.input(runs[0][0][0]), *cell.weights[:11], *biases, None, None, *states, *[None] * 4]
-    working = [tensor(f32([]))] * 4 + [tensor(h, array=np.int8([]))]
+    working = [tensor(f32([]))] * 4 + [tensor(h, array=np.empty(0, dtype))]
     file.main.outputs = file.main.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, runs[0][1], [*CLIPS, time_major], working)
-    add("UNIDIRECTIONAL_SEQUENCE_LSTM", file, runs, steps=2)
+    add("UNIDIRECTIONAL_SEQUENCE_LSTM", file, runs, steps=2, unlike_litert="it has no kernel for this scheme")
 
 
-integer_lstm(time_major=False)
-integer_lstm(time_major=True)
+rounding_lstm(False, np.int16, 2**-15, 2**-13)
+rounding_lstm(True, np.int8, 2**-7, 1e-4)
 cell = Rnn()
 stateful("RNN", ONE, cell.tensors, [TANH], lambda x: [cell.step(x)])
 cell = Rnn()

@@ -91,7 +91,7 @@ static void svdf(draft *m) {
     one_in(m->d, 3) ? nnport_omit(m) : (void)nnport_put(m, SHAPE(units));
     nnport_put(m, SHAPE(batches, units * rank * memory));
     nnport_put_scalar(m, rank);
-    put_activation(m);
+    if (m->code == ANEURALNETWORKS_SVDF) put_activation(m);
 }
 
 /* ---- Detection. Coordinates are eighths, which every type holds exactly. ---- */
@@ -208,7 +208,9 @@ const recipe nnport_sequence_recipes[] = {
     {ANEURALNETWORKS_QUANTIZED_16BIT_LSTM, recurrent},
     {ANEURALNETWORKS_QUANTIZED_LSTM, recurrent},
     {NNPORT_OP_ROUNDING_LSTM, recurrent},
+    {NNPORT_OP_INTEGER_LSTM, recurrent},
     {ANEURALNETWORKS_SVDF, svdf},
+    {NNPORT_OP_INTEGER_SVDF, svdf},
     {ANEURALNETWORKS_ROI_ALIGN, region, .has_indices = true},
     {ANEURALNETWORKS_ROI_POOLING, region, .has_indices = true},
     {ANEURALNETWORKS_AXIS_ALIGNED_BBOX_TRANSFORM, bbox_transform, .has_indices = true},

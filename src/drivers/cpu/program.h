@@ -130,6 +130,13 @@ typedef struct {
 
 static inline size_t detections_bytes(const detector *d) { return ((size_t)d->slots * 6 + 1) * 4; }
 
+typedef struct {
+    size_t planes, height, width;
+    double *roots; /* made by the plan */
+} fourier;
+
+typedef struct fixed_step fixed_step;
+
 /* An operation that the reference computes. */
 typedef struct {
     const nnport_graph *graph;
@@ -161,6 +168,8 @@ struct node {
         lanes lanes;
         resize resize;
         detector detector;
+        fourier fourier;
+        const fixed_step *fixed;
         handed_over handed_over;
         group group;
         struct {

@@ -166,11 +166,10 @@ static int shape_quantised_lstm(const op_call *call) {
     return shape_cell(call, &layer, layer.cell);
 }
 
-static int shape_svdf(const op_call *call) {
+static int shape_filters(const op_call *call) {
     const tensor *x = &call->in[0], *time_weights = &call->in[2], *state = &call->in[4];
     const uint32_t batches = x->shape.dim[0], filters = time_weights->shape.dim[0];
     TRY(nnport_expect_range(call, 5, 1, INT32_MAX));
-    TRY(expect_recurrent_activation(call, &call->in[6]));
     const uint32_t rank = (uint32_t)int_of(&call->in[5]);
     REQUIRE(filters % rank == 0, "rank must divide the number of filters, %u, but is %u", filters, rank);
     TRY(nnport_expect_shape(call, 1, SHAPE(filters, x->shape.dim[1])));
@@ -179,6 +178,16 @@ static int shape_svdf(const op_call *call) {
     call->out[0].shape = state->shape;
     call->out[1].shape = SHAPE(batches, filters / rank);
     return 0;
+}
+
+static int shape_svdf(const op_call *call) {
+    TRY(expect_recurrent_activation(call, &call->in[6]));
+    return shape_filters(call);
+}
+
+static int shape_integer_svdf(const op_call *call) {
+    set_quantisation(&call->out[0], call->in[4].scale, 0);
+    return shape_filters(call);
 }
 
 /* Runs of operands. P is a prefix for the names, such as "fw_". */
@@ -207,6 +216,14 @@ static int shape_svdf(const op_call *call) {
     {P "recurrent_weights", TYPE_T, .rank = 2}, \
     {P "bias", TYPE_T, .rank = 1},              \
     {P "hidden_state", TYPE_T, .rank = 2}
+#define QUANTISED_LSTM_INPUTS(input_rank)                                          \
+    {"input", TYPE_T, .rank = (input_rank)},                                       \
+    LSTM_WEIGHTS("", SYM8, SYM16, I32),                                            \
+    {"output_state", TYPE_T, .rank = 2}, {"cell_state", SYM16, .rank = 2},         \
+    NORM_WEIGHTS("", SYM16, 0),                                                    \
+    {"cell_clip", SCALAR_F32, OPTIONAL}, {"projection_clip", SCALAR_F32, OPTIONAL}, \
+    PER_GATE("", "_gate_scale", SCALAR_F32, 0, 0, 0),                              \
+    {"hidden_zero_point", SCALAR_I32}, {"hidden_scale", SCALAR_F32}
 // clang-format on
 
 /* The norm weights of LSTM came with level 3. */
@@ -294,11 +311,15 @@ const op_row nnport_recurrent_rows[] = {
     {
         OP(QUANTIZED_LSTM),
         .types = TYPINGS({4, T_S8}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 2}, LSTM_WEIGHTS("", SYM8, SYM16, I32),
-                       {"output_state", TYPE_T, .rank = 2}, {"cell_state", SYM16, .rank = 2},
-                       NORM_WEIGHTS("", SYM16, 0), {"cell_clip", SCALAR_F32, OPTIONAL},
-                       {"projection_clip", SCALAR_F32, OPTIONAL}, PER_GATE("", "_gate_scale", SCALAR_F32, 0, 0, 0),
-                       {"hidden_zero_point", SCALAR_I32}, {"hidden_scale", SCALAR_F32}),
+        .in = OPERANDS(QUANTISED_LSTM_INPUTS(2)),
+        .out = OPERANDS({"output_state", TYPE_T}, {"cell_state", SYM16}, {"output", TYPE_T}),
+        .shape = shape_quantised_lstm,
+    },
+    {
+        .code = NNPORT_OP_INTEGER_LSTM,
+        .name = "INTEGER_LSTM",
+        .types = TYPINGS({EXTENDED, T_S8}),
+        .in = OPERANDS(QUANTISED_LSTM_INPUTS(3), {"time_major", SCALAR_BOOL}),
         .out = OPERANDS({"output_state", TYPE_T}, {"cell_state", SYM16}, {"output", TYPE_T}),
         .shape = shape_quantised_lstm,
     },
@@ -310,6 +331,16 @@ const op_row nnport_recurrent_rows[] = {
                        {"rank", SCALAR_I32}, {"activation", SCALAR_I32}),
         .out = OPERANDS({"state", TYPE_T}, {"output", TYPE_T}),
         .shape = shape_svdf,
+    },
+    {
+        .code = NNPORT_OP_INTEGER_SVDF,
+        .name = "INTEGER_SVDF",
+        .types = TYPINGS({EXTENDED, T_S8}),
+        .in = OPERANDS({"input", TYPE_T, .rank = 2}, {"feature_weights", SYM8, .rank = 2},
+                       {"time_weights", SYM16, .rank = 2}, {"bias", I32, OPTIONAL, 1}, {"state", SYM16, .rank = 2},
+                       {"rank", SCALAR_I32}),
+        .out = OPERANDS({"state", SYM16}, {"output", TYPE_T}),
+        .shape = shape_integer_svdf,
     },
     {0},
 };

@@ -203,6 +203,12 @@ typedef struct {
     float weight;
 } blend;
 
+/* fourier.h and fixed_point.h have these. */
+typedef struct fft_job fft_job;
+typedef struct fixed_product_job fixed_product_job;
+typedef struct fixed_cell_job fixed_cell_job;
+typedef struct fixed_filter_job fixed_filter_job;
+
 typedef struct {
     const char *name;
     uint32_t lanes;
@@ -237,6 +243,11 @@ typedef struct {
     void (*blend_rows)(const float *a, const float *b, float weight, float *y, size_t count);
     void (*blend_pixels)(const float *row, const blend *blends, size_t count, size_t channels,
                          float *y); /* overreads */
+    void (*fft_real)(const fft_job *job);
+    void (*fft_columns)(const fft_job *job);
+    void (*fixed_product)(const fixed_product_job *job);
+    void (*fixed_cell)(const fixed_cell_job *job);
+    void (*fixed_filter)(const fixed_filter_job *job);
     /* Copies rows of `count` bytes from data[1] to data[0]. */
     void (*copy_rows)(const block *b);
     /* y[c][r] = x[r][c], for elements of four bytes. */

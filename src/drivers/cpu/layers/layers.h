@@ -66,6 +66,7 @@ extern const layer nnport_map_layer, nnport_pair_layer, nnport_copy_layer;
 extern const layer nnport_fold_layer, nnport_softmax_layer, nnport_arg_best_layer, nnport_gather_layer,
     nnport_resize_layer, nnport_detect_layer;
 extern const layer nnport_row_chain_layer, nnport_channel_chain_layer, nnport_strips_layer;
+extern const layer nnport_fixed_product_layer, nnport_fixed_cell_layer, nnport_fixed_filter_layer;
 /* It can fail, so it has this function in place of `run`. */
 extern const layer nnport_reference_layer;
 int nnport_run_reference(const program *p, const node *n, const worker *w, nnport_status *st);

@@ -7,7 +7,7 @@
 static const rule *rule_for(int32_t code) {
     static const rule *const families[] = {nnport_elementwise_rules, nnport_convolution_rules, nnport_resample_rules,
                                            nnport_product_rules,     nnport_movement_rules,    nnport_reduction_rules,
-                                           nnport_recurrent_rules};
+                                           nnport_recurrent_rules,   nnport_fixed_point_rules, nnport_fourier_rules};
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const rule *r = families[i]; r->lower; r++)
             if (r->code == code) return r;

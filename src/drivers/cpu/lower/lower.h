@@ -12,9 +12,10 @@ void nnport_lower(program *p, const nnport_graph *graph);
 /* What lowering knows of an operand. */
 typedef struct {
     view view;
-    view as_float;                  /* of a quantised operand, once asked for */
-    bool converted;                 /* to the form in which programs hold its type */
-    const nnport_operation *padded; /* the PAD with zeros that made it */
+    view as_float;                             /* of a quantised operand, once asked for */
+    bool converted;                            /* to the form in which programs hold its type */
+    const nnport_operation *padded;            /* the PAD with zeros that made it */
+    const struct fixed_weights *fixed_weights; /* the last that were packed from it */
 } binding;
 
 /* The operation in hand. */
@@ -44,7 +45,8 @@ typedef struct {
 } rule;
 
 extern const rule nnport_elementwise_rules[], nnport_convolution_rules[], nnport_resample_rules[],
-    nnport_product_rules[], nnport_movement_rules[], nnport_reduction_rules[], nnport_recurrent_rules[];
+    nnport_product_rules[], nnport_movement_rules[], nnport_reduction_rules[], nnport_recurrent_rules[],
+    nnport_fixed_point_rules[], nnport_fourier_rules[];
 
 static inline uint32_t in_index(const op *o, uint32_t i) { return nnport_inputs_of(o->graph, o->operation)[i]; }
 static inline const nnport_operand *in_operand(const op *o, uint32_t i) { return &o->graph->operands[in_index(o, i)]; }

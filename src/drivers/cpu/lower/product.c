@@ -1,6 +1,4 @@
 /* Matrix products, and what they share with convolutions. */
-#include <nnport/ops.h>
-
 #include "drivers/cpu/lower/lower.h"
 
 /* Whether a float product is faster if its weights stay bytes: they are many, and each is used only a few times. */
@@ -111,50 +109,8 @@ static void batch_matmul(const op *o) {
             o, 0, multiply(o->p, a, b, shape, nnport_product_window(o, 0, MAX(dim_from_end(&shape, 0), MAX_PANEL))));
 }
 
-/* A real Fourier transform of length N1 N2 as two products: for frequency k1 + N1 k2, first a transform of length N1
- * down the columns of the samples seen as [N1][N2], then for each k1 one along the rows. */
-static void fourier(const op *o) {
-    program *p = o->p;
-    const view x = nnport_input(o, 0);
-    const uint32_t n = dim_from_end(&x.shape, 0), rows = view_count(&x) / n;
-    const uint32_t n1 = 1u << __builtin_ctz(n) / 2, n2 = n / n1, kept = n2 / 2 + 1;
-    if (!nnport_claim_memory(o, sizeof(float) * 4 * n * kept)) return;
-    float *cosine = NEW(p, float, n), *sine = NEW(p, float, n);
-    for (uint32_t i = 0; i < n; i++) cosine[i] = (float)cos(2 * M_PI * i / n), sine[i] = (float)sin(2 * M_PI * i / n);
-
-    const view first =
-        nnport_view(nnport_new_constant(p, sizeof(float) * 2 * n1 * n1), 4, SHAPE(2 * n1, n1), PLAIN_ORDER);
-    const view second =
-        nnport_view(nnport_new_constant(p, sizeof(float) * 4 * n * kept), 4, SHAPE(n1, 2 * n2, 2 * kept), PLAIN_ORDER);
-    for (size_t k1 = 0; k1 < n1; k1++) {
-        float *down = (float *)first.value->data + 2 * k1 * n1,
-              *along = (float *)second.value->data + 4 * k1 * n2 * kept;
-        for (size_t i = 0; i < n1; i++) down[i] = cosine[i * k1 * n2 % n], down[n1 + i] = -sine[i * k1 * n2 % n];
-        for (size_t i = 0; i < n2; i++)
-            for (size_t k2 = 0; k2 < kept; k2++) {
-                const size_t angle = i * (k1 + n1 * k2) % n;
-                float *of_real = along + 2 * i * kept + k2, *of_imaginary = of_real + 2 * (size_t)n2 * kept;
-                of_real[0] = of_imaginary[kept] = cosine[angle];
-                of_real[kept] = -sine[angle], of_imaginary[0] = sine[angle];
-            }
-    }
-    view y = multiply(p, first, nnport_reshape(p, x, SHAPE(rows, n1, n2)), SHAPE(rows, 2 * n1, n2), FLOAT_PRODUCT);
-    y = nnport_permute(nnport_reshape(p, y, SHAPE(rows, n1, 2 * n2)), (order){{1, 0, 2}});
-    y = nnport_permute(multiply(p, y, second, SHAPE(n1, rows, 2 * kept), FLOAT_PRODUCT), (order){{1, 2, 0}});
-    y = nnport_reshape(p, y, SHAPE(rows, 2 * kept * n1));
-    for (uint32_t part = 0; part < 2; part++)
-        nnport_set_output(o, part, nnport_slice(y, 1, (size_t)part * kept * n1, n / 2 + 1, 1));
-}
-
-static const char *why_not_fourier(const op *o) {
-    const nnport_shape *x = &in_operand(o, 0)->shape;
-    const bool short_rows = x->rank != NNPORT_UNKNOWN && dim_from_end(x, 1) == 1 && dim_from_end(x, 0) <= 8192;
-    return short_rows ? NULL : "it transforms only single rows, of a declared length up to 8192";
-}
-
 const rule nnport_product_rules[] = {
     {ANEURALNETWORKS_FULLY_CONNECTED, NUMBERS, fully_connected},
     {ANEURALNETWORKS_BATCH_MATMUL, NUMBERS, batch_matmul},
-    {NNPORT_OP_RFFT2D, FLOATS, fourier, .why_not = why_not_fourier},
     {0},
 };

@@ -78,7 +78,9 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
                                 n->kernel,   nanoseconds,     n->multiplies};
     for (uint32_t i = 0; i < member_count(n); i++) {
         const node *m = member_of(n, i);
-        if (m->multiplies)
+        if (m->layer == &nnport_fixed_product_layer)
+            step.quantised = true;
+        else if (m->multiplies)
             step.quantised = m->layer == &nnport_matmul_layer ? m->matmul.product.quantised : m->window.quantised;
     }
     request->profiler(request->profiler_user, &step);

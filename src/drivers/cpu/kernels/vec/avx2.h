@@ -80,6 +80,16 @@ INLINE vi vh_zip_low(vh a, vh b) { return (vi)_mm256_unpacklo_epi16(SI(a), SI(b)
 INLINE vi vh_zip_high(vh a, vh b) { return (vi)_mm256_unpackhi_epi16(SI(a), SI(b)); }
 INLINE vb vb_straighten(vb v) { return (vb)_mm256_permutevar8x32_epi32(SI(v), SI(((vi){0, 4, 1, 5, 2, 6, 3, 7}))); }
 
+INLINE vh vh_straighten(vh v) { return (vh)_mm256_permute4x64_epi64(SI(v), 0xd8); }
+INLINE vh vh_multiply_q15(vh a, vh b) { return (vh)_mm256_mulhrs_epi16(SI(a), SI(b)); }
+
+INLINE vi vi_multiply_q31(vi a, vi b) {
+    typedef uint64_t longs __attribute__((vector_size(VEC_BYTES)));
+    const longs even = (longs)_mm256_mul_epi32(SI(a), SI(b)) + (1 << 30);
+    const longs odd = (longs)_mm256_mul_epi32(SI((longs)a >> 32), SI((longs)b >> 32)) + (1 << 30);
+    return (vi)_mm256_blend_epi32(SI(even >> 31), SI(odd << 1), 0xaa);
+}
+
 INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     const __m256 low = _mm256_unpacklo_ps(PS(a), PS(b)), high = _mm256_unpackhi_ps(PS(a), PS(b));
     out[0] = (vf)_mm256_permute2f128_ps(low, high, 0x20);

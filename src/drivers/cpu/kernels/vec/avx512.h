@@ -43,6 +43,16 @@ INLINE vb vb_straighten(vb v) {
     return (vb)_mm512_permutexvar_epi32(SI(((vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15})), SI(v));
 }
 
+INLINE vh vh_straighten(vh v) { return (vh)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), SI(v)); }
+INLINE vh vh_multiply_q15(vh a, vh b) { return (vh)_mm512_mulhrs_epi16(SI(a), SI(b)); }
+
+INLINE vi vi_multiply_q31(vi a, vi b) {
+    typedef uint64_t longs __attribute__((vector_size(VEC_BYTES)));
+    const longs even = (longs)_mm512_mul_epi32(SI(a), SI(b)) + (1 << 30);
+    const longs odd = (longs)_mm512_mul_epi32(SI((longs)a >> 32), SI((longs)b >> 32)) + (1 << 30);
+    return (vi)_mm512_mask_mov_epi32(SI(even >> 31), 0xaaaa, SI(odd << 1));
+}
+
 INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     const vi low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
     out[0] = (vf)_mm512_permutex2var_ps(PS(a), SI(low), PS(b));

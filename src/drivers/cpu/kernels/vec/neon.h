@@ -94,6 +94,10 @@ INLINE vi vh_zip_low(vh a, vh b) { return (vi)vzip1q_s16(S16(a), S16(b)); }
 INLINE vi vh_zip_high(vh a, vh b) { return (vi)vzip2q_s16(S16(a), S16(b)); }
 INLINE vb vb_straighten(vb v) { return v; }
 
+INLINE vh vh_straighten(vh v) { return v; }
+INLINE vh vh_multiply_q15(vh a, vh b) { return (vh)vqrdmulhq_s16(S16(a), S16(b)); }
+INLINE vi vi_multiply_q31(vi a, vi b) { return (vi)vqrdmulhq_s32(S32(a), S32(b)); }
+
 INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     out[0] = (vf)vzip1q_f32(F32(a), F32(b));
     out[1] = (vf)vzip2q_f32(F32(a), F32(b));

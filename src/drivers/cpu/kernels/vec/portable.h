@@ -53,8 +53,10 @@ INLINE vb vf_to_halves(vf v) { return (vb)LANEWISE(vh, i < LANES ? (int16_t)floa
 INLINE vi vi_from_bytes(vb v) { return LANEWISE(vi, v[i]); }
 INLINE vh vh_from_bytes(vb v) { return LANEWISE(vh, v[i]); }
 
-/* The sum of the two products in each lane. */
-INLINE vi vi_madd(vh a, vh b) { return LANEWISE(vi, a[2 * i] * b[2 * i] + a[2 * i + 1] * b[2 * i + 1]); }
+/* The sum of the two products in each lane, which wraps. */
+INLINE vi vi_madd(vh a, vh b) {
+    return (vi)LANEWISE(vu, (uint32_t)(a[2 * i] * b[2 * i]) + (uint32_t)(a[2 * i + 1] * b[2 * i + 1]));
+}
 /* Adds each lane's DOT_DEPTH products: of unsigned by signed bytes if that is 4, of int16_t if it is 2. */
 INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)((vu)sum + (vu)vi_madd((vh)a, (vh)w)); }
 /* The same, always of int16_t. */
@@ -75,6 +77,13 @@ INLINE vi vh_zip_low(vh a, vh b) { return (vi)LANEWISE(vh, (i % 2 ? b : a)[i / 2
 INLINE vi vh_zip_high(vh a, vh b) { return (vi)LANEWISE(vh, (i % 2 ? b : a)[4 + i / 2]); }
 /* Puts the bytes packed from four vectors of successive lanes into their order. */
 INLINE vb vb_straighten(vb v) { return v; }
+
+/* The same for what one pack has made of two vectors. */
+INLINE vh vh_straighten(vh v) { return v; }
+
+/* Products of fractions, with halves rounded up. The two must not both be -1. */
+INLINE vh vh_multiply_q15(vh a, vh b) { return LANEWISE(vh, (int16_t)((a[i] * b[i] + (1 << 14)) >> 15)); }
+INLINE vi vi_multiply_q31(vi a, vi b) { return LANEWISE(vi, (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31)); }
 
 /* Interleaves across the whole width. */
 INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
