@@ -36,22 +36,83 @@ static uint32_t quota_of(const char *folder, bool unified) {
     return (uint32_t)MIN(div_up((size_t)limit[0], (size_t)limit[1]), UINT32_MAX);
 }
 
-uint32_t nnport_cgroup_quota(const char *membership, const char *mount) {
-    uint32_t quota = UINT32_MAX;
+static bool lists_cpu(char *names) {
+    for (const char *name; (name = strsep(&names, ","));)
+        if (!strcmp(name, "cpu")) return true;
+    return false;
+}
+
+/* Finds the process's group. Each line is "id:controllers:path", and version 2's has no controllers. */
+static bool find_group(const char *membership, bool unified, char group[PATH_MAX]) {
     FILE *file = fopen(membership, "re");
-    if (!file) return quota;
-    /* Each line is "id:controllers:path"; version 2 has one line with no controllers. */
-    for (char line[PATH_MAX / 2]; fgets(line, sizeof line, file);) {
-        char *rest = line, folder[PATH_MAX];
+    if (!file) return false;
+    bool found = false;
+    for (char line[PATH_MAX]; !found && fgets(line, sizeof line, file);) {
+        char *rest = line;
         strsep(&rest, ":");
-        const char *controllers = strsep(&rest, ":"), *path = strsep(&rest, "\n");
-        if (!path || (*controllers && strcmp(controllers, "cpu") != 0 && !strstr(controllers, "cpu,"))) continue;
-        snprintf(folder, sizeof folder, "%s/%s%s/", mount, controllers, path);
-        for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
-            *slash = 0;
-            const uint32_t here = quota_of(folder, !*controllers);
-            quota = MIN(quota, here);
-        }
+        char *controllers = strsep(&rest, ":");
+        const char *path = strsep(&rest, "\n");
+        found = path && (unified ? !*controllers : lists_cpu(controllers));
+        if (found) snprintf(group, PATH_MAX, "%s", path);
+    }
+    fclose(file);
+    return found;
+}
+
+/* In mountinfo, a path's white space and backslashes are a backslash and three octal digits. */
+static void unescape(char *path) {
+    char *to = path;
+    for (const char *from = path; *from; to++) {
+        const bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to = (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : *from);
+        from += escaped ? 4 : 1;
+    }
+    *to = 0;
+}
+
+/* A mount shows the groups below its `root`, which in a container is often the process's own. */
+static uint32_t quota_under(const char *mount_point, const char *root, const char *group, bool unified) {
+    const size_t hidden = strcmp(root, "/") ? strlen(root) : 0;
+    uint32_t quota = UINT32_MAX;
+    if (strncmp(group, root, hidden) != 0 || (group[hidden] && group[hidden] != '/')) return quota;
+    if (!strncmp(group + hidden, "/../", 4) || !strcmp(group + hidden, "/..")) return quota; /* outside the namespace */
+    char folder[PATH_MAX];
+    if (snprintf(folder, sizeof folder, "%s%s/", mount_point, group + hidden) >= PATH_MAX) return quota;
+    for (char *slash; (slash = strrchr(folder + strlen(mount_point), '/'));) {
+        *slash = 0;
+        const uint32_t here = quota_of(folder, unified);
+        quota = MIN(quota, here);
+    }
+    return quota;
+}
+
+/* A line is "id parent device root mount-point options [tags] - type source options". */
+static uint32_t quota_by_mount(const char *membership, char *line) {
+    char *rest = strstr(line, " - "), group[PATH_MAX];
+    if (!rest) return UINT32_MAX;
+    *rest = 0;
+    rest += strlen(" - ");
+    const char *type = strsep(&rest, " ");
+    strsep(&rest, " ");
+    const bool unified = !strcmp(type, "cgroup2");
+    if (!unified && (strcmp(type, "cgroup") != 0 || !lists_cpu(strsep(&rest, " \n")))) return UINT32_MAX;
+    for (int i = 0; i < 3; i++) strsep(&line, " ");
+    char *root = strsep(&line, " ");
+    char *mount_point = strsep(&line, " ");
+    if (!mount_point || !find_group(membership, unified, group)) return UINT32_MAX;
+    unescape(root);
+    unescape(mount_point);
+    return quota_under(mount_point, root, group, unified);
+}
+
+uint32_t nnport_cgroup_quota(const char *membership, const char *mounts) {
+    uint32_t quota = UINT32_MAX;
+    FILE *file = fopen(mounts, "re");
+    if (!file) return quota;
+    /* The pieces of a longer line, such as an overlay's, match nothing. */
+    for (char line[PATH_MAX]; fgets(line, sizeof line, file);) {
+        const uint32_t here = quota_by_mount(membership, line);
+        quota = MIN(quota, here);
     }
     fclose(file);
     return quota;
@@ -98,7 +159,7 @@ static void survey_machine(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed)) CPU_ZERO(&allowed);
     const uint32_t cores = nnport_survey_cores("/sys/devices/system/cpu", &allowed, &machine.slow);
-    const uint32_t quota = nnport_cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    const uint32_t quota = nnport_cgroup_quota("/proc/self/cgroup", "/proc/self/mountinfo");
     machine.usable = (uint32_t)clamp_i64(MIN(cores, quota), 1, MAX_THREADS);
     machine.unequal = CPU_COUNT(&machine.slow);
 }

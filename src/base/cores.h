@@ -14,9 +14,10 @@ const cpu_set_t *nnport_slow_cpus(void);
 /* Counts the fast physical cores among `allowed`, as `folder` (like /sys/devices/system/cpu) describes them. A CPU is
  * slow if the kernel rates it below two thirds of the best that is allowed. */
 uint32_t nnport_survey_cores(const char *folder, const cpu_set_t *allowed, cpu_set_t *slow);
-/* The quota of the cgroup that `membership` (as /proc/self/cgroup) names under `mount`, in whole CPUs, rounded up.
- * The tightest limit among its ancestors counts; UINT32_MAX if there is none. */
-uint32_t nnport_cgroup_quota(const char *membership, const char *mount);
+/* The quota of the cgroup that `membership` (as /proc/self/cgroup) names, in whole CPUs, rounded up. `mounts` (as
+ * /proc/self/mountinfo) says where it is. The tightest limit among its ancestors counts; UINT32_MAX if there is none.
+ */
+uint32_t nnport_cgroup_quota(const char *membership, const char *mounts);
 
 /* The count last set, else NNPORT_THREADS, else the usable cores: from 1 to MAX_THREADS. */
 uint32_t nnport_default_threads(void);

@@ -18,23 +18,52 @@ static void write_file(const char *path, const char *text) {
 
 TEST(the_tightest_ancestor_counts_rounded_up) {
     assert_int_equal(mkdir("slice", 0700) | mkdir("slice/job", 0700), 0);
+    write_file("mounts", "35 24 0:30 / . rw,nosuid shared:9 - cgroup2 cgroup2 rw,nsdelegate\n");
     write_file("self", "0::/slice/job\n");
     write_file("slice/job/cpu.max", "max 100000\n");
-    assert_int_equal(nnport_cgroup_quota("self", "."), UINT32_MAX);
+    assert_int_equal(nnport_cgroup_quota("self", "mounts"), UINT32_MAX);
     write_file("slice/cpu.max", "250000 100000\n");
-    assert_int_equal(nnport_cgroup_quota("self", "."), 3);
+    assert_int_equal(nnport_cgroup_quota("self", "mounts"), 3);
     write_file("slice/job/cpu.max", "50000 100000\n");
-    assert_int_equal(nnport_cgroup_quota("self", "."), 1);
+    assert_int_equal(nnport_cgroup_quota("self", "mounts"), 1);
 }
 
 TEST(version_1_has_a_quota_and_a_period) {
-    assert_int_equal(mkdir("cpu,cpuacct", 0700), 0);
-    write_file("self", "5:cpuset:/\n4:cpu,cpuacct:/not/mounted/here\n");
-    write_file("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-    write_file("cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-    assert_int_equal(nnport_cgroup_quota("self", "."), UINT32_MAX);
-    write_file("cpu,cpuacct/cpu.cfs_quota_us", "400000\n");
-    assert_int_equal(nnport_cgroup_quota("self", "."), 4);
+    assert_int_equal(mkdir("any name", 0700) | mkdir("sets", 0700), 0);
+    write_file("mounts", "30 25 0:26 / sets rw - cgroup cgroup rw,cpuset\n"
+                         "31 25 0:27 / any\\040name rw shared:9 master:2 - cgroup cgroup rw,cpuacct,cpu\n");
+    write_file("sets/cpu.cfs_period_us", "100000\n");
+    write_file("sets/cpu.cfs_quota_us", "100000\n");
+    write_file("any name/cpu.cfs_period_us", "100000\n");
+    const char *const lists[] = {"5:cpuset:/\n4:cpu,cpuacct:/a\n", "4:cpuacct,cpu:/\n0::/\n", "4:cpu:/a:b/c\n"};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        write_file("self", lists[i]);
+        write_file("any name/cpu.cfs_quota_us", "-1\n");
+        assert_int_equal(nnport_cgroup_quota("self", "mounts"), UINT32_MAX);
+        write_file("any name/cpu.cfs_quota_us", "400000\n");
+        assert_int_equal(nnport_cgroup_quota("self", "mounts"), 4);
+    }
+    write_file("self", "5:cpuset:/\n4:cpuacct:/\n");
+    assert_int_equal(nnport_cgroup_quota("self", "mounts"), UINT32_MAX);
+}
+
+TEST(a_mount_may_show_only_a_container_s_groups) {
+    assert_int_equal(mkdir("box", 0700) | mkdir("box/inner", 0700), 0);
+    write_file("mounts", "nonsense\n - cgroup\n - cgroup2\n9 8 0:5 /docker/1f box ro - cgroup2 cgroup rw\n");
+    write_file("box/cpu.max", "500000 100000\n");
+    write_file("box/inner/cpu.max", "200000 100000\n");
+    const struct {
+        const char *membership;
+        uint32_t quota;
+    } cases[] = {{"0::/docker/1f\n", 5},
+                 {"0::/docker/1f/inner\n", 2},
+                 {"0::/docker/1f0\n", UINT32_MAX},
+                 {"0::/docker/1f/../other\n", UINT32_MAX},
+                 {"0::/\n", UINT32_MAX}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        write_file("self", cases[i].membership);
+        assert_int_equal(nnport_cgroup_quota("self", "mounts"), cases[i].quota);
+    }
 }
 
 static void describe_cpu(int cpu, const char *capacity, const char *siblings) {
@@ -83,6 +112,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tightest_ancestor_counts_rounded_up),
         cmocka_unit_test(version_1_has_a_quota_and_a_period),
+        cmocka_unit_test(a_mount_may_show_only_a_container_s_groups),
         cmocka_unit_test(only_the_fast_physical_cores_of_the_mask_count),
     };
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
