@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,12 @@ int nnport_cl_check(cl_int error, const char *function, nnport_status *st) {
     const size_t row = -(int64_t)error;
     const char *name = row < sizeof error_names / sizeof *error_names ? error_names[row] : NULL;
     return nnport_cl_fail(st, code_of(error), "%s failed with %s (%d)", function, name ? name : "an error", error);
+}
+
+int nnport_cl_check_process(nnport_status *st) {
+    if (!nnport_cl.forked) return 0;
+    return nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE,
+                          "OpenCL was opened before a fork, and works only in the parent");
 }
 
 uint64_t nnport_cl_now(void) {
@@ -156,8 +163,12 @@ static int open_device(device *d, const candidate *c, nnport_status *st) {
     return nnport_cl_check(error, "clCreateCommandQueue", st);
 }
 
+static void note_fork(void) { nnport_cl.forked = true; }
+
 int nnport_cl_open(const nnport_host *host, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     if (nnport_cl.transfers) return 0;
+    if (pthread_atfork(NULL, NULL, note_fork)) return out_of_memory(st);
     candidate list[MOST_DEVICES];
     const int count = list_devices(list);
     if (!count)

@@ -12,7 +12,7 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     const bool on_cpu = nnport_cl.type & CL_DEVICE_TYPE_CPU;
     const nnport_figures figures = on_cpu ? (nnport_figures){0.3f, 0.3f} : (nnport_figures){0.005f, 0.005f};
     *info = (nnport_device_info){.size = sizeof *info,
-                                 .flags = NNPORT_TAKES_EXTENDED,
+                                 .flags = NNPORT_TAKES_EXTENDED | NNPORT_KEEPS_CONSTANTS,
                                  .name = "nnport-opencl",
                                  .version = nnport_cl.version,
                                  .description = nnport_cl.description,
@@ -30,7 +30,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
 }
 
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
-    (void)context, (void)st;
+    (void)context;
+    TRY(nnport_cl_check_process(st));
     for (uint32_t i = 0; i < graph->operation_count; i++) nnport_cl_judge(graph, &graph->operations[i], &verdicts[i]);
     return 0;
 }
@@ -38,8 +39,13 @@ static int supports(void *context, const nnport_graph *graph, nnport_verdict *ve
 /* ---- Preparing. ---- */
 
 static void release(void *prepared) {
+    if (nnport_cl.forked) return;
     plan *p = prepared;
     nnport_cl_free_sessions(p);
+    for (uint32_t i = 0; i < p->step_count; i++) {
+        if (p->steps[i].formats_memory) clReleaseMemObject(p->steps[i].formats_memory);
+        if (p->steps[i].parameters_memory) clReleaseMemObject(p->steps[i].parameters_memory);
+    }
     for (uint32_t i = 0; i < p->buffer_count; i++) {
         if (p->buffers[i].memory) clReleaseMemObject(p->buffers[i].memory);
         if (p->buffers[i].owned) free((void *)p->buffers[i].data);
@@ -73,6 +79,10 @@ static int share_constants(plan *p, const plan *earlier, nnport_status *st) {
 }
 
 static int upload(plan *p, nnport_status *st) {
+    for (step *t = p->steps; t < p->steps + p->step_count; t++) {
+        TRY(nnport_cl_allocate(sizeof t->formats, &t->formats, &t->formats_memory, st));
+        TRY(nnport_cl_allocate(nnport_cl_kernels[t->kernel].parameters_size, &t->loops, &t->parameters_memory, st));
+    }
     for (uint32_t i = 0; i < p->step_count; i++)
         for (int port = Y; port < PORTS; port++) {
             buffer *b = &p->buffers[p->steps[i].buffers[port]];
@@ -82,12 +92,18 @@ static int upload(plan *p, nnport_status *st) {
     return 0;
 }
 
+/* Not a result: a kernel cannot run in work-groups of the plan's size. */
+enum { GROUPS_TOO_LARGE = -1 };
+
 static int make_plan(plan *p, const nnport_prepare_options *options, nnport_status *st) {
     TRY(nnport_cl_lower(p, st));
     TRY(nnport_cl_schedule(p, st));
     for (uint32_t i = 0; i < PROGRAM_COUNT; i++) {
+        if (!p->programs[i]) continue;
+        size_t limit;
         TRY(nnport_cl_check_deadline(options->deadline_ns, st));
-        if (p->programs[i]) TRY(nnport_cl_program(i, &(cl_program){0}, st));
+        TRY(nnport_cl_group_limit(i, &limit, st));
+        if (limit < (size_t)p->side * p->side) return GROUPS_TOO_LARGE;
     }
     if (options->earlier) TRY(share_constants(p, options->earlier, st));
     TRY(upload(p, st));
@@ -97,23 +113,30 @@ static int make_plan(plan *p, const nnport_prepare_options *options, nnport_stat
 static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
                    nnport_status *st) {
     (void)context;
-    plan *p = malloc(sizeof *p);
-    if (!p) return out_of_memory(st);
-    *p = (plan){.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER};
-    const int rc = make_plan(p, options, st);
-    if (rc) release(p);
-    *prepared = rc ? NULL : p;
-    return rc;
+    TRY(nnport_cl_check_process(st));
+    for (int side = nnport_cl.side; side >= 2; side /= 2) {
+        plan *p = malloc(sizeof *p);
+        if (!p) return out_of_memory(st);
+        *p = (plan){.graph = graph, .side = side, .lock = PTHREAD_MUTEX_INITIALIZER};
+        const int rc = make_plan(p, options, st);
+        if (rc) release(p);
+        *prepared = rc ? NULL : p;
+        if (rc != GROUPS_TOO_LARGE) return rc;
+    }
+    return nnport_cl_fail(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_PERSISTENT,
+                          "a kernel cannot run in work-groups of 4 items");
 }
 
 /* ---- Caching. Only programs are worth saving: the rest of a plan takes less time to make than to read. ---- */
 
 static int save(void *prepared, void **data, size_t *length, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     return nnport_cl_save_programs(((const plan *)prepared)->programs, data, length, st);
 }
 
 static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options, const void *data,
                    size_t length, void **prepared, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     TRY(nnport_cl_load_programs(data, length, st));
     return prepare(context, graph, options, prepared, st);
 }
@@ -122,6 +145,7 @@ static int restore(void *context, const nnport_graph *graph, const nnport_prepar
 
 static int create_buffer(void *context, size_t length, void **created, nnport_status *st) {
     (void)context;
+    TRY(nnport_cl_check_process(st));
     cl_mem memory;
     TRY(nnport_cl_allocate(length, NULL, &memory, st));
     *created = memory;
@@ -129,16 +153,20 @@ static int create_buffer(void *context, size_t length, void **created, nnport_st
 }
 
 static int read_buffer(void *memory, void *data, size_t length, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     return length ? CL(clEnqueueReadBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data, 0, NULL, NULL) : 0;
 }
 
 /* A blocking write only promises that `data` can be reused. Other queues see it once it has finished. */
 static int write_buffer(void *memory, const void *data, size_t length, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     if (length) TRY(CL(clEnqueueWriteBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data, 0, NULL, NULL));
     return CL(clFinish, nnport_cl.transfers);
 }
 
-static void free_buffer(void *memory) { clReleaseMemObject(memory); }
+static void free_buffer(void *memory) {
+    if (!nnport_cl.forked) clReleaseMemObject(memory);
+}
 
 const nnport_driver *nnport_plugin(void) {
     static const nnport_driver driver = {.size = sizeof driver,

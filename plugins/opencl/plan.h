@@ -49,7 +49,8 @@ typedef struct {
         window window;
         product product;
     };
-    int32_t code; /* of its first operation */
+    cl_mem formats_memory, parameters_memory; /* those two on the device */
+    int32_t code;                             /* of its first operation */
     uint32_t source_count, sources[MAX_SOURCES];
     uint64_t multiplies;
 } step;
@@ -58,6 +59,7 @@ typedef struct session session;
 
 typedef struct {
     const nnport_graph *graph;
+    int side; /* every work-group has side * side items */
     step *steps;
     buffer *buffers;
     uint32_t step_count, buffer_count;

@@ -22,6 +22,7 @@ static const struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cl_program programs[PROGRAM_COUNT];
+static _Atomic size_t group_limits[PROGRAM_COUNT]; /* 0 until asked for */
 
 /* The reason gets as much of the build log as fits, and the host's log all of it. */
 static void add_build_log(cl_program program, nnport_status *st) {
@@ -42,9 +43,9 @@ static int build(uint32_t number, cl_program program, const char *origin, nnport
     const uint64_t start = nnport_cl_now();
     char options[160], text[256];
     snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DSIDE=%d -DSPAN=%d -DINPUT_TYPE=%u -DWEIGHTS_TYPE=%u%s",
-             nnport_cl.side, span_of(variant), variant & 3, variant >> 2 & 3,
+             side_of(number), span_of(variant), variant & 3, variant >> 2 & 3,
              nnport_cl.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
-    const char *name = families[number / VARIANT_COUNT].name;
+    const char *name = families[family_of(number)].name;
     snprintf(text, sizeof text, "clBuildProgram of %s.cl", name);
     const int rc = nnport_cl_check(clBuildProgram(program, 1, &nnport_cl.id, options, NULL, NULL), text, st);
     if (rc) {
@@ -60,7 +61,7 @@ static int build(uint32_t number, cl_program program, const char *origin, nnport
 }
 
 static int compile(uint32_t number, nnport_status *st) {
-    const family f = number / VARIANT_COUNT;
+    const family f = family_of(number);
     const char *texts[] = {parameters_h, tensor_cl, families[f].prelude, families[f].text};
     cl_int error;
     cl_program program =
@@ -75,6 +76,31 @@ int nnport_cl_program(uint32_t number, cl_program *program, nnport_status *st) {
     *program = programs[number];
     pthread_mutex_unlock(&lock);
     return rc;
+}
+
+static int lower_to_kernel_limit(cl_program program, const char *name, size_t *limit, nnport_status *st) {
+    cl_int error;
+    cl_kernel kernel = clCreateKernel(program, name, &error);
+    TRY(nnport_cl_check(error, "clCreateKernel", st));
+    size_t own;
+    const int rc =
+        CL(clGetKernelWorkGroupInfo, kernel, nnport_cl.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof own, &own, NULL);
+    clReleaseKernel(kernel);
+    if (!rc && own < *limit) *limit = own;
+    return rc;
+}
+
+int nnport_cl_group_limit(uint32_t number, size_t *limit, nnport_status *st) {
+    *limit = group_limits[number];
+    if (*limit) return 0;
+    cl_program program;
+    TRY(nnport_cl_program(number, &program, st));
+    *limit = SIZE_MAX;
+    for (size_t i = 0; i < sizeof nnport_cl_kernels / sizeof *nnport_cl_kernels; i++)
+        if (nnport_cl_kernels[i].family == family_of(number))
+            TRY(lower_to_kernel_limit(program, nnport_cl_kernels[i].name, limit, st));
+    group_limits[number] = *limit;
+    return 0;
 }
 
 /* ---- Binaries. ---- */

@@ -43,16 +43,21 @@ static inline bool writes_any_type(kernel_id kernel) {
            (f == LANES_FAMILY && kernel != KERNEL_find_largest);
 }
 
-/* A program is a family and a variant. Only the products have variants: two types up to BYTE, and a size of tile. */
-enum { VARIANT_COUNT = 32, WIDE_TILES = 16, PROGRAM_COUNT = FAMILY_COUNT * VARIANT_COUNT };
+/* A program is a size of work-group, a family and a variant. Only the products have variants: two types up to BYTE, and
+ * a size of tile. */
+enum { VARIANT_COUNT = 32, WIDE_TILES = 16, SIDE_COUNT = 3, PROGRAM_COUNT = SIDE_COUNT * FAMILY_COUNT * VARIANT_COUNT };
 
 static inline uint32_t variant_for(int input_type, int weights_type) { return input_type | weights_type << 2; }
 static inline int span_of(uint32_t variant) { return variant & WIDE_TILES ? 8 : 4; }
-static inline uint32_t program_for(kernel_id kernel, uint32_t variant) {
-    return nnport_cl_kernels[kernel].family * VARIANT_COUNT + variant;
+static inline uint32_t program_for(int side, kernel_id kernel, uint32_t variant) {
+    return (side / 4 * FAMILY_COUNT + nnport_cl_kernels[kernel].family) * VARIANT_COUNT + variant;
 }
+static inline family family_of(uint32_t program) { return program / VARIANT_COUNT % FAMILY_COUNT; }
+static inline int side_of(uint32_t program) { return 2 << program / VARIANT_COUNT / FAMILY_COUNT; }
 
 int nnport_cl_program(uint32_t number, cl_program *program, nnport_status *st);
+/* The most items that each of a program's kernels can have in a work-group. That may be fewer than the device's. */
+int nnport_cl_group_limit(uint32_t number, size_t *limit, nnport_status *st);
 /* The binaries of the programs marked in `used`, which have been built, in memory from the host's `allocate`. */
 int nnport_cl_save_programs(const bool used[PROGRAM_COUNT], void **data, size_t *length, nnport_status *st);
 /* Makes the programs in such bytes available without their sources being compiled. */

@@ -59,15 +59,15 @@ static int make_kernel(const session *s, const step *t, cl_kernel *kernel, nnpor
     const kernel_row *row = &nnport_cl_kernels[t->kernel];
     cl_program program;
     cl_int error;
-    TRY(nnport_cl_program(program_for(t->kernel, t->variant), &program, st));
+    TRY(nnport_cl_program(program_for(s->plan->side, t->kernel, t->variant), &program, st));
     *kernel = clCreateKernel(program, row->name, &error);
     TRY(nnport_cl_check(error, "clCreateKernel", st));
     for (int port = Y; port < PORTS; port++) {
         const buffer *b = &s->plan->buffers[t->buffers[port]];
         TRY(CL(clSetKernelArg, *kernel, port, sizeof(cl_mem), b->residence == TEMPORARY ? &s->arena : &b->memory));
     }
-    TRY(CL(clSetKernelArg, *kernel, PORTS, sizeof t->formats, &t->formats));
-    return CL(clSetKernelArg, *kernel, PORTS + 1, row->parameters_size, &t->loops);
+    TRY(CL(clSetKernelArg, *kernel, PORTS, sizeof(cl_mem), &t->formats_memory));
+    return CL(clSetKernelArg, *kernel, PORTS + 1, sizeof(cl_mem), &t->parameters_memory);
 }
 
 static int furnish(session *s, uint32_t first_step, nnport_status *st) {
@@ -96,6 +96,7 @@ static int create(plan *p, uint32_t first_step, session **created, nnport_status
 }
 
 int nnport_cl_open_session(void *prepared, void **opened, nnport_status *st) {
+    TRY(nnport_cl_check_process(st));
     plan *p = prepared;
     pthread_mutex_lock(&p->lock);
     session *s = p->idle;
@@ -107,6 +108,7 @@ int nnport_cl_open_session(void *prepared, void **opened, nnport_status *st) {
 }
 
 void nnport_cl_close_session(void *opened) {
+    if (nnport_cl.forked) return;
     session *s = opened;
     plan *p = s->plan;
     pthread_mutex_lock(&p->lock);
@@ -166,7 +168,7 @@ static int transfer(const session *s, uint32_t b, nnport_status *st) {
 static int enqueue_steps(session *s, nnport_status *st) {
     const plan *p = s->plan;
     const nnport_request *r = s->request;
-    const size_t group = nnport_cl.side * nnport_cl.side;
+    const size_t group = (size_t)p->side * p->side;
     for (uint32_t i = r ? p->folded_count : 0; i < p->step_count; i++) {
         const bool timed = r && (r->profiler || (r->measure && (i == p->folded_count || i == p->step_count - 1)));
         const size_t items = p->steps[i].groups * group;
@@ -196,7 +198,9 @@ static int enqueue(session *s, nnport_status *st) {
 
 /* After a failure, nothing that was queued still touches the client's memory. */
 static int start(session *s, nnport_request *request, nnport_status *st) {
-    s->request = request, s->started_ns = nnport_cl_now();
+    s->request = request;
+    s->started_ns = nnport_cl_now();
+    TRY(nnport_cl_check_process(st));
     if (request) TRY(nnport_cl_check_deadline(request->deadline_ns, st));
     const int rc = enqueue(s, st);
     if (rc) clFinish(s->queue);

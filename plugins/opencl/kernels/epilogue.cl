@@ -49,7 +49,7 @@ INLINE float4 rounded(float4 y, format middle) {
 }
 
 /* Turns up to four sums into outputs. */
-INLINE void finish(const product *p, operands t, channels c, sum4 total, int at, int count) {
+INLINE void finish(constant product *p, operands t, channels c, sum4 total, int at, int count) {
 #if INPUT_TYPE == BYTE
     float4 y = limited(convert_float4(add_sat(total, c.bias)) * c.unit, p->clamp);
 #else

@@ -8,7 +8,7 @@ typedef struct {
 
 #define FOUR(array) (int4)((array)[Y], (array)[A], (array)[B], (array)[C])
 
-INLINE run locate(const loops *p) {
+INLINE run locate(constant loops *p) {
     int rest = get_global_id(0);
     const int first = 4 * digit(&rest, quads_in(p->size[0]));
     run r = {FOUR(p->start) + first * FOUR(p->step[0]), FOUR(p->step[0]), min(p->size[0] - first, 4)};
@@ -32,8 +32,8 @@ INLINE float4 cheap(int operation, float4 a, float4 b) {
     case SUB: return a - b;
     case MUL: return a * b;
     case DIV: return a / b;
-    case MAXIMUM: return b > a ? b : a;
-    case MINIMUM: return b < a ? b : a;
+    case MAXIMUM: return b > a || isnan(b) ? b : a;
+    case MINIMUM: return b < a || isnan(b) ? b : a;
     case PRELU: return a >= 0 ? a : a * b;
     case NEG: return -a;
     case ABS: return fabs(a);
@@ -63,13 +63,13 @@ INLINE float4 costly(int operation, float4 a, float4 b) {
 }
 
 /* Without B, the second operand is alpha. The two kernels are apart so that the cheap one needs few registers. */
-#define ON_REALS(name, compute)                                                                                  \
-    KERNEL(name, loops) {                                                                                        \
-        const run r = locate(&p);                                                                                \
-        if (r.count <= 0) return;                                                                                \
-        const float4 a = load4(PORT(A), r.at.y, r.step.y, r.count);                                              \
-        const float4 b = all.of[B].type == ABSENT ? (float4)p.alpha : load4(PORT(B), r.at.z, r.step.z, r.count); \
-        store4(PORT(Y), r.at.x, r.step.x, r.count, limited(compute(p.operation, a, b), p.clamp));                \
+#define ON_REALS(name, compute)                                                                                    \
+    KERNEL(name, loops) {                                                                                          \
+        const run r = locate(p);                                                                                   \
+        if (r.count <= 0) return;                                                                                  \
+        const float4 a = load4(PORT(A), r.at.y, r.step.y, r.count);                                                \
+        const float4 b = all->of[B].type == ABSENT ? (float4)p->alpha : load4(PORT(B), r.at.z, r.step.z, r.count); \
+        store4(PORT(Y), r.at.x, r.step.x, r.count, limited(compute(p->operation, a, b), p->clamp));                \
     }
 ON_REALS(arithmetic, cheap)
 ON_REALS(function, costly)
@@ -90,10 +90,10 @@ INLINE int on_integers(int operation, int a, int b) {
 }
 
 KERNEL(integers, loops) {
-    for (run r = locate(&p); r.count > 0; r.count--, r.at += r.step) {
-        int y = on_integers(p.operation, AS(int, PORT(A))[r.at.y], all.of[B].type ? AS(int, PORT(B))[r.at.z] : 0);
-        y = y < p.clamp.low ? (int)p.clamp.low : y > p.clamp.high ? (int)p.clamp.high : y;
-        if (all.of[Y].type == BOOL)
+    for (run r = locate(p); r.count > 0; r.count--, r.at += r.step) {
+        int y = on_integers(p->operation, AS(int, PORT(A))[r.at.y], all->of[B].type ? AS(int, PORT(B))[r.at.z] : 0);
+        y = y < p->clamp.low ? (int)p->clamp.low : y > p->clamp.high ? (int)p->clamp.high : y;
+        if (all->of[Y].type == BOOL)
             PORT(Y).data[r.at.x] = y;
         else
             AS(int, PORT(Y))[r.at.x] = y;
@@ -117,13 +117,13 @@ INLINE void move(tensor y, int to, int to_step, tensor x, int from, int from_ste
 }
 
 KERNEL(copy, loops) {
-    const run r = locate(&p);
+    const run r = locate(p);
     move(PORT(Y), r.at.x, r.step.x, PORT(A), r.at.y, r.step.y, r.count);
 }
 
 /* A where C holds, and otherwise B. */
 KERNEL(choose, loops) {
-    for (run r = locate(&p); r.count > 0; r.count--, r.at += r.step)
+    for (run r = locate(p); r.count > 0; r.count--, r.at += r.step)
         if (PORT(C).data[r.at.w])
             move(PORT(Y), r.at.x, 0, PORT(A), r.at.y, 0, 1);
         else
@@ -132,11 +132,11 @@ KERNEL(choose, loops) {
 
 KERNEL(gather, lookup) {
     int rest = get_global_id(0);
-    if (rest >= p.items) return;
-    const int first = 4 * digit(&rest, quads_in(p.inner)), to = rest * p.inner + first, j = digit(&rest, p.count);
-    const long index = all.of[B].type == LONG ? AS(long, PORT(B))[j] : AS(int, PORT(B))[j];
-    if (index >= 0 && index < p.length)
-        move(PORT(Y), to, 1, PORT(A), (rest * p.length + (int)index) * p.inner + first, 1, min(p.inner - first, 4));
-    else if (!atomic_cmpxchg(AS(int, PORT(C)), 0, p.step))
+    if (rest >= p->items) return;
+    const int first = 4 * digit(&rest, quads_in(p->inner)), to = rest * p->inner + first, j = digit(&rest, p->count);
+    const long index = all->of[B].type == LONG ? AS(long, PORT(B))[j] : AS(int, PORT(B))[j];
+    if (index >= 0 && index < p->length)
+        move(PORT(Y), to, 1, PORT(A), (rest * p->length + (int)index) * p->inner + first, 1, min(p->inner - first, 4));
+    else if (!atomic_cmpxchg(AS(int, PORT(C)), 0, p->step))
         AS(long, PORT(C))[1] = index;
 }

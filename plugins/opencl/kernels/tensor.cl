@@ -6,13 +6,14 @@
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
+/* The structs come in buffers: by value, some implementations expect another size. */
 #define KERNEL(name, parameters)                                                                                 \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(                                         \
         global uchar *port0, global uchar *port1, global uchar *port2, global uchar *port3, global uchar *port4, \
-        global uchar *port5, const formats all, const parameters p)
+        global uchar *port5, constant formats *restrict all, constant parameters *restrict p)
 #define MEMORY(i) (i == 0 ? port0 : i == 1 ? port1 : i == 2 ? port2 : i == 3 ? port3 : i == 4 ? port4 : port5)
-#define TYPED_PORT(i, type) tensor_at(MEMORY(i), all.of[i], type)
-#define PORT(i) TYPED_PORT(i, all.of[i].type)
+#define TYPED_PORT(i, type) tensor_at(MEMORY(i), all->of[i], type)
+#define PORT(i) TYPED_PORT(i, all->of[i].type)
 
 typedef struct {
     global uchar *data;

@@ -112,7 +112,7 @@ step *nnport_cl_emit(builder *b, kernel_id kernel, size_t items, int port_count,
     plan *p = b->plan;
     p->steps = grow(b, p->steps, p->step_count, &b->step_capacity, sizeof *p->steps);
     step *s = b->failure || !items ? &b->spare : &p->steps[p->step_count++];
-    *s = (step){kernel, .groups = (items + group_size() - 1) / group_size(), .code = code_of(b), .source_count = 1,
+    *s = (step){kernel, .groups = (items + group_size(b) - 1) / group_size(b), .code = code_of(b), .source_count = 1,
                 .sources = {b->operation->source}};
     for (int i = 0; i < port_count; i++) set_port(s, i, &ports[i]);
     return s;

@@ -5,7 +5,7 @@
  * side keep a row of work-items for their neighbours, so that reads are coalesced. */
 static lanes *along_lanes(builder *b, kernel_id kernel, view y, view x) {
     lanes l = {b->variant, x.size[0] * x.size[2], x.size[1], x.size[2], .parts = 1, .gain = 1};
-    const int most = l.inner < nnport_cl.side ? group_size() : nnport_cl.side;
+    const int most = l.inner < b->plan->side ? group_size(b) : b->plan->side;
     while (l.parts < most && l.parts * 8 < l.length) l.parts *= 2;
     step *s = nnport_cl_emit(b, kernel, (size_t)l.count * l.parts, PORT_LIST(y, x));
     s->lanes = l;

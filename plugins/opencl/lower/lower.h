@@ -84,7 +84,7 @@ static inline bounds bounds_of(int activation) {
 }
 
 static inline int divide_up(int a, int b) { return (a + b - 1) / b; }
-static inline int group_size(void) { return nnport_cl.side * nnport_cl.side; }
+static inline int group_size(const builder *b) { return b->plan->side * b->plan->side; }
 
 /* ---- Buffers and steps. ---- */
 

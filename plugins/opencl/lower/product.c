@@ -4,14 +4,14 @@
 /* What product.cl needs for wide tiles: two of 16 by 68 sums. */
 enum { WIDE_LOCAL_BYTES = 2 * 16 * 68 * 4 };
 
-static size_t tile_count(const product *p, int slices, uint32_t variant) {
-    const int tile = nnport_cl.side * span_of(variant);
+static size_t tile_count(const builder *b, const product *p, int slices, uint32_t variant) {
+    const int tile = b->plan->side * span_of(variant);
     return (size_t)slices * divide_up(p->rows, tile) * divide_up(p->columns, tile);
 }
 
 /* Wide tiles load half as much per product. They are chosen if they still occupy the device, and are nearly as full. */
-static bool suits_wide_tiles(const product *p, int slices) {
-    const size_t wide = tile_count(p, slices, WIDE_TILES), narrow = tile_count(p, slices, 0);
+static bool suits_wide_tiles(const builder *b, const product *p, int slices) {
+    const size_t wide = tile_count(b, p, slices, WIDE_TILES), narrow = tile_count(b, p, slices, 0);
     return nnport_cl.local_bytes >= WIDE_LOCAL_BYTES && wide >= 4 * (size_t)nnport_cl.compute_units &&
            3 * wide <= narrow;
 }
@@ -23,12 +23,12 @@ static void emit_product(builder *b, kernel_id kernel, const product *p, int sli
     if (kernel == KERNEL_depthwise) {
         items = (size_t)(p->rows / p->across.outputs) * divide_up(p->across.outputs, DEPTHWISE_COLUMNS) *
                 divide_up(p->columns, 4);
-    } else if (p->rows <= 4 && p->depth >= 2 * group_size() && count_of(&ports[Y]) <= MOST_ELEMENTS / group_size()) {
+    } else if (p->rows <= 4 && p->depth >= 2 * group_size(b) && count_of(&ports[Y]) <= MOST_ELEMENTS / group_size(b)) {
         kernel = KERNEL_dots;
-        items = (size_t)count_of(&ports[Y]) * group_size();
+        items = (size_t)count_of(&ports[Y]) * group_size(b);
     } else {
-        if (suits_wide_tiles(p, slices)) variant |= WIDE_TILES;
-        items = tile_count(p, slices, variant) * group_size();
+        if (suits_wide_tiles(b, p, slices)) variant |= WIDE_TILES;
+        items = tile_count(b, p, slices, variant) * group_size(b);
     }
     step *s = nnport_cl_emit(b, kernel, items,
                              PORT_LIST(ports[Y], ports[INPUT], ports[WEIGHTS], ports[BIAS], nnport_cl_scales(b, 1)));

@@ -140,6 +140,21 @@ def wrapped_lookup(m, kind):
     return [m.add("GATHER", random(kind, (2, 5, 7)), 1, ids, kind=kind)]
 
 
+@scene("arithmetic arithmetic", F32, F16)
+def extremes_of_nan(m, kind):
+    a, b = random(kind, (3, 7)), random(kind, (3, 7))
+    a.data[0, :5] = b.data[:2, 3:] = np.nan
+    a, b = m.input(a), m.input(b)
+    return [m.add("MAXIMUM", a, b), m.add("MINIMUM", a, b)]
+
+
+@scene("pool pool", UNSIGNED, SIGNED)
+def exact_means(m, kind):
+    """A quarter of the means of four, and a sixth of those of six, end in a half."""
+    x = m.input(random(kind, (2, 9, 9, 7)))
+    return [m.add("AVERAGE_POOL_2D", x, 1, 0, 0, 1, 1, 1, width, 2, 0) for width in (2, 3)]
+
+
 def check(name, cache):
     build, kind, expected_kernels = SCENES[name]
     reseed(name)
@@ -149,7 +164,7 @@ def check(name, cache):
     for operand, tensor in zip(outputs, expected, strict=True):
         operand.shape = tensor.data.shape
     for actual, wanted in zip(model.run(outputs, DEVICE, kernels=kernels, cache=cache), expected, strict=True):
-        limit = {F32: 1e-5, F16: 1e-2}.get(wanted.kind, int(wanted.kind.is_quantised))
+        limit = {F32: 1e-5, F16: 1e-2}.get(wanted.kind, int(wanted.kind.is_quantised and "exact" not in name))
         assert len(np.unique(wanted.data)) > 2, f"{name} tests too little"
         np.testing.assert_allclose(actual.data.astype(float), wanted.data.astype(float), 0, limit, err_msg=name)
     assert sorted(kernels) == sorted(expected_kernels), f"{name} became {kernels}"

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from command import DIGITS, PROGRAM
+from command import DIGITS, PROGRAM, ROOT
 from kit import VECTORS
 from pocl import DEVICE, KERNELS, SCENES, needs_pocl, report, run
 
@@ -68,3 +68,31 @@ def test_a_variable_picks_the_device():
 
     assert chosen("") == chosen("0") == chosen("BASIC") != chosen("1")
     assert 'is "2", but the devices are 0 (basic' in chosen("2", status=1)
+
+
+@pytest.mark.parametrize("items", [4, 63])
+def test_work_groups_are_no_larger_than_a_kernel_allows(items):
+    limited = {"LD_PRELOAD": str(PROGRAM.parents[1] / "tests" / "small_groups.so"), "GROUP_LIMIT": str(items)}
+    assert run(*SCENES, "lanes/F32", **limited).stdout.split()
+    limited["GROUP_LIMIT"] = "3"
+    assert "work-groups of 4 items" in run(*SCENES, "lanes/F32", status=1, **limited).stderr
+
+
+def test_a_child_of_fork_is_refused_and_does_not_hang():
+    script = f"""
+import os, signal, nnport, numpy
+model, x = nnport.load({str(DIGITS)!r}, device={DEVICE!r}), numpy.zeros((24, 24, 1), numpy.uint8)
+model(x)
+if not os.fork():
+    signal.alarm(60)
+    for use in lambda: model(x), lambda: nnport.load({str(DIGITS)!r}, device={DEVICE!r}):
+        try:
+            use()
+        except nnport.NnportError as error:
+            print(error, flush=True)
+    model.close()
+    os._exit(0)
+assert os.wait()[1] == 0
+model(x)
+"""
+    assert run(sys.executable, "-c", script, PYTHONPATH=str(ROOT / "python")).stdout.count("before a fork") == 2
