@@ -141,8 +141,11 @@ typedef struct nnport_figures {
 } nnport_figures;
 
 enum {
-    NNPORT_TAKES_EXTENDED = 1,   /* extended models, and the operations of the nnport.ops extension */
-    NNPORT_TAKES_DATA_SHAPES = 2 /* operations whose output shapes depend on their data: see nnport_argument */
+    NNPORT_TAKES_EXTENDED = 1,    /* extended models, and the operations of the nnport.ops extension */
+    NNPORT_TAKES_DATA_SHAPES = 2, /* operations whose output shapes depend on their data: see nnport_argument */
+    /* Runs read the graph's constants only from the driver's own copies, or from `keep`. Any other driver is given
+     * copies of those that lie in a file that may change. */
+    NNPORT_KEEPS_CONSTANTS = 4
 };
 
 /* The code by which a driver knows an operation, operand type or attribute of the `index`th extension in its own list.
@@ -203,6 +206,10 @@ typedef struct nnport_prepare_options {
     void *earlier;
     uint32_t attribute_count;
     const nnport_attribute *attributes;
+    /* NULL if no constant can change. Otherwise it gives a lasting address for a constant's bytes, the same for every
+     * plan of the model, or NULL if there is no memory. For use during this call only. */
+    const void *(*keep)(void *keeper, const void *data, size_t length);
+    void *keeper;
 } nnport_prepare_options;
 
 /* One input or output of a run: dense, aligned for its element type, and with no padding to rely on. */

@@ -79,6 +79,10 @@ typedef struct nnport_tensor_metadata {
 int nnport_runner_get_metadata(const nnport_runner *runner, const nnport_runner_tensor *tensor,
                                nnport_tensor_metadata *metadata);
 
+/* The file as it was opened. Copying it fails if it has changed since, as a resize and the metadata do. */
+size_t nnport_runner_file_size(const nnport_runner *runner);
+int nnport_runner_copy_file(const nnport_runner *runner, void *bytes);
+
 /* Gives an input another shape. Output shapes follow at the next run. */
 int nnport_runner_resize(nnport_runner *runner, uint32_t input, const nnport_shape *shape);
 /* Reads each input's `data` and fills each output's. */

@@ -12,6 +12,29 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
     return 0;
 }
 
+int nnport_memory_create_from_file(int fd, ANeuralNetworksMemory **memory) {
+    NEED_CLEARED(memory);
+    INWARD(nnport_memory_from_file(fd, memory, &st));
+    return 0;
+}
+
+int nnport_memory_begin_reading(ANeuralNetworksMemory *memory, const void **data, size_t *size) {
+    NEED(memory);
+    NEED(data);
+    NEED(size);
+    REFUSE_IF(!memory->whole_file, BAD_DATA, "the memory is not from nnport_memory_create_from_file");
+    INWARD(nnport_guard_begin(memory->guard, &st));
+    *data = memory->pool.data;
+    *size = memory->pool.length;
+    return 0;
+}
+
+int nnport_memory_end_reading(ANeuralNetworksMemory *memory) {
+    NEED(memory);
+    INWARD(nnport_guard_end(memory->guard, 0, &st));
+    return 0;
+}
+
 int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc *desc, ANeuralNetworksMemory **memory) {
     NEED_CLEARED(memory);
     NEED(desc);
@@ -32,7 +55,7 @@ void ANeuralNetworksMemory_free(ANeuralNetworksMemory *memory) { nnport_memory_r
 int ANeuralNetworksMemory_copy(const ANeuralNetworksMemory *src, const ANeuralNetworksMemory *dst) {
     NEED(src);
     NEED(dst);
-    INWARD(nnport_memory_copy(src, (ANeuralNetworksMemory *)dst, &st));
+    INWARD(nnport_memory_copy((ANeuralNetworksMemory *)src, (ANeuralNetworksMemory *)dst, &st));
     return 0;
 }
 

@@ -27,6 +27,11 @@ static atomic_int isolation_setting = -1;
 
 void nnport_plugins_isolate(bool isolated) { isolation_setting = isolated; }
 
+/* The lock is not held across a fork, which would then wait for a plug-in to load. A child just takes a new one. */
+static void unlock_in_child(void) { pthread_mutex_init(&loading, NULL); }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, unlock_in_child); }
+
 static int load_isolated(const char *path, nnport_status *st) {
     char program[PATH_MAX + 16];
     snprintf(program, sizeof program, "%s/nnport-host", home);

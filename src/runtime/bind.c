@@ -57,6 +57,7 @@ static int bind(rt_execution *e, role use, const offered_buffer *offer, nnport_s
     if (m) ref_take(&m->references);
     if (m && m->desc) shape_refine(&b->declared, &m->desc->operand.shape);
     e->uses_buffers |= on_device;
+    e->may_synchronise |= m && m->coherence != COHERENT;
     e->bound_count++;
     return 0;
 }

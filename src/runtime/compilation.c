@@ -54,7 +54,7 @@ static int check_answers(const program *p, context *work) {
     return code;
 }
 
-static int compile(const rt_compilation *c, const program_options *options, context *work, program **out) {
+static int place_and_plan(const rt_compilation *c, const program_options *options, context *work, program **out) {
     program *p;
     nnport_compile_deadline_ns = work->request.deadline_ns;
     int rc = nnport_program_place(c->model, options, &p, work->st);
@@ -62,6 +62,18 @@ static int compile(const rt_compilation *c, const program_options *options, cont
     if (rc) return rc;
     work->options = &p->options;
     if ((rc = check_answers(p, work)) || (rc = nnport_program_compile(p, work)))
+        nnport_program_free(p);
+    else
+        *out = p;
+    return rc;
+}
+
+static int compile(const rt_compilation *c, const program_options *options, context *work, program **out) {
+    TRY(nnport_guard_begin(c->model->guard, work->st));
+    work->checks_file = true;
+    program *p = NULL;
+    const int rc = nnport_guard_end(c->model->guard, place_and_plan(c, options, work, &p), work->st);
+    if (rc)
         nnport_program_free(p);
     else
         *out = p;
@@ -124,7 +136,7 @@ void nnport_compilation_placement(const rt_compilation *c, uint32_t operation, c
     *why = r->reasons + p->why;
 }
 
-int nnport_supported_operations(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
+static int find_supported(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
     program *p;
     TRY(nnport_program_place(m, &(program_options){devices}, &p, st));
     for (uint32_t i = 0; i < m->graph->operation_count; i++)
@@ -133,6 +145,11 @@ int nnport_supported_operations(const rt_model *m, device_set devices, bool *sup
     const int rc = p->why_mute.code == ANEURALNETWORKS_OUT_OF_MEMORY ? (*st = p->why_mute).code : 0;
     nnport_program_free(p);
     return rc;
+}
+
+int nnport_supported_operations(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
+    TRY(nnport_guard_begin(m->guard, st));
+    return nnport_guard_end(m->guard, find_supported(m, devices, supported, st), st);
 }
 
 void nnport_compilation_report(const rt_compilation *c, nnport_report *report) {

@@ -8,7 +8,7 @@ static value *argument(frame *f, const step *s, uint32_t position) {
     if (at->slot != NONE) return f->slots[at->slot];
     const nnport_graph *g = f->routine->graph;
     const nnport_operand *o = &g->operands[s->operands[at->local]];
-    f->borrowed[position] = (value){layout_of(o), .data = (void *)nnport_span_data(g, o->value)};
+    f->borrowed[position] = (value){layout_of(o), .data = (void *)at->constant};
     return &f->borrowed[position];
 }
 

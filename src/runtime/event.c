@@ -174,7 +174,7 @@ static void *watch_fences(void *unused) {
         rt_event *e = ready.data.ptr;
         epoll_ctl(epoll, EPOLL_CTL_DEL, e->fence, NULL);
         scheduler.watched--;
-        finish_fence(e, ready.events & EPOLLERR ? FENCE_FAILED : FENCE_SIGNALLED);
+        finish_fence(e, nnport_fence_outcome(e->fence, ready.events & EPOLLERR));
         release(e);
         call_worker();
     }
@@ -225,15 +225,13 @@ static void resume_in_child(void) {
 
 /* ---- Without it. ---- */
 
-static void start_scheduler(void) {
+__attribute__((constructor)) static void start_scheduler(void) {
     reset_scheduler();
     pthread_atfork(lock, unlock, resume_in_child);
 }
 
 /* Returns with the lock held, unless it fails. */
 static rt_event *create_and_lock(const job *work, uint32_t edge_count) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_scheduler);
     rt_event *e = malloc(sizeof *e + edge_count * sizeof(edge));
     if (!e) return NULL;
     memset(e, 0, offsetof(rt_event, status.why));

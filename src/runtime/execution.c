@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/cores.h"
+#include "runtime/coherence.h"
 #include "runtime/run.h"
 
 int nnport_execution_create(rt_compilation *c, rt_execution **out, nnport_status *st) {
@@ -77,6 +78,23 @@ static int begin(rt_execution *e, bool fenced, nnport_status *st) {
 }
 
 /* ---- The compute itself. ---- */
+
+/* Ends the access to the memories of the first `count` bindings. */
+static int end_access(rt_execution *e, uint32_t count, int rc, nnport_status *st) {
+    for (uint32_t i = 0; e->may_synchronise && i < count; i++)
+        if (e->bindings[i].memory) rc = nnport_access_end(e->bindings[i].memory, i >= e->input_count, rc, st);
+    return rc;
+}
+
+/* The access lasts for the whole compute, and so covers the copies to and from a helper process too. */
+static int begin_access(rt_execution *e, nnport_status *st) {
+    for (uint32_t i = 0; e->may_synchronise && i < e->binding_count; i++) {
+        rt_memory *m = e->bindings[i].memory;
+        const int rc = m ? nnport_access_begin(m, i >= e->input_count, st) : 0;
+        if (rc) return end_access(e, i, rc, st);
+    }
+    return 0;
+}
 
 static int load_bindings(rt_execution *e, nnport_status *st) {
     for (uint32_t i = 0; i < e->binding_count; i++) {
@@ -153,7 +171,9 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
         return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT, "the deadline passed before the work began");
     if (e->fenced_timeout_ns && (!deadline || e->fenced_timeout_ns < deadline - start))
         deadline = saturating_add(start, e->fenced_timeout_ns);
-    TRY(load_bindings(e, st));
+    TRY(begin_access(e, st));
+    const int rc = load_bindings(e, st);
+    if (rc) return end_access(e, e->binding_count, rc, st);
 
     /* Field by field: clearing the whole struct first is a measurable part of a small compute. */
     const uint32_t threads = atomic_load_explicit(&e->compilation->threads, memory_order_relaxed);
@@ -169,6 +189,7 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
     r->attribute_count = e->attributes.given_count;
     r->attributes = e->attributes.given;
     c->loop = &e->loop;
+    c->checks_file = false;
     c->waited_ns = e->waiting_since ? start - e->waiting_since : 0;
     c->st = st;
     return 0;
@@ -213,7 +234,7 @@ static inline int conclude(rt_execution *e, context *c, int rc) {
         rc = deliver_outputs(e, c->st);
     }
     if (e->uses_buffers) return_to_device(e);
-    return rc;
+    return end_access(e, e->binding_count, rc, c->st);
 }
 
 static int run(rt_execution *e, nnport_status *st) {
@@ -232,7 +253,8 @@ static int run_or_pause(rt_execution *e, rt_event *event, nnport_status *st) {
     } else {
         context c;
         TRY(set_up(e, &c, st));
-        if (!(f = nnport_frame_acquire(p->routines))) return nnport_out_of_memory(st, "a compute");
+        if (!(f = nnport_frame_acquire(p->routines)))
+            return end_access(e, e->binding_count, nnport_out_of_memory(st, "a compute"), st);
         f->context = c;
         f->event = event;
         rc = run_frame(e, p, f, &f->context);

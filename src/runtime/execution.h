@@ -28,8 +28,9 @@ typedef struct ANeuralNetworksExecution {
     uint32_t input_count, binding_count, bound_count;
 
     bool reusable, padded, measured;
-    bool uses_buffers; /* some binding is in a device's own memory */
-    uint64_t serial;   /* of a reusable execution, once it has met a driver that is not built in */
+    bool uses_buffers;    /* some binding is in a device's own memory */
+    bool may_synchronise; /* some binding may be in a dma-buf */
+    uint64_t serial;      /* of a reusable execution, once it has met a driver that is not built in */
     uint64_t timeout_ns;
     loop_limits loop;
     nnport_profiler profiler;

@@ -3,7 +3,9 @@
 #include "runtime/fence.h"
 
 #include <errno.h>
+#include <linux/sync_file.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,11 +30,20 @@ void nnport_fence_end(int trigger, bool failed) {
     close(trigger);
 }
 
+/* A sync file polls alike however it ended. Other descriptors do not know the request. */
+fence_state nnport_fence_outcome(int fence, bool polled_error) {
+    struct sync_file_info info = {0};
+    if (polled_error) return FENCE_FAILED;
+    while (ioctl(fence, SYNC_IOC_FILE_INFO, &info))
+        if (errno != EINTR) return FENCE_SIGNALLED;
+    return info.status < 0 ? FENCE_FAILED : FENCE_SIGNALLED;
+}
+
 fence_state nnport_fence_poll(int fence, bool block) {
     struct pollfd request = {.fd = fence, .events = POLLIN};
     int ready;
     do ready = poll(&request, 1, block ? -1 : 0);
     while (ready < 0 && (errno == EINTR || errno == EAGAIN));
     if (!ready) return FENCE_PENDING;
-    return ready < 0 || request.revents & (POLLERR | POLLNVAL) ? FENCE_FAILED : FENCE_SIGNALLED;
+    return nnport_fence_outcome(fence, ready < 0 || request.revents & (POLLERR | POLLNVAL));
 }

@@ -12,5 +12,7 @@ int nnport_fence_create(int *fence, int *trigger, nnport_status *st);
 void nnport_fence_end(int trigger, bool failed);
 /* Takes any pollable descriptor, and never reads it. */
 fence_state nnport_fence_poll(int fence, bool block);
+/* How one that has polled ready ended. */
+fence_state nnport_fence_outcome(int fence, bool polled_error);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "graph/limits.h"
+#include "runtime/coherence.h"
 #include "runtime/value.h"
 
 /* ---- Descriptors. ---- */
@@ -107,6 +108,7 @@ int nnport_memory_from_fd(size_t size, int protect, int fd, size_t offset, rt_me
     }
     m->initialised = true;
     m->protect = protect;
+    m->coherence = S_ISCHR(file.st_mode) || S_ISBLK(file.st_mode) ? COHERENT : UNTRIED;
     m->pool.fd_offset = offset;
     m->pool.discardable = !m->writable && S_ISREG(file.st_mode);
     const size_t lead = offset_in_page(m);
@@ -118,6 +120,49 @@ int nnport_memory_from_fd(size_t size, int protect, int fd, size_t offset, rt_me
         m->pool.data = base + lead;
     *out = m;
     return 0;
+}
+
+static bool is_sealed(int fd) {
+    const int seals = fcntl(fd, F_GET_SEALS);
+    return seals >= 0 && seals & F_SEAL_WRITE && seals & F_SEAL_SHRINK;
+}
+
+int nnport_memory_from_file(int fd, rt_memory **out, nnport_status *st) {
+    struct stat file;
+    if (fstat(fd, &file) || !S_ISREG(file.st_mode) || !file.st_size)
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "descriptor %d: expected a regular file that is not empty",
+                           fd);
+    rt_memory *m;
+    TRY(nnport_memory_from_fd((size_t)file.st_size, PROT_READ, fd, 0, &m, st));
+    m->whole_file = true;
+    m->coherence = COHERENT;
+    int rc = nnport_memory_check_mapped(m, st);
+    if (rc && m->map_error == ENOMEM) rc = ANEURALNETWORKS_OUT_OF_MEMORY;
+    if (!rc && !is_sealed(fd)) rc = nnport_guard_create(&m->pool, &m->guard, st);
+    if (rc)
+        nnport_memory_release(m);
+    else
+        *out = m;
+    return rc;
+}
+
+int nnport_memory_copy_if_dma_buf(rt_memory *m, size_t offset, size_t length, rt_memory **out, nnport_status *st) {
+    *out = NULL;
+    if (!m->pool.data || saturating_add(offset, length) > m->pool.length) return 0;
+    TRY(nnport_access_begin(m, false, st));
+    if (m->coherence != DMA_BUF) return 0;
+    rt_memory *copy = create(length, false);
+    void *data = copy ? nnport_alloc_aligned(length) : NULL;
+    if (data) {
+        copy->pool.data = memcpy(data, (const char *)m->pool.data + offset, length);
+        copy->protect = m->protect;
+    }
+    const int rc = nnport_access_end(m, false, data ? 0 : nnport_out_of_memory(st, "a constant"), st);
+    if (rc)
+        nnport_memory_release(copy);
+    else
+        *out = copy;
+    return rc;
 }
 
 static int allocate(rt_memory *m, nnport_status *st) {
@@ -167,6 +212,7 @@ void nnport_memory_release(rt_memory *m) {
         if (data) munmap(data - offset_in_page(m), offset_in_page(m) + m->pool.length);
         close(m->pool.fd);
     }
+    nnport_guard_free(m->guard);
     nnport_desc_free(m->desc);
     free(m);
 }
@@ -190,6 +236,7 @@ int nnport_memory_check_use(const rt_memory *m, role use, const nnport_shape *sh
         *length = m->pool.length;
         return check_shape(m->desc, shape, st);
     }
+    if (m->whole_file) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the memory is a file of constants");
     if (!*length || saturating_add(offset, *length) > m->pool.length)
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
                            "%zu bytes at offset %zu are no range in a memory of %zu bytes", *length, offset,
@@ -237,10 +284,21 @@ static int copy(const rt_memory *from, const rt_memory *to, nnport_status *st) {
     return rc;
 }
 
-int nnport_memory_copy(const rt_memory *from, rt_memory *to, nnport_status *st) {
+static int copy_into(const rt_memory *from, rt_memory *to, nnport_status *st) {
+    TRY(nnport_access_begin(to, true, st));
+    return nnport_access_end(to, true, copy(from, to, st), st);
+}
+
+static int copy_from(rt_memory *from, rt_memory *to, nnport_status *st) {
+    TRY(nnport_access_begin(from, false, st));
+    return nnport_access_end(from, false, copy_into(from, to, st), st);
+}
+
+int nnport_memory_copy(rt_memory *from, rt_memory *to, nnport_status *st) {
     if (from == to) return 0;
     int rc = check_copy(from, to, st);
-    if (!rc) rc = copy(from, to, st);
+    if (!rc) rc = nnport_guard_begin(from->guard, st);
+    if (!rc) rc = nnport_guard_end(from->guard, copy_from(from, to, st), st);
     nnport_memory_written(to, !rc);
     return rc;
 }

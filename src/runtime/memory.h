@@ -3,6 +3,7 @@
 #define NNPORT_RUNTIME_MEMORY_H
 
 #include "runtime/device.h"
+#include "runtime/guard.h"
 #include "runtime/refs.h"
 
 /* An input or output of one compilation. */
@@ -22,6 +23,9 @@ typedef struct ANeuralNetworksMemoryDesc {
     bool no_fallback;        /* to the host's memory, should that device fail to make one */
 } memory_desc;
 
+/* Whether the CPU's accesses must be announced: see coherence.h. */
+typedef enum { COHERENT, UNTRIED, DMA_BUF } coherence;
+
 typedef struct ANeuralNetworksMemory {
     refcount references;
     nnport_pool pool; /* `data` is NULL if the file could not be mapped */
@@ -29,12 +33,18 @@ typedef struct ANeuralNetworksMemory {
     int protect;      /* as the client gave it */
     bool writable;
     atomic_bool initialised;
+    _Atomic coherence coherence;
+    bool whole_file;
+    guard *guard;            /* of a whole file, unless that is sealed */
     memory_desc *desc;       /* NULL for a file */
     const rt_device *device; /* NULL unless the memory is this device's `buffer`, and so has no address */
     void *buffer;
 } rt_memory;
 
 int nnport_memory_from_fd(size_t size, int protect, int fd, size_t offset, rt_memory **out, nnport_status *st);
+int nnport_memory_from_file(int fd, rt_memory **out, nnport_status *st);
+/* Gives a new memory with a copy of the range if it is in a dma-buf, and otherwise NULL. */
+int nnport_memory_copy_if_dma_buf(rt_memory *m, size_t offset, size_t length, rt_memory **out, nnport_status *st);
 int nnport_memory_from_desc(const memory_desc *desc, rt_memory **out, nnport_status *st);
 void nnport_memory_release(rt_memory *m);
 
@@ -48,7 +58,7 @@ void nnport_memory_written(rt_memory *m, bool success);
 /* All of a memory that is on a device. */
 int nnport_memory_read(const rt_memory *m, void *data, nnport_status *st);
 int nnport_memory_write(const rt_memory *m, const void *data, nnport_status *st);
-int nnport_memory_copy(const rt_memory *from, rt_memory *to, nnport_status *st);
+int nnport_memory_copy(rt_memory *from, rt_memory *to, nnport_status *st);
 
 /* NULL if there is no memory. */
 memory_desc *nnport_desc_create(void);

@@ -27,25 +27,44 @@ void nnport_model_release(rt_model *m) {
     free(m);
 }
 
-int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
-                            nnport_status *st) {
-    if (source->desc) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "memory from a descriptor cannot be a constant");
+static int check_guard(const rt_model *m, const guard *g, nnport_status *st) {
+    if (!g || !m->guard || g == m->guard) return 0;
+    return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the model already takes constants from another file");
+}
+
+static int refer_to_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
+                           nnport_status *st) {
+    TRY(check_guard(m, source->guard, st));
     if (!RESERVE(m->memories, m->memory_capacity, m->memory_count + 1)) return nnport_out_of_memory(st, "a constant");
     TRY(nnport_builder_set_value_from_pool(m->builder, index, &source->pool, offset, length, st));
     if (m->memory_count && m->memories[m->memory_count - 1] == source) return 0;
     ref_take(&source->references);
     m->memories[m->memory_count++] = source;
+    if (source->guard) m->guard = source->guard;
     return 0;
+}
+
+/* A constant in a dma-buf is copied at once, so that neither a driver nor a helper process has to synchronise. */
+int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
+                            nnport_status *st) {
+    if (source->desc) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "memory from a descriptor cannot be a constant");
+    rt_memory *copy;
+    TRY(nnport_memory_copy_if_dma_buf(source, offset, length, &copy, st));
+    const int rc = refer_to_memory(m, index, copy ? copy : source, copy ? 0 : offset, length, st);
+    nnport_memory_release(copy);
+    return rc;
 }
 
 int nnport_model_use_model(rt_model *m, int32_t index, rt_model *other, nnport_status *st) {
     if (other->nesting == MAX_NESTING)
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "models may be nested at most %d deep", MAX_NESTING);
+    TRY(check_guard(m, other->guard, st));
     if (!RESERVE(m->referenced, m->referenced_capacity, m->referenced_count + 1))
         return nnport_out_of_memory(st, "a referenced model");
     TRY(nnport_builder_set_value_from_graph(m->builder, index, other->graph, st));
     ref_take(&other->references);
     m->referenced[m->referenced_count++] = other;
+    if (other->guard) m->guard = other->guard;
     m->nesting = MAX(m->nesting, other->nesting + 1);
     return 0;
 }

@@ -15,6 +15,7 @@ struct ANeuralNetworksModel {
     nnport_builder *builder;
     const nnport_graph *graph; /* NULL unless `finish` succeeded */
     rt_memory **memories;
+    guard *guard;          /* of one of those, or of a referenced model's; may be NULL */
     rt_model **referenced; /* indexed by the `value.offset` of a subgraph operand */
     uint32_t memory_count, memory_capacity, referenced_count, referenced_capacity;
 };

@@ -44,6 +44,10 @@ static plan *insert(step *s, plan *p) {
     return evicted;
 }
 
+static const void *keep(void *keeper, const void *data, size_t length) {
+    return nnport_guard_keep(keeper, data, length);
+}
+
 static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     if (!p->graph.operation_count) return 0;
     const nnport_driver *driver = &p->device->driver;
@@ -54,7 +58,9 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
                                             .deadline_ns = c->request.deadline_ns,
                                             .earlier = earlier ? earlier->prepared : NULL,
                                             .attribute_count = given->attributes->given_count,
-                                            .attributes = given->attributes->given};
+                                            .attributes = given->attributes->given,
+                                            .keep = r->model->guard ? keep : NULL,
+                                            .keeper = r->model->guard};
     if (p->device->info.extension_count) nnport_translate_graph(p->device, &p->graph);
     nnport_log(NNPORT_LOG_DEBUG, "preparing %u operations on %s", p->graph.operation_count, p->device->info.name);
     nnport_compile_deadline_ns = options.deadline_ns;
@@ -67,6 +73,22 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     if (!rc) return 0;
     c->culprit = p->device;
     return nnport_device_failure(p->device, rc, c->st);
+}
+
+static bool reads_file(const nnport_graph *g, const step *s) {
+    for (uint32_t i = 0; i < s->operand_count; i++) {
+        const nnport_span bytes = g->operands[s->operands[i]].value;
+        if (bytes.length && g->pools[bytes.pool].discardable) return true;
+    }
+    return false;
+}
+
+static int make(const routine *r, const step *s, value *const *slots, plan *p, const plan *earlier, context *c) {
+    guard *unchecked = c->checks_file || !reads_file(r->graph, s) ? NULL : r->model->guard;
+    TRY(nnport_guard_begin(unchecked, c->st));
+    int rc = nnport_specialise(r, s, slots, p, c->st);
+    if (!rc) rc = prepare(r, p, earlier, c);
+    return nnport_guard_end(unchecked, rc, c->st);
 }
 
 /* No lock is held while a plan is made, so two threads may make the same one. The later is dropped. */
@@ -84,7 +106,7 @@ int nnport_plan_get(const routine *r, step *s, value *const *slots, context *c, 
     if (p) {
         p->references = 1;
         p->device = s->device;
-        if (!(rc = nnport_specialise(r, s, slots, p, c->st))) rc = prepare(r, p, earlier, c);
+        rc = make(r, s, slots, p, earlier, c);
     }
     nnport_plan_release(earlier);
     if (!rc) {

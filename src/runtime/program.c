@@ -123,6 +123,18 @@ static int plan_step(program *p, routine *r, step *s, value *const *slots, conte
     return 0;
 }
 
+/* Finds the constants that an IF or a WHILE passes on. */
+static int keep_arguments(routine *r, const step *s, nnport_status *st) {
+    port *const ports = r->step_ports + (s->ports - r->step_ports);
+    for (port *at = ports; at < ports + s->input_count; at++) {
+        const nnport_span bytes = r->graph->operands[s->operands[at->local]].value;
+        if (at->slot != NONE || !bytes.length) continue;
+        at->constant = nnport_guard_keep(r->model->guard, nnport_span_data(r->graph, bytes), bytes.length);
+        if (!at->constant) return nnport_out_of_memory(st, "a constant");
+    }
+    return 0;
+}
+
 static int plan_ahead(program *p, routine *r, context *c) {
     value *values = alloc_array(r->slot_count, sizeof *values), **slots = alloc_array(r->slot_count, sizeof(value *));
     int rc = values && slots ? 0 : nnport_out_of_memory(c->st, "a compiled model");
@@ -137,6 +149,7 @@ static int plan_ahead(program *p, routine *r, context *c) {
             rc = nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the compilation's deadline has passed");
         else
             rc = plan_step(p, r, s, slots, c);
+        if (!rc) rc = keep_arguments(r, s, c->st);
     }
     free(values);
     free(slots);

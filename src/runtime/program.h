@@ -30,9 +30,10 @@ typedef struct {
 
 /* A tensor that enters or leaves a step. */
 typedef struct {
-    uint32_t slot;  /* NONE for a constant that an IF or a WHILE reads */
-    uint32_t local; /* its place in the step's `operands` */
-    bool parameter; /* plans depend on its value */
+    uint32_t slot;        /* NONE for a constant that an IF or a WHILE reads */
+    uint32_t local;       /* its place in the step's `operands` */
+    bool parameter;       /* plans depend on its value */
+    const void *constant; /* the bytes, if it has no slot */
 } port;
 
 typedef struct {
@@ -103,6 +104,7 @@ typedef struct {
     uint64_t hardware_ns, driver_ns; /* summed over steps; UINT64_MAX once one could not say */
     const rt_device *culprit;        /* the device that failed, if one did */
     bool shapes_only;                /* an output does not fit, and the shapes of the others need no more computing */
+    bool checks_file;                /* the caller is already reading under the model's guard */
     nnport_status *st;
 } context;
 

@@ -48,14 +48,27 @@ static int add_index(draft *d, uint32_t operand) {
     return 0;
 }
 
+/* For a driver whose runs would read a guarded file. */
+static int keep_from_file(draft *d, nnport_span *span, nnport_pool *pool) {
+    if (!pool->discardable || d->s->device->info.flags & NNPORT_KEEPS_CONSTANTS) return 0;
+    const void *data = nnport_span_data(d->r->graph, *span);
+    const void *kept = nnport_guard_keep(d->r->model->guard, data, span->length);
+    if (kept == data) return 0;
+    if (!kept) return out_of_memory(d);
+    *pool = (nnport_pool){kept, span->length, .fd = -1};
+    span->offset = 0;
+    return 0;
+}
+
 /* Renumbers a span's pool for the driver's graph. Only the latest few are reused, which keeps time linear. */
 static int adopt_pool(draft *d, nnport_span *span) {
     enum { MOST_SEARCHED = 16 };
-    const nnport_pool *pool = &d->r->graph->pools[span->pool];
+    nnport_pool pool = d->r->graph->pools[span->pool];
+    TRY(keep_from_file(d, span, &pool));
     for (span->pool = d->pool_count - 1; span->pool && d->pool_count - span->pool <= MOST_SEARCHED; span->pool--)
-        if (same_pool(&d->pools[span->pool], pool)) return 0;
+        if (same_pool(&d->pools[span->pool], &pool)) return 0;
     if (!RESERVE(d->pools, d->pools_capacity, d->pool_count + 1)) return out_of_memory(d);
-    d->pools[span->pool = d->pool_count++] = *pool;
+    d->pools[span->pool = d->pool_count++] = pool;
     return 0;
 }
 

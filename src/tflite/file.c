@@ -14,6 +14,13 @@ static int system_error(const char *name) {
     return nnport_tflite_report(code, "%s: %s", name, strerror(errno));
 }
 
+/* Gives the library's reason under the file's name, in place of that of the function which failed. */
+static int named(const char *name, int code) {
+    if (!code) return 0;
+    const char *reason = nnport_last_error(), *colon = strchr(reason, ':');
+    return nnport_tflite_report(code, "%s%s", name, colon ? colon : "");
+}
+
 static int map(int fd, const char *name, mapped_file *file) {
     struct stat about;
     if (fstat(fd, &about)) return system_error(name);
@@ -23,10 +30,7 @@ static int map(int fd, const char *name, mapped_file *file) {
                                                      : "a pipe or device";
         return nnport_tflite_report(NN(BAD_DATA), "%s: expected a .tflite file, found %s", name, found);
     }
-    const void *data = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED) return system_error(name);
-    *file = (mapped_file){data, (size_t)about.st_size};
-    return ANeuralNetworksMemory_createFromFd(file->size, PROT_READ, fd, 0, &file->memory);
+    return named(name, nnport_memory_create_from_file(fd, &file->memory));
 }
 
 int nnport_file_map(const char *path, mapped_file *file) {
@@ -38,19 +42,31 @@ int nnport_file_map(const char *path, mapped_file *file) {
 }
 
 int nnport_file_map_copy(const void *bytes, size_t length, mapped_file *file) {
-    const int fd = memfd_create("nnport-model", MFD_CLOEXEC);
+    const int fd = memfd_create("nnport-model", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0) return system_error("the model");
     size_t done = 0;
     for (ssize_t step; done < length && (step = write(fd, (const char *)bytes + done, length - done)) > 0;)
         done += (size_t)step;
-    const int code = done < length ? system_error("the model") : map(fd, "the model", file);
+    /* Runs may read a sealed file in place. */
+    const bool sealed = done == length && !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK);
+    const int code = !sealed ? system_error("the model") : map(fd, "the model", file);
     close(fd);
     return code;
 }
 
-void nnport_file_unmap(mapped_file *file) {
-    ANeuralNetworksMemory_free(file->memory);
-    if (file->data) munmap((void *)file->data, file->size);
+void nnport_file_unmap(mapped_file *file) { ANeuralNetworksMemory_free(file->memory); }
+
+int nnport_file_begin_reading(mapped_file *file, const char *name) {
+    const void *data;
+    TRY(named(name, nnport_memory_begin_reading(file->memory, &data, &file->size)));
+    file->data = data;
+    return 0;
+}
+
+int nnport_file_end_reading(const mapped_file *file, const char *name, int code) {
+    nnport_file_drop_pages(file);
+    TRY(named(name, nnport_memory_end_reading(file->memory)));
+    return code;
 }
 
 void nnport_file_drop_pages(const mapped_file *file) { madvise((void *)file->data, file->size, MADV_DONTNEED); }

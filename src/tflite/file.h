@@ -20,6 +20,9 @@ typedef struct {
 int nnport_file_map(const char *path, mapped_file *file);
 int nnport_file_map_copy(const void *bytes, size_t length, mapped_file *file);
 void nnport_file_unmap(mapped_file *file);
+/* These enclose each use of the file's `data`, and fail if it has changed. Otherwise the second returns `code`. */
+int nnport_file_begin_reading(mapped_file *file, const char *name);
+int nnport_file_end_reading(const mapped_file *file, const char *name, int code);
 /* Lets go of the pages that were read; they come back when next used. */
 void nnport_file_drop_pages(const mapped_file *file);
 

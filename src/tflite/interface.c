@@ -94,6 +94,7 @@ int nnport_interface_read(const mapped_file *file, const char *name, const char 
 void nnport_interface_free(interface *face) {
     for (uint32_t i = 0; i < face->input_count + face->output_count; i++) {
         free((void *)face->ports[i].tensor.name);
+        free(face->ports[i].label_file);
         nnport_runner_release_data(face->ports[i].memory);
     }
     for (uint32_t i = 0; i < face->signature_count; i++) free(face->signatures[i]);

@@ -12,7 +12,9 @@ typedef struct {
     void *memory;       /* the runner's hold on the data */
     const void *source; /* what an input is bound to: its data, or the caller's */
     size_t capacity;
-    bool open; /* an output whose shape depends on the data */
+    nnport_shape imported; /* of an input: the shape that the program is for */
+    char *label_file;      /* copied from the metadata, once that has been asked for */
+    bool open;             /* an output whose shape depends on the data */
 } port;
 
 /* Inputs and outputs do not change from one import to the next, but for their shapes. */

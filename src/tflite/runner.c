@@ -14,7 +14,8 @@ struct nnport_runner {
     ANeuralNetworksDevice *device;
     uint32_t threads;
     interface face;
-    bool stale; /* the program is not for the inputs' shapes */
+    bool loaded; /* there is a whole program, for the inputs' `imported` shapes */
+    bool stale;  /* the program is not for the inputs' shapes */
     program program;
     ANeuralNetworksCompilation *compilation;
     ANeuralNetworksExecution *execution; /* NULL until a run binds it */
@@ -91,12 +92,19 @@ static void start_random_streams(const program *p, uint64_t seed) {
     }
 }
 
+static int import_and_compile(nnport_runner *r, program *fresh, ANeuralNetworksCompilation **compilation) {
+    TRY(nnport_file_begin_reading(&r->file, r->name));
+    int code = nnport_program_import(&r->file, r->name, &r->face, fresh);
+    nnport_file_drop_pages(&r->file);
+    if (!code) code = named(r, compile(r, fresh->model, compilation));
+    return nnport_file_end_reading(&r->file, r->name, code);
+}
+
 static int load(nnport_runner *r) {
     program fresh = {0};
     ANeuralNetworksCompilation *compilation = NULL;
-    int code = nnport_program_import(&r->file, r->name, &r->face, &fresh);
-    nnport_file_drop_pages(&r->file);
-    if (code || (code = named(r, compile(r, fresh.model, &compilation)))) {
+    const int code = import_and_compile(r, &fresh, &compilation);
+    if (code) {
         ANeuralNetworksCompilation_free(compilation);
         nnport_program_free(&fresh);
         return code;
@@ -106,6 +114,7 @@ static int load(nnport_runner *r) {
     unbind(r);
     ANeuralNetworksCompilation_free(r->compilation);
     nnport_program_free(&r->program);
+    r->loaded = false;
     r->program = fresh;
     r->compilation = compilation;
     for (uint32_t i = 0; i < r->face.output_count; i++) {
@@ -114,6 +123,8 @@ static int load(nnport_runner *r) {
         TRY(named(r, set_shape(r, p, &fresh.output_shapes[i])));
         if (p->open) TRY(named(r, reserve(r, p, CACHE_LINE)));
     }
+    for (port *p = r->face.ports; p < output_at(r, 0); p++) p->imported = p->tensor.shape;
+    r->loaded = true;
     r->stale = false;
     return 0;
 }
@@ -137,7 +148,9 @@ static int start(nnport_runner *r, const nnport_runner_options *given) {
     r->stale = true;
     if (getentropy(&r->seed, sizeof r->seed)) return nnport_tflite_report(NN(OP_FAILED), "cannot draw a seed: %m");
     if (options.device) TRY(nnport_find_device(options.device, &r->device));
-    TRY(nnport_interface_read(&r->file, r->name, options.signature, &r->face));
+    TRY(nnport_file_begin_reading(&r->file, r->name));
+    TRY(nnport_file_end_reading(&r->file, r->name,
+                                nnport_interface_read(&r->file, r->name, options.signature, &r->face)));
     for (port *p = r->face.ports; p < output_at(r, 0); p++) TRY(named(r, set_shape(r, p, &p->tensor.shape)));
     const int code = load(r);
     if (code != NN(OP_FAILED) || !awaits_sizes(&r->face)) return code;
@@ -209,6 +222,19 @@ ANeuralNetworksCompilation *nnport_runner_compilation(const nnport_runner *runne
     return runner ? runner->compilation : NULL;
 }
 
+static int read_metadata(const nnport_runner *r, uint32_t index, nnport_tensor_metadata *found) {
+    mapped_file file = r->file;
+    TRY(nnport_file_begin_reading(&file, r->name));
+    int code = nnport_metadata_read(&file, r->name, &r->face, index, found);
+    port *p = &r->face.ports[index];
+    if (!code && found->label_file) {
+        if (!p->label_file) p->label_file = strdup(found->label_file);
+        if (!p->label_file) code = out_of_memory();
+        found->label_file = p->label_file;
+    }
+    return nnport_file_end_reading(&file, r->name, code);
+}
+
 int nnport_runner_get_metadata(const nnport_runner *runner, const nnport_runner_tensor *tensor,
                                nnport_tensor_metadata *metadata) {
     NEED(runner);
@@ -220,11 +246,22 @@ int nnport_runner_get_metadata(const nnport_runner *runner, const nnport_runner_
                                     metadata->size);
     for (uint32_t i = 0; i < runner->face.input_count + runner->face.output_count; i++) {
         if (tensor != &runner->face.ports[i].tensor) continue;
-        TRY(nnport_metadata_read(&runner->file, runner->name, &runner->face, i, &found));
+        TRY(read_metadata(runner, i, &found));
         *metadata = found;
         return 0;
     }
     return nnport_tflite_report(NN(BAD_DATA), "%s: the tensor is not one of its inputs or outputs", runner->name);
+}
+
+size_t nnport_runner_file_size(const nnport_runner *runner) { return runner ? runner->file.size : 0; }
+
+int nnport_runner_copy_file(const nnport_runner *runner, void *bytes) {
+    NEED(runner);
+    NEED(bytes);
+    mapped_file file = runner->file;
+    TRY(nnport_file_begin_reading(&file, runner->name));
+    memcpy(bytes, file.data, file.size);
+    return nnport_file_end_reading(&file, runner->name, 0);
 }
 
 int nnport_runner_resize(nnport_runner *runner, uint32_t input, const nnport_shape *shape) {
@@ -243,7 +280,9 @@ int nnport_runner_resize(nnport_runner *runner, uint32_t input, const nnport_sha
     port *p = &runner->face.ports[input];
     if (shape_equal(&wanted, &p->tensor.shape)) return 0;
     TRY(named(runner, set_shape(runner, p, &wanted)));
-    runner->stale = true;
+    runner->stale = !runner->loaded;
+    for (p = runner->face.ports; p < output_at(runner, 0); p++)
+        runner->stale |= !shape_equal(&p->imported, &p->tensor.shape);
     return 0;
 }
 

@@ -15,7 +15,7 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     runtime = host;
     const nnport_figures fast = {.time = 0.01f, .power = 0.01f};
     *info = (nnport_device_info){.size = sizeof *info,
-                                 .flags = NNPORT_TAKES_EXTENDED,
+                                 .flags = NNPORT_TAKES_EXTENDED | NNPORT_KEEPS_CONSTANTS,
                                  .name = "nnport-cpu",
                                  .version = NNPORT_VERSION,
                                  .description = "compiles whole graphs into vector kernels, on all cores",
@@ -72,6 +72,7 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     nnport_pack_weights(p, options->earlier);
     nnport_prune(p);
     settle_constants(p);
+    nnport_keep_constants(p, options);
     if (!(p->off & OFF_FUSION)) {
         nnport_make_chains(p);
         nnport_make_strips(p);

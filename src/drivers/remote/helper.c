@@ -93,7 +93,7 @@ static void disown_in_child(void) {
 
 /* ---- The process. ---- */
 
-static void watch_forks(void) { pthread_atfork(lock, unlock, disown_in_child); }
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, disown_in_child); }
 
 /* The helper gets a process group of its own, so that a Ctrl-C which the client handles does not end it. */
 static int spawn(const char *program, const char *plugin, int control, pid_t *pid) {
@@ -132,8 +132,6 @@ static int start(helper *h, const char *program, const char *plugin) {
 }
 
 int nnport_helper_start(const char *program, const char *plugin, helper **out, nnport_status *st) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     helper *h = calloc(1, sizeof *h);
     if (!h) return nnport_out_of_memory(st, "a helper process");
     lock();

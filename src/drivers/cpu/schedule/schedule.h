@@ -8,6 +8,8 @@
  * is shared. */
 void nnport_pack_weights(program *p, const program *earlier);
 void nnport_release_weights(struct weights *w);
+/* After this, no run reads a constant from a file that may change. */
+void nnport_keep_constants(program *p, const nnport_prepare_options *options);
 
 /* Gives every temporary its place in one arena. */
 void nnport_place_values(program *p);
