@@ -1,9 +1,7 @@
 """A .tflite model as a function of NumPy arrays."""
 
 import functools
-import mmap
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnport.runner import Array, Runner, Tensor
+from nnport.runner import Array, Runner, Tensor, as_array
 
 Source = str | os.PathLike[str] | bytes
 
@@ -28,17 +26,21 @@ class Spec:
 
     def quantise(self, real: ArrayLike) -> Array:
         """The stored values nearest to real ones. For a tensor that is not quantised, the values themselves."""
+        values = as_array(real)
         if not self.scale:
-            return self._typed(np.asarray(real))
+            return self._typed(values)
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"{self.name!r}: expected real numbers, found {values.dtype}")
         limits = np.iinfo(self.dtype)
-        steps = np.rint(np.asarray(real, np.float64) / self.scale) + self.zero_point
+        steps = np.rint(values.astype(np.float64) / self.scale) + self.zero_point
         if np.isnan(steps).any():
             raise ValueError(f"{self.name!r}: cannot quantise NaN")
-        return np.asarray(steps.clip(limits.min, limits.max), self.dtype)
+        highest = np.nextafter(limits.max + 1.0, 0)  # int64's own maximum would round up, and wrap
+        return np.asarray(steps.clip(limits.min, highest), self.dtype)
 
     def dequantise(self, stored: ArrayLike) -> Array:
         """The real values that stored ones stand for."""
-        values = np.asarray(stored)
+        values = as_array(stored)
         return (values.astype(np.float32) - self.zero_point) * self.scale if self.scale else values
 
     def _typed(self, array: Array) -> Array:
@@ -47,17 +49,30 @@ class Spec:
             return array
         if self.dtype.kind in "iu" and array.dtype.kind in "iu" and not self.scale:
             limits = np.iinfo(self.dtype)
-            low, high = array.min(initial=0), array.max(initial=0)
+            low, high = int(array.min(initial=0)), int(array.max(initial=0))
             if low < limits.min or high > limits.max:
                 found = low if low < limits.min else high
                 raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}")
-        elif not self.dtype.kind == array.dtype.kind == "f" and array.dtype.newbyteorder() != self.dtype:
+        elif self.dtype.kind == array.dtype.kind == "f":
+            return self._rounded(array)
+        elif array.dtype.newbyteorder() != self.dtype:
             hint = "; its Spec.quantise converts real values" if self.scale else ""
             raise TypeError(f"input {self.name!r}: expected {self.dtype}, found {array.dtype}{hint}")
         return array.astype(self.dtype)
 
+    def _rounded(self, array: Array) -> Array:
+        try:
+            with np.errstate(over="raise", under="ignore", invalid="ignore"):
+                return array.astype(self.dtype)
+        except FloatingPointError:
+            finite = array[np.isfinite(array)]
+            found = finite[np.abs(finite).argmax()]
+            raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}") from None
+
     def _accept(self, value: ArrayLike) -> Array:
-        array = self._typed(np.asarray(value))
+        array = self._typed(as_array(value))
+        if array.shape == self.shape:
+            return array
         shape = (1, *array.shape) if array.ndim == len(self.shape) - 1 else array.shape
         if shape != self.shape and (
             len(shape) != len(self.shape)
@@ -82,17 +97,19 @@ class Model:
     """A compiled model. Calls from several threads take turns; `copy.copy` gives one that runs beside it."""
 
     def __init__(
-        self, source: Source, *, device: str | None = None, threads: int = 0, signature: str | None = None
+        self,
+        source: Source,
+        *,
+        device: str | None = None,
+        threads: int = 0,
+        signature: str | None = None,
+        seed: int | None = None,
+        time_limit: float | None = None,
     ) -> None:
-        self._runner = Runner(source, device=device, threads=threads, signature=signature)
-        self._reopen = functools.partial(type(self), device=device, threads=threads, signature=signature)
-        self._lock = threading.Lock()
-        self._content: bytes | mmap.mmap
-        if isinstance(source, bytes):
-            self._content = source
-        else:
-            with open(source, "rb") as file:  # mapped, so that it costs no memory and outlives its name
-                self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        options: dict[str, Any] = {"device": device, "threads": threads, "signature": signature}
+        options |= {name: value for name, value in (("seed", seed), ("time_limit", time_limit)) if value is not None}
+        self._runner = Runner(source, **options)
+        self._reopen = functools.partial(type(self), **options)
         self.inputs = _specs(self._runner.inputs)
         self.outputs = _specs(self._runner.outputs)
         self.signatures = tuple(self._runner.signatures)
@@ -108,14 +125,11 @@ class Model:
 
     def reset(self) -> None:
         """Forgets the state that a recurrent model keeps between runs."""
-        with self._lock:
-            self._runner.reset()
+        self._runner.reset()
 
     def close(self) -> None:
         """Frees the model now, and not when the last reference goes."""
-        with self._lock:
-            self._runner.close()
-            self._content = b""
+        self._runner.close()
 
     def __enter__(self) -> "Model":
         return self
@@ -125,9 +139,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the file and the options, so it loads on another machine. It holds no state."""
-        if not self._content:
-            raise ValueError("the model is closed")
-        return self._reopen, (self._content[:],)
+        return self._reopen, (self._runner.file_bytes(),)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -143,14 +155,22 @@ class Model:
             raise TypeError(f"expected the inputs {names}, found {len(values)} by position and {list(named)} by name")
         ordered = [*values, *(named[name] for name in rest)]
         arrays = [spec._accept(value) for spec, value in zip(self.inputs, ordered, strict=True)]
-        with self._lock:
-            return self._runner(*arrays)
+        return self._runner(*arrays)
 
 
-def load(source: Source, *, device: str | None = None, threads: int = 0, signature: str | None = None) -> Model:
+def load(
+    source: Source,
+    *,
+    device: str | None = None,
+    threads: int = 0,
+    signature: str | None = None,
+    seed: int | None = None,
+    time_limit: float | None = None,
+) -> Model:
     """Imports and compiles a .tflite file, given as a path or as its bytes.
 
     `device` names the only device to use; without it each operation goes to the fastest. `threads` is the most that a
     run uses; 0 means NNPORT_THREADS, or one per fast core. `signature` chooses a graph other than the main one.
+    `seed` fixes the random operators that have none in the file. A run fails after `time_limit` seconds.
     """
-    return Model(source, device=device, threads=threads, signature=signature)
+    return Model(source, device=device, threads=threads, signature=signature, seed=seed, time_limit=time_limit)

@@ -6,8 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from nnport.job import Job
+
 MAX_RANK = 16
 UNKNOWN = 0xFFFFFFFF
+BAD_STATE, MISSED_DEADLINE_TRANSIENT = 6, 10
+BUILT_IN_DEVICES = "nnport-cpu", "nnapi-reference"
 
 
 class Options(c.Structure):
@@ -72,6 +76,13 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "nnport_runner_run_from": (c.c_int, c.c_void_p, c.POINTER(c.c_void_p)),
     "nnport_runner_reset": (c.c_int, c.c_void_p),
     "nnport_runner_set_profiler": (c.c_int, c.c_void_p, c.c_void_p, c.c_void_p),
+    "nnport_runner_set_seed": (c.c_int, c.c_void_p, c.c_uint64),
+    "nnport_runner_set_time_limit": (c.c_int, c.c_void_p, c.c_uint64),
+    "nnport_runner_interrupt": (None, c.c_void_p),
+    "nnport_runner_hold_data": (c.c_void_p, c.POINTER(RunnerTensor)),
+    "nnport_runner_release_data": (None, c.c_void_p),
+    "nnport_runner_file_size": (c.c_size_t, c.c_void_p),
+    "nnport_runner_copy_file": (c.c_int, c.c_void_p, c.c_void_p),
 }
 
 
@@ -110,11 +121,19 @@ def check(code: int) -> None:
         raise NnportError(text(library().nnport_last_error()), code)
 
 
-def unsigned(what: str, value: int) -> int:
+def unsigned(what: str, value: int, bits: int = 32) -> int:
     """Refuses what ctypes would wrap around."""
-    if not 0 <= value < 2**32:
-        raise ValueError(f"{what}: expected a number from 0 to 2^32 - 1, found {value}")
+    if not 0 <= value < 2**bits:
+        raise ValueError(f"{what}: expected a number from 0 to 2^{bits} - 1, found {value}")
     return value
+
+
+def c_string(what: str, value: str | os.PathLike[str] | None) -> bytes | None:
+    """Refuses what C would cut short."""
+    encoded = None if value is None else os.fsencode(value)
+    if encoded and 0 in encoded:
+        raise ValueError(f"{what}: expected no null character, found {value!r}")
+    return encoded
 
 
 def preload(*, threads: int | None = None) -> None:
@@ -131,12 +150,17 @@ def version() -> str:
     return text(library().nnport_version())
 
 
+def device_count() -> int:
+    count = c.c_uint32()
+    check(library().ANeuralNetworks_getDeviceCount(count))
+    return count.value
+
+
 def devices() -> list[str]:
     """The names of the built-in devices, and of the plug-ins loaded so far."""
-    api, count, device, name = library(), c.c_uint32(), c.c_void_p(), c.c_char_p()
-    check(api.ANeuralNetworks_getDeviceCount(count))
+    api, device, name = library(), c.c_void_p(), c.c_char_p()
     names = []
-    for index in range(count.value):
+    for index in range(Job(device_count).result()):  # the first count loads the plug-ins
         check(api.ANeuralNetworks_getDevice(index, device) or api.ANeuralNetworksDevice_getName(device, name))
         names.append(text(name.value))
     return names
@@ -149,7 +173,7 @@ def isa() -> str:
 
 def set_isa(cap: str | None) -> None:
     """Caps the instruction set of models opened later; None lifts the cap."""
-    check(library().nnport_set_isa(None if cap is None else cap.encode()))
+    check(library().nnport_set_isa(c_string("cap", cap)))
 
 
 def measure_peak() -> tuple[float, float]:

@@ -48,6 +48,7 @@ def test_an_output_fed_back_is_not_overwritten_while_it_is_read():
     with Runner(file.write()) as runner:
         runner(x)
         np.testing.assert_array_equal(runner(runner.outputs[0].array)[0], x)
+        np.testing.assert_array_equal(runner(memoryview(runner.outputs[0].array))[0], x.T)
 
 
 def test_inputs_by_position_or_name():
@@ -103,6 +104,55 @@ def test_refuses_what_could_mean_two_things():
         integers([1, 2**31])
     with pytest.raises(TypeError, match="expected int32, found float64"):
         integers([1.5, 2])
+
+
+def test_refuses_what_would_be_lost():
+    model = nnport.load(unary("NEG", A))
+    with pytest.raises(ValueError, match=r"expected values that fit float32, found -1e\+300"):
+        model([[0, np.inf, np.nan], [1, -1e300, 2]])
+    np.testing.assert_array_equal(model([[1e-300, np.inf, np.nan]] * 2), [[0, -np.inf, np.nan]] * 2)
+    with pytest.raises(ValueError, match="expected values that fit float16, found 70000"):
+        nnport.Spec("x", np.dtype("float16"), (1,)).quantise(np.float32([70000]))
+    with pytest.raises(ValueError, match="expected values that fit int64, found 9223372036854775808"):
+        nnport.load(unary("NEG", np.int64([0])))(np.uint64([2**63]))
+    with pytest.raises(TypeError, match="expected float32, found complex64"):
+        model(A.astype(np.complex64))
+    with pytest.raises(TypeError, match="expected real numbers, found complex128"):
+        nnport.Spec("x", np.dtype("int8"), (1,), 0.5).quantise(np.array([1j]))
+    assert nnport.Spec("x", np.dtype("int64"), (1,), 0.5).quantise(1e30) > 2**62
+    for call in model, Runner(unary("NEG", A)):
+        with pytest.raises(ValueError, match="found masked ones"):
+            call(np.ma.masked_greater(A, A.min()))
+    np.testing.assert_array_equal(model(np.ma.masked_invalid(A)), -A)
+    with pytest.raises(ValueError, match="the path: expected no null character"):
+        nnport.load("demo/digits.tflite\0.old")
+    with pytest.raises(ValueError, match="index: expected a number from 0"):
+        Runner(unary("NEG", A)).resize(2**32, (1,))
+
+
+def test_views_keep_their_memory():
+    """The arrays are so large that freeing them would unmap them."""
+    large, larger = np.ones((3_000_000, 3), np.float32), np.full((3_000_001, 3), 2, np.float32)
+    with Runner(unary("NEG", A, open_dims=(0,))) as runner:
+        runner.set_input(-1, large)
+        runner.run()
+        views = [runner.inputs[0].array, runner.outputs[0].array[-2:]]
+        runner(larger)
+        views.append(np.asarray(memoryview(runner.outputs[0].array)))
+    del runner
+    assert [(view.min(), view.max()) for view in views] == [(1, 1), (-1, -1), (-2, -2)]
+
+
+def test_a_view_is_freed_with_its_last_reference():
+    def mapped():
+        return int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGESIZE")
+
+    with Runner(unary("NEG", A, open_dims=(0,))) as runner:
+        runner.resize(0, (2**25, 3))
+        view = runner.inputs[0].array
+    before, length = mapped(), view.nbytes
+    del view
+    assert before - mapped() > length / 2
 
 
 def test_quantised_values():

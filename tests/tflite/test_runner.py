@@ -9,8 +9,8 @@ import pytest
 
 from nnport.native import NnportError, library
 from nnport.runner import Runner
-from tests.tflite.cases import NONE, SAME, VALID, all_cases, f32, floats, i32, quantised
-from tests.tflite.cases_state import handle, start_variables
+from tests.tflite.cases import NONE, SAME, VALID, f32, floats, i32, quantised
+from tests.tflite.cases_state import accumulate, handle, start_variables
 from tests.tflite.writer import File, Graph, byte, const, tensor
 
 X, W = floats(1, 40), floats(3, 40)
@@ -95,11 +95,36 @@ def test_opens_a_model_whose_open_sizes_are_too_small_at_first():
 
 
 def test_state_outlives_a_resize():
-    case = all_cases()["ASSIGN_VARIABLE-0"]
-    model = Runner(case.file.write())
-    for inputs, expected in case.runs:
-        model.resize(0, (1,))
-        np.testing.assert_allclose(model(*inputs)[0], expected[0], atol=1e-5)
+    file = File()
+    start_variables(file, total=f32([0]))
+    x = file.main.add("SUM", [file.main.input(f32([0]), open_dims=(0,)), [0]], f32([0]), [True])
+    file.main.outputs = [accumulate(file.main, "total", x)]
+    model = Runner(file.write())
+    assert [model(np.ones(count, np.float32))[0].item() for count in (1, 3, 2)] == [1, 4, 6]
+
+
+@pytest.mark.parametrize("name", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"])
+def test_random_operators_differ_unless_they_have_a_seed(name):
+    def model(*seeds):
+        file, sampled = File(), name == "MULTINOMIAL"
+        inputs = [const(f32([[0] * 9])), 40] if sampled else [[1, 40]]
+        noise = file.main.add(name, inputs, X.astype(np.int64) if sampled else X, [np.int64(seed) for seed in seeds])
+        file.main.outputs = [noise, file.main.add("NEG", [file.main.input(X, open_dims=(0,))], X)]
+        return file.write()
+
+    def draws(runner):
+        return [runner(x)[0].tolist() for x in (X, W, X)]
+
+    assert draws(Runner(model())) != draws(Runner(model()))
+    runner = Runner(model(), seed=0)
+    first = draws(runner)
+    assert first[0] != first[1] != first[2]
+    assert first == draws(Runner(model(), seed=0)) != draws(Runner(model(), seed=2**64 - 1))
+    runner.reset()
+    assert draws(runner) == first
+    runner.set_seed(0)
+    assert draws(runner) == first
+    assert draws(Runner(model(3, 4))) == draws(Runner(model(3, 4), seed=5))
 
 
 def test_profile_counts_the_work():
