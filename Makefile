@@ -117,7 +117,7 @@ faults: test-packages $(VENVS)/test/ready ## Fail each request in turn for every
 	NNPORT_FAULT_MODELS="build-asan/cases/*.tflite" $(FIXED_ADDRESSES) build-asan/tests/test_faults_runner
 
 check-full: coverage fuzz faults soak $(call WHERE_ARM_IS_EMULATED,check-arm) test-packages $(foreach env,peers clients delegate,$(VENVS)/$(env)/ready) all ## Other frameworks, the packages and the manual
-	@.ci/apt-install git oclgrind $(DEB_PACKAGES)
+	@.ci/apt-install git oclgrind mesa-opencl-icd $(DEB_PACKAGES)
 	NNPORT_DELEGATE_PYTHON=$(VENVS)/delegate/bin/python $(VENVS)/peers/bin/python -m pytest tests/full
 	$(VENVS)/clients/bin/python -m pytest tests/full/clients
 

@@ -4,6 +4,7 @@ import ctypes as c
 import functools
 import math
 import os
+import sys
 import threading
 import time
 import weakref
@@ -76,6 +77,8 @@ def _array(tensor: native.RunnerTensor, *, held: bool = False) -> Array:
     """Views a tensor's data. Unless that is held, the view is good only until the next call into the runner."""
     shape, dtype = _shape(tensor), _dtype(tensor.dtype)
     if not math.prod(shape):
+        if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+            raise NnportError(f"the model: {text(tensor.name)!r} has the shape {shape}, which NumPy cannot hold")
         return np.empty(shape, dtype)
     memory: Any = (c.c_char * tensor.length).from_address(tensor.data)
     if held:

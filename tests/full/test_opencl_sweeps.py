@@ -1,7 +1,8 @@
-"""The OpenCL driver in full: every case and vector, the benchmark's networks, and Oclgrind."""
+"""The OpenCL driver in full: every case and vector, the benchmark's networks, Oclgrind, and Mesa's Rusticl."""
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from bench import compare, files
 
 pytestmark = needs_pocl
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
+
+needs_rusticl = pytest.mark.skipif(not Path("/etc/OpenCL/vendors/rusticl.icd").exists(), reason="needs Rusticl")
+RUSTICL = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "NNPORT_OPENCL_DEVICE": "llvmpipe"}
 
 
 def test_conforms():
@@ -28,6 +32,13 @@ def test_conforms_on_the_vectors():
 
 def test_random_graphs():
     run(sys.executable, ROOT / "tests/plugins/opencl/graphs.py", 150)
+
+
+@needs_rusticl
+def test_conforms_on_rusticl():
+    result = report("conform", "--trials", 2, **RUSTICL)
+    assert result["failed"] == 0 and result["accepted"] > 3000
+    run(sys.executable, ROOT / "tests/plugins/opencl/graphs.py", 30, **RUSTICL)
 
 
 @pytest.mark.parametrize("items", ["4", "16"])

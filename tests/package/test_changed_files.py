@@ -13,7 +13,7 @@ import nnport
 from nnport import native
 from nnport.runner import Runner
 from tests.package.test_model import python
-from tests.tflite.cases import NONE, all_cases, f32, floats, i32
+from tests.tflite.cases import NONE, VALID, all_cases, f32, floats, i32
 from tests.tflite.cases_state import loop
 from tests.tflite.writer import File, const, tensor
 
@@ -124,6 +124,19 @@ def test_a_loop_keeps_the_constants_that_it_is_given(path):
     model = nnport.load(path)
     truncate(path)
     np.testing.assert_array_equal(model(3), -TABLE)
+
+
+def test_an_operation_that_the_cpu_hands_over_keeps_its_constants(path):
+    """Its stride is out of all proportion to its one tap."""
+    file, x, y = File(), np.ones((1, 2, 2, 2**16), np.float32), np.zeros((1, 201, 201, 1), np.float32)
+    inputs = [list(y.shape), const(x[:, :1, :1] / 2**16), file.main.input(x)]
+    file.main.outputs = [file.main.add("TRANSPOSE_CONV", inputs, y, [VALID, 200, 200])]
+    y[:, ::200, ::200] = 1
+    path.write_bytes(file.write())
+    runner = Runner(path, device="nnport-cpu")
+    truncate(path)
+    np.testing.assert_array_equal(runner(x)[0], y)
+    assert "reference" in {step.kernel for step in runner.profile()}
 
 
 def test_a_plan_that_is_made_late_checks_the_file(path):
