@@ -1,6 +1,9 @@
 # `make help` lists the targets. CMake does the building; this file adds the set-up and the order of the checks.
 
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev libjansson-dev libstb-dev libzip-dev zlib1g-dev
+PICTURE_PACKAGES := libexif-dev libgif-dev libjpeg-dev libpng-dev libstb-dev libtiff-dev libwebp-dev
+SOUND_PACKAGES := libmpg123-dev libsndfile1-dev libsoxr-dev
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev libjansson-dev libzip-dev zlib1g-dev \
+                  $(PICTURE_PACKAGES) $(SOUND_PACKAGES)
 OPENCL_PACKAGES := ocl-icd-opencl-dev pocl-opencl-icd
 TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev libsimde-dev python3-venv $(OPENCL_PACKAGES)
 ARMNN_PACKAGES := libarmnn22 libarmnn-dev libarmnn-cpuref-backend22

@@ -52,7 +52,7 @@ static bool measure(bench *b, double *times) {
     double start = now_ms(), first_run_ms, rss_mb;
     if (!model_open(m)) return false;
     double open_ms = now_ms() - start;
-    model_randomise(m, 0);
+    model_randomise(m);
     if (!time_run(m, &first_run_ms)) return false;
     for (uint32_t i = 0; i < b->warmup; i++)
         if (!time_run(m, times)) return false;

@@ -91,6 +91,7 @@ bool draw_findings(const picture *p, const findings *f, const char *path) {
     if (!p->samples) return fail("--draw: expected a picture among the inputs, found none");
     if (f->kind == FOUND_NOTHING)
         return fail("--draw: expected boxes, a mask or labelled classes among the outputs, found none");
+    if (f->rows > 1) return fail("--draw: expected one row of classes, found %zu", f->rows);
     FILE *file = files_stage(path);
     if (!file) return false;
     canvas c = canvas_of(p);

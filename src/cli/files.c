@@ -1,7 +1,12 @@
 #include "files.h"
 
+#include "interrupts.h"
+
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 bool file_read(const char *path, size_t limit, bytes *content) {
@@ -48,10 +53,35 @@ static void make_parents(char *path) {
     }
 }
 
+/* Where the group cannot be kept, its rights do not pass to another one. */
+static bool copy_permissions(const char *path, const struct stat *old, int descriptor) {
+    static const char access_list[] = "system.posix_acl_access";
+    bool same_group = !fchown(descriptor, old->st_uid, old->st_gid) || !fchown(descriptor, -1, old->st_gid);
+    char *list = zeroed(XATTR_SIZE_MAX, 1);
+    ssize_t length = getxattr(path, access_list, list, XATTR_SIZE_MAX);
+    fremovexattr(descriptor, access_list); /* the folder's default */
+    bool same_list = length <= 0 || (same_group && !fsetxattr(descriptor, access_list, list, length, 0));
+    free(list);
+    mode_t mode = old->st_mode & (same_group && same_list ? ACCESSPERMS : S_IRWXU | S_IRWXO);
+    struct stat now; /* a file system without modes gives every file the same, and refuses to change it */
+    return !fchmod(descriptor, mode) || (!fstat(descriptor, &now) && now.st_mode == old->st_mode);
+}
+
+/* `old` is the file that it will replace, or NULL. */
+static FILE *create(const staged *file, const struct stat *old) {
+    int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    if (descriptor < 0) return NULL;
+    if (!old || copy_permissions(file->path, old, descriptor)) return must(fdopen(descriptor, "wb"));
+    close(descriptor);
+    return NULL;
+}
+
 FILE *files_stage(const char *path) {
+    interrupts_hold();
     if (!close_newest()) return NULL;
     struct stat status;
-    if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
+    bool exists = !stat(path, &status);
+    if (exists && !S_ISREG(status.st_mode)) {
         failure_set("%s: cannot write: expected a plain file, found a %s", path,
                     S_ISDIR(status.st_mode) ? "folder" : "device or pipe");
         return NULL;
@@ -64,7 +94,7 @@ FILE *files_stage(const char *path) {
     file->temporary = formatted("%s.%d.part", file->path, getpid());
     make_parents(file->path);
     unlink(file->temporary); /* left by a killed run that had this process id */
-    file->stream = fopen(file->temporary, "wbx");
+    file->stream = create(file, exists ? &status : NULL);
     if (!file->stream) failure_set("%s: cannot write: %s", path, strerror(errno));
     return file->stream;
 }

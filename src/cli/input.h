@@ -2,7 +2,7 @@
 #ifndef NNPORT_CLI_INPUT_H
 #define NNPORT_CLI_INPUT_H
 
-#include "model.h"
+#include "binding.h"
 #include "picture.h"
 #include "sound.h"
 
@@ -13,8 +13,7 @@ typedef struct {
 } per_colour;
 
 typedef struct {
-    const char *paths[MAX_INPUT_OPTIONS]; /* in the model's order */
-    uint32_t path_count;
+    bindings files;
     /* What overrides the model's metadata. Zero leaves each as it is. */
     per_colour mean, deviation;
     uint32_t sample_rate;
@@ -25,14 +24,16 @@ typedef struct {
     picture picture;      /* the first one, to draw on */
     sound sound;          /* one that may take several windows */
     uint32_t sound_input; /* the input that those fill */
+    size_t window_length; /* in samples */
 } input_sources;
 
-/* Takes the value of an --input option. */
-void input_add_path(const struct argp_state *state, input_options *options, const char *path);
-/* Fills the first inputs from the files, a sound with its first window, and the others with seeded values. */
+/* The options above, as an argp child whose input is an input_options. */
+extern const struct argp input_arguments;
+
+/* Fills inputs from the resolved files, a sound's with its first window, and the others with seeded values. */
 bool input_load_all(const model *m, const input_options *options, input_sources *kept);
-/* How many times the sound fills its input; 1 if there is none. */
-size_t input_window_count(const model *m, const input_sources *kept);
+/* How many times the sound fills its input, the last time in part; 1 if there is none. */
+size_t input_window_count(const input_sources *kept);
 void input_load_window(const model *m, const input_sources *kept, size_t window);
 void input_sources_free(input_sources *kept);
 

@@ -1,15 +1,31 @@
-/* The names of a model's classes. */
+/* A file of names for a model's classes. naming.h decides which class has which. */
 #ifndef NNPORT_CLI_LABELS_H
 #define NNPORT_CLI_LABELS_H
 
 #include "files.h"
 
+/* One line that is not blank. */
+typedef struct {
+    char *text;    /* all of it, or of a table's row the name */
+    char *name;    /* that without its number */
+    size_t number; /* if the labels are numbered */
+    size_t line;   /* from 0, with blank ones */
+} label;
+
+typedef enum {
+    NOT_NUMBERED,
+    MAYBE_NUMBERED, /* only a space follows each number, so it may be part of the name */
+    NUMBERED,
+} numbering;
+
 /* Start with zeros, and free afterwards, after a failure too. */
 typedef struct {
-    char *text;
-    char **names; /* into `text`; NULL where the file skips a number */
+    char *source; /* for messages */
+    bool packed;  /* they came with the model */
+    char *text, *cells;
+    label *items; /* into those two; no two have one number */
     size_t count;
-    bool numbered;
+    numbering numbering;
 } labels;
 
 bool labels_read(const char *path, labels *l);
@@ -17,9 +33,7 @@ bool labels_read(const char *path, labels *l);
 bool labels_read_packed(const char *model_path, const char *name, labels *l);
 void labels_free(labels *l);
 
-/* Whether these can be the names of so many classes. */
-bool labels_fit(const labels *l, size_t classes);
-/* The name of one of `classes` classes, or of an unknown number if that is 0. NULL if it has none. */
-const char *labels_name(const labels *l, size_t index, size_t classes);
+/* Whether the name, but for its case and any underscores or other signs, is one of the words. Spaces enclose each. */
+bool label_is_among(const char *name, const char *words);
 
 #endif

@@ -1,5 +1,6 @@
 #include "command.h"
 #include "files.h"
+#include "interrupts.h"
 
 #include <errno.h>
 #include <nnport/nnport.h>
@@ -66,5 +67,7 @@ int main(int argc, char **argv) {
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &ok);
     if ((fflush(stdout) || ferror(stdout)) && ok) ok = fail("cannot write to standard output: %s", strerror(errno));
     if (!ok) say(stderr, "nnport: %s", failure());
+    files_discard();
+    interrupts_release();
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

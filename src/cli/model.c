@@ -1,13 +1,16 @@
 #include "model.h"
 
-enum { DEVICE = 'd', THREADS = 't', JSON = 0x100, SIGNATURE, SHAPE, SEED };
+#include <math.h>
+
+enum { DEVICE = 'd', THREADS = 't', JSON = 0x100, SIGNATURE, SHAPE, SEED, TIME_LIMIT };
 
 static const struct argp_option options[] = {
     {"device", DEVICE, "NAME", 0, "Use this device alone (see `nnport devices`)"},
     {"threads", THREADS, "N", 0, "Use at most N threads (default, or 0: one per physical core)"},
     {"signature", SIGNATURE, "NAME", 0, "Use this signature, not the model's main graph"},
     {"shape", SHAPE, "D,D,...", 0, "Size the next input, where the model leaves dimensions open"},
-    {"seed", SEED, "N", 0, "Seed for random inputs (default 0)"},
+    {"seed", SEED, "N", 0, "Seed for random inputs (default 0), and for the model's random operators"},
+    {"time-limit", TIME_LIMIT, "SECONDS", 0, "Fail a run of the model that takes longer (default, or 0: no limit)"},
     {"json", JSON, NULL, 0, "Print JSON"},
     {0},
 };
@@ -26,7 +29,11 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
     case DEVICE: m->options.device = argument; return 0;
     case THREADS: m->options.threads = count_option(state, "--threads", argument, 0, 1024); return 0;
     case SIGNATURE: m->options.signature = argument; return 0;
-    case SEED: m->seed = count_option(state, "--seed", argument, 0, UINT32_MAX); return 0;
+    case SEED:
+        m->seed = count_option(state, "--seed", argument, 0, UINT32_MAX);
+        m->seeded = true;
+        return 0;
+    case TIME_LIMIT: m->time_limit = number_option(state, "--time-limit", argument, 0, 1e9); return 0;
     case JSON: m->json = true; return 0;
     case SHAPE:
         if (m->shape_count == MAX_INPUT_OPTIONS) argp_error(state, "expected at most %d shapes", MAX_INPUT_OPTIONS);
@@ -41,8 +48,8 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
     }
 }
 
-static const struct argp parser = {options, parse, "MODEL"};
-const struct argp_child model_arguments[] = {{&parser, 0, "The model:", 100}, {0}};
+const struct argp model_parser = {options, parse, "MODEL"};
+const struct argp_child model_arguments[] = {{&model_parser, 0, "The model:", 100}, {0}};
 
 bool model_check(const model *m, int result) {
     if (result == ANEURALNETWORKS_NO_ERROR) return true;
@@ -53,6 +60,8 @@ bool model_check(const model *m, int result) {
 bool model_open(model *m) {
     m->options.size = sizeof m->options;
     if (!model_check(m, nnport_runner_open(m->path, &m->options, &m->runner))) return false;
+    if (m->seeded && !model_check(m, nnport_runner_set_seed(m->runner, m->seed))) return false;
+    if (!model_check(m, nnport_runner_set_time_limit(m->runner, (uint64_t)ceil(m->time_limit * 1e9)))) return false;
     uint32_t inputs = nnport_runner_input_count(m->runner);
     if (m->shape_count > inputs) return fail("--shape: expected at most %u shapes, found %u", inputs, m->shape_count);
     for (uint32_t i = 0; i < m->shape_count; i++)
@@ -73,9 +82,12 @@ bool model_fit_input(const model *m, uint32_t input, const nnport_shape *shape) 
     return same || model_check(m, nnport_runner_resize(m->runner, input, shape));
 }
 
-void model_randomise(const model *m, uint32_t first) {
-    for (uint32_t i = first; i < nnport_runner_input_count(m->runner); i++)
-        tensor_randomise(nnport_runner_input(m->runner, i), ((uint64_t)m->seed << 16) + i + 1);
+void model_randomise_input(const model *m, uint32_t input) {
+    tensor_randomise(nnport_runner_input(m->runner, input), ((uint64_t)m->seed << 16) + input + 1);
+}
+
+void model_randomise(const model *m) {
+    for (uint32_t i = 0; i < nnport_runner_input_count(m->runner); i++) model_randomise_input(m, i);
 }
 
 void model_close(const model *m) {

@@ -12,12 +12,15 @@ typedef struct {
     nnport_runner_options options;
     nnport_shape shapes[MAX_INPUT_OPTIONS];
     uint32_t shape_count, seed;
+    bool seeded;       /* the seed is for the model's random operators too */
+    double time_limit; /* in seconds; 0 for none */
     bool json;
     nnport_runner *runner;
 } model;
 
 /* MODEL and the options above, as a subcommand's argp children. The first child's input is the model. */
 extern const struct argp_child model_arguments[];
+extern const struct argp model_parser; /* that child, for a subcommand that has others too */
 
 /* Close it afterwards, after a failure too. That warns if a device failed and others took over. */
 bool model_open(model *m);
@@ -26,8 +29,9 @@ void model_close(const model *m);
 bool model_check(const model *m, int result);
 /* Gives an input a shape, which may differ from its own in the dimensions that the model leaves open. */
 bool model_fit_input(const model *m, uint32_t input, const nnport_shape *shape);
-/* Fills the inputs from `first` on with values that depend on the seed alone. */
-void model_randomise(const model *m, uint32_t first);
+/* Fill one input, or all, with values that depend on the seed alone. */
+void model_randomise_input(const model *m, uint32_t input);
+void model_randomise(const model *m);
 /* Of an input or output. Damaged metadata gets a warning and counts as none, since flags can stand in for it. */
 nnport_tensor_metadata model_metadata(const model *m, const tensor *t);
 uint32_t model_threads(const model *m);

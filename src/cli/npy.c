@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 /* The header is a Python dictionary. Returns where a key's value starts. */
 static const char *value_of(const char *header, const char *key) {
     const char *at = strstr(header, key);
@@ -49,6 +47,7 @@ static bool parse_header(const char *header, npy_array *array) {
 bool npy_parse(bytes file, npy_array *array) {
     *array = (npy_array){0};
     if (file.length < 12) return fail("truncated: expected a .npy header, found %zu bytes", file.length);
+    if (memcmp(file.data, "\x93NUMPY", 6) != 0) return fail("expected a .npy file, found another kind");
     unsigned version = file.data[6];
     if (version < 1 || version > 3) return fail("expected .npy version 1, 2 or 3, found %u", version);
     size_t start = version == 1 ? 10 : 12, header_length = unsigned_at(file.data + 8, start - 8, false);

@@ -81,7 +81,7 @@ static bool run_with(profile *p, nnport_profiler profiler) {
 static bool measure(profile *p) {
     model *m = &p->model;
     if (!model_open(m) || !model_check(m, nnport_measure_peak(&p->peak[0], &p->peak[1]))) return false;
-    model_randomise(m, 0);
+    model_randomise(m);
     for (int i = 0; i < WARMUP_RUNS; i++)
         if (!run_with(p, NULL)) return false;
     if (!model_list(m, &p->list) || !run_with(p, describe_step)) return false;

@@ -53,6 +53,19 @@ double tensor_get(const tensor *t, size_t index) {
     return t->scale ? t->scale * (stored - t->zero_point) : stored;
 }
 
+int64_t tensor_integer(const tensor *t, size_t index) {
+    return t->dtype == NNPORT_DTYPE_INT64 ? ((const int64_t *)t->data)[index] : (int64_t)stored_value(t, index);
+}
+
+range tensor_range(const tensor *t) {
+    char kind = dtype_kind(t->dtype);
+    if (kind == 'f') return (range){-INFINITY, INFINITY};
+    double span = kind == 'b' ? 2 : ldexp(1, 8 * (int)nnport_dtype_size(t->dtype));
+    double least = kind == 'i' ? -span / 2 : 0, most = least + span - 1;
+    if (!t->scale) return (range){least, most};
+    return (range){t->scale * (least - t->zero_point), t->scale * (most - t->zero_point)};
+}
+
 void tensor_set(const tensor *t, size_t index, double value) {
     tensor_store(t, index, t->scale ? value / t->scale + t->zero_point : value);
 }

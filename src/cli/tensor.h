@@ -16,6 +16,16 @@ double float_value(uint64_t bits, size_t size);
 static inline size_t tensor_count(const tensor *t) { return t->length / nnport_dtype_size(t->dtype); }
 static inline bool tensor_is_open(const tensor *t, uint32_t axis) { return t->dynamic_dims >> axis & 1; }
 
+static inline bool tensor_holds_fractions(const tensor *t) { return dtype_kind(t->dtype) == 'f' || t->scale; }
+
+typedef struct {
+    double least, most;
+} range;
+
+/* Of what the elements can mean. */
+range tensor_range(const tensor *t);
+/* An element of a tensor that holds no fractions, with every digit. */
+int64_t tensor_integer(const tensor *t, size_t index);
 /* What an element means: quantisation is undone. */
 double tensor_get(const tensor *t, size_t index);
 void tensor_set(const tensor *t, size_t index, double value);

@@ -1,7 +1,10 @@
 #include "text.h"
 
+#include <iconv.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdint.h>
+#include <wchar.h>
 
 static char reason[4096];
 
@@ -39,22 +42,57 @@ char *formatted(const char *format, ...) {
     return text;
 }
 
-/* The bytes in the UTF-8 character at `text`, or 0 if there is none. */
-static int character_length(const char *text) {
-    const unsigned char *c = (const unsigned char *)text;
-    if (c[0] < 0x80) return 1;
-    if (c[0] < 0xc2 || c[0] > 0xf4) return 0;
-    int length = c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : 4;
-    for (int i = 1; i < length; i++)
-        if ((c[i] & 0xc0) != 0x80) return 0;
-    bool overlong = (c[0] == 0xe0 && c[1] < 0xa0) || (c[0] == 0xf0 && c[1] < 0x90);
-    bool unassignable = (c[0] == 0xed && c[1] >= 0xa0) || (c[0] == 0xf4 && c[1] >= 0x90);
-    return overlong || unassignable ? 0 : length;
+/* ---- Remarks. ---- */
+
+static json_t *waiting, *printed; /* sets, as the keys of objects */
+
+void remark(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    if (!waiting) waiting = json_object();
+    if (!json_object_get(printed, text)) json_object_set_new_nocheck(waiting, text, json_null());
+    free(text);
 }
 
-static bool is_control(const char *text) {
-    const unsigned char *c = (const unsigned char *)text;
-    return c[0] < 0x20 || c[0] == 0x7f || (c[0] == 0xc2 && c[1] < 0xa0);
+void remarks_print(void) {
+    if (!printed) printed = json_object();
+    const char *text;
+    json_t *nothing;
+    json_object_foreach(waiting, text, nothing) {
+        say(stderr, "nnport: warning: %s", text);
+        json_object_set_nocheck(printed, text, nothing);
+    }
+    remarks_discard();
+}
+
+void remarks_discard(void) { json_object_clear(waiting); }
+
+/* ---- UTF-8. ---- */
+
+enum { LAST_CHARACTER = 0x10ffff };
+
+/* The bytes in the character at `text`, or 0 if there is none. */
+static size_t read_character(const char *text, wchar_t *character) {
+    static iconv_t decoder; /* glibc has this one built in, so it needs no locale */
+    *character = (unsigned char)*text;
+    if (*character < 0x80) return 1;
+    if (!decoder) decoder = iconv_open("WCHAR_T", "UTF-8");
+    must((intptr_t)decoder == -1 ? NULL : decoder);
+    char *in = (char *)text, *out = (char *)character;
+    size_t length = strnlen(text, 4), room = sizeof *character;
+    iconv(decoder, &in, &length, &out, &room);
+    return !room && *character <= LAST_CHARACTER ? (size_t)(in - text) : 0;
+}
+
+static bool is_control(wchar_t character) { return character < 0x20 || (character >= 0x7f && character < 0xa0); }
+
+const char *text_first_invalid(const char *text) {
+    wchar_t character;
+    for (size_t length; *text; text += length)
+        if (!(length = read_character(text, &character))) return text;
+    return NULL;
 }
 
 void say(FILE *to, const char *format, ...) {
@@ -63,8 +101,9 @@ void say(FILE *to, const char *format, ...) {
     char *line = format_list(format, arguments);
     va_end(arguments);
     for (const char *c = line; *c;) {
-        int length = character_length(c);
-        if (length && !is_control(c)) {
+        wchar_t character;
+        size_t length = read_character(c, &character);
+        if (length && !is_control(character)) {
             fwrite(c, 1, length, to);
             c += length;
         } else {
@@ -78,7 +117,7 @@ void say(FILE *to, const char *format, ...) {
 json_t *json_text(const char *text) {
     char *valid = zeroed(strlen(text) + 1, 3), *end = valid;
     while (*text) {
-        int length = character_length(text);
+        size_t length = read_character(text, &(wchar_t){0});
         end = length ? mempcpy(end, text, length) : stpcpy(end, "\xef\xbf\xbd");
         text += length ? length : 1;
     }

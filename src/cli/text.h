@@ -18,11 +18,19 @@ const char *failure(void);
 /* Prints the last failure as one that the command goes on from. */
 void warn_of_failure(void);
 
+/* Names a guess, or something that was averaged or left out. It waits until the run has a result, so that a failure
+ * stays one line, and is printed once however many files it holds for. */
+void remark(const char *format, ...) PRINTF_LIKE(1);
+void remarks_print(void);
+void remarks_discard(void);
+
 /* These end the command with status 1 when memory runs out. */
 void *must(void *memory) __attribute__((returns_nonnull));
 void *zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* The first byte that is not UTF-8, or NULL. */
+const char *text_first_invalid(const char *text);
 /* Prints one line. Control characters and bytes that are not UTF-8 become \xNN. */
 void say(FILE *to, const char *format, ...) PRINTF_LIKE(2);
 /* A JSON string, in which bytes that are not UTF-8 have become U+FFFD. */

@@ -2,8 +2,6 @@
 #include "conform/verify.h"
 #include "input.h"
 
-enum { INPUT = 'i' };
-
 typedef struct {
     model model;
     input_options inputs;
@@ -11,25 +9,26 @@ typedef struct {
     verification found;
 } job;
 
-static const struct argp_option options[] = {
-    {"input", INPUT, "FILE", 0, "The next input, as for `nnport run`; the rest are random"},
-    {0},
-};
-
 static error_t parse(int key, char *argument, struct argp_state *state) {
+    (void)argument;
     job *j = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT: state->child_inputs[0] = &j->model; return 0;
-    case INPUT: input_add_path(state, &j->inputs, argument); return 0;
-    default: return ARGP_ERR_UNKNOWN;
-    }
+    if (key != ARGP_KEY_INIT) return ARGP_ERR_UNKNOWN;
+    state->child_inputs[0] = &j->model;
+    state->child_inputs[1] = &j->inputs;
+    return 0;
 }
 
 static bool run(job *j, const char *device) {
     model *m = &j->model;
     nnport_status st;
     if (nnport_verifier_open(device, &j->found, &m->options.device, &st)) return fail("%s", st.why);
-    return model_open(m) && input_load_all(m, &j->inputs, &j->sources) && model_check(m, nnport_runner_run(m->runner));
+    if (!model_open(m) || !bindings_resolve(m, &j->inputs.files) || !input_load_all(m, &j->inputs, &j->sources))
+        return false;
+    size_t windows = input_window_count(&j->sources);
+    if (windows > 1) remark("only the first of the sound's %zu windows is compared", windows);
+    if (!model_check(m, nnport_runner_run(m->runner))) return false;
+    remarks_print();
+    return true;
 }
 
 static bool conclude(const model *m, const char *device, const verification *v) {
@@ -54,12 +53,14 @@ static bool conclude(const model *m, const char *device, const verification *v) 
 }
 
 bool command_verify(int argc, char **argv) {
-    static const struct argp parser = {options, parse, NULL,
+    static const struct argp_child children[] = {
+        {&model_parser, 0, "The model:", 100}, {&input_arguments, 0, "Inputs; the rest are random:", 1}, {0}};
+    static const struct argp parser = {NULL, parse, NULL,
                                        "Names the first operation whose result on a device (nnport-cpu, unless one is "
                                        "chosen) differs from the reference's.\v"
                                        "Example:\n  nnport verify mobilenet.tflite --device armnn -i parrot.jpg",
-                                       model_arguments};
-    job j = {.model.options.device = "nnport-cpu"};
+                                       children};
+    job j = {.model = {.options.device = "nnport-cpu", .seeded = true}};
     argp_parse(&parser, argc, argv, 0, NULL, &j);
     const char *device = j.model.options.device;
     const bool ok = run(&j, device) && conclude(&j.model, device, &j.found);

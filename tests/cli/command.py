@@ -43,6 +43,13 @@ def report(*arguments):
     return json.loads(nnport(*arguments, "--json").stdout)
 
 
+def warnings_of(*arguments):
+    """What a run that succeeds says on standard error."""
+    lines = nnport("run", *arguments).stderr.splitlines()
+    assert all(line.startswith("nnport: warning: ") for line in lines)
+    return "\n".join(lines)
+
+
 def output_of(*arguments):
     """The first output of a run."""
     nnport("run", *arguments, "-o", "out")

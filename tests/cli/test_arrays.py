@@ -1,10 +1,13 @@
 """Raw and .npy inputs, random inputs, and the files that a run writes."""
 
+import gzip
+import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import nnport, output_of, refusal, report, saved, written
+from command import nnport, output_of, refusal, report, saved, warnings_of, written
 from echo import End, echo
 
 VALUES = np.arange(24).reshape(2, 3, 4)
@@ -100,8 +103,98 @@ def test_raw_bytes():
     assert output_of(model, "-i", written("in.raw", "BMP!")).tobytes() == b"BMP!"
     assert report("run", model, "-i", "in.raw")["outputs"][0]["values"] == list(b"BMP!")
     assert nnport("run", model, "-i", "/dev/stdin", input="\1\2\3\4").stdout.endswith("uint8 [4]: 1 2 3 4\n")
-    line = refusal("run", model, "-i", written("in.gif", "GIF89a"))
+    line = refusal("run", model, "-i", written("in.dat", "sixsix"))
     assert "4 raw bytes" in line and "found 6 bytes" in line
+    assert "assumed to be raw uint8" in warnings_of(model, "-i", written("in.dat", "four"))
+    assert not warnings_of(model, "-i", written("IN.BIN", "1 2\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("in.txt", b"four", "found text"),
+        ("in", b"0.5 0.2\n", "found text"),
+        ("in.dat", "a line of prose, déjà vu!\n".encode(), "found text"),
+        ("in", b"\0\0\0\x20ftypM4A ", "M4A"),
+        ("in.jpg", b"\0\0\0\x18ftypheic", "HEIC"),
+        ("in.AAC", b"\xff\xf1\x50\x80", "AAC"),
+        ("in", b"\x1a\x45\xdf\xa3", "WebM"),
+        ("in.npy", gzip.compress(bytes(8)), "compressed"),
+        ("in.pkl", pickle.dumps([1.0]), "pickle"),
+    ],
+    ids=range(9),
+)
+def test_a_foreign_format_is_not_read_as_raw(name, content, words):
+    line = refusal("run", echo(End("float32", (None,))), "-i", written(name, content))
+    assert words in line and ".raw or .bin" in line
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(save):
+    a, b = np.float32([1, 2]), np.float32([3, 4])
+    model = echo(End("float32", (2,), name="a"), End("float32", (2,), name="b"))
+
+    def values():
+        return [output["values"] for output in report("run", model, "-i", "in.npz", "-i", "in.npz")["outputs"]]
+
+    save("in.npz", any_name=b)
+    assert values() == [[3, 4], [3, 4]]
+    save("in.npz", b=b, spare=b, a=a)
+    assert values() == [[1, 2], [3, 4]]
+    save("in.npz", a, b)
+    assert values() == [[1, 2], [3, 4]]
+    save("in.npz", x=a, y=b)
+    assert "one called a like input 0, found x, y" in refusal("run", model, "-i", "in.npz", "--random")
+    assert "truncated" in refusal("run", model, "-i", written("in.npz", Path("in.npz").read_bytes()[:-30]), "--random")
+
+
+def test_another_zip_archive_is_no_npz():
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        archive.writestr("data.pkl", "")
+    assert "a ZIP archive that holds data.pkl" in refusal("run", echo(End("float32", (None,))), "-i", "in.zip")
+
+
+@pytest.mark.parametrize(
+    ("names", "files", "values", "words"),
+    [
+        (["right", "left"], ["left.npy", "right.npy"], [1, 0], "left.npy goes to input 1 (left) by its name"),
+        (["serving_default_b:0", "serving_default_a:0"], ["A.npy", "B.npy"], [1, 0], "by its name"),
+        (["right", "left"], ["left_eye.npy", "x.npy"], [0, 1], "by the order of the files, though input 1"),
+        (["input_1", "input_0"], ["input_0.npy", "input_1.npy"], [0, 1], "by the order of the files"),
+        (["right", "left"], ["right.npy", "left.npy"], [0, 1], None),
+        (["right", "left"], ["left=right.npy", "x.npy"], [1, 0], None),
+        (["right", "left"], ["right=left.npy", "left=right.npy"], [0, 1], None),
+    ],
+)
+def test_names_of_files_and_inputs(names, files, values, words):
+    for number, file in enumerate(files):
+        saved([number], file.split("=")[-1])
+    run = [echo(*(End("int32", (1,), name=name) for name in names)), *(f"-i{file}" for file in files)]
+    assert [output["values"][0] for output in report("run", *run)["outputs"]] == values
+    assert words in warnings_of(*run) if words else not warnings_of(*run)
+
+
+def test_a_wrong_or_repeated_name_of_an_input():
+    model = echo(End("int32", (1,), name="a"), End("int32", (1,), name="b"))
+    assert "the name of an input" in refusal("run", model, "-i", "c=" + saved([7]), "--random")
+    assert "found a second" in refusal("run", model, "-i", "a=in.npy", "-i", "a=in.npy")
+    assert report("run", model, "-i", "b=in.npy", "--random")["outputs"][1]["values"] == [7]
+    assert report("run", model, "-i", saved([8], "b=x.npy"), "--random")["outputs"][0]["values"] == [8]
+
+
+@pytest.mark.parametrize("values", [np.int32([1234567891, -(2**31)]), np.int64([2**63 - 1, -(2**53) - 1])])
+def test_integers_are_printed_with_every_digit(values):
+    run = ["run", echo(End(values.dtype.name, (None,))), "-i", saved(values)]
+    assert nnport(*run).stdout.endswith(f": {values[0]} {values[1]}\n")
+    assert repr(report(*run)["outputs"][0]["values"]) == repr(values.tolist())
+    saved(np.concatenate([np.full(20, values[0] - 1), values]))
+    shown = nnport(*run).stdout
+    assert f"min {values[1]}," in shown and shown.endswith(f"max {values[0]} at index 20\n")
+
+
+def test_floats_are_printed_so_that_they_read_back():
+    run = ["run", echo(End("float32", (4,))), "-i", saved(np.float32([0.9, 16777215, 1 + 2**-23, np.nan]))]
+    assert nnport(*run).stdout.endswith(": 0.9 16777215 1.0000001 nan\n")
 
 
 def test_inputs_and_outputs_keep_their_order():

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from command import is_sanitized, nnport, refusal, within, written
 from echo import End, echo
+from PIL import Image
 from test_pictures import BYTES, picture
 from test_sounds import TONE, WAVEFORM, wav
 
@@ -36,28 +38,62 @@ def test_pictures():
     header[18:26] = struct.pack("<ii", 20000, 20000)
     assert "pixels, found 20000 by 20000" in refused(model, "-i", written("in.bmp", header))
     assert "65535 to a side" in refused(model, "-i", written("in.png", png(70000, 1, b"")))
-    assert "expected 16000 by 16000 pixels, found 57 bytes" in refused(
-        model, "-i", written("in.png", png(16000, 16000, b""))
-    )
+    assert "truncated" in refused(model, "-i", written("in.png", png(16000, 16000, b"")))
+    header[18:26] = struct.pack("<ii", 16000, 16000)
+    assert "truncated" in refused(model, "-i", written("in.bmp", header))
+    assert "truncated" in refused(model, "-i", written("in.ppm", "P6 16000 16000 255\n"))
     whole = Path(picture("in.jpg", progressive=True)).read_bytes()
-    last_scan = whole[whole.rindex(b"\xff\xda") : -2]
-    assert "at most 100 scans, found 210" in refused(
-        model, "-i", written("in.jpg", whole[:-2] + last_scan * 200 + whole[-2:])
-    )
-    nnport("run", model, "-i", written("in.jpg", whole + last_scan * 200))  # as a phone appends a film
+    start = whole.index(b"\xff\xda")
+    scans = whole[start : whole.index(b"\xff\xc4", start)] * 200
+    assert "at most 100 scans" in refused(model, "-i", written("in.jpg", whole[:start] + scans + whole[start:]))
+    nnport("run", model, "-i", written("in.jpg", whole + scans))  # as a phone appends a film
 
 
-@needs_a_cap
-def test_a_picture_that_inflates_past_the_memory():
+def enlarged(name, side):
+    """A small picture whose header says that it is a large one."""
+    content = bytearray(Path(picture(name)).read_bytes())
+    if name.endswith("jpg"):
+        struct.pack_into(">HH", content, content.index(b"\xff\xc0") + 5, side, side)
+    elif name.endswith("gif"):
+        struct.pack_into("<HH", content, 6, side, side)
+    elif name.endswith("tif"):
+        for tag in 256, 257:
+            struct.pack_into("<I", content, content.index(struct.pack("<HHI", tag, 4, 1)) + 8, side)
+    elif name.endswith("webp"):
+        picture(name, save_all=True, append_images=[Image.new("RGB", (40, 24))])
+        content = bytearray(Path(name).read_bytes())
+        content[24:30] = (side - 1).to_bytes(3, "little") * 2
+    else:
+        content = png(side, side, b"") if name.endswith("png") else f"P5 {side} {side} 255\n"
+    return written(name, content)
+
+
+@pytest.mark.parametrize("name", ["in.jpg", "in.png", "in.gif", "in.tif", "in.webp", "in.pgm"])
+def test_every_format_has_the_limit_on_pixels(name):
+    assert "268435456 pixels, found 30000 by 30000" in refused(echo(BYTES), "-i", enlarged(name, 30000))
+
+
+def test_a_small_picture_whose_data_inflate_without_end():
     packer = zlib.compressobj(9)
     first, megabyte = (packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     bomb = written("in.png", png(8, 8, first + megabyte * 2000))
-    assert "no memory to decode" in refusal("run", echo(BYTES), "-i", bomb, **within(memory=1 << 27))
+    assert "far more data than its pixels need" in refused(echo(BYTES), "-i", bomb)
+
+
+def test_compressed_sounds_and_arrays():
+    soundfile.write("in.flac", TONE, 16000)
+    content = bytearray(Path("in.flac").read_bytes())
+    content[22:26] = struct.pack(">I", 1 << 30)  # the number of samples
+    assert "at most 268435456 samples, found 1073741824" in refused(echo(WAVEFORM), "-i", written("in.flac", content))
+    np.savez_compressed("in.npz", np.zeros(1 << 20, np.float32))
+    assert "at most 1 MiB once unpacked" in refused(echo(WAVEFORM), "-i", "in.npz")
 
 
 def test_sounds_and_arrays():
     model, slow = echo(WAVEFORM), written("in.wav", wav(TONE, rate=1))
     assert "1/64 of the model's rate of 16000 Hz, found 1 Hz" in refused(model, "-i", slow, "--sample-rate", 16000)
+    fast = written("in.wav", wav(TONE, rate=10**8))
+    assert "at most 4096 times the model's rate" in refused(model, "-i", fast, "--sample-rate", 16000)
     with open("in.npy", "wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (2**31 - 1,) * 16})
     assert "truncated: expected" in refused(model, "-i", "in.npy")

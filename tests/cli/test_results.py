@@ -7,16 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import DIGIT_NAMES, DIGITS, SEVEN, SHARED, nnport, refusal, report, saved, written
+from command import DIGIT_NAMES, DIGITS, SEVEN, SHARED, nnport, refusal, report, saved, warnings_of, written
 from echo import End, echo
 from PIL import Image
 
-SCORES = End("float32", (1, 3))
-
-
-def best(labels, scores=(0.25, 0.5, 0.125)):
-    classes = report("run", echo(SCORES), "-i", saved(scores), "--labels", written("labels.txt", labels))["classes"]
-    return [entry["label"] for entry in classes]
+from tests.tflite.writer import File, const, flex_map
 
 
 @pytest.mark.parametrize("flags", [[], ["--device", "nnapi-reference"]])
@@ -25,65 +20,6 @@ def test_the_demo_reads_its_digit(flags):
     score, name, index = lines[0].split()
     assert (name, index, len(lines)) == ("seven", "(7)", 5)
     assert 0.9 < float(score) <= 1
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        "cat\nrøde dog\nbird",
-        "cat\r\nrøde dog\r\nbird\r\n\r\n",
-        "cat\rrøde dog\rbird\r",
-        "\ufeffcat \n røde dog\t\nbird\n",
-        "cat\r\nrøde dog\r\nbird\r\n".encode("utf-16"),
-        "0 cat\n1  røde dog\n\n2\tbird\n",
-        "\ufeff0: cat\r\n1: røde dog\r\n2: bird\r\n",
-        "1,cat\n2,røde dog\n3,bird\n",
-        '"0","cat",\r\n"1","røde dog",\r\n,,\r\n"2","bird",\r\n,,\r\n',
-        "background\ncat\nrøde dog\nbird\n",
-    ],
-)
-def test_forms_of_a_label_file(labels):
-    assert best(labels) == ["røde dog", "cat", "bird"]
-
-
-def test_odd_labels_keep_their_place_and_their_numbers():
-    assert best("a\n\nc\n") == [None, "a", "c"]
-    assert best("0 a\n2 c\n") == [None, "a", "c"]
-    assert best('0,"a, ""b"""\n1,"\n2,c;') == ['"', 'a, "b"', "c"]
-    assert best(",\n;\n,,") == [";", ",", ",,"]
-    assert best("5 cents\n10 cents\n20 cents\n") == ["10 cents", "5 cents", "20 cents"]
-    assert best("a\nb\nc\n", [np.nan, -1, 0]) == ["c", "b", "a"]
-
-
-def test_labels_stay_text():
-    assert best(b'a\n\x1b[31m"b\xff\xc2\x9b\nc\n')[0] == '\x1b[31m"b\ufffd\x9b'
-    shown = nnport("run", echo(SCORES), "-i", "in.npy", "--labels", "labels.txt", "--top", 1).stdout
-    assert shown == ' 0.5000  \\x1b[31m"b\\xff\\xc2\\x9b (1)\n'
-
-
-@pytest.mark.parametrize(
-    ("labels", "words"),
-    [
-        ("a\nb\n", "expected 3 labels for output 0 (float32 [1,3]), found 2"),
-        ("\n", "found none"),
-        (b"a\0b", "found binary data"),
-    ],
-)
-def test_bad_labels(labels, words):
-    line = refusal("run", echo(SCORES), "--random", "--labels", written("labels.txt", labels), "-o", "out")
-    assert "labels.txt: " in line and words in line
-
-
-def test_labels_come_from_the_model_unless_given():
-    model = echo(End("uint8", (3,), 0.5, 10, labels="a\nb\nc\n"))
-    assert report("run", model, "-i", saved(np.uint8([0, 10, 13])))["classes"][0] == {
-        "index": 2,
-        "label": "c",
-        "score": 1.5,
-    }
-    assert report("run", model, "-i", "in.npy", "-l", written("other.txt", "x\ny\nz"))["classes"][0]["label"] == "z"
-    done = nnport("run", written(model, Path(model).read_bytes()[:-30]), "-i", "in.npy")
-    assert "warning" in done.stderr and done.stdout.endswith(": -5 0 1.5\n")
 
 
 def run_beside_a_picture(ends, arrays, *flags):
@@ -95,7 +31,7 @@ def run_beside_a_picture(ends, arrays, *flags):
     return found, np.asarray(Image.open("drawn.png")).any(axis=2)
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=["TensorFlow 1", "TensorFlow 2"])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1), (0, 2, 1, 3), (3, 0, 1, 2)], ids=str)
 def test_boxes(order):
     boxes = [[[0.25, 0.5, 0.75, 1.5], [0, 0, 1, 0.4], [0, 0, 1, 0.2]]]
     outputs = [np.float32(values) for values in (boxes, [[1, 0, 0]], [[0.75, 0.25, 0.9]], [2])]
@@ -110,6 +46,86 @@ def test_boxes(order):
     assert not ink[:, :100].any() and not ink[:25].any() and not ink[40:74, 101:199].any()
 
 
+def four_outputs(*outputs, names="wxyz"):
+    ends = [End("float32", np.shape(values), name=name) for values, name in zip(outputs, names, strict=True)]
+    return [echo(*ends), *(f"-i{saved(np.float32(values), f'{i}.npy')}" for i, values in enumerate(outputs))]
+
+
+def test_the_roles_of_four_outputs_follow_from_their_values_and_are_named():
+    box = [[[0, 0, 0.5, 0.5]]]
+    run = four_outputs(box, [[0.75]], [[16]], [1])
+    assert [(found["index"], found["score"]) for found in report("run", *run)["boxes"]] == [(16, 0.75)]
+    assert "2 classes, 1 scores and 3 their count; --plain" in warnings_of(*run)
+    assert "boxes" not in report("run", *run, "--plain")
+    run = four_outputs(box, [[1]], [[0]], [1], names=["boxes", "scores", "classes", "count"])
+    assert [(found["index"], found["score"]) for found in report("run", *run)["boxes"]] == [(0, 1)]
+    assert "boxes" not in report("run", *four_outputs(box, [[0.75]], [[0.25]], [1]))
+    assert "boxes" not in report("run", *four_outputs([[[10, 10, 200, 200]]], [[16]], [[0.75]], [1]))
+
+
+def detector():
+    """It has four classes, and finds class 2."""
+    file, sizes = File(), {"y_scale": 1.0, "x_scale": 1.0, "h_scale": 1.0, "w_scale": 1.0}
+    scores = file.main.input(np.zeros((1, 1, 5), np.float32))
+    file.main.outputs = file.main.add(
+        "TFLite_Detection_PostProcess",
+        [const(np.zeros((1, 1, 4), np.float32)), scores, const(np.float32([[0.5, 0.5, 0.5, 0.5]]))],
+        [np.zeros(shape, np.float32) for shape in [(1, 1, 4), (1, 1), (1, 1), (1,)]],
+        flex_map(max_detections=1, max_classes_per_detection=1, num_classes=4, nms_iou_threshold=0.5, **sizes),
+    )
+    return [written("detector.tflite", file.write()), "-i", saved(np.float32([[[0, 0, 0, 0.75, 0]]]))]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "a\nb\ncat\nd",
+        "???\na\n???\ncat\nd",
+        "background\n\na\nb\ncat\nd",
+        "1 a\n2 b\n3 cat\n4 d",
+        "1 a\n3 cat\n4 d",
+        "0 a\n2 cat\n3 d",
+        "a\n\ncat\nd",
+    ],
+)
+def test_a_detectors_labels(labels):
+    assert report("run", *detector(), "-l", written("l.txt", labels))["boxes"][0]["label"] == "cat"
+
+
+@pytest.mark.parametrize("labels", ["a\ncat\nd", "0 a\n1 cat\n2 d", "a\nb\nc\nd\ne", "a\nb\nc\nd\ne\nf"])
+def test_a_detector_refuses_the_labels_of_another_model(labels):
+    assert "expected 4 labels for the detector's classes" in refusal("run", *detector(), "-l", written("l.txt", labels))
+
+
+def test_labels_that_cannot_be_checked_say_so():
+    run = [*four_outputs([[[0, 0, 1, 1]]], [[0]], [[0.75]], [1]), "-l", written("l.txt", "???\ncat\ndog")]
+    assert report("run", *run)["boxes"][0]["label"] == "cat"
+    assert "does not say how many classes" in warnings_of(*run)
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask", "flags", "first"),
+    [
+        ((1, 3, 16, 24), (1, 9, 16, 24), [], True),
+        ((1, 3, 16, 24), (1, 2, 8, 12), [], True),
+        ((1, 3, 16, 16), (1, 16, 16, 16), [], True),
+        ((1, 16, 24, 3), (1, 9, 16, 24), [], True),
+        ((1, 3, 16, 24), (1, 16, 24, 9), [], False),
+        ((1, 16, 16, 3), (1, 16, 16, 16), [], False),
+        ((1, 16, 16, 3), (1, 16, 16, 16), ["--channels", "first"], True),
+        ((1, 3, 16, 24), (1, 9, 16, 24), ["--channels", "last"], False),
+    ],
+)
+def test_a_masks_layout_follows_the_inputs(picture, mask, flags, first):
+    scores = np.zeros(mask, np.float32)
+    scores[(0, 1) if first else (..., 1)] = 1
+    Image.new("RGB", (9, 9)).save("in.png")
+    model = echo(End("float32", mask), unused=End("uint8", picture))
+    run = [model, "-i", saved(scores), "-i", "in.png", "--draw", "drawn.png", *flags]
+    assert [(entry["index"], entry["share"]) for entry in report("run", *run)["mask"]] == [(1, 1)]
+    assert ("--channels settles it" in warnings_of(*run)) == (not flags and mask[1] > 2)
+
+
 FOREGROUND = np.pad(np.ones((1, 5, 5), np.int32), [(0, 0), (5, 0), (5, 0)])
 
 
@@ -122,6 +138,13 @@ def test_masks(mask):
     found, ink = run_beside_a_picture([End(mask.dtype.name, mask.shape)], [mask])
     assert [(entry["index"], entry["share"]) for entry in found["mask"]] == [(0, 0.75), (1, 0.25)]
     assert ink[50:, 100:].all() and ink[22:].sum() == 50 * 100
+
+
+def test_the_one_label_of_a_mask_is_the_foregrounds():
+    mask = np.float32(FOREGROUND[..., None] * 8 - 4)
+    run = [echo(End("float32", mask.shape)), "-i", saved(mask), "-l", written("l.txt", "person")]
+    assert [entry["label"] for entry in report("run", *run)["mask"]] == [None, "person"]
+    assert "logits need --threshold 0" in warnings_of(*run)
 
 
 def test_drawing_needs_a_picture_and_something_to_draw():
@@ -151,6 +174,13 @@ def test_a_folder_goes_on_past_a_bad_file():
     assert sorted(map(str, Path("out").rglob("*.npy*"))) == ["out/a.png/output_0.npy", "out/c.png/output_0.npy"]
     assert done.stderr == "nnport: in: 1 of 3 files failed\n"
     assert "expected files, found none" in refusal("run", DIGITS, "-i", "in/subfolder")
+
+
+def test_a_guess_is_named_once_for_a_folder():
+    Path("in").mkdir()
+    for name in "ab":
+        shutil.copy(SEVEN, f"in/{name}")
+    assert warnings_of(echo(End("float32", (8, 8))), "-i", "in").count("no normalisation") == 1
 
 
 def test_a_terminal_shows_progress():

@@ -1,7 +1,9 @@
 """The files that the command writes appear whole or not at all, and earlier ones outlive a failure."""
 
 import ctypes
+import os
 import resource
+import stat
 import subprocess
 from pathlib import Path
 
@@ -33,6 +35,19 @@ def test_no_room_or_a_read_only_folder_changes_nothing(name):
     assert "cannot write: File too large" in refusal(*WRITERS[name], preexec_fn=file_size_limit(100))
     Path("out").chmod(0o555)
     assert "cannot write: Permission denied" in refusal(*WRITERS[name], preexec_fn=obey_permissions)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_replaced_file_keeps_its_mode_and_owner(name):
+    nnport(*WRITERS[name], umask=0o027)
+    (path,) = Path("out").iterdir()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+    owner = (12, 34) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(path, *owner)
+    for mode in 0o600, 0o664:
+        path.chmod(mode)
+        nnport(*WRITERS[name], umask=0o022)
+        assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_uid, path.stat().st_gid) == (mode, *owner)
 
 
 def test_outputs_are_written_all_or_none():
