@@ -194,7 +194,7 @@ test-packages:
 	@.ci/apt-install $(TEST_PACKAGES)
 	@.ci/apt-install $(ARMNN_PACKAGES) || echo 'This system has no Arm NN 20.08, so the tests of that plug-in will skip.' >&2
 
-build-aarch64/root/ready:
+build-aarch64/root/ready: Makefile
 	.ci/arm64-root $(@D) $(CROSS_LIBRARIES)
 	touch $@
 
