@@ -6,14 +6,34 @@ long to a thread of its own, and waits in a way that a signal ends. Python does 
 
 import _thread
 import contextlib
+import os
+import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
 
 _LOOK_SECONDS = 0.05  # a signal that another thread caught wakes nobody
+_IDLE_SECONDS = 0.05  # for which a thread waits for another job
+_idle: list["queue.SimpleQueue[Job[Any]]"] = []  # the inboxes of those threads
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _serve(inbox: "queue.SimpleQueue[Job[Any]]") -> None:
+    while True:
+        try:
+            job = inbox.get(timeout=_IDLE_SECONDS)
+        except queue.Empty:
+            with contextlib.suppress(ValueError):  # it has just been taken, and a job is on its way
+                _idle.remove(inbox)
+                return
+            continue
+        job._work()
+        _idle.append(inbox)
+        job._ring()
+        del job
 
 
 class Job(Generic[Result]):
@@ -29,8 +49,9 @@ class Job(Generic[Result]):
 
     def result(self) -> Result:
         """Makes the call. If a signal's handler raises an exception meanwhile, the call goes on."""
-        if threading.current_thread() is not threading.main_thread() or not self._start_thread():
+        if threading.current_thread() is not threading.main_thread() or not self._hand_over():
             self._work()
+            self._ring()
         while not self._ended:
             self._bell.acquire(timeout=_LOOK_SECONDS)
         if self._errors:
@@ -52,11 +73,16 @@ class Job(Generic[Result]):
     def ended(self) -> bool:
         return self._ended
 
-    def _start_thread(self) -> bool:
+    def _hand_over(self) -> bool:
         try:
-            _thread.start_new_thread(self._work, ())
-        except RuntimeError:  # there are too many threads, or Python is exiting
-            return False
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = queue.SimpleQueue()
+            try:
+                _thread.start_new_thread(_serve, (inbox,))
+            except RuntimeError:  # there are too many threads, or Python is exiting
+                return False
+        inbox.put(self)
         return True
 
     def _work(self) -> None:
@@ -68,6 +94,7 @@ class Job(Generic[Result]):
             self._results.append(work())
         except BaseException as error:
             self._errors.append(error)
-        del work
+
+    def _ring(self) -> None:
         self._ended = True
         self._bell.release()

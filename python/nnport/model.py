@@ -149,13 +149,15 @@ class Model:
         return f"<nnport.Model ({inputs}) -> ({outputs})>"
 
     def _compute(self, values: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> list[Array]:
+        ordered = values if len(values) == len(self.inputs) and not named else self._in_order(values, named)
+        return self._runner(*[spec._accept(value) for spec, value in zip(self.inputs, ordered, strict=True)])
+
+    def _in_order(self, values: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> list[ArrayLike]:
         rest = [spec.name for spec in self.inputs[len(values) :]]
         if len(values) > len(self.inputs) or named.keys() != set(rest):
             names = [spec.name for spec in self.inputs]
             raise TypeError(f"expected the inputs {names}, found {len(values)} by position and {list(named)} by name")
-        ordered = [*values, *(named[name] for name in rest)]
-        arrays = [spec._accept(value) for spec, value in zip(self.inputs, ordered, strict=True)]
-        return self._runner(*arrays)
+        return [*values, *(named[name] for name in rest)]
 
 
 def load(

@@ -78,6 +78,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "nnport_runner_set_profiler": (c.c_int, c.c_void_p, c.c_void_p, c.c_void_p),
     "nnport_runner_set_seed": (c.c_int, c.c_void_p, c.c_uint64),
     "nnport_runner_set_time_limit": (c.c_int, c.c_void_p, c.c_uint64),
+    "nnport_runner_compilation": (c.c_void_p, c.c_void_p),
+    "nnport_compilation_get_placement": (c.c_int, c.c_void_p, c.c_uint32, *[c.POINTER(c.c_char_p)] * 2),
     "nnport_runner_interrupt": (None, c.c_void_p),
     "nnport_runner_hold_data": (c.c_void_p, c.POINTER(RunnerTensor)),
     "nnport_runner_release_data": (None, c.c_void_p),
@@ -150,7 +152,14 @@ def version() -> str:
     return text(library().nnport_version())
 
 
+@functools.cache
+def _load_plug_ins() -> None:
+    """The first question about devices does so, and a plug-in may never answer."""
+    Job(lambda: check(library().ANeuralNetworks_getDeviceCount(c.c_uint32()))).result()
+
+
 def device_count() -> int:
+    _load_plug_ins()
     count = c.c_uint32()
     check(library().ANeuralNetworks_getDeviceCount(count))
     return count.value
@@ -160,7 +169,7 @@ def devices() -> list[str]:
     """The names of the built-in devices, and of the plug-ins loaded so far."""
     api, device, name = library(), c.c_void_p(), c.c_char_p()
     names = []
-    for index in range(Job(device_count).result()):  # the first count loads the plug-ins
+    for index in range(device_count()):
         check(api.ANeuralNetworks_getDevice(index, device) or api.ANeuralNetworksDevice_getName(device, name))
         names.append(text(name.value))
     return names

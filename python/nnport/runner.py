@@ -21,6 +21,7 @@ from nnport.native import MAX_RANK, UNKNOWN, NnportError, c_string, check, libra
 
 Array = NDArray[Any]
 
+_QUICK_FILE_BYTES = 128 << 20  # such a file loads in well under a second
 _QUICK_SECONDS = 0.1
 _QUICK_LIMIT_NS = 500_000_000
 _PATIENCE_SECONDS = 1.0  # with a run that was interrupted
@@ -87,6 +88,13 @@ def _array(tensor: native.RunnerTensor, *, held: bool = False) -> Array:
     return np.ndarray(shape, dtype, memory)
 
 
+def _is_large(model: str | os.PathLike[str] | bytes) -> bool:
+    try:
+        return (len(model) if isinstance(model, bytes) else os.stat(model).st_size) > _QUICK_FILE_BYTES
+    except (OSError, ValueError):  # opening it will say why
+        return False
+
+
 class _Handle:
     """An nnport_runner. It is closed with the last reference, so never under a call that is using it."""
 
@@ -101,6 +109,17 @@ class _Handle:
         self.closer.atexit = False  # a daemon thread may still be running it
         self.inputs = [api.nnport_runner_input(pointer, i)[0] for i in range(api.nnport_runner_input_count(pointer))]
         self.outputs = [api.nnport_runner_output(pointer, i)[0] for i in range(api.nnport_runner_output_count(pointer))]
+
+    def is_placed_on_built_in_devices(self) -> bool:
+        """An IF or a WHILE does not count as that: the placement says nothing of what is inside."""
+        api, device, why = library(), c.c_char_p(), c.c_char_p()
+        compilation = api.nnport_runner_compilation(self.pointer)
+        operation = 0
+        while not api.nnport_compilation_get_placement(compilation, operation, device, why):
+            if text(device.value) not in native.BUILT_IN_DEVICES:
+                return False
+            operation += 1
+        return True
 
     def interrupt(self) -> None:
         library().nnport_runner_interrupt(self.pointer)
@@ -126,12 +145,13 @@ class Runner:
         self._library = library()
         names = c_string("device", device), c_string("signature", signature)
         options = native.Options(c.sizeof(native.Options), unsigned("threads", threads), *names)
-        handle = Job(lambda: _Handle(model, options)).result()
+        self._device = device
+        load = functools.partial(_Handle, model, options)
+        handle = Job(load).result() if self._may_use_plug_in() or _is_large(model) else load()
         self._handle: _Handle | None = handle
         self._quick: _Handle | None = None  # the same, while runs need no Job
         self._job: Job[None] | None = None  # in progress, or left behind by an exception
         self._lock = threading.RLock()  # a signal's handler may come back in
-        self._device = device
         self._limit_ns = 0
         self._largest = [tensor.length for tensor in handle.inputs]
         self._viewed = [0] * len(handle.outputs)  # the most bytes of each that a view has covered
@@ -278,7 +298,11 @@ class Runner:
 
     def _may_use_plug_in(self) -> bool:
         built_in = native.BUILT_IN_DEVICES
-        return self._device not in built_in and native.device_count() > len(built_in)
+        others_loaded = native.device_count() > len(built_in)
+        return others_loaded if self._device is None else self._device not in built_in
+
+    def _is_built_in(self, handle: _Handle) -> bool:
+        return not self._may_use_plug_in() or (self._device is None and handle.is_placed_on_built_in_devices())
 
     def _must_repeat(self, code: int) -> bool:
         """Takes the result of a run that was no Job."""
@@ -303,7 +327,7 @@ class Runner:
         finally:
             job.end(handle.interrupt, _PATIENCE_SECONDS / 4)
         self._job = None
-        if time.monotonic() - start < _QUICK_SECONDS and not self._overran and not self._may_use_plug_in():
+        if time.monotonic() - start < _QUICK_SECONDS and not self._overran and self._is_built_in(handle):
             limit = min(self._limit_ns or _QUICK_LIMIT_NS, _QUICK_LIMIT_NS)
             check(self._library.nnport_runner_set_time_limit(handle.pointer, limit))
             self._quick = self._handle

@@ -1,4 +1,4 @@
-/* A plug-in that takes every operation, and never returns from the entry that STUCK_IN names. It first writes a line.
+/* A plug-in that wins every operation, and never returns from the entry that STUCK_IN names. It first writes a line.
  */
 #include <nnport/driver.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     info->name = "stuck";
     info->version = "1";
     info->feature_level = ANEURALNETWORKS_FEATURE_LEVEL_8;
-    info->float32 = info->float16 = info->quantised = info->other = (nnport_figures){2, 2};
+    info->float32 = info->float16 = info->quantised = info->other = (nnport_figures){1e-6f, 1e-6f};
     return 0;
 }
 

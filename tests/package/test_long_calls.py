@@ -117,13 +117,13 @@ model(FOR_EVER)
     assert lines_of(start(script)) == []
 
 
-@pytest.mark.parametrize("isolated", ["0", "1"])
+@pytest.mark.parametrize(("isolated", "device"), [("0", None), ("1", "stuck")])
 @pytest.mark.parametrize("entry", ["describe", "prepare", "execute"])
-def test_ctrl_c_leaves_a_stuck_plug_in(start, entry, isolated):
-    script = """
+def test_ctrl_c_leaves_a_stuck_plug_in(start, entry, isolated, device):
+    script = f"""
 def use():
     global model
-    model = nnport.load("neg.tflite", device="stuck")
+    model = nnport.load("neg.tflite", device={device!r})
     model(A), model(A)
 outcome(use)
 if "model" in globals():

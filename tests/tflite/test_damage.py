@@ -19,7 +19,7 @@ NAMES = [name for name in all_cases() if not name.startswith("WHILE")]
 def survives(content):
     """Whether it ran."""
     try:
-        with Runner(content, threads=1) as model:
+        with Runner(content, threads=1, time_limit=15) as model:
             if sum(t.array.size for t in model.inputs + model.outputs) < 2**20:
                 model.run()
     except NnportError as error:
