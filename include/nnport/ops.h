@@ -72,8 +72,9 @@ enum {
      * element of `holds` fails the computation, with the bytes of `reason` as the text. */
     NNPORT_OP_CHECK,
     /* The operands of QUANTIZED_LSTM, and then time_major: BOOL. Its steps over a sequence, so the input and the last
-     * output have rank 3. As in a .tflite file, the projection clip limits the stored number rather than the real one:
-     * to as many whole steps on either side of 0, and 127 at most. */
+     * output have rank 3. Two details follow LiteRT instead. The projection clip limits the stored number rather than
+     * the real one: to as many whole steps on either side of 0, and 127 at most. And in each whole group of 16 units,
+     * the last shift of a peephole's term rounds halves up rather than away from zero. */
     NNPORT_OP_INTEGER_LSTM,
     /* x: TENSOR_QUANT8_ASYMM_SIGNED [B, N], feature_weights: TENSOR_QUANT8_SYMM [F, N], time_weights:
      * TENSOR_QUANT16_SYMM [F, M], bias: optional TENSOR_INT32 [F / rank], state: TENSOR_QUANT16_SYMM [B, F M], rank:

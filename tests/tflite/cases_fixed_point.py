@@ -71,7 +71,8 @@ class Lstm:
         a = fixed.saturate(a + product(self.now["h"], self.h.scale, self.r[g], scale))
         if peephole:
             seen = steps_of(peephole) * self.now["c"]
-            a = fixed.saturate(a + fixed.rescale(seen, fixed.ratio(peephole.scale, self.c.scale, scale)))
+            halves_up = np.arange(self.units) < self.units // 16 * 16
+            a = fixed.saturate(a + fixed.rescale(seen, fixed.ratio(peephole.scale, self.c.scale, scale), halves_up))
         if norm:
             a = np.stack([fixed.normalise(row, steps_of(norm), steps_of(self.biases[g]), norm.scale) for row in a])
         return fixed.tanh(a) if g == "c" else fixed.sigmoid(a)
@@ -169,6 +170,9 @@ add(
     steps=0,
     unlike_litert="it gives peepholes to only as many units as there are outputs",
 )
+coarse = Lstm("peephole", batches=4, units=47, cell_bits=10)  # Many of its peepholes' terms are halves.
+coarse.peepholes = {g: const(stored(np.int16, 47, 2**-5, reach=20)) for g in "ifo"}
+add(SEQUENCE, *coarse.model(5), steps=0)
 add("LSTM", *basic_lstm(2, 7, 5, 0.004), steps=0, unlike_litert="on x86 its right shift rounds negative halves up")
 add("LSTM", *basic_lstm(1, 50, 40, 0.021), steps=0)  # At this scale there is no right shift.
 add("SVDF", *svdf(2, 7, 5, 2, 4), steps=0)

@@ -23,9 +23,10 @@ def ratio(a, b, c):
     return np.float32(a) * np.float32(b) / np.float32(c)
 
 
-def rescale(v, factor):
+def rescale(v, factor, halves_up=False):
     fraction, exponent = math.frexp(factor)
-    return shift(times(v << max(exponent, 0), int(fraction * 2**31), 31), max(-exponent, 0))
+    v, right = times(v << max(exponent, 0), int(fraction * 2**31), 31), max(-exponent, 0)
+    return np.where(halves_up, v + (1 << right >> 1) >> right, shift(v, right))
 
 
 def q15(x):

@@ -10,6 +10,7 @@ import pytest
 from nnport.native import NnportError, library
 from nnport.runner import Runner
 from tests.tflite.cases import NONE, SAME, VALID, f32, floats, i32, quantised
+from tests.tflite.cases_fixed_point import Lstm
 from tests.tflite.cases_state import accumulate, handle, start_variables
 from tests.tflite.writer import File, Graph, byte, const, tensor
 
@@ -192,6 +193,16 @@ def test_refuses_what_is_no_model(tmp_path):
     ],
 )
 def test_refuses_a_model_that_makes_no_sense(file, reason):
+    assert reason in refusal(file)
+
+
+@pytest.mark.parametrize(
+    ("intermediates", "reason"),
+    [([quantised(X)] * 12, "8-bit gates (12 intermediates)"), ([tensor(X)] * 5, "intermediate 4 has no scale")],
+)
+def test_refuses_an_integer_lstm_whose_arithmetic_it_cannot_follow(intermediates, reason):
+    file, _ = Lstm().model(count=1)
+    file.main.operators[0] = (*file.main.operators[0][:4], intermediates)
     assert reason in refusal(file)
 
 

@@ -10,6 +10,12 @@ static int64_t centred(const tensor *t, size_t i) { return load_int(t, i) - t->z
 
 static int64_t rescale(int64_t v, double ratio) { return nnport_fixed_scale(v, nnport_fixed_multiplier(ratio)); }
 
+static int64_t rescale_halves_up(int64_t v, double ratio) {
+    const multiplier m = nnport_fixed_multiplier(ratio);
+    const int right = MAX(-m.exponent, 0);
+    return (nnport_fixed_scale(v, (multiplier){m.fraction, m.exponent + right}) + (INT64_C(1) << right >> 1)) >> right;
+}
+
 /* Element i of two matrices' rows laid end to end. */
 static int64_t joined(const tensor *left, const tensor *right, size_t row, size_t i) {
     const size_t n = left->shape.dim[1];
@@ -49,7 +55,7 @@ typedef struct {
     size_t batch, row, units; /* the row is that of x and of the output */
     const tensor *h;          /* with h_row, where the last output is */
     size_t h_row;
-    bool clips_stored;
+    bool as_tflite;    /* INTEGER_LSTM */
     int cell_exponent; /* the cell state's scale is 2 to this */
     int64_t *c, *gate[GATE_COUNT];
 } step;
@@ -98,7 +104,9 @@ static int64_t *compute_gate(const step *s, int k) {
         a[u] = saturate16(a[u] + rescale(from_h, g->r->scale * cell->h->scale / scale));
         if (!given(g->peephole)) continue;
         const int64_t from_c = load_int(g->peephole, u) * s->c[u];
-        a[u] = saturate16(a[u] + rescale(from_c, ldexp(g->peephole->scale, s->cell_exponent) / scale));
+        const double ratio = ldexp(g->peephole->scale, s->cell_exponent) / scale;
+        const bool halves_up = s->as_tflite && u / 16 < s->units / 16;
+        a[u] = saturate16(a[u] + (halves_up ? rescale_halves_up(from_c, ratio) : rescale(from_c, ratio)));
     }
     if (given(g->norm) && s->units) normalise(a, (int64_t)s->units, g);
     for (size_t u = 0; u < s->units; u++) a[u] = k == GATE_C ? nnport_fixed_tanh(a[u], 3) : nnport_fixed_sigmoid(a[u]);
@@ -130,9 +138,9 @@ static void update_output(const step *s) {
             h = given(cell->projection_bias) ? load_int(cell->projection_bias, o) : 0;
             for (size_t u = 0; u < s->units; u++) h += load_int(cell->projection, o * s->units + u) * (m[u] - m_zero);
             h = rescale(h, cell->projection->scale * m_scale / cell->h->scale);
-            if (!s->clips_stored) h = clip(h, s->layer->projection_clip, cell->h->scale, INT16_MAX);
+            if (!s->as_tflite) h = clip(h, s->layer->projection_clip, cell->h->scale, INT16_MAX);
             h = saturate8(h + cell->h->zero_point);
-            if (s->clips_stored) h = clip(h, s->layer->projection_clip, cell->h->scale, INT8_MAX);
+            if (s->as_tflite) h = clip(h, s->layer->projection_clip, cell->h->scale, INT8_MAX);
         } else {
             h = m[o];
         }
@@ -161,7 +169,7 @@ static int quantised_lstm(const op_call *call) {
     step s = {.layer = &layer,
               .in = call->in,
               .units = unit_count(layer.cell),
-              .clips_stored = call->code == NNPORT_OP_INTEGER_LSTM,
+              .as_tflite = call->code == NNPORT_OP_INTEGER_LSTM,
               .cell_exponent = (int)lroundf(log2f(layer.cell->c->scale))};
     int64_t *scratch = alloc_array(s.units, (1 + GATE_COUNT) * sizeof *scratch);
     if (!scratch) return nnport_out_of_memory(call->st, "the gates");

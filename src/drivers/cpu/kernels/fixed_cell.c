@@ -77,10 +77,12 @@ INLINE vi product(vh a, vh b, const int half) {
 
 static void add_peephole(const fixed_gate *g, const int16_t *c, const int16_t *from, int16_t *to, size_t count) {
     for (size_t i = 0; i < count; i += SHORTS) {
+        const vh away = (vh)~vb_first(i < g->halves_up ? 2 * MIN(SHORTS, g->halves_up - i) : 0);
         vi sums[2];
         EACH (h, 2) {
-            const vi seen = product(vh_load(g->peephole + i), vh_load(c + i), h);
-            sums[h] = widen(vh_load(from + i), h) + vi_scale(seen, g->peephole_ratio);
+            const vi seen = vi_scale_up(product(vh_load(g->peephole + i), vh_load(c + i), h), g->peephole_ratio);
+            const vi down = widen(away, h) & (seen >> 31);
+            sums[h] = widen(vh_load(from + i), h) + vi_shift_ties(seen, g->peephole_ratio.right, down);
         }
         vh_store(to + i, vh_pack(sums[0], sums[1]));
     }

@@ -49,6 +49,7 @@ typedef struct {
     const int16_t *peephole, *norm;
     const int16_t *bias_low, *bias_high; /* the halves of the int32_t that follows the norm */
     fixed_ratio peephole_ratio, norm_ratio;
+    size_t halves_up;      /* for so many of the first units, the right shift of the peephole rounds halves up */
     int32_t flat_variance; /* stands in for one below 1 */
 } fixed_gate;
 

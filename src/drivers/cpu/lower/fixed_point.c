@@ -166,6 +166,7 @@ static fixed_gate gate_at(const op *o, uint32_t g, const fixed_cell *cell) {
         const double scale = ldexp(in_operand(o, peephole)->scale, cell->cell_bits - 15);
         gate.peephole = padded_shorts(o->p, constant_at(o, peephole), 1, cell->units);
         gate.peephole_ratio = nnport_fixed_ratio((float)(scale / nnport_float_param(o, GATE_SCALES + g)));
+        gate.halves_up = o->operation->code == NNPORT_OP_INTEGER_LSTM ? cell->units / 16 * 16 : 0;
     }
     if (has_input(o, NORMS + g)) {
         const float scale = in_operand(o, NORMS + g)->scale;

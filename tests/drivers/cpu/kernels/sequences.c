@@ -99,7 +99,8 @@ static void check_fixed_cell(trial *t) {
         *g = (fixed_gate){.bias_low = rows, .bias_high = rows + padded, .flat_variance = pick(t, 1, 3)};
         g->peephole = pick(t, 0, 2) == 1 ? rows + 2 * padded : NULL;
         g->norm = pick(t, 0, 2) == 1 ? rows + 3 * padded : NULL;
-        g->peephole_ratio = nnport_fixed_ratio(random_ratio(t, -15));
+        g->peephole_ratio = nnport_fixed_ratio(random_ratio(t, pick(t, 0, 1) ? -15 : -3));
+        g->halves_up = pick(t, 0, (int32_t)cell.units);
         g->norm_ratio = nnport_fixed_ratio(random_ratio(t, -6));
     }
     fixed_cell_job job = {.cell = &cell, .sums = random_padded(t, GATES - cell.coupled, cell.units)};

@@ -17,17 +17,22 @@ INLINE vi vi_within(vi v, int32_t limit) {
     return (outside & ((limit ^ sign) - sign)) | (~outside & v);
 }
 
-/* v / 2^n, with halves rounded away from zero. */
-INLINE vi vi_shift_rounding(vi v, int32_t n) {
+/* v / 2^n. Halves go down in the lanes where `down` is all ones, and up in those where it is 0. */
+INLINE vi vi_shift_ties(vi v, int32_t n, vi down) {
     const int32_t mask = (int32_t)((1u << n) - 1);
-    return (v >> n) - ((v & mask) > (mask >> 1) - (v >> 31));
+    return (v >> n) - ((v & mask) > (mask >> 1) - down);
 }
 
-/* A result past 2^29 may come out as any other that is. */
-INLINE vi vi_scale(vi v, fixed_ratio ratio) {
+/* With halves rounded away from zero. */
+INLINE vi vi_shift_rounding(vi v, int32_t n) { return vi_shift_ties(v, n, v >> 31); }
+
+/* All of a ratio but its right shift. A result past 2^29 may come out as any other that is. */
+INLINE vi vi_scale_up(vi v, fixed_ratio ratio) {
     if (ratio.left) v = (vi)((vu)vi_within(v, 1 << (30 - ratio.left)) << ratio.left);
-    return vi_shift_rounding(vi_multiply_q31(v, vi_splat(ratio.fraction)), ratio.right);
+    return vi_multiply_q31(v, vi_splat(ratio.fraction));
 }
+
+INLINE vi vi_scale(vi v, fixed_ratio ratio) { return vi_shift_rounding(vi_scale_up(v, ratio), ratio.right); }
 
 /* The first half of the result has the lanes as saturated bytes, once `zero` is added. */
 INLINE vb vb_from_shorts(vh v, int16_t zero) {
