@@ -83,10 +83,10 @@ value *nnport_cast(net *n, value *x, const value *like) {
 }
 
 value *nnport_as_int32(net *n, value *x) {
-    if (x->type != I64) return nnport_cast(n, x, OF_TYPE(I32));
-    value *within = clamp(n, x, INT32_MIN, INT32_MAX);
-    within->shape = x->shape;
-    return nnport_cast(n, within, OF_TYPE(I32));
+    value *narrow = nnport_cast(n, x, OF_TYPE(I32));
+    if (x->type != I64) return narrow;
+    value *fits = compare(n, NN(EQUAL), nnport_cast(n, narrow, x), x);
+    return nnport_checked(n, narrow, fits, "an index, size or axis must fit in 32 bits");
 }
 
 value *nnport_checked(net *n, value *x, value *holds, const char *reason) {

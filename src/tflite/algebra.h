@@ -62,7 +62,7 @@ value *nnport_convert(net *n, value *x, const value *like);
 /* The same stored numbers in the type and quantisation of `like`. */
 value *nnport_cast(net *n, value *x, const value *like);
 
-/* For indices, sizes and parameters. It saturates, which keeps what a huge one means: "to the end", or an error. */
+/* An int64 that does not fit is a failure. */
 value *nnport_as_int32(net *n, value *x);
 static inline value *as_int32(net *n, value *x) { return nnport_as_int32(n, x); }
 

@@ -2,25 +2,11 @@
 
 import functools
 
-import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.tflite.cases import all_cases
-
-
-def run(interpreter, *inputs):
-    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
-        if tuple(details["shape"]) != value.shape:
-            interpreter.resize_tensor_input(details["index"], value.shape)
-            interpreter.allocate_tensors()
-        if value.size:
-            interpreter.set_tensor(details["index"], value)
-    interpreter.invoke()
-    outputs = interpreter.get_output_details()
-    return [
-        interpreter.get_tensor(y["index"]) if y["shape"].all() else np.empty(y["shape"], y["dtype"]) for y in outputs
-    ]
+from tests.tflite.drawn.litert import invoke
 
 
 @pytest.mark.parametrize("name", [name for name, case in all_cases().items() if not case.unlike_litert])
@@ -31,7 +17,7 @@ def test_litert_gives_the_expected_answer(name):
         try:
             interpreter = Interpreter(model_content=case.file.write(), experimental_op_resolver_type=resolver)
             interpreter.allocate_tensors()
-            return case.check(functools.partial(run, interpreter))
+            return case.check(functools.partial(invoke, interpreter))
         except (AssertionError, RuntimeError, ValueError) as error:
             failures.append(error)
     raise ExceptionGroup(name, failures)

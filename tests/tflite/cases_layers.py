@@ -1,35 +1,10 @@
 """Convolutions, products, pools and resizes, in every form of weights; and the custom operators."""
 
-import itertools
-
 import numpy as np
 
 from tests.tflite.cases import NONE, RELU, RELU6, SAME, VALID, add, case, f32, floats, i32, like, quantised, weights
-from tests.tflite.writer import File, Tensor, byte, const, flex_map, tensor
-
-
-def taps(x, sizes, strides, dilations, padding, filler=0):
-    """For each tap of a window, its position and what it sees of x, whose spatial dimensions follow the first."""
-    reach = [(k - 1) * d + 1 for k, d in zip(sizes, dilations, strict=True)]
-    spatial = list(zip(x.shape[1:], strides, reach, strict=False))
-    totals = [max((n - 1) // s * s + r - n, 0) if padding == SAME else 0 for n, s, r in spatial]
-    x = np.pad(x, [(0, 0), *[(t // 2, t - t // 2) for t in totals], (0, 0)], constant_values=filler)
-    for at in itertools.product(*map(range, sizes)):
-        cuts = zip(at, dilations, x.shape[1:], reach, strides, strict=False)
-        yield at, x[(slice(None), *[slice(i * d, i * d + n - r + 1, s) for i, d, n, r, s in cuts])]
-
-
-def convolve(x, w, *window):
-    """`w` is [taps..., in, out]."""
-    return sum(seen @ w[at] for at, seen in taps(x, w.shape[:-2], *window))
-
-
-def convolve_back(y, w, shape, *window):
-    """The transpose of `convolve`, onto `shape`."""
-    x = np.zeros(np.prod(shape) + 1)
-    for at, places in taps(np.arange(x.size - 1).reshape(shape), w.shape[:-2], *window, filler=-1):
-        np.add.at(x, places, y @ w[at].T)
-    return x[:-1].reshape(shape)
+from tests.tflite.sliding import convolve, convolve_back, taps
+from tests.tflite.writer import File, Tensor, byte, const, flex_map, packed, sparse, tensor
 
 
 def layer(
@@ -127,11 +102,6 @@ old = const(q, array=q.array.view(np.uint8))
 case("FULLY_CONNECTED", [rows[0], old, None], f32(rows[0] @ q.real.T), [NONE], tolerance=0.02)
 
 
-def packed(t, bits):
-    fields = (t.array.view(np.uint8) & (1 << bits) - 1).reshape(-1, 8 // bits)
-    return const(t, type=f"INT{bits}", stored=(fields << np.arange(0, 8, bits)).sum(1).astype(np.uint8).tobytes())
-
-
 for bits, axis in (4, None), (4, 0), (2, 0):
     q, p = weights(w, axis, largest=2 ** (bits - 1) - 1), quantised(rows[0])
     case("FULLY_CONNECTED", [p, packed(q, bits), None], quantised(p.real @ q.real.T), [NONE])
@@ -154,16 +124,6 @@ add(
     [([rows[0]], [y, scales])],
     unlike_litert="only its delegate takes blocks, and of 32 at least",
 )
-
-
-def sparse(matrix, height, width):
-    """Rows of blocks, each with a list of the blocks that are not zero."""
-    blocks = matrix.reshape(len(matrix) // height, height, -1, width).transpose(0, 2, 1, 3)
-    kept = blocks.any((2, 3))
-    lists = {2: byte(1), 3: {0: i32([0, *kept.sum(1).cumsum()])}, 4: byte(3), 5: {0: np.uint8(kept.nonzero()[1])}}
-    levels = [{1: len(blocks)}, {0: byte(1), **lists}, *[{1: size} for size in (height, width) if size > 1]]
-    blocked = i32([axis for axis, size in enumerate([height, width]) if size > 1])
-    return const(matrix, stored=blocks[kept].tobytes(), extra={6: {0: i32(range(len(levels))), 1: blocked, 2: levels}})
 
 
 pruned = w * (floats(3, 8) > 0).repeat(2, 0).repeat(4, 1)

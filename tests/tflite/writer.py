@@ -153,6 +153,26 @@ def const(value, **changes):
     return tensor(value, constant=True, **changes)
 
 
+def packed(t, bits):
+    """A constant of 4 or 2 bits."""
+    fields = t.array.view(np.uint8).ravel() & (1 << bits) - 1
+    fields = np.pad(fields, (0, -fields.size % (8 // bits))).reshape(-1, 8 // bits)
+    stored = (fields << np.arange(0, 8, bits)).sum(1).astype(np.uint8).tobytes()
+    return const(t, type=t.array.dtype.name.upper().replace("8", str(bits)), stored=stored)
+
+
+def sparse(matrix, height, width):
+    """Rows of blocks, each with a list of the blocks that are not zero."""
+    blocks = matrix.reshape(len(matrix) // height, height, -1, width).transpose(0, 2, 1, 3)
+    kept = blocks.any((2, 3))
+    lists = {2: byte(1), 3: {0: np.int32([0, *kept.sum(1).cumsum()])}, 4: byte(3), 5: {0: np.uint8(kept.nonzero()[1])}}
+    levels = [{1: len(blocks)}, {0: byte(1), **lists}, *[{1: size} for size in (height, width) if size > 1]]
+    blocked = np.int32([axis for axis, size in enumerate([height, width]) if size > 1])
+    return const(
+        matrix, stored=blocks[kept].tobytes(), extra={6: {0: np.int32(range(len(levels))), 1: blocked, 2: levels}}
+    )
+
+
 class Graph:
     def __init__(self, file):
         self.index, self.inputs, self.outputs, self.operators = len(file.graphs), [], [], []

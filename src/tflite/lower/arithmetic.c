@@ -42,17 +42,21 @@ static value *sign(net *n, site *op) {
     return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), not_positive);
 }
 
-/* An input of arithmetic that has a meaning of its own for integers. Narrow ones become int32. */
-static value *operand(net *n, const site *op, uint32_t i) {
-    value *x = stored_input(n, op, i);
-    return is_plain_narrow(x) ? as_int32(n, x) : input(n, op, i);
+/* Whether an operator computes on integers of 8 or 16 bits that stand for themselves, and so wrap. */
+static bool wraps(const site *op) {
+    for (uint32_t i = 0; i < op->in_count; i++)
+        if (!op->in[i] || !is_plain_narrow(op->in[i])) return false;
+    return op->out_count == 1 && is_plain_narrow(op->declared[0]);
 }
 
-/* The result of such arithmetic, wrapped to the output's type. */
-static value *wrapped(net *n, const site *op, value *y) {
-    expect_outputs(n, op, 1);
-    return is_integer(y) && is_plain_narrow(op->declared[0]) ? cast_stored(n, y, op->declared[0]) : y;
+/* Such integers are computed in int32. */
+static value *operand(net *n, const site *op, uint32_t i) {
+    return wraps(op) ? as_int32(n, stored_input(n, op, i)) : input(n, op, i);
 }
+
+static value *wrapped(net *n, const site *op, value *y) { return wraps(op) ? cast_stored(n, y, op->declared[0]) : y; }
+
+static value *change_sign(net *n, site *op) { return wrapped(n, op, EMIT(n, op->row->code, operand(n, op, 0))); }
 
 static value *divisor(net *n, const site *op) {
     value *b = operand(n, op, 1);
@@ -68,8 +72,9 @@ static value *complex_arithmetic(net *n, int32_t code, value *const *a, value *c
 }
 
 static value *fused_binary(net *n, site *op) {
-    value *a = input(n, op, 0), *b = input(n, op, 1);
+    value *a = operand(n, op, 0), *b = operand(n, op, 1);
     const int32_t code = op->row->code;
+    if (wraps(op)) return activated(n, op, 0, wrapped(n, op, arithmetic(n, code, a, b)));
     if (a->type == COMPLEX && b->type == COMPLEX) return complex_arithmetic(n, code, a->parts, b->parts);
     return EMIT_AS(n, op->form, code, a, b, fused(n, op, 0));
 }
@@ -92,22 +97,25 @@ static value *floor_divide(net *n, site *op) {
 static value *floor_modulo(net *n, site *op) { return EMIT(n, NNPORT_OP_FLOOR_MOD, operand(n, op, 0), divisor(n, op)); }
 
 static value *power(net *n, site *op) {
-    value *exponent = input(n, op, 1);
+    value *exponent = operand(n, op, 1);
     if (is_integer(exponent)) exponent = not_negative(n, exponent, "an integer's exponent must not be negative");
-    return EMIT(n, NN(POW), input(n, op, 0), exponent);
+    return wrapped(n, op, EMIT(n, NN(POW), operand(n, op, 0), exponent));
 }
 
 static value *add_all(net *n, site *op) {
-    value *sum = input(n, op, 0);
-    for (uint32_t i = 1; i < op->in_count; i++) sum = add(n, sum, input(n, op, i));
-    return sum;
+    value *sum = operand(n, op, 0);
+    for (uint32_t i = 1; i < op->in_count; i++) sum = add(n, sum, operand(n, op, i));
+    return wrapped(n, op, sum);
 }
 
-static value *square(net *n, site *op) { return multiply(n, input(n, op, 0), input(n, op, 0)); }
+static value *square(net *n, site *op) {
+    value *x = operand(n, op, 0);
+    return wrapped(n, op, multiply(n, x, x));
+}
 
 static value *squared_difference(net *n, site *op) {
-    value *difference = subtract(n, input(n, op, 0), input(n, op, 1));
-    return multiply(n, difference, difference);
+    value *difference = subtract(n, operand(n, op, 0), operand(n, op, 1));
+    return wrapped(n, op, multiply(n, difference, difference));
 }
 
 static value *ceiling(net *n, site *op) {
@@ -157,6 +165,8 @@ static value *bucketise(net *n, site *op) {
 static value *bitwise(net *n, site *op) {
     const value *wide = OF_TYPE(op->form->type == I64 ? I64 : I32);
     value *a = nnport_cast(n, input(n, op, 0), wide), *b = nnport_cast(n, input(n, op, 1), wide);
+    if (op->row->code == NNPORT_OP_RIGHT_SHIFT && is_quantised(op->form))
+        b = clamp(n, b, 0, 8.0 * (double)type_size(op->form->type) - 1);
     return nnport_cast(n, EMIT(n, op->row->code, a, b), op->form);
 }
 
@@ -196,8 +206,8 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_HARD_SWISH, unary, ANY_SCALE, NN(HARD_SWISH)},
     {TFL_LOGISTIC, unary, UNIT, NN(LOGISTIC)},
     {TFL_TANH, unary, SIGNED_UNIT, NN(TANH)},
-    {TFL_ABS, unary, REAL, NN(ABS)},
-    {TFL_NEG, unary, REAL, NN(NEG)},
+    {TFL_ABS, change_sign, REAL, NN(ABS)},
+    {TFL_NEG, change_sign, REAL, NN(NEG)},
     {TFL_SIGN, sign},
     {TFL_SQUARE, square},
     {TFL_SQRT, unary, REAL, NN(SQRT)},

@@ -63,22 +63,40 @@ static value *conv_2d(net *n, const value *form, layer l, window rows, window co
                    bool_scalar(n, false), int_scalar(n, columns.dilation), int_scalar(n, rows.dilation));
 }
 
+static value *depthwise_2d(net *n, const value *form, layer l, window rows, window columns, int32_t multiplier,
+                           value *activation) {
+    return EMIT_AS(n, form, NN(DEPTHWISE_CONV_2D), l.x, l.weights, l.bias, WINDOW_INPUTS(n, rows, columns),
+                   int_scalar(n, multiplier), activation, bool_scalar(n, false), int_scalar(n, columns.dilation),
+                   int_scalar(n, rows.dilation));
+}
+
+/* NNAPI has no dilation for groups. Zeros in the filter would do instead, but would make NaN of an infinity. */
+static value *dilated_groups(net *n, layer l, window rows, window columns, uint32_t groups, value *activation) {
+    if (nnport_dim(n, l.weights, 3) == 1) {
+        const int32_t multiplier = nnport_dim(n, l.weights, 0) / (int32_t)groups;
+        l.weights = EMIT(n, NN(TRANSPOSE), l.weights, INTS(n, 3, 1, 2, 0));
+        return depthwise_2d(n, l.x, l, rows, columns, multiplier, activation);
+    }
+    value **parts = nnport_split(n, l.x, 3, groups);
+    value **weights = nnport_split(n, l.weights, 0, groups), **biases = nnport_split(n, l.bias, 0, groups);
+    for (uint32_t i = 0; i < groups; i++)
+        parts[i] = conv_2d(n, l.x, (layer){parts[i], weights[i], biases[i]}, rows, columns, activation);
+    return nnport_join(n, NULL, 3, parts, groups);
+}
+
 static value *convolution(net *n, site *op) {
     enum { ACTIVATION = 3, DILATION_W };
     const window rows = filter_window(n, op, 1, DILATION_W), columns = filter_window(n, op, 2, DILATION_W);
     const uint32_t depth = op->in[0]->shape.dim[3], filter_depth = (uint32_t)nnport_dim(n, op->in[1], 3);
     const uint32_t groups = depth == NNPORT_UNKNOWN || !filter_depth ? 1 : depth / filter_depth;
-    if (groups <= 1) {
-        const layer l = layer_of(n, op, 0, 1, 2, 0, true);
-        return conv_2d(n, op->form, l, rows, columns, fused(n, op, ACTIVATION));
-    }
-
-    /* NNAPI has no dilation for groups, so zeros go into the filter. */
-    if (rows.dilation > 1 || columns.dilation > 1) compute_in_float(op);
-    const layer l = layer_of(n, op, 0, 1, 2, 0, false);
-    value *weights = nnport_dilate(n, nnport_dilate(n, l.weights, 1, rows.dilation), 2, columns.dilation);
-    return EMIT_AS(n, op->form, NN(GROUPED_CONV_2D), l.x, weights, l.bias, WINDOW_INPUTS(n, rows, columns),
-                   int_scalar(n, groups), fused(n, op, ACTIVATION), bool_scalar(n, false));
+    const bool dilated = rows.dilation > 1 || columns.dilation > 1;
+    if (groups > 1 && dilated) compute_in_float(op);
+    const layer l = layer_of(n, op, 0, 1, 2, 0, groups <= 1);
+    value *activation = fused(n, op, ACTIVATION);
+    if (groups <= 1) return conv_2d(n, op->form, l, rows, columns, activation);
+    if (dilated) return dilated_groups(n, l, rows, columns, groups, activation);
+    return EMIT_AS(n, op->form, NN(GROUPED_CONV_2D), l.x, l.weights, l.bias, WINDOW_INPUTS(n, rows, columns),
+                   int_scalar(n, groups), activation, bool_scalar(n, false));
 }
 
 static value *depthwise(net *n, site *op) {
@@ -89,9 +107,7 @@ static value *depthwise(net *n, site *op) {
     const uint32_t depth = l.x->shape.dim[3];
     const int32_t multiplier = depth && depth != NNPORT_UNKNOWN ? (int32_t)(l.weights->shape.dim[3] / depth)
                                                                 : flat_int(op->options, MULTIPLIER);
-    return EMIT_AS(n, op->form, NN(DEPTHWISE_CONV_2D), l.x, l.weights, l.bias, WINDOW_INPUTS(n, rows, columns),
-                   int_scalar(n, multiplier), fused(n, op, ACTIVATION), bool_scalar(n, false),
-                   int_scalar(n, columns.dilation), int_scalar(n, rows.dilation));
+    return depthwise_2d(n, op->form, l, rows, columns, multiplier, fused(n, op, ACTIVATION));
 }
 
 value *nnport_transposed_convolution(net *n, site *op, transposed_convolution c) {

@@ -37,7 +37,7 @@ static value *gather_along(net *n, site *op) {
 }
 
 static value *gather_nd(net *n, site *op) {
-    return EMIT(n, NNPORT_OP_GATHER_ND, input(n, op, 0), stored_input(n, op, 1));
+    return EMIT(n, NNPORT_OP_GATHER_ND, input(n, op, 0), index_input(n, op, 1));
 }
 
 static value *embedding(net *n, site *op) {

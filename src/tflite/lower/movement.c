@@ -169,6 +169,14 @@ static value *slice(net *n, site *op) {
     return x->shape.rank ? nnport_slice(n, x, int_input(n, op, 1), int_input(n, op, 2)) : x;
 }
 
+/* Any bound or step past 32 bits means the same as the largest within them. */
+static value *saturated(net *n, value *x) {
+    if (x->type != I64) return as_int32(n, x);
+    value *within = clamp(n, x, INT32_MIN, INT32_MAX);
+    within->shape = x->shape;
+    return nnport_cast(n, within, OF_TYPE(I32));
+}
+
 /* For each entry of a STRIDED_SLICE, the dimension of x that it cuts; any dimension if it cuts none. */
 static value *dimensions_cut(net *n, int32_t count, uint32_t ellipsis, uint32_t new_axes, int32_t skipped) {
     int32_t dimensions[NNPORT_MAX_RANK] = {0};
@@ -194,13 +202,16 @@ static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets
     begin = choose(n, compare_with(n, NN(LESS), begin, 0), add(n, begin, sizes), begin);
     begin = EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), begin, lowest), highest);
     begin = choose(n, masked, choose(n, backwards, highest, lowest), begin);
-    return as_int32(n, add(n, begin, nnport_cast(n, offsets, wide)));
+    value *end = add(n, begin, nnport_cast(n, offsets, wide));
+    /* An end before the first element must not count from the last. */
+    return saturated(n, choose(n, compare_with(n, NN(LESS), end, 0), nnport_literal(n, end, INT32_MIN), end));
 }
 
 /* TFLite lists entries, which may stand for a new dimension or for several; NNAPI wants one for each dimension. */
 static value *strided_slice(net *n, site *op) {
     enum { BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_MASK, END_IS_OFFSET };
-    value *x = input(n, op, 0), *begin = int_input(n, op, 1), *end = int_input(n, op, 2), *step = int_input(n, op, 3);
+    value *x = input(n, op, 0), *begin = saturated(n, stored_input(n, op, 1));
+    value *end = saturated(n, stored_input(n, op, 2)), *step = saturated(n, stored_input(n, op, 3));
     const int32_t count = nnport_dim(n, begin, 0);
     if (count > NNPORT_MAX_RANK) REFUSE(n->scope, "expected at most %d entries, found %d", NNPORT_MAX_RANK, count);
     uint32_t mask[END_IS_OFFSET];
@@ -215,6 +226,7 @@ static value *strided_slice(net *n, site *op) {
         expect_rank(n, begin, 1, "the begins");
         value *cut = dimensions_cut(n, count, mask[ELLIPSIS_MASK], mask[NEW_AXIS_MASK], skipped);
         end = ends_at_offsets(n, gather(n, nnport_shape_of(n, x), 0, cut), begin, end, step, mask[BEGIN_MASK]);
+        mask[END_MASK] = 0; /* LiteRT lets an offset overrule it */
     }
     if (count == rank && !(mask[ELLIPSIS_MASK] | mask[NEW_AXIS_MASK] | mask[SHRINK_MASK]))
         return EMIT(n, NN(STRIDED_SLICE), x, begin, end, step, int_scalar(n, mask[BEGIN_MASK]),

@@ -1,0 +1,231 @@
+"""Models of several operators or runs: variables, control flow, recurrent cells and signals."""
+
+import numpy as np
+
+from tests.tflite.cases import NONE
+from tests.tflite.drawn.dice import draws, real
+from tests.tflite.writer import Graph, byte, const, flex_map, tensor
+
+RUNS = 3
+NUMBER, TRUTH = np.int32([0]), np.bool_([False])
+
+
+class Program:
+    """Statements that change variables, drawn both as operators and as a Python function of the state and `x`."""
+
+    def __init__(self, d):
+        self.d, self.file = d, d.draw.file
+
+    def handle(self, graph, name):
+        return graph.add("VAR_HANDLE", [], tensor(NUMBER, type="RESOURCE"), ["", name])
+
+    def read(self, graph, name):
+        return graph.add("READ_VARIABLE", [self.handle(graph, name)], NUMBER)
+
+    def assign(self, graph, name, value):
+        graph.add("ASSIGN_VARIABLE", [self.handle(graph, name), value], [])
+
+    def block(self, graph, x, depth):
+        kinds = (
+            [self.update] * 2
+            + [self.branch, self.loop, self.composite] * bool(depth)
+            + [self.once] * (graph.index == 0)
+        )
+        steps = [self.d.pick(kinds)(graph, x, depth - 1) for _ in range(self.d.between(int(graph.index == 0), 3))]
+
+        def run(state, x):
+            for step in steps:
+                step(state, x)
+
+        return run
+
+    def update(self, graph, x, _):
+        """The order of two updates shows in their result."""
+        target, source, factor = self.d.pick("ab"), self.d.pick("ab"), self.d.between(2, 5)
+        product = graph.add("MUL", [self.read(graph, source), [factor]], NUMBER, [NONE])
+        self.assign(
+            graph, target, graph.add("FLOOR_MOD", [graph.add("ADD", [product, x], NUMBER, [NONE]), [10007]], NUMBER)
+        )
+        return lambda state, x: state.update({target: (state[source] * factor + x) % 10007})
+
+    def subgraph(self, depth):
+        graph = Graph(self.file)
+        x = graph.input(NUMBER)
+        run = self.block(graph, x, depth)
+        graph.outputs = [graph.add("NEG", [x], NUMBER)]
+        return graph, run
+
+    def branch(self, graph, x, depth):
+        (then, run_then), (otherwise, run_otherwise) = self.subgraph(depth), self.subgraph(depth)
+        decided = self.d.pick([None, None, True, False])
+        condition = graph.add("GREATER", [x, [1]], TRUTH) if decided is None else [decided]
+        graph.add("IF", [condition, x], NUMBER, [then.index, otherwise.index])
+        return lambda state, x: (run_then if (x > 1 if decided is None else decided) else run_otherwise)(state, x)
+
+    def composite(self, graph, x, depth):
+        inner, run = self.subgraph(depth)
+        graph.add("STABLEHLO_COMPOSITE", [x], NUMBER, ["block", inner.index, flex_map(a=1)])
+        return run
+
+    def loop(self, graph, x, depth):
+        test, body, turns = Graph(self.file), Graph(self.file), self.d.pick([None, None, 0, 2])
+        for each in test, body:
+            each.inputs = [tensor(NUMBER.copy()) for _ in range(2)]
+        run_test, run_body = (self.block(each, each.inputs[0], depth) for each in (test, body))
+        test.outputs = [test.add("LESS", test.inputs, TRUTH)]
+        body.outputs = [body.add("ADD", [body.inputs[0], [1]], NUMBER, [NONE]), body.inputs[1]]
+        graph.add("WHILE", [[0], x if turns is None else [turns]], [NUMBER, NUMBER], [test.index, body.index])
+
+        def run(state, x):
+            run_test(state, 0)
+            for turn in range(x if turns is None else turns):
+                run_body(state, turn)
+                run_test(state, turn + 1)
+
+        return run
+
+    def once(self, graph, *_, names=None):
+        start, values = (
+            Graph(self.file),
+            {name: self.d.between(0, 99) for name in names or self.d.pick(["a", "b", "ab"])},
+        )
+        for name, value in values.items():
+            self.assign(start, name, [value])
+        graph.add("CALL_ONCE", [], [], [start.index])
+        return lambda state, _: None if start in state else state.update(values | {start: True})
+
+
+@draws("ASSIGN_VARIABLE", "READ_VARIABLE", "VAR_HANDLE", "CALL_ONCE", "IF", "WHILE", "STABLEHLO_COMPOSITE")
+def program(d, _):
+    p, x, state = Program(d), d.main.input(NUMBER), {}
+    start = p.once(d.main, names="ab")
+    body = p.block(d.main, x, 2)
+    d.main.outputs, d.draw.answers = [p.read(d.main, name) for name in "ab"], []
+    for number in d.between(0, 3, RUNS):
+        start(state, number)
+        body(state, number)
+        d.draw.runs.append([np.int32([number])])
+        d.draw.answers += [d.exact([state[name]], np.int32) for name in "ab"]
+
+
+@draws("CALL")
+def call(d, name):
+    inner, x = Graph(d.draw.file), d.tensor("float32", d.shape())
+    inner.outputs = [inner.add("NEG", [inner.input(x, constant=False)], x.array)]
+    d.operator([x], d.moved(x, -x.array), [inner.index])
+
+
+# ---- Recurrent cells, which LiteRT alone judges. ----
+
+
+def weights(d, *shape):
+    return const(np.float32(d.rng.uniform(-0.7, 0.7, shape)))
+
+
+def zeros(*shape):
+    return tensor(np.zeros(shape, np.float32), variable=True)
+
+
+def stateful(d, shape, others, output_shapes, options):
+    x = d.main.input(np.zeros(shape, np.float32))
+    d.main.outputs = d.main.add(d.name, [x, *others], [np.zeros(each, np.float32) for each in output_shapes], options)
+    d.draw.runs = [[np.float32(d.rng.uniform(-2, 2, shape))] for _ in range(RUNS)]
+
+
+def sequence(d, name, batches):
+    """Whether time comes first, and the leading dimensions."""
+    time_major, steps = d.chance(0.5), d.between(1, 4)
+    return time_major, [batches] if "SEQUENCE" not in name else [steps, batches] if time_major else [batches, steps]
+
+
+def cell_activation(d):
+    """Without one, LiteRT's LSTMs read a stale buffer in place of the cell state."""
+    return byte(d.pick([1, 2, 3, 4, 4, 4, *[0] * ("LSTM" not in d.name)]))
+
+
+@draws("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN")
+def rnn(d, name):
+    (batches, width), merge = d.between(1, 5, 2), d.chance(0.5)
+    time_major, leading = sequence(d, name, batches)
+    units = d.between(1, 9, 1 + name.startswith("BI"))
+    cells = [t for n in units for t in (weights(d, n, width), weights(d, n, n), weights(d, n), zeros(batches, n))]
+    options = [time_major] * ("SEQUENCE" in name) + [cell_activation(d)] + [merge] * (len(units) - 1)
+    widths = [sum(units)] if merge else units
+    stateful(d, [*leading, width], cells + [None] * 3 * (len(units) - 1), [[*leading, n] for n in widths], options)
+
+
+@draws("SVDF")
+def svdf(d, _):
+    batches, width, units, rank, memory = d.between(1, 5, 5)
+    filters = units * rank
+    others = [weights(d, filters, width), weights(d, filters, memory), d.pick([weights(d, units), None])]
+    stateful(
+        d, [batches, width], [*others, zeros(batches, filters * memory)], [[batches, units]], [rank, cell_activation(d)]
+    )
+
+
+def lstm_cell(d, batches, width):
+    """Its weights, its states, its weights of normalisation, and the width of its output."""
+    units, coupled, peeps, projects = d.between(2, 9), d.chance(0.3), d.chance(0.3), d.chance(0.3)
+    out = d.between(1, 5) if projects else units
+
+    def gates(count, *shape):
+        return [None if coupled and not i else weights(d, units, *shape) for i in range(count)]
+
+    projection = [weights(d, out, units), d.pick([weights(d, out), None])] if projects else [None] * 2
+    tensors = gates(4, width) + gates(4, out) + (gates(3) if peeps else [None] * 3) + gates(4) + projection
+    return tensors, [zeros(batches, out), zeros(batches, units)], gates(4) if d.chance(0.3) else [None] * 4, out
+
+
+@draws("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM")
+def lstm(d, name):
+    batches, width = d.between(1, 5, 2)
+    time_major, leading = sequence(d, name, batches)
+    options = [cell_activation(d), d.pick([0.0, 0.5]), d.pick([0.0, 0.25])]
+    tensors, states, norms, out = lstm_cell(d, batches, width)
+    d.draw.litert_room = 1e-3 * any(norms)
+    if not name.startswith("BI"):
+        stateful(
+            d, [*leading, width], tensors + states + norms, [[*leading, out]], options + [time_major] * (name != "LSTM")
+        )
+        return
+    back, back_states, _, back_out = lstm_cell(d, batches, width)
+    merge = time_major and d.chance(0.5)  # with batches first, LiteRT's merged outputs are not repeatable
+    shapes = [[*leading, n] for n in ([out + back_out] if merge else [out, back_out])]
+    stateful(
+        d, [*leading, width], tensors + back + states + back_states + [None] * 9, shapes, [*options, merge, time_major]
+    )
+
+
+# ---- Signals. ----
+
+
+@draws("RFFT2D", "REAL", "IMAG", "COMPLEX_ABS")
+def fourier(d, name):
+    x = d.main.input(d.tensor("float32", d.between(1, 12, d.between(2, 4)), edges=[]), constant=False)
+    lengths, name = [2 ** d.between(0, 3), 2 ** d.between(1, 5)], d.pick(["REAL", "IMAG"]) if name == "RFFT2D" else name
+    z = np.fft.rfft2(real(x), lengths)
+    answer = d.result("float32", {"REAL": np.real, "IMAG": np.imag, "COMPLEX_ABS": np.abs}[name](z), 1e-4)
+    d.main.outputs = [d.main.add(name, [d.main.add("RFFT2D", [x, lengths], np.complex64(z))], answer.declared)]
+    d.draw.runs, d.draw.answers = [[x.array]], [answer]
+
+
+def seeds(d):
+    """Within 32 bits, as converters write them and LiteRT reads them."""
+    return list(np.int64([d.between(1, 2**31 - 1), d.between(-(2**31), 2**31 - 1)]))
+
+
+@draws("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")
+def noise(d, name):
+    shape = d.shape(1, 3)
+    d.main.outputs = [d.main.add(name, [const(np.int32(shape))], np.zeros(shape, np.float32), seeds(d))]
+    d.draw.runs = [[]] * RUNS
+
+
+@draws("MULTINOMIAL")
+def multinomial(d, _):
+    """Only the distribution is LiteRT's, so each row has one possible class."""
+    (rows, classes, count), form = d.between(1, 6, 3), d.pick(["int32", "int64"])
+    sure = d.rng.integers(classes, size=(rows, 1))
+    logits = np.float32(np.where(np.arange(classes) == sure, 3, d.pick([-np.inf, -200])))
+    d.operator([logits, count], d.exact(sure.repeat(count, 1), form), seeds(d))
