@@ -91,6 +91,10 @@ static void visit(survey *v, const subgraph *g) {
         if (!row) note_operator(v, code, name);
         note_types(v, g, flat_list(table, OPERATOR_INPUTS));
         note_types(v, g, flat_list(table, OPERATOR_OUTPUTS));
+        const flat_vector working = flat_list(table, OPERATOR_INTERMEDIATES);
+        nnport_scope_spend(v->file->bytes.scope, working.count / 4);
+        for (uint32_t k = 0; k < working.count; k++)
+            if (flat_int_at(working, k) != -1) nnport_schema_check_tensor(tensor_at(g, flat_int_at(working, k)));
         if (!row) continue;
         int32_t callees[2];
         const flat_table options = nnport_schema_options(table, row->builtin);

@@ -6,7 +6,7 @@ HONOURED = {
     "OperatorCode": "deprecatedBuiltinCode customCode builtinCode",
     "SubGraph": "tensors inputs outputs operators",
     "Operator": "opcodeIndex inputs outputs builtinOptionsType builtinOptions customOptions customOptionsFormat "
-    "largeCustomOptionsOffset largeCustomOptionsSize builtinOptions2Type builtinOptions2",
+    "intermediates largeCustomOptionsOffset largeCustomOptionsSize builtinOptions2Type builtinOptions2",
     "Tensor": "shape type buffer name quantization isVariable sparsity shapeSignature",
     "Buffer": "data offset size",
     "QuantizationParameters": "scale zeroPoint detailsType details quantizedDimension",
@@ -86,7 +86,6 @@ NO_EFFECT = {
     "Indices are always checked for range, and their order does not matter.": "SparseToDenseOptions.validateIndices",
     "It matters only for tensors that are refused.": "Tensor.variantTensors Model.externalBufferGroups "
     "Model.externalBuffers",
-    "It carries the scales of an integer LSTM's working.": "Operator.intermediates",
 }
 
 # The tables that are reached only through what is refused by name: the fields to set in a tensor, and that name.

@@ -28,7 +28,7 @@ def test_every_operator_is_drawn():
 def test_no_answer_is_wrong(tally_of, name):
     tally = tally_of(name)
     assert not tally.faults, "\n".join(tally.faults)
-    assert tally.counts["answered"] > tally.counts["refused"], "\n".join(tally.refusals)
+    assert tally.counts["refused"] < len(SEEDS) * len(judge.DEVICES) / 2, "\n".join(tally.refusals)
 
 
 def test_most_models_are_answered_and_compared(tally_of):

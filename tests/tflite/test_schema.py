@@ -255,7 +255,7 @@ def samples(table):
     """Models that may have the table, each with the inputs of its runs."""
     if table not in KINDS:
         yield structured()
-    for name in USERS.get(table) or ["TFLite_Detection_PostProcess", "STABLEHLO_PAD", "RNN"]:
+    for name in USERS.get(table) or ["TFLite_Detection_PostProcess", "STABLEHLO_PAD", "RNN", "LSTM"]:
         for key, case in all_cases().items():
             if key.startswith(f"{name}-"):
                 yield case.file, [[tensor(x).array for x in inputs] for inputs, _ in case.runs[:2]]

@@ -9,12 +9,16 @@ static value *binary(net *n, site *op) { return EMIT_AS(n, op->form, op->row->co
 /* The conversion to the output's declared type is all there is to these. */
 static value *identity(net *n, site *op) { return stored_input(n, op, 0); }
 
+/* Elsewhere int32 and int64 count as they are stored. */
+static value *dequantise(net *n, site *op) {
+    value *x = stored_input(n, op, 0);
+    value *real = is_integer(x) ? nnport_tensor_dequantise(n, input_tensor(op, 0), x) : NULL;
+    return real ? real : x;
+}
+
 static value *quantise(net *n, site *op) {
     if (op->form->type == F32) REFUSE(n->scope, "expected an output with one scale, found one for each channel");
-    value *x = stored_input(n, op, 0);
-    if (!is_integer(x)) return x;
-    value *real = nnport_tensor_dequantise(n, input_tensor(op, 0), x);
-    return real ? real : x;
+    return dequantise(n, op);
 }
 
 /* Integers that do not fit wrap, where NNAPI would saturate. */
@@ -222,7 +226,7 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_BUCKETIZE, bucketise},
 
     {TFL_QUANTIZE, quantise, AS_STORED},
-    {TFL_DEQUANTIZE, identity, AS_STORED},
+    {TFL_DEQUANTIZE, dequantise, AS_STORED},
     {TFL_DENSIFY, identity, AS_STORED},
     {TFL_FAKE_QUANT, fake_quantise},
     {TFL_CAST, cast, AS_STORED},

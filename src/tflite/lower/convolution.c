@@ -261,14 +261,28 @@ static value *batch_matmul(net *n, site *op) {
 
 /* ---- Pools and resizes. ---- */
 
-static value *pool(net *n, site *op) {
-    enum { WIDTH = 3, HEIGHT, ACTIVATION };
-    value *x = input(n, op, 0);
+static value *pool_of(net *n, const site *op, value *x, value *activation) {
+    enum { WIDTH = 3, HEIGHT };
     const flat_table o = op->options;
     const window rows = slide(n, x, 1, is_same(op), (window){flat_int(o, HEIGHT), flat_int(o, STRIDE_H), 1});
     const window columns = slide(n, x, 2, is_same(op), (window){flat_int(o, WIDTH), flat_int(o, STRIDE_W), 1});
     return EMIT(n, op->row->code, x, WINDOW_INPUTS(n, rows, columns), int_scalar(n, columns.taps),
-                int_scalar(n, rows.taps), fused(n, op, ACTIVATION), bool_scalar(n, false));
+                int_scalar(n, rows.taps), activation, bool_scalar(n, false));
+}
+
+enum { POOL_ACTIVATION = 5 };
+
+static value *pool(net *n, site *op) { return pool_of(n, op, input(n, op, 0), fused(n, op, POOL_ACTIVATION)); }
+
+/* The mean of stored int16 has its halves rounded away from zero. A nudge outweighs float32's error in them. */
+static value *average_pool(net *n, site *op) {
+    value *x = stored_input(n, op, 0);
+    expect_outputs(n, op, 1);
+    if (x->type != SYM16 || !same_form(x, op->declared[0])) return pool(n, op);
+    const value whole = {.type = SYM16, .scale = 1};
+    value *mean = pool_of(n, op, nnport_real(n, nnport_cast(n, x, &whole)), int_scalar(n, NN(FUSED_NONE)));
+    value *rounded = nnport_convert(n, times(n, mean, 1 + 0x1p-22), &whole);
+    return activated(n, op, POOL_ACTIVATION, nnport_cast(n, rounded, x));
 }
 
 static value *resize(net *n, site *op) {
@@ -287,7 +301,7 @@ const operator_row nnport_lower_convolution[] = {
     {TFL_CONV_3D_TRANSPOSE, transposed_3d},
     {TFL_FULLY_CONNECTED, fully_connected, ANY_SCALE},
     {TFL_BATCH_MATMUL, batch_matmul, ANY_SCALE},
-    {TFL_AVERAGE_POOL_2D, pool, SAME_SCALE, NN(AVERAGE_POOL_2D)},
+    {TFL_AVERAGE_POOL_2D, average_pool, SAME_SCALE, NN(AVERAGE_POOL_2D)},
     {TFL_MAX_POOL_2D, pool, SAME_SCALE, NN(MAX_POOL_2D)},
     {TFL_L2_POOL_2D, pool, REAL, NN(L2_POOL_2D)},
     {TFL_RESIZE_BILINEAR, resize, SAME_SCALE, NN(RESIZE_BILINEAR)},

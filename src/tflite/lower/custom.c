@@ -25,6 +25,15 @@ static float next_to(double threshold, float side) {
     return fabsf(next) < FLT_MIN ? copysignf(FLT_MIN, side) : next;
 }
 
+/* Gives each box `room` places in a list that has `used` for each. */
+static value *with_room(net *n, value *list, int32_t used, int32_t room) {
+    if (used == room) return list;
+    const int32_t batches = nnport_dim(n, list, 0), boxes = nnport_dim(n, list, 1) / used;
+    const int32_t places = to_int((double)boxes * room);
+    value *spread = nnport_pad_along(n, RESHAPE(n, list, batches, boxes, used, -1), 2, 0, room - used);
+    return list->shape.rank == 2 ? RESHAPE(n, spread, batches, places) : RESHAPE(n, spread, batches, places, -1);
+}
+
 static value *detect(net *n, site *op) {
     expect_outputs(n, op, 4);
     const flat_bytes o = custom_options(op);
@@ -36,18 +45,19 @@ static value *detect(net *n, site *op) {
     const float iou_max = next_to(nnport_flex_number(&o, "nms_iou_threshold", 0), INFINITY);
     const bool regular = flex_int(&o, "use_regular_nms", 0);
     const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1), most = flex_int(&o, "max_detections", 0);
+    const int32_t per_box = regular ? 1 : MIN(classes_each, nnport_dim(n, scores, 2) - 1);
     value *out[4]; /* scores, boxes, labels, counts */
     for (int i = 0; i < 4; i++) out[i] = nnport_net_value(n, OF_TYPE(i < 2 ? F32 : I32));
     nnport_net_add(n, NN(DETECTION_POSTPROCESSING),
                    VALUES(scores, input(n, op, 0), input(n, op, 2), flex_float(n, &o, "y_scale"),
                           flex_float(n, &o, "x_scale"), flex_float(n, &o, "h_scale"), flex_float(n, &o, "w_scale"),
-                          bool_scalar(n, regular), int_scalar(n, most), int_scalar(n, classes_each),
+                          bool_scalar(n, regular), int_scalar(n, most), int_scalar(n, per_box),
                           int_scalar(n, flex_int(&o, "detections_per_class", 100)), float_scalar(n, min_score),
                           float_scalar(n, iou_max), bool_scalar(n, false)),
                    out, 4);
     /* TFLite's lists always have room for several classes a box, and its count is of boxes. */
     const int32_t spare = regular ? to_int((classes_each - 1.0) * most) : 0;
-    const int32_t per_box = regular ? 1 : MIN(classes_each, nnport_dim(n, scores, 2) - 1);
+    for (int i = 0; !regular && i < 3; i++) out[i] = with_room(n, out[i], per_box, classes_each);
     op->results[1] = nnport_pad_along(n, out[2], 1, 0, spare);
     op->results[2] = nnport_pad_along(n, out[0], 1, 0, spare);
     op->results[3] = per_box > 1 ? divide(n, out[3], INTS(n, per_box)) : out[3];

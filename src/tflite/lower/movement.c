@@ -144,7 +144,10 @@ static value *unpack(net *n, site *op) {
 }
 
 static value *split(net *n, site *op) {
-    op->results = nnport_split(n, input(n, op, 1), int_at(n, stored_input(n, op, 0), 0, "the axis"), op->out_count);
+    value *x = input(n, op, 1);
+    const int32_t axis = int_at(n, stored_input(n, op, 0), 0, "the axis");
+    if (x->shape.rank != NNPORT_UNKNOWN) nnport_axis(n, axis, x->shape.rank);
+    op->results = nnport_split(n, x, axis, op->out_count);
     return op->results[0];
 }
 

@@ -43,6 +43,7 @@ class Draw:
     file: File = field(default_factory=File)
     runs: list = field(default_factory=list)  # the inputs of each
     answers: list | None = None  # of all the runs; None if only LiteRT knows them
+    unwritten: object = None  # where only LiteRT knows them: from nnport's outputs, the places that it leaves out
     invalid: bool = False  # it must fail
     litert_room: float = 0  # how much further off LiteRT may be, as a share of an output's range
 

@@ -223,12 +223,13 @@ def suppress(d, name):
 @draws("TFLite_Detection_PostProcess")
 def detect(d, _):
     count, classes, most = d.between(1, 30), d.between(1, 4), d.between(1, 6)
+    each = d.pick([1, 1, 1, 2, 3])
     anchors = np.float32(d.rng.uniform(0.2, 1, (count, 4)))
     shape = 1, count, classes + d.chance(0.5)
     scores = np.float32(d.rng.permutation(np.prod(shape)).reshape(shape) / 128)
     options = flex_map(
         max_detections=most,
-        max_classes_per_detection=1,
+        max_classes_per_detection=each,
         detections_per_class=d.between(1, 4),
         num_classes=classes,
         use_regular_nms=d.chance(0.5),
@@ -236,6 +237,12 @@ def detect(d, _):
         nms_iou_threshold=d.pick([0.1, 0.5, 1.0]),
         **dict(zip(["y_scale", "x_scale", "h_scale", "w_scale"], d.rng.uniform(3, 10, 4).tolist(), strict=True)),
     )
-    answers = [d.exact(np.zeros(shape, np.float32)) for shape in ((1, most, 4), (1, most), (1, most), 1)]
+    answers = [d.exact(np.zeros(shape, np.float32)) for shape in ((1, most * each, 4), *[(1, most * each)] * 2, 1)]
     d.operator([d.tensor("float32", [1, count, 4], edges=[]), scores, const(anchors)], answers, options)
     d.draw.answers = None
+
+    def unwritten(boxes, *_):
+        unused = ~boxes.any(-1)
+        return [unused[..., None], unused, unused, False]
+
+    d.draw.unwritten = unwritten

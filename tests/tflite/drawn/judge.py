@@ -61,7 +61,10 @@ def fault_in(found, d, results):
     """Why an answer of nnport's is wrong, or None."""
     if d.invalid:
         return "it gives an answer to what is invalid"
-    answers = d.answers or [Answer(Tensor(y), y, 1e-4 * (y.dtype.kind == "f")) for y in found]
+    free = d.unwritten(*found) if d.unwritten else [False] * len(found)
+    answers = d.answers or [
+        Answer(Tensor(y), y, 1e-4 * (y.dtype.kind == "f"), at) for y, at in zip(found, free, strict=True)
+    ]
     share = d.litert_room
     unanimous = results and not any(first_difference(other, results[0], answers, share) for other in results)
     if unanimous:

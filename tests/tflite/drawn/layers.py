@@ -226,6 +226,8 @@ def dequantise(d, _):
         if d.chance(0.6)
         else d.tensor(d.pick(["float16", *QUANTISED]), d.shape())
     )
+    if x.array.dtype == np.int8 and not x.blocks and d.chance(0.2):
+        x = tensor(x, array=np.int32(x.array), type=None, stored=None)
     d.operator([x], d.result("float32", real(x)))
 
 

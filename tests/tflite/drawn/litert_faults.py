@@ -15,7 +15,9 @@ def is_huge(t):
 
 def has_awkward_ellipsis(x, _, options):
     entries = x[1].array.size - options[3].bit_count()
-    return options[2] and (options[5] or entries > x[0].array.ndim)
+    if options[2]:
+        return options[5] or entries > x[0].array.ndim
+    return options[5] and entries < x[0].array.ndim
 
 
 def has_one_scale_for_floats(x, *_):

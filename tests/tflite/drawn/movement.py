@@ -237,6 +237,8 @@ def strided_slice(d, _):
         step = d.pick([1, 1, 1, 2, 3, -1, -2])
         if kind == "range":
             from_start, to_end = d.chance(0.4), d.chance(0.4)
+            if not range(size)[None if from_start else begin : None if to_end else end : step] and d.chance(0.9):
+                step = -step
             masks["begin"] |= from_start << i
             masks["end"] |= to_end << i
             cut = slice(None if from_start else begin, None if to_end else end, step)

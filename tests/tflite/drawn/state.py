@@ -1,5 +1,7 @@
 """Models of several operators or runs: variables, control flow, recurrent cells and signals."""
 
+import functools
+
 import numpy as np
 
 from tests.tflite.cases import NONE
@@ -122,14 +124,31 @@ def weights(d, *shape):
     return const(np.float32(d.rng.uniform(-0.7, 0.7, shape)))
 
 
+def matrices(d):
+    """What makes a cell's matrices: of floats, or now and then of int8, for which LiteRT quantises the inputs too."""
+    if d.chance(0.8):
+        return functools.partial(weights, d)
+    d.draw.litert_room = 0.05
+    return lambda *shape: const(np.int8(d.rng.integers(-127, 128, shape)), scale=2**-9)
+
+
 def zeros(*shape):
     return tensor(np.zeros(shape, np.float32), variable=True)
 
 
 def stateful(d, shape, others, output_shapes, options):
-    x = d.main.input(np.zeros(shape, np.float32))
-    d.main.outputs = d.main.add(d.name, [x, *others], [np.zeros(each, np.float32) for each in output_shapes], options)
-    d.draw.runs = [[np.float32(d.rng.uniform(-2, 2, shape))] for _ in range(RUNS)]
+    inputs = [tensor(np.zeros(shape, np.float32)), *others]
+    d.main.inputs = [t for t in inputs if t and not t.constant and not t.variable]
+    d.main.outputs = d.main.add(d.name, inputs, [np.zeros(each, np.float32) for each in output_shapes], options)
+    d.draw.runs = [[np.float32(d.rng.uniform(-2, 2, t.array.shape)) for t in d.main.inputs] for _ in range(RUNS)]
+
+
+def auxiliary(d, shape, matrix, rows, may_be_alone=True):
+    """The second input of two directions, and its weights. Without any, it is the backward cell's input."""
+    hybrid = d.draw.litert_room > 0.01  # LiteRT's hybrid kernels then differ from its float ones
+    x = tensor(np.zeros(shape, np.float32))
+    kind = "absent" if hybrid else d.pick(["absent", "weighed", *["alone"] * may_be_alone])
+    return [None if kind == "absent" else x, *[matrix(n, shape[-1]) if n and kind == "weighed" else None for n in rows]]
 
 
 def sequence(d, name, batches):
@@ -148,33 +167,37 @@ def rnn(d, name):
     (batches, width), merge = d.between(1, 5, 2), d.chance(0.5)
     time_major, leading = sequence(d, name, batches)
     units = d.between(1, 9, 1 + name.startswith("BI"))
-    cells = [t for n in units for t in (weights(d, n, width), weights(d, n, n), weights(d, n), zeros(batches, n))]
+    # With time first, LiteRT's hybrid kernel for two directions crashes, or differs from its float one.
+    matrix = functools.partial(weights, d) if time_major and len(units) > 1 else matrices(d)
+    cells = [t for n in units for t in (matrix(n, width), matrix(n, n), weights(d, n), zeros(batches, n))]
+    if len(units) > 1:  # with batches first, LiteRT's RNN ignores a second input that has no weights
+        cells += auxiliary(d, [*leading, width], matrix, units, may_be_alone=time_major)
     options = [time_major] * ("SEQUENCE" in name) + [cell_activation(d)] + [merge] * (len(units) - 1)
     widths = [sum(units)] if merge else units
-    stateful(d, [*leading, width], cells + [None] * 3 * (len(units) - 1), [[*leading, n] for n in widths], options)
+    stateful(d, [*leading, width], cells, [[*leading, n] for n in widths], options)
 
 
 @draws("SVDF")
 def svdf(d, _):
     batches, width, units, rank, memory = d.between(1, 5, 5)
-    filters = units * rank
-    others = [weights(d, filters, width), weights(d, filters, memory), d.pick([weights(d, units), None])]
+    filters, matrix = units * rank, matrices(d)
+    others = [matrix(filters, width), matrix(filters, memory), d.pick([weights(d, units), None])]
     stateful(
         d, [batches, width], [*others, zeros(batches, filters * memory)], [[batches, units]], [rank, cell_activation(d)]
     )
 
 
-def lstm_cell(d, batches, width):
-    """Its weights, its states, its weights of normalisation, and the width of its output."""
-    units, coupled, peeps, projects = d.between(2, 9), d.chance(0.3), d.chance(0.3), d.chance(0.3)
-    out = d.between(1, 5) if projects else units
+def lstm_cell(d, matrix, batches, width, units, out):
+    """Its weights, its states and its weights of normalisation."""
+    coupled, peeps, projects = d.chance(0.3), d.chance(0.3), out != units
 
     def gates(count, *shape):
-        return [None if coupled and not i else weights(d, units, *shape) for i in range(count)]
+        make = matrix if shape or count == 3 else functools.partial(weights, d)
+        return [None if coupled and not i else make(units, *shape) for i in range(count)]
 
-    projection = [weights(d, out, units), d.pick([weights(d, out), None])] if projects else [None] * 2
+    projection = [matrix(out, units), d.pick([weights(d, out), None])] if projects else [None] * 2
     tensors = gates(4, width) + gates(4, out) + (gates(3) if peeps else [None] * 3) + gates(4) + projection
-    return tensors, [zeros(batches, out), zeros(batches, units)], gates(4) if d.chance(0.3) else [None] * 4, out
+    return tensors, [zeros(batches, out), zeros(batches, units)], gates(4) if d.chance(0.3) else [None] * 4
 
 
 @draws("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM")
@@ -182,18 +205,22 @@ def lstm(d, name):
     batches, width = d.between(1, 5, 2)
     time_major, leading = sequence(d, name, batches)
     options = [cell_activation(d), d.pick([0.0, 0.5]), d.pick([0.0, 0.25])]
-    tensors, states, norms, out = lstm_cell(d, batches, width)
-    d.draw.litert_room = 1e-3 * any(norms)
+    matrix = matrices(d)
+    units = d.between(2, 9)
+    out = d.between(1, 5) if d.chance(0.3) else units
+    tensors, states, norms = lstm_cell(d, matrix, batches, width, units, out)
+    d.draw.litert_room += (1e-3 + 4 * d.draw.litert_room) * any(norms)
     if not name.startswith("BI"):
         stateful(
             d, [*leading, width], tensors + states + norms, [[*leading, out]], options + [time_major] * (name != "LSTM")
         )
         return
-    back, back_states, _, back_out = lstm_cell(d, batches, width)
+    back, back_states, _ = lstm_cell(d, matrix, batches, width, units, out)
+    second = auxiliary(d, [*leading, width], matrix, [t and len(t.array) for t in tensors[:4] + back[:4]])
     merge = time_major and d.chance(0.5)  # with batches first, LiteRT's merged outputs are not repeatable
-    shapes = [[*leading, n] for n in ([out + back_out] if merge else [out, back_out])]
+    shapes = [[*leading, n] for n in ([2 * out] if merge else [out, out])]
     stateful(
-        d, [*leading, width], tensors + back + states + back_states + [None] * 9, shapes, [*options, merge, time_major]
+        d, [*leading, width], tensors + back + states + back_states + second, shapes, [*options, merge, time_major]
     )
 
 
