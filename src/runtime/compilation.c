@@ -72,7 +72,8 @@ static int compile(const rt_compilation *c, const program_options *options, cont
     TRY(nnport_guard_begin(c->model->guard, work->st));
     work->checks_file = true;
     program *p = NULL;
-    const int rc = nnport_guard_end(c->model->guard, place_and_plan(c, options, work, &p), work->st);
+    int rc = place_and_plan(c, options, work, &p);
+    if (nnport_guard_end(c->model->guard, 0, work->st)) rc = ANEURALNETWORKS_OP_FAILED;
     if (rc)
         nnport_program_free(p);
     else

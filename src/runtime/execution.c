@@ -91,7 +91,9 @@ static int begin_access(rt_execution *e, nnport_status *st) {
     for (uint32_t i = 0; e->may_synchronise && i < e->binding_count; i++) {
         rt_memory *m = e->bindings[i].memory;
         const int rc = m ? nnport_access_begin(m, i >= e->input_count, st) : 0;
-        if (rc) return end_access(e, i, rc, st);
+        if (!rc) continue;
+        end_access(e, i, rc, st);
+        return rc;
     }
     return 0;
 }
@@ -173,7 +175,10 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
         deadline = saturating_add(start, e->fenced_timeout_ns);
     TRY(begin_access(e, st));
     const int rc = load_bindings(e, st);
-    if (rc) return end_access(e, e->binding_count, rc, st);
+    if (rc) {
+        end_access(e, e->binding_count, rc, st);
+        return rc;
+    }
 
     /* Field by field: clearing the whole struct first is a measurable part of a small compute. */
     const uint32_t threads = atomic_load_explicit(&e->compilation->threads, memory_order_relaxed);

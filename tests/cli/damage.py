@@ -77,7 +77,7 @@ def sweep(model, rounds, uncapped=False):
     for number in range(rounds):
         dice, kind = random.Random(f"{model.name} {number}"), KINDS[number % len(KINDS)]
         path = written("damaged.tflite", damaged(content, places, kind, dice))
-        command = ["run", path, "--random", "--threads", "2", *dice.choice([[], ["--json"]])]
+        command = ["run", path, "--random", "--threads", "2", "--time-limit", "15", *dice.choice([[], ["--json"]])]
         found = outcome(command, 1 << 30)
         outcomes[found] += 1
         if found == "no memory" and uncapped:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from command import PROGRAM, ROOT
 from kit import VECTORS
-from pocl import DEVICE, KERNELS, SCENES, needs_pocl, report, run
+from pocl import DEVICE, KERNELS, SCENES, SMALL_GROUPS, needs_pocl, report, run
 
 from bench import compare, files
 
@@ -45,6 +45,10 @@ def test_conforms_on_rusticl():
 def test_conforms_with_small_work_groups(items):
     assert f"/{items} on" in str(report("devices", POCL_MAX_WORK_GROUP_SIZE=items))
     assert report("conform", "--rounds", 2, "--trials", 1, POCL_MAX_WORK_GROUP_SIZE=items)["failed"] == 0
+
+
+def test_conforms_where_only_the_kernels_need_small_work_groups():
+    assert report("conform", "--sample", 300, "--trials", 1, LD_PRELOAD=SMALL_GROUPS, GROUP_LIMIT="16")["failed"] == 0
 
 
 @pytest.mark.parametrize("name", files.CORE + files.WIDE[:2])

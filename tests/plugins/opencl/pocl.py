@@ -13,6 +13,7 @@ from command import PROGRAM, ROOT
 
 DEVICE = "nnport-opencl"
 PLUGIN = PROGRAM.parents[1] / "lib" / "nnport" / "opencl.so"
+SMALL_GROUPS = str(PROGRAM.parents[1] / "tests" / "small_groups.so")
 SCENES = sys.executable, Path(__file__).with_name("scenes.py")
 KERNELS = {"wide_tiles", *re.findall(r"X\((\w+),", (ROOT / "plugins" / "opencl" / "programs.h").read_text())}
 

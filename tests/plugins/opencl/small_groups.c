@@ -13,6 +13,7 @@ static size_t limit(void) {
     return text ? strtoul(text, NULL, 10) : SIZE_MAX;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's vary with its version */
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name, size_t size,
                                 void *value, size_t *length) {
     const cl_int error = REAL(clGetKernelWorkGroupInfo)(kernel, device, name, size, value, length);
@@ -26,3 +27,4 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (*group > limit()) return CL_INVALID_WORK_GROUP_SIZE;
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, items, group, wait_count, waits, event);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

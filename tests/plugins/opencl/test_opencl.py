@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from command import DIGITS, PROGRAM, ROOT
 from kit import VECTORS
-from pocl import DEVICE, KERNELS, SCENES, needs_pocl, report, run
+from pocl import DEVICE, KERNELS, SCENES, SMALL_GROUPS, needs_pocl, report, run
 
 pytestmark = needs_pocl
 
@@ -70,12 +70,11 @@ def test_a_variable_picks_the_device():
     assert 'is "2", but the devices are 0 (basic' in chosen("2", status=1)
 
 
-@pytest.mark.parametrize("items", [4, 63])
-def test_work_groups_are_no_larger_than_a_kernel_allows(items):
-    limited = {"LD_PRELOAD": str(PROGRAM.parents[1] / "tests" / "small_groups.so"), "GROUP_LIMIT": str(items)}
-    assert run(*SCENES, "lanes/F32", **limited).stdout.split()
+def test_work_groups_are_no_larger_than_a_kernel_allows():
+    limited = {"LD_PRELOAD": SMALL_GROUPS, "GROUP_LIMIT": "63"}
+    assert run(*SCENES, "exact_means/U8", **limited).stdout.split()
     limited["GROUP_LIMIT"] = "3"
-    assert "work-groups of 4 items" in run(*SCENES, "lanes/F32", status=1, **limited).stderr
+    assert "work-groups of 4 items" in run(*SCENES, "exact_means/U8", status=1, **limited).stderr
 
 
 def test_a_child_of_fork_is_refused_and_does_not_hang():
