@@ -22,6 +22,15 @@ static bool starts_as_mp3(bytes file) {
     return (layer == 1 || layer == 2) && start[0] == 0xff && start[1] >= 0xe0 && start[1] != 0xfe && start[2] < 0xf0;
 }
 
+/* An ID3 tag mostly starts an MP3 file, but some editors put one before FLAC too. Its length has seven bits a byte. */
+static bool starts_as_tagged_flac(bytes file) {
+    enum { TAG_LENGTH = 6, TAG_HEADER = 10 };
+    if (file.length < TAG_HEADER || memcmp(file.data, "ID3", 3) != 0) return false;
+    size_t length = 0;
+    for (size_t i = TAG_LENGTH; i < TAG_HEADER; i++) length = length << 7 | (file.data[i] & 0x7f);
+    return TAG_HEADER + length + 4 <= file.length && !memcmp(file.data + TAG_HEADER + length, "fLaC", 4);
+}
+
 static const struct known_format {
     const char *name, *extensions;
     magic magics[4];
@@ -46,7 +55,7 @@ static const struct known_format {
      {FILE_SOUND, .decode_sound = decode_sndfile}},
     {"an AIFF file", ".aif.aiff.aifc", {MAGIC("FORM????AIF")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
     {"a CAF file", ".caf", {MAGIC("caff")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
-    {"a FLAC file", ".flac", {MAGIC("fLaC")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
+    {"a FLAC file", ".flac", {MAGIC("fLaC")}, {FILE_SOUND, .decode_sound = decode_sndfile}, starts_as_tagged_flac},
     {"an Ogg file", ".ogg.oga.opus", {MAGIC("OggS")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
     {"an MP3 file", ".mp3", {MAGIC("ID3")}, {FILE_SOUND, .decode_sound = decode_mp3}, starts_as_mp3},
 

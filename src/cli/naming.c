@@ -6,6 +6,7 @@ typedef enum { BY_ORDER, BY_LINE, BY_NUMBER } key;
 typedef struct {
     key key;
     size_t first; /* the key of class 0 */
+    size_t end;   /* the key from which lines are no labels; 0 if there is none */
 } reading;
 
 static size_t key_of(const labels *l, key k, size_t i) {
@@ -72,9 +73,19 @@ static bool ends_with_classes(const labels *l, key k, size_t classes, reading *r
     return s.most + 1 == classes || (s.most == classes && spare_first);
 }
 
+/* A whole list, then a blank line and a remark in prose. */
+static bool ends_before_prose(const labels *l, size_t classes, reading *r) {
+    enum { SHORTEST_PROSE = 40 };
+    *r = (reading){BY_ORDER, .end = classes};
+    return classes < l->count && l->items[classes - 1].line == l->items[0].line + classes - 1 &&
+           l->items[classes].line > l->items[classes - 1].line + 1 && strlen(l->items[classes].text) >= SHORTEST_PROSE;
+}
+
 static bool find_reading(const labels *l, size_t classes, reading *r) {
     if (!classes) return false;
-    if (!has_indices(l)) return ends_with_classes(l, BY_ORDER, classes, r) || ends_with_classes(l, BY_LINE, classes, r);
+    if (!has_indices(l))
+        return ends_with_classes(l, BY_ORDER, classes, r) || ends_with_classes(l, BY_LINE, classes, r) ||
+               ends_before_prose(l, classes, r);
     if (ends_with_classes(l, BY_NUMBER, classes, r)) return true;
     *r = (reading){BY_ORDER};
     if (l->count == classes) return true;
@@ -85,10 +96,13 @@ static bool find_reading(const labels *l, size_t classes, reading *r) {
 }
 
 static void apply(const labels *l, reading r, naming *n) {
-    n->count = span_of(l, r.key).most + 1 - r.first;
+    size_t end = r.end ? r.end : span_of(l, r.key).most + 1;
+    n->count = end - r.first;
     n->names = zeroed(n->count, sizeof *n->names);
-    for (size_t i = 0; i < l->count; i++)
-        if (key_of(l, r.key, i) >= r.first) n->names[key_of(l, r.key, i) - r.first] = name_of(l, r.key, i);
+    for (size_t i = 0; i < l->count; i++) {
+        size_t at = key_of(l, r.key, i);
+        if (at >= r.first && at < end) n->names[at - r.first] = name_of(l, r.key, i);
+    }
 }
 
 static void remark_on_start(const labels *l, reading r) {
@@ -118,6 +132,8 @@ bool naming_fit(const labels *l, size_t classes, naming *n) {
     if (r.key == BY_ORDER && has_indices(l))
         remark("%s: its numbers are not those of the %zu classes, so the labels are taken in the order of the lines",
                l->source, classes);
+    if (r.end)
+        remark("%s: what follows the %zu labels, after a blank line, is assumed to be a comment", l->source, classes);
     if (r.key == BY_LINE && l->count < classes)
         remark("%s: its blank lines are assumed to be classes without labels, since only then are there %zu", l->source,
                classes);

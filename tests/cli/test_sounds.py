@@ -94,6 +94,13 @@ def test_an_mp3_that_does_not_state_its_length_is_read_to_its_end():
     assert len(output_of(echo(ANY_LENGTH), "-i", written("in.mp3", content))) >= 80000
 
 
+@pytest.mark.parametrize("name", ["in.flac", "in.mp3"])
+def test_an_id3_tag_changes_nothing(name):
+    soundfile.write(name, LONG_TONE, 16000)
+    tagged = written("tagged", b"ID3\3\0\0\0\0\1\0" + bytes(128) + Path(name).read_bytes())
+    np.testing.assert_array_equal(output_of(echo(ANY_LENGTH), "-i", tagged), output_of("echo.tflite", "-i", name))
+
+
 def test_chunks_after_the_samples_of_rf64_are_no_sound():
     soundfile.write("in.wav", TONE, 16000, "FLOAT", format="RF64")
     content = Path("in.wav").read_bytes() + b"LIST" + struct.pack("<I", 12) + b"INFOISFT" + bytes(4)

@@ -45,7 +45,7 @@ bool decode_pnm(bytes file, picture *p) {
     int kind = file.data[1] - '0';
     coding code = {.is_text = kind <= 3, .is_bitmap = kind % 3 == 1, .white = 1};
     cursor c = {file, .at = 2};
-    uint32_t width, height, channels = kind % 3 ? 1 : 3;
+    uint32_t width = 0, height = 0, channels = kind % 3 ? 1 : 3;
     if (!read_number(&c, 9, &width) || !read_number(&c, 9, &height) || !picture_check_size(width, height)) return false;
     if (!code.is_bitmap && !read_number(&c, 9, &code.white)) return false;
     if (!code.white || code.white > UINT16_MAX) return picture_is_damaged("Netpbm", "white is not from 1 to 65535");
