@@ -63,17 +63,19 @@ def test_the_roles_of_four_outputs_follow_from_their_values_and_are_named():
     assert "boxes" not in report("run", *four_outputs([[[10, 10, 200, 200]]], [[16]], [[0.75]], [1]))
 
 
-def detector():
-    """It has four classes, and finds class 2."""
+def detector(classes_each=1):
+    """It has four classes, and finds class 2 and then class 0 in one box."""
     file, sizes = File(), {"y_scale": 1.0, "x_scale": 1.0, "h_scale": 1.0, "w_scale": 1.0}
     scores = file.main.input(np.zeros((1, 1, 5), np.float32))
     file.main.outputs = file.main.add(
         "TFLite_Detection_PostProcess",
         [const(np.zeros((1, 1, 4), np.float32)), scores, const(np.float32([[0.5, 0.5, 0.5, 0.5]]))],
-        [np.zeros(shape, np.float32) for shape in [(1, 1, 4), (1, 1), (1, 1), (1,)]],
-        flex_map(max_detections=1, max_classes_per_detection=1, num_classes=4, nms_iou_threshold=0.5, **sizes),
+        [np.zeros(shape, np.float32) for shape in [(1, classes_each, 4), (1, classes_each), (1, classes_each), (1,)]],
+        flex_map(
+            max_detections=1, max_classes_per_detection=classes_each, num_classes=4, nms_iou_threshold=0.5, **sizes
+        ),
     )
-    return [written("detector.tflite", file.write()), "-i", saved(np.float32([[[0, 0, 0, 0.75, 0]]]))]
+    return [written("detector.tflite", file.write()), "-i", saved(np.float32([[[0, 0.625, 0, 0.75, 0]]]))]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,13 @@ def test_a_detectors_labels(labels):
 @pytest.mark.parametrize("labels", ["a\ncat\nd", "0 a\n1 cat\n2 d", "a\nb\nc\nd\ne", "a\nb\nc\nd\ne\nf"])
 def test_a_detector_refuses_the_labels_of_another_model(labels):
     assert "expected 4 labels for the detector's classes" in refusal("run", *detector(), "-l", written("l.txt", labels))
+
+
+def test_each_of_a_boxs_classes_is_found():
+    assert [(found["index"], found["score"]) for found in report("run", *detector(2))["boxes"]] == [
+        (2, 0.75),
+        (0, 0.625),
+    ]
 
 
 def test_labels_that_cannot_be_checked_say_so():

@@ -11,19 +11,35 @@ typedef struct {
 typedef struct {
     bool post_processed; /* the model has the operation, so four such outputs are boxes whatever their values */
     size_t classes;      /* 0 if unknown */
+    size_t most_boxes;   /* if a box has a place in the lists for each of several classes; otherwise 0 */
 } detector;
+
+static detector read_detector(const nnport_graph *graph, const nnport_operation *op) {
+    enum { SCORES = 0, REGULAR_SUPPRESSION = 7, MOST_BOXES = 8 };
+    const uint32_t *inputs = nnport_inputs_of(graph, op);
+    const nnport_shape *scores = &graph->operands[inputs[SCORES]].shape;
+    const uint8_t *regular = nnport_span_data(graph, graph->operands[inputs[REGULAR_SUPPRESSION]].value);
+    const int32_t *most_boxes = nnport_span_data(graph, graph->operands[inputs[MOST_BOXES]].value);
+    detector d = {.post_processed = true};
+    if (scores->rank == 3 && scores->dim[2] && scores->dim[2] != NNPORT_UNKNOWN)
+        d.classes = scores->dim[2] - 1; /* less the background */
+    if (regular && !*regular && most_boxes) d.most_boxes = *most_boxes;
+    return d;
+}
 
 static detector detector_of(const model *m) {
     const ANeuralNetworksModel *imported = nnport_runner_model(m->runner);
     const nnport_graph *graph;
     if (!imported || nnport_model_get_graph(imported, &graph)) return (detector){0};
-    for (const nnport_operation *op = graph->operations; op < graph->operations + graph->operation_count; op++) {
-        if (op->code != ANEURALNETWORKS_DETECTION_POSTPROCESSING) continue;
-        const nnport_shape *scores = &graph->operands[nnport_inputs_of(graph, op)[0]].shape;
-        bool known = scores->rank == 3 && scores->dim[2] && scores->dim[2] != NNPORT_UNKNOWN;
-        return (detector){true, known ? scores->dim[2] - 1 : 0}; /* less the background */
-    }
+    for (const nnport_operation *op = graph->operations; op < graph->operations + graph->operation_count; op++)
+        if (op->code == ANEURALNETWORKS_DETECTION_POSTPROCESSING) return read_detector(graph, op);
     return (detector){0};
+}
+
+/* The count is of boxes, not of places in the lists. */
+static size_t places_in_use(const tensor *t, roles r, detector d) {
+    size_t room = tensor_count(&t[r.scores]), each = d.most_boxes ? MAX(room / d.most_boxes, (size_t)1) : 1;
+    return MIN((size_t)tensor_get(&t[r.count], 0) * each, room);
 }
 
 static bool shapes_suit(const tensor *t, roles r) {
@@ -43,7 +59,7 @@ static bool values_suit(const tensor *t, roles r, detector d, bool any_scores) {
         return false;
     double count = tensor_get(&t[r.count], 0);
     if (!is_whole_up_to(count, (double)tensor_count(&t[r.scores]))) return false;
-    for (size_t i = 0; i < (size_t)count; i++) {
+    for (size_t i = 0; i < places_in_use(t, r, d); i++) {
         double score = tensor_get(&t[r.scores], i);
         if (!is_whole_up_to(tensor_get(&t[r.classes], i), INT32_MAX)) return false;
         if (!any_scores && !(score >= 0 && score <= 1)) return false;
@@ -86,7 +102,7 @@ bool read_boxes(const model *m, outputs from, const findings_options *o, finding
         remark("by their shapes and values, output %u is assumed to hold boxes (top, left, bottom, right), %u classes, "
                "%u scores and %u their count; --plain prints them as they are",
                r.boxes, r.classes, r.scores, r.count);
-    size_t count = (size_t)tensor_get(&t[r.count], 0);
+    size_t count = places_in_use(t, r, d);
     *f = (findings){.kind = FOUND_BOXES, .items = zeroed(count, sizeof(finding))};
     for (size_t i = 0; i < count; i++) {
         finding found = {.index = (uint32_t)tensor_get(&t[r.classes], i), .score = tensor_get(&t[r.scores], i)};
