@@ -94,12 +94,12 @@ value *nnport_checked(net *n, value *x, value *holds, const char *reason) {
         if (memchr(holds->data, false, length_of(holds))) REFUSE(n->scope, "%s", reason);
         return x;
     }
-    char text[200], *bytes;
-    const size_t blamed = nnport_scope_blame_text(n->scope, text, sizeof text);
-    snprintf(text + blamed, sizeof text - blamed, "%s", reason);
-    const uint32_t length = (uint32_t)strlen(text);
-    value *why = nnport_constant(n, &(value){.type = U8, .scale = 1}, SHAPE(length), (void *)&bytes);
-    memcpy(bytes, text, length);
+    enum { ROOM = 200 };
+    char *text;
+    value *why = nnport_constant(n, &(value){.type = U8, .scale = 1}, SHAPE(ROOM), (void *)&text);
+    const size_t blamed = nnport_scope_blame_text(n->scope, text, ROOM);
+    snprintf(text + blamed, ROOM - blamed, "%s", reason);
+    why->shape = SHAPE((uint32_t)strlen(text));
     value *y = EMIT(n, NNPORT_OP_CHECK, x, holds, why);
     y->shape = x->shape;
     return y;

@@ -43,6 +43,7 @@ def test_an_integer_division_by_zero_is_named(name, dtype, way):
         ("SPARSE_TO_DENSE", [i32([-1]), [4], 1.0, 0.0], f32([0]), "an index must not be negative"),
         ("SEGMENT_SUM", [ROWS, i32([-1, 0, 0, 1])], ROWS, "an index must not be negative"),
         ("FILL", [i64([2**32 + 1]), True], np.bool_([0]), "must fit in 32 bits"),
+        ("ONE_HOT", [i32([0]), i64(2**32 + 1), 1.0, 0.0], ROWS, "must fit in 32 bits"),
         ("TILE", [ROWS, i64([2**32 + 1, 1])], ROWS, "must fit in 32 bits"),
         ("BROADCAST_TO", [ROWS, i32([8, 1])], ROWS, "cannot broadcast"),
         ("POW", [i32([2]), i32([-1])], i32([0]), "exponent must not be negative"),
@@ -68,6 +69,7 @@ DILATED = [VALID, 1, 1, NONE, 2, 1]
         ("MAXIMUM", [f32([1, NAN]), f32([NAN, 1])], f32([NAN, NAN]), None),
         ("MINIMUM", [f32([1, NAN]), f32([NAN, 1])], f32([NAN, NAN]), None),
         ("SIGN", [f32([NAN, -INF, 0, 3])], f32([NAN, -1, 0, 1]), None),
+        ("ARG_MAX", [f32([[1, NAN, 2], [NAN, 1, 2]]), 1], i32([2, 0]), None),
         ("BUCKETIZE", [f32([NAN, -INF, 1])], i32([2, 0, 2]), [f32([0, 1])]),
         ("REDUCE_PROD", [f32([[0, NAN], [INF, 0], [0, 2]]), [1]], f32([NAN, NAN, 0]), None),
         ("REDUCE_PROD", [f32([[1e38] * 9 + [0]]), [1]], f32([0]), None),
@@ -86,6 +88,15 @@ DILATED = [VALID, 1, 1, NONE, 2, 1]
 )
 def test_edge_values(name, inputs, expected, options, way):
     np.testing.assert_array_equal(run(name, inputs, expected, options, **way), tensor(expected).array, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+@pytest.mark.parametrize("taps", [2, 6, 14])
+def test_a_mean_halfway_between_stored_numbers_is_rounded_away_from_zero(dtype, taps, way):
+    below = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    x = Tensor(dtype(below[:, None] + np.arange(taps) % 2)[None, ..., None], 0.3)
+    y = run("AVERAGE_POOL_2D", [x], x, [VALID, 1, 1, taps, 1, NONE], **way)
+    np.testing.assert_array_equal(y.ravel(), below + (below >= 0))
 
 
 # ---- Weights and biases. ----
@@ -145,16 +156,28 @@ def test_only_a_constant_may_have_blocks():
         run("DEQUANTIZE", [Tensor(np.ones((2, 4), np.int8), blocks=Blocks(const(f32([[1]])), size=4))], ROWS)
 
 
-def test_a_score_of_zero_passes_a_threshold_of_zero():
-    file, scales = File(), dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], 1.0)
-    options = flex_map(max_detections=1, num_classes=1, nms_score_threshold=0.0, nms_iou_threshold=0.5, **scales)
-    file.main.inputs = [tensor(np.zeros(shape, np.float32)) for shape in ((1, 1, 4), (1, 1, 1))]
-    outputs = [np.zeros(shape, np.float32) for shape in ((1, 1, 4), (1, 1), (1, 1), 1)]
-    file.main.outputs = file.main.add(
-        "TFLite_Detection_PostProcess", [*file.main.inputs, [[1.0] * 4]], outputs, options
-    )
+# ---- Detection. ----
+
+
+def detect(scores, classes_each):
+    """The scores and count for boxes that lie apart, of one class."""
+    file, count, scales = File(), len(scores), dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], 1.0)
+    limits = {"max_detections": count, "max_classes_per_detection": classes_each, "num_classes": 1}
+    options = flex_map(nms_score_threshold=0.0, nms_iou_threshold=0.5, **limits, **scales)
+    file.main.inputs = [tensor(np.zeros((1, count, 4), np.float32)), tensor(f32(scores)[None, :, None])]
+    anchors, places = [[9.0 * i, 0, 1, 1] for i in range(count)], count * classes_each
+    outputs = [np.zeros(shape, np.float32) for shape in ((1, places, 4), (1, places), (1, places), 1)]
+    file.main.outputs = file.main.add("TFLite_Detection_PostProcess", [*file.main.inputs, anchors], outputs, options)
     with Runner(file.write()) as model:
-        assert model(*[x.array for x in file.main.inputs])[3] == 1
+        return [y.ravel().tolist() for y in model(*[x.array for x in file.main.inputs])[2:]]
+
+
+def test_a_score_of_zero_passes_a_threshold_of_zero():
+    assert detect([0, -1], 1) == [[0, 0], [1]]
+
+
+def test_each_box_has_room_for_more_classes_than_there_are():
+    assert detect([0.25, 0.5], 2) == [[0.5, 0, 0.25, 0], [2]]
 
 
 # ---- State. ----

@@ -131,7 +131,7 @@ static value *update_slice(net *n, site *op) {
 static value *one_hot(net *n, site *op) {
     value *indices = stored_input(n, op, 0);
     const uint32_t rank = nnport_rank(n, indices) + 1, axis = nnport_axis(n, flat_int(op->options, 0), rank);
-    value *classes = count_to(n, nnport_cast(n, stored_input(n, op, 1), indices));
+    value *classes = count_to(n, nnport_cast(n, int_input(n, op, 1), indices));
     for (uint32_t i = axis + 1; i < rank; i++) classes = expand_dims(n, classes, -1);
     return choose(n, compare(n, NN(EQUAL), expand_dims(n, indices, (int32_t)axis), classes), input(n, op, 2),
                   input(n, op, 3));

@@ -156,7 +156,9 @@ def one_hot(d, _):
         picks.array.flat[0] = 2**32
     axis, off = d.between(-1, picks.array.ndim), another(d, on, [])
     y = np.moveaxis(np.where(picks.array[..., None] == np.arange(depth), on.array, off.array), -1, axis)
-    d.operator([picks, d.spoil(d.parameter(depth, "int32"), -1), on, off], d.moved(on, y), [axis])
+    d.operator(
+        [picks, d.spoil(d.parameter(depth, d.pick(["int32"] * 3 + ["int64"])), -1), on, off], d.moved(on, y), [axis]
+    )
 
 
 @draws("MATRIX_DIAG")
