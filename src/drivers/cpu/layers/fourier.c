@@ -53,7 +53,8 @@ static void transform_short_row(const node *n, const fft_job *job) {
         if (job->spectrum.re) {
             job->spectrum.re[k] = re[k];
             job->spectrum.im[k] = im[k];
-        } else {
+        }
+        if (job->re) {
             job->re[k] = (float)re[k];
             job->im[k] = (float)im[k];
         }
