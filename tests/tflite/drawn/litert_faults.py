@@ -40,6 +40,7 @@ FAULTS = [
     (f"PRELU {COMPARISONS}", "it mishandles int16", lambda x, *_: is_a(x[0], "qint16", "int16")),
     ("MUL DIV", "it takes plain integers to have a scale of 0", lambda x, *_: is_a(x[0], "int8", "uint8", "int16")),
     ("DIV", "a quotient far below one step overflows", lambda _, y, __: y[0].scale and (y[0].real == 0).any()),
+    ("EMBEDDING_LOOKUP", "it ignores the zero points of rows", lambda x, *_: np.count_nonzero(x[1].zero_point)),
     ("LOG", "it interpolates in a table", lambda x, *_: is_a(x[0], "qint16")),
     ("QUANTIZE", "it saturates only within 32 bits", lambda x, *_: is_a(x[0], "float32") and is_huge(x[0])),
     ("TRANSPOSE RESHAPE", "it does not read int64", lambda x, *_: is_a(x[-1], "int64")),
