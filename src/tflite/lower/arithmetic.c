@@ -90,7 +90,7 @@ static value *quotient(net *n, site *op) {
     value *down = divide(n, a, b);
     value *inexact = compare_with(n, NN(NOT_EQUAL), EMIT(n, NNPORT_OP_FLOOR_MOD, a, b), 0);
     value *too_low = EMIT(n, NN(LOGICAL_AND), inexact, compare_with(n, NN(LESS), down, 0));
-    return wrapped(n, op, EMIT(n, NN(ADD), down, nnport_cast(n, too_low, down), fused(n, op, 0)));
+    return activated(n, op, 0, wrapped(n, op, add(n, down, nnport_cast(n, too_low, down))));
 }
 
 static value *floor_divide(net *n, site *op) {
