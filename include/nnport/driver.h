@@ -210,6 +210,8 @@ typedef struct nnport_prepare_options {
      * plan of the model, or NULL if there is no memory. For use during this call only. */
     const void *(*keep)(void *keeper, const void *data, size_t length);
     void *keeper;
+    void *store;      /* NULL, or the module's, from `create_store` */
+    uint32_t threads; /* that this call may use, and that runs are likely to. No result may depend on it. */
 } nnport_prepare_options;
 
 /* One input or output of a run: dense, aligned for its element type, and with no padding to rely on. */
@@ -301,6 +303,16 @@ typedef struct nnport_driver {
 
     /* Returns once the device can take work, for ANeuralNetworksDevice_wait. */
     int (*wait)(void *context, nnport_status *status);
+
+    /* A store holds what all the plans of one module share, whatever their signature or shapes: packed weights, say, or
+     * scratch memory. While a plan is alive, its graph's constants stay where they are and do not change, so they can
+     * be known by address. Several threads may prepare with one store at once. It is released after its plans. */
+    int (*create_store)(void *context, void **store, nnport_status *status);
+    void (*release_store)(void *store);
+
+    /* About how many bytes releasing this would free while the store and other plans stay. The runtime keeps as many
+     * plans as fit a budget; without this, it keeps few. */
+    size_t (*footprint)(void *prepared);
 } nnport_driver;
 
 /* The one function that a plug-in defines. A plug-in links nothing of nnport's, and is never unloaded. */

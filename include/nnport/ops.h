@@ -81,7 +81,14 @@ enum {
      * INT32. SVDF with no activation, rescaled as in QUANTIZED_LSTM. Each filter's M states drop their first and gain
      * the new feature; their sum of products with the time weights, and the bias, wraps at 32 bits. Two outputs: the
      * state, and TENSOR_QUANT8_ASYMM_SIGNED [B, F / rank]. */
-    NNPORT_OP_INTEGER_SVDF
+    NNPORT_OP_INTEGER_SVDF,
+    /* packed: TENSOR_QUANT8_ASYMM [N], shape: TENSOR_INT32, bits: INT32, which is 2 or 4. The numbers that the bytes
+     * hold, from the lowest bits up, as the stored numbers of any 8-bit type. They are signed if that is. */
+    NNPORT_OP_UNPACK,
+    /* x: TENSOR_QUANT8_ASYMM or TENSOR_QUANT8_ASYMM_SIGNED [R, C], scales: TENSOR_FLOAT32 [r, c], zero_points:
+     * optional, like the scales. TENSOR_FLOAT32 (stored number - zero point) * scale, where x is r by c blocks of equal
+     * size. The scale and zero point of its type play no part. */
+    NNPORT_OP_DEQUANTIZE_BLOCKS
 };
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */

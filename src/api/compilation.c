@@ -11,7 +11,7 @@ int ANeuralNetworksCompilation_create(ANeuralNetworksModel *model, ANeuralNetwor
     NEED(model);
     NEED_FINISHED(model);
     nnport_api_start();
-    INWARD(nnport_compilation_create(model, 0, compilation, &st));
+    INWARD(nnport_compilation_create(model, 0, NULL, compilation, &st));
     return 0;
 }
 
@@ -24,7 +24,7 @@ int ANeuralNetworksCompilation_createForDevices(ANeuralNetworksModel *model,
     device_set set;
     INWARD(nnport_devices_from_list(devices, numDevices, &set, &st));
     NEED_FINISHED(model);
-    INWARD(nnport_compilation_create(model, set, compilation, &st));
+    INWARD(nnport_compilation_create(model, set, NULL, compilation, &st));
     return 0;
 }
 

@@ -45,9 +45,10 @@ int nnport_driver_copy(const nnport_driver *given, nnport_driver *d, nnport_stat
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
                            "a driver needs describe, supports, prepare, execute and release");
     const int missing_for_buffers = !d->create_buffer + !d->read_buffer + !d->write_buffer + !d->free_buffer;
-    const char *group = !d->open_session != !d->close_session ? "sessions"
-                        : missing_for_buffers % 4             ? "device buffers"
-                        : !d->save != !d->restore             ? "caching"
-                                                              : NULL;
+    const char *group = !d->open_session != !d->close_session   ? "sessions"
+                        : missing_for_buffers % 4               ? "device buffers"
+                        : !d->save != !d->restore               ? "caching"
+                        : !d->create_store != !d->release_store ? "stores"
+                                                                : NULL;
     return group ? nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the driver has only some entries for %s", group) : 0;
 }

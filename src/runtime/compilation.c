@@ -6,17 +6,22 @@
 #include "base/log.h"
 #include "runtime/lock.h"
 
-int nnport_compilation_create(rt_model *m, device_set devices, rt_compilation **out, nnport_status *st) {
+int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, rt_compilation **out, nnport_status *st) {
     static _Atomic uint64_t serial;
     rt_compilation *c = malloc(sizeof *c);
-    if (!c) return nnport_out_of_memory(st, "a compilation");
+    if (c && shared) ref_take(&shared->references);
+    if (c && !shared) shared = nnport_stores_create();
+    if (!c || !shared) {
+        free(c);
+        return nnport_out_of_memory(st, "a compilation");
+    }
     ref_take(&m->references);
     *c = (rt_compilation){
         .references = 1,
         .serial = serial++,
         .model = m,
         .options = {devices ? devices : nnport_devices_all(), ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER,
-                    ANEURALNETWORKS_PRIORITY_DEFAULT, &c->attributes, &c->cache},
+                    ANEURALNETWORKS_PRIORITY_DEFAULT, &c->attributes, &c->cache, shared},
         .devices_listed = devices != 0,
     };
     *out = c;
@@ -27,6 +32,7 @@ void nnport_compilation_release(rt_compilation *c) {
     if (!c || !ref_drop(&c->references)) return;
     nnport_program_free(c->program);
     nnport_program_free(c->built_in_only);
+    nnport_stores_release(c->options.stores);
     nnport_model_release(c->model);
     nnport_attributes_free(&c->attributes);
     free(c->cache.folder);
@@ -71,6 +77,7 @@ static int place_and_plan(const rt_compilation *c, const program_options *option
 static int compile(const rt_compilation *c, const program_options *options, context *work, program **out) {
     TRY(nnport_guard_begin(c->model->guard, work->st));
     work->checks_file = true;
+    work->request.threads = threads_of(c);
     program *p = NULL;
     int rc = place_and_plan(c, options, work, &p);
     if (nnport_guard_end(c->model->guard, 0, work->st)) rc = ANEURALNETWORKS_OP_FAILED;

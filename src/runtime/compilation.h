@@ -4,6 +4,7 @@
 
 #include <nnport/nnport.h>
 
+#include "base/cores.h"
 #include "runtime/program.h"
 
 typedef struct ANeuralNetworksCompilation {
@@ -24,10 +25,15 @@ typedef struct ANeuralNetworksCompilation {
     uint32_t *positions;              /* of each operation in the graph, by the client's order */
 } rt_compilation;
 
-/* `devices` is 0 for all of them. */
-int nnport_compilation_create(rt_model *m, device_set devices, rt_compilation **out, nnport_status *st);
+/* `devices` is 0 for all of them. `shared` is NULL for stores of its own. */
+int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, rt_compilation **out, nnport_status *st);
 void nnport_compilation_release(rt_compilation *c);
 int nnport_compilation_finish(rt_compilation *c, nnport_status *st);
+
+static inline uint32_t threads_of(const rt_compilation *c) {
+    const uint32_t threads = atomic_load_explicit(&c->threads, memory_order_relaxed);
+    return threads ? threads : nnport_default_threads();
+}
 
 static inline bool is_single_device(const rt_compilation *c) {
     return c->devices_listed && !(c->options.devices & (c->options.devices - 1));

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "base/clock.h"
-#include "base/cores.h"
 #include "runtime/coherence.h"
 #include "runtime/run.h"
 
@@ -181,10 +180,9 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
     }
 
     /* Field by field: clearing the whole struct first is a measurable part of a small compute. */
-    const uint32_t threads = atomic_load_explicit(&e->compilation->threads, memory_order_relaxed);
     nnport_request *r = &c->request;
     r->size = sizeof *r;
-    r->threads = threads ? threads : nnport_default_threads();
+    r->threads = threads_of(e->compilation);
     r->deadline_ns = deadline;
     r->profiler = e->profiler;
     r->profiler_user = e->profiler_user;

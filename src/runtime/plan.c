@@ -52,7 +52,7 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     if (!p->graph.operation_count) return 0;
     const nnport_driver *driver = &p->device->driver;
     const program_options *given = c->options;
-    const nnport_prepare_options options = {.size = sizeof options,
+    nnport_prepare_options options = {.size = sizeof options,
                                             .preference = given->preference,
                                             .priority = given->priority,
                                             .deadline_ns = c->request.deadline_ns,
@@ -60,14 +60,16 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
                                             .attribute_count = given->attributes->given_count,
                                             .attributes = given->attributes->given,
                                             .keep = r->model->guard ? keep : NULL,
-                                            .keeper = r->model->guard};
+                                            .keeper = r->model->guard,
+ .threads = c->request.threads};
     if (p->device->info.extension_count) nnport_translate_graph(p->device, &p->graph);
     nnport_log(NNPORT_LOG_DEBUG, "preparing %u operations on %s", p->graph.operation_count, p->device->info.name);
     nnport_compile_deadline_ns = options.deadline_ns;
-    const int rc =
-        driver->restore && given->cache->folder
-            ? nnport_cache_prepare(given->cache, p->device, r->number, &p->graph, &options, &p->prepared, c->st)
-            : driver->prepare(driver->context, &p->graph, &options, &p->prepared, blank(c->st));
+    int rc = nnport_store_of(given->stores, p->device, &options.store, c->st);
+    if (!rc && driver->restore && given->cache->folder)
+        rc = nnport_cache_prepare(given->cache, p->device, r->number, &p->graph, &options, &p->prepared, c->st);
+    else if (!rc)
+        rc = driver->prepare(driver->context, &p->graph, &options, &p->prepared, blank(c->st));
     nnport_compile_deadline_ns = 0;
     p->is_prepared = !rc;
     if (!rc) return 0;

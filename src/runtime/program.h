@@ -10,6 +10,7 @@
 #include "runtime/cache.h"
 #include "runtime/extension.h"
 #include "runtime/model.h"
+#include "runtime/stores.h"
 
 #define NONE UINT32_MAX
 
@@ -74,6 +75,7 @@ typedef struct {
     int32_t preference, priority;
     const attributes *attributes;
     cache *cache;
+    stores *stores;
     const char *fell_back_from; /* NULL, or the failure that this program makes up for. Read only while placing. */
 } program_options;
 

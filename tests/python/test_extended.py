@@ -119,9 +119,9 @@ def test_many_hybrid_weights_with_few_uses_stay_bytes(per_channel):
     def weights(*shape):
         return random(PC8(np.linspace(1e-4, 4e-4, shape[0])) if per_channel else S8(2e-4), shape)
 
-    x, bias = random(F32, (1, 4, 5, 44), -1, 1), random(F32, 83)
+    x, bias = random(F32, (1, 2, 5, 44), -1, 1), random(F32, 83)
     w = weights(83, 220)
-    check("FULLY_CONNECTED", [x, w, bias, 0], F32.encode(x.real.reshape(4, 220) @ w.real.T + bias.real))
+    check("FULLY_CONNECTED", [x, w, bias, 0], F32.encode(x.real.reshape(2, 220) @ w.real.T + bias.real))
     w = weights(83, 3, 3, 44)
     inputs = [w, bias, 1, 1, 1, 1, 1, 1, 1]
     check("CONV_2D", [x, *inputs], F32.encode(np.maximum(convolve(x.real, w.real, [1] * 4, [1, 1]) + bias.real, 0)))

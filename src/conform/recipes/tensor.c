@@ -260,6 +260,26 @@ static void update_slice(draft *m) {
     put_shape(m, begin);
 }
 
+static void unpack(draft *m) {
+    const nnport_shape shape = nnport_some_shape(m, 1, MOST);
+    const int32_t bits = 2 * between(m->d, 1, 2);
+    nnport_put(m, SHAPE(div_up(shape_count(&shape) * bits, 8)));
+    put_shape(m, shape);
+    nnport_put_scalar(m, bits);
+    m->out->shape = shape;
+    nnport_cover(m, m->out, -2, 2);
+}
+
+static void dequantize_blocks(draft *m) {
+    const nnport_shape blocks = SHAPE(some_size(m, 8), some_size(m, 4));
+    nnport_put(m, SHAPE(blocks.dim[0] * some_size(m, 2), blocks.dim[1] * some_size(m, 32)));
+    nnport_put_within(m, blocks, -0.01, 0.01);
+    if (one_in(m->d, 2))
+        nnport_put(m, blocks);
+    else
+        nnport_omit(m);
+}
+
 static void gather(draft *m) {
     const nnport_shape *x = &put_moved(m, nnport_some_shape(m, 1, MOST / 4))->shape;
     const uint32_t axis = put_axis(m, x->rank), count = some_size(m, 9);
@@ -390,6 +410,8 @@ const recipe nnport_tensor_recipes[] = {
     {NNPORT_OP_BATCH_GATHER, gather, .has_indices = true},
     {NNPORT_OP_GATHER_ND, gather_or_scatter, .has_indices = true},
     {NNPORT_OP_SCATTER_ND, gather_or_scatter},
+    {NNPORT_OP_UNPACK, unpack},
+    {NNPORT_OP_DEQUANTIZE_BLOCKS, dequantize_blocks},
     {NNPORT_OP_CHECK, passing_check},
     {NNPORT_OP_NONZERO, sparse},
     {NNPORT_OP_UNIQUE, sparse},

@@ -44,15 +44,6 @@ static void run_pass(program *p, void (*pass)(program *p)) {
     nnport_prune(p);
 }
 
-/* Computes the constants that runs read, and frees those that only served to make others. */
-static void settle_constants(program *p) {
-    for (const node *n = p->first; n; n = n->next)
-        for (int i = 0; i < MAX_NODE_INPUTS; i++)
-            if (n->in[i]) nnport_constant(p, n->in[i]);
-    for (value *v = p->newest; v; v = v->older)
-        if (v->allocated && !v->uses) free(v->data), v->data = NULL, v->allocated = false;
-}
-
 static int compile(program *p, const nnport_graph *graph, const nnport_prepare_options *options, nnport_status *st) {
     if (setjmp(p->out_of_memory)) return nnport_out_of_memory(st, "compiling for nnport-cpu");
     nnport_lower(p, graph);
@@ -69,9 +60,7 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     if (deadline_passed(options->deadline_ns))
         return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
                            "the deadline passed before the weights were packed");
-    nnport_pack_weights(p, options->earlier);
-    nnport_prune(p);
-    settle_constants(p);
+    nnport_store_constants(p);
     nnport_keep_constants(p, options);
     if (!(p->off & OFF_FUSION)) {
         nnport_make_chains(p);
@@ -84,8 +73,8 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
 
 static void release(void *prepared) {
     program *p = prepared;
-    nnport_release_workspaces(p);
-    nnport_release_weights(p->weights);
+    nnport_release_constants(p);
+    if (p->owns_store) nnport_store_free(p->store);
     nnport_free_program(p);
 }
 
@@ -93,7 +82,13 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
                    nnport_status *st) {
     (void)context;
     program *p = calloc(1, sizeof *p);
-    if (!p) return nnport_out_of_memory(st, "a program");
+    if (p) p->store = options->store ? options->store : nnport_store_create();
+    if (!p || !p->store) {
+        free(p);
+        return nnport_out_of_memory(st, "a program");
+    }
+    p->owns_store = !options->store;
+    p->threads = MAX(options->threads, 1);
     p->host = runtime;
     p->k = nnport_best_kernels();
     p->off = switched_off();
@@ -109,5 +104,25 @@ static int execute(void *prepared, nnport_request *request, nnport_status *st) {
     return nnport_run(prepared, request, st);
 }
 
+static int create_store(void *context, void **made, nnport_status *st) {
+    (void)context;
+    *made = nnport_store_create();
+    return *made ? 0 : nnport_out_of_memory(st, "a store");
+}
+
+static void release_store(void *made) { nnport_store_free(made); }
+
+static size_t footprint(void *prepared) { return ((const program *)prepared)->footprint; }
+
 const nnport_driver nnport_cpu_driver = {
-    sizeof(nnport_driver), NNPORT_DRIVER_VERSION, NULL, describe, supports, prepare, execute, release};
+    .size = sizeof(nnport_driver),
+    .version = NNPORT_DRIVER_VERSION,
+    .describe = describe,
+    .supports = supports,
+    .prepare = prepare,
+    .execute = execute,
+    .release = release,
+    .create_store = create_store,
+    .release_store = release_store,
+    .footprint = footprint,
+};

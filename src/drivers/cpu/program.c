@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/float_mode.h"
+#include "base/pool.h"
 #include "drivers/cpu/layers/layers.h"
 
-enum { CHUNK_BYTES = 16384, MAX_RECIPE_DEPTH = 4 };
+enum { CHUNK_BYTES = 16384, MAX_RECIPE_DEPTH = 8, MOST_IN_CHUNK = 256, LEAST_SHARED_CYCLES = 40000 };
 
 typedef struct chunk {
     struct chunk *older;
@@ -17,22 +19,22 @@ typedef struct chunk {
 
 void *nnport_allocate(program *p, size_t count, size_t size) {
     const uint64_t wanted = saturating_mul(count, size);
-    if (wanted > SIZE_MAX / 2) longjmp(p->out_of_memory, 1);
+    if (wanted > SIZE_MAX / 2) nnport_give_up(p);
     const size_t bytes = round_up(wanted, sizeof(max_align_t));
     if (!p->chunks || p->chunks->size - p->chunks->used < bytes) {
         chunk *c = calloc(1, sizeof *c + MAX(bytes, CHUNK_BYTES));
-        if (!c) longjmp(p->out_of_memory, 1);
+        if (!c) nnport_give_up(p);
         c->older = p->chunks;
         c->size = MAX(bytes, CHUNK_BYTES);
         p->chunks = c;
+        p->footprint += c->size;
     }
     p->chunks->used += bytes;
     return (char *)p->chunks->data + p->chunks->used - bytes;
 }
 
 void nnport_free_program(program *p) {
-    for (value *v = p->newest; v; v = v->older)
-        if (v->allocated) free(v->data);
+    for (value *v = p->newest; v; v = v->older) nnport_free_constant(v);
     for (chunk *c = p->chunks, *older; c; c = older) {
         older = c->older;
         free(c);
@@ -50,7 +52,9 @@ value *nnport_new_value(program *p, size_t bytes) {
 value *nnport_new_constant(program *p, size_t bytes) {
     value *v = nnport_new_value(p, bytes);
     v->place = IN_CONSTANT;
-    v->data = NEW(p, char, saturating_add(bytes, OVERREAD));
+    v->allocated = bytes > MOST_IN_CHUNK;
+    v->data = v->allocated ? calloc(1, saturating_add(bytes, OVERREAD)) : NEW(p, char, bytes + OVERREAD);
+    if (!v->data) nnport_give_up(p);
     return v;
 }
 
@@ -91,21 +95,25 @@ static bool may_fold(program *p, size_t bytes) {
     return true;
 }
 
-static bool reads_only_constants(const node *n) {
+bool nnport_reads_only_constants(const node *n) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i] && n->in[i]->place != IN_CONSTANT) return false;
     return true;
 }
 
+void nnport_make_recipe(node *n) {
+    n->out->place = IN_CONSTANT;
+    n->out->producer = NULL;
+    n->out->recipe = n;
+}
+
 value *nnport_add_node(program *p, node *n) {
     value *v = n->out;
-    if (!n->layer->folds || !reads_only_constants(n) || !may_fold(p, v->bytes)) {
+    if (!n->layer->folds || !nnport_reads_only_constants(n) || !may_fold(p, v->bytes)) {
         nnport_insert_before(p, NULL, n);
         return v;
     }
-    v->place = IN_CONSTANT;
-    v->producer = NULL;
-    v->recipe = n;
+    nnport_make_recipe(n);
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i]) v->recipe_depth = MAX(v->recipe_depth, n->in[i]->recipe_depth);
     if (++v->recipe_depth > MAX_RECIPE_DEPTH) {
@@ -116,37 +124,75 @@ value *nnport_add_node(program *p, node *n) {
     return v;
 }
 
+static void allocate_constant(program *p, value *v) {
+    if (!(v->data = nnport_alloc_aligned(v->bytes + OVERREAD))) nnport_give_up(p);
+    v->allocated = true;
+}
+
 void nnport_add_pieces(program *p, node **pieces, size_t count, value *whole) {
     bool constant = true;
-    for (size_t i = 0; i < count; i++) constant &= reads_only_constants(pieces[i]);
+    for (size_t i = 0; i < count; i++) constant &= nnport_reads_only_constants(pieces[i]);
     constant = constant && may_fold(p, whole->bytes);
     whole->place = constant ? IN_CONSTANT : IN_ARENA;
+    if (constant) allocate_constant(p, whole);
     for (size_t i = 0; i < count; i++) {
         pieces[i]->out = whole;
         if (constant)
-            nnport_evaluate(p, pieces[i]);
+            nnport_evaluate_into(p, pieces[i], whole->data);
         else
             nnport_insert_before(p, NULL, pieces[i]);
     }
 }
 
-void nnport_evaluate(program *p, node *n) {
+typedef struct {
+    const node *node;
+    size_t grain, scratch_pitch;
+    char *scratch;
+} evaluation;
+
+static void evaluate_tiles(void *context, uint32_t member, uint32_t begin, uint32_t end) {
+    const evaluation *e = context;
+    const node *n = e->node;
+    const uint64_t mode = float_mode();
+    set_float_mode(COMPUTE_FLOAT_MODE);
+    worker w = {.scratch = e->scratch + member * e->scratch_pitch};
+    n->layer->run(n, &w, begin * e->grain, MIN(end * e->grain, n->units));
+    set_float_mode(mode);
+}
+
+void nnport_evaluate_into(program *p, node *n, char *result) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i]) nnport_constant(p, n->in[i]);
-    if (!n->out->data) {
-        if (!(n->out->data = nnport_alloc_aligned(n->out->bytes + OVERREAD))) longjmp(p->out_of_memory, 1);
-        n->out->allocated = true;
-    }
     n->layer->plan(p, n);
-    worker w = {.scratch = nnport_alloc_aligned(n->scratch)};
-    if (!w.scratch) longjmp(p->out_of_memory, 1);
-    if (n->units) n->layer->run(n, &w, 0, n->units);
-    free(w.scratch);
+    if (!n->units) return;
+    uint32_t threads = n->cycles < LEAST_SHARED_CYCLES ? 1 : p->threads;
+    const size_t grain = round_up(div_up(n->units, 16 * (size_t)threads), MAX(n->least_units, 1));
+    evaluation e = {n, grain, round_up(n->scratch, CACHE_LINE)};
+    if (!(e.scratch = nnport_alloc_aligned(saturating_mul(e.scratch_pitch, threads)))) nnport_give_up(p);
+    char *const before = n->out->data;
+    n->out->data = result;
+    team *helpers = threads > 1 ? nnport_team_acquire(&threads) : NULL;
+    if (helpers)
+        nnport_team_run(helpers, evaluate_tiles, &e, div_up(n->units, grain));
+    else
+        evaluate_tiles(&e, 0, 0, div_up(n->units, grain));
+    nnport_team_release(helpers);
+    n->out->data = before;
+    free(e.scratch);
 }
 
 const void *nnport_constant(program *p, value *v) {
-    if (!v->data && v->recipe) nnport_evaluate(p, v->recipe);
+    if (v->data || !v->recipe) return v->data;
+    allocate_constant(p, v);
+    nnport_evaluate_into(p, v->recipe, v->data);
     return v->data;
+}
+
+void nnport_free_constant(value *v) {
+    if (!v->allocated) return;
+    free(v->data);
+    v->data = NULL;
+    v->allocated = false;
 }
 
 void nnport_forget_constant(value *v) {
@@ -157,9 +203,8 @@ void nnport_forget_constant(value *v) {
         if (v->bytes >= (size_t)getpagesize()) madvise(v->data - slack, v->bytes + slack, MADV_DONTNEED);
     }
     if (!v->recipe || !v->data || v->forgotten) return;
-    free(v->data);
-    v->data = NULL;
-    v->allocated = false, v->forgotten = true;
+    nnport_free_constant(v);
+    v->forgotten = true;
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (v->recipe->in[i]) nnport_forget_constant(v->recipe->in[i]);
 }

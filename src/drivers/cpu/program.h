@@ -11,7 +11,7 @@
 
 #include "base/arith.h"
 #include "base/status.h"
-#include "drivers/cpu/kernels/kernels.h"
+#include "drivers/cpu/formats.h"
 #include "drivers/cpu/loops.h"
 
 typedef struct program program;
@@ -38,6 +38,9 @@ struct value {
     bool allocated; /* `data` is from malloc */
     bool forgotten; /* once: if it is needed again it stays, or each of its many readers would compute it anew */
 
+    struct entry *entry;         /* its place in the store */
+    const struct narrow *narrow; /* what floats were widened from: see lower/narrow.h */
+
     value *same_as; /* set by a pass, for nnport_prune to redirect the readers */
     void *note;     /* for the current pass; nnport_prune clears it */
     value *older;
@@ -55,15 +58,23 @@ typedef struct {
     ptrdiff_t offset, column_stride, row_stride;
 } matrix;
 
+/* The weights that share a scale, in a format that has blocks: so many columns' runs of `depth`. */
+typedef struct {
+    uint32_t rows, depth;
+    bool has_zero_points;
+} weight_blocks;
+
 /* A layer over NHWC images. A fully connected layer is a convolution of a tall image, one pixel wide. */
 typedef struct {
     uint32_t batches, channels, out_channels, groups;
     axis y, x;
-    bool quantised, hybrid; /* the latter computes in float, from weights that are bytes */
+    bool quantised;
+    const product_format *format;
     fold_kind pool;
     matrix weights;
-    int32_t in_zero, weight_zero; /* the latter for signed weights */
-    const float *scales;          /* by output channel */
+    weight_blocks blocks;
+    uint8_t flip;                 /* turns the stored bytes into the format's */
+    int32_t in_zero, weight_zero; /* the latter for the format's bytes */
     limits limits;
     quantised_sum sum;            /* with the residual */
     map after;                    /* applied last */
@@ -77,19 +88,19 @@ typedef struct {
     uint32_t tap_count, depth;           /* a filter is so many runs, each of so many steps */
     uint32_t tile;                       /* the m of Winograd's F(m, 3), or 0 */
     bool staged;
+    bool widens_panels; /* each into scratch, for the kernel of the wider format */
     const ptrdiff_t *taps;
     const char *padding; /* a row of zero points */
 } window;
 
-/* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the bias too. */
-enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_RESIDUAL, MAX_NODE_INPUTS };
+/* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the next three too. */
+enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_SCALES, IN_ZERO_POINTS, IN_RESIDUAL, MAX_NODE_INPUTS };
 
 typedef enum { PACK_PANELS, PACK_WINOGRAD, PACK_DEPTHWISE } pack_layout;
 
 typedef struct {
     const window *window;
     pack_layout layout;
-    uint8_t flip; /* makes the stored bytes signed */
 } packing;
 
 /* Products of matrices that differ from batch to batch. */
@@ -199,6 +210,9 @@ struct program {
     const nnport_host *host;
     const kernels *k;
     uint32_t off;
+    uint32_t threads; /* that compiling may use */
+    struct store *store;
+    bool owns_store, has_turn;
     node *first, *last;
     value *newest;
     uint32_t source; /* of the nodes being added */
@@ -211,8 +225,7 @@ struct program {
     /* Set by the scheduler. */
     size_t arena_bytes, scratch_bytes;
     bool parallel;
-    struct weights *weights;
-    _Atomic(struct workspace *) idle[8];
+    size_t footprint; /* the bytes that no other program is likely to share */
 };
 
 /* Zeroed memory that lives as long as the program. Compiling allocates only through this and nnport_constant, and
@@ -220,6 +233,7 @@ struct program {
 void *nnport_allocate(program *p, size_t count, size_t size);
 #define NEW(p, type, count) ((type *)nnport_allocate(p, count, sizeof(type)))
 void nnport_free_program(program *p);
+static inline _Noreturn void nnport_give_up(program *p) { longjmp(p->out_of_memory, 1); }
 
 value *nnport_new_value(program *p, size_t bytes);
 /* A zeroed constant for the caller to fill. It may be overread. */
@@ -229,6 +243,9 @@ node *nnport_new_node(program *p, const layer *l, value *in, size_t bytes);
 /* NULL means at the end. */
 void nnport_insert_before(program *p, node *position, node *n);
 void nnport_unlink(program *p, node *n);
+bool nnport_reads_only_constants(const node *n);
+/* Makes the result of such a node a constant, which is computed when it is asked for. */
+void nnport_make_recipe(node *n);
 /* Appends a node, or makes it the recipe of a constant. Returns its output. */
 value *nnport_add_node(program *p, node *n);
 /* Appends nodes that each write a piece of `whole`, or computes it now if they read only constants. */
@@ -239,7 +256,8 @@ void nnport_add_sources(node *n, const node *absorbed);
 const void *nnport_constant(program *p, value *v);
 /* Frees what was computed for a constant that no node reads, and drops its file's pages. */
 void nnport_forget_constant(value *v);
+void nnport_free_constant(value *v);
 /* Plans and runs a node of constants now. */
-void nnport_evaluate(program *p, node *n);
+void nnport_evaluate_into(program *p, node *n, char *result);
 
 #endif

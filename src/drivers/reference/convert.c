@@ -1,4 +1,6 @@
 /* Conversions between element types. */
+#include <nnport/ops.h>
+
 #include "drivers/reference/kernel.h"
 
 /* The division is in float32 by definition, which decides where the halves fall. */
@@ -45,9 +47,35 @@ static int cast(const op_call *call) {
     return 0;
 }
 
+static int unpack(const op_call *call) {
+    enum { PACKED, SHAPE_OF, BITS };
+    const tensor *y = &call->out[0];
+    const int64_t bits = load_int(&call->in[BITS], 0), range = 1 << bits;
+    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) {
+        const int64_t number = (load_int(&call->in[PACKED], i * bits / 8) >> i * bits % 8) % range;
+        store_int(y, i, y->type != U8 && number >= range / 2 ? number - range : number);
+    }
+    return 0;
+}
+
+static int dequantize_blocks(const op_call *call) {
+    enum { STORED, SCALES, ZERO_POINTS };
+    const tensor *x = &call->in[STORED], *scales = &call->in[SCALES], *zero_points = &call->in[ZERO_POINTS];
+    const size_t columns = x->shape.dim[1], across = scales->shape.dim[1];
+    const size_t height = x->shape.dim[0] / scales->shape.dim[0], width = columns / across;
+    for (size_t i = 0, count = shape_count(&x->shape); i < count; i++) {
+        const size_t block = i / columns / height * across + i % columns / width;
+        const double zero_point = zero_points->omitted ? 0 : load_real(zero_points, block);
+        store_real(&call->out[0], i, (load_stored(x, i) - zero_point) * load_real(scales, block));
+    }
+    return 0;
+}
+
 const kernel_row nnport_convert_kernels[] = {
     {ANEURALNETWORKS_QUANTIZE, quantize},
     {ANEURALNETWORKS_DEQUANTIZE, dequantize},
     {ANEURALNETWORKS_CAST, cast},
+    {NNPORT_OP_UNPACK, unpack},
+    {NNPORT_OP_DEQUANTIZE_BLOCKS, dequantize_blocks},
     {0},
 };

@@ -42,6 +42,7 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
         return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT, "the deadline passed before preparing");
     reference_plan *plan;
     TRY(nnport_reference_plan_create(graph, &plan, st));
+    plan->arenas = options->store ? options->store : &plan->own_arenas;
     *prepared = plan;
     return 0;
 }
@@ -108,19 +109,35 @@ static int run_steps(const reference_plan *plan, void *workspace, const nnport_r
 static int execute(void *prepared, nnport_request *request, nnport_status *st) {
     reference_plan *plan = prepared;
     const uint64_t entered = request->measure ? now_ns() : 0;
-    void *workspace = nnport_reference_take_workspace(plan);
+    arena *workspace = nnport_borrow_arena(plan->arenas, plan->workspace_length, 0);
     if (!workspace)
         return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for %zu bytes of temporaries",
                            plan->workspace_length);
     const uint64_t started = request->measure ? now_ns() : 0;
-    const int rc = run_steps(plan, workspace, request, st);
-    nnport_reference_return_workspace(plan, workspace);
+    const int rc = run_steps(plan, workspace->data, request, st);
+    nnport_return_arena(plan->arenas, workspace);
     if (request->measure) {
         const uint64_t ended = now_ns();
         request->hardware_ns = ended - started;
         request->driver_ns = ended - entered;
     }
     return rc;
+}
+
+static int create_store(void *context, void **store, nnport_status *st) {
+    (void)context;
+    *store = calloc(1, sizeof(arenas));
+    return *store ? 0 : nnport_out_of_memory(st, "a store");
+}
+
+static void release_store(void *store) {
+    nnport_free_arenas(store);
+    free(store);
+}
+
+static size_t footprint(void *prepared) {
+    const reference_plan *plan = prepared;
+    return sizeof *plan + (plan->graph->operation_count + (size_t)plan->graph->operand_count) * sizeof(void *);
 }
 
 const nnport_driver nnport_reference_driver = {
@@ -131,6 +148,9 @@ const nnport_driver nnport_reference_driver = {
     .prepare = prepare,
     .execute = execute,
     .release = release,
+    .create_store = create_store,
+    .release_store = release_store,
+    .footprint = footprint,
 };
 
 int nnport_reference_evaluate(const nnport_graph *graph, uint32_t operation, const void *const *inputs,

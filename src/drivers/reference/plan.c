@@ -113,19 +113,8 @@ int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out
 
 void nnport_reference_plan_free(reference_plan *plan) {
     if (!plan) return;
-    for (int i = 0; i < SPARE_WORKSPACES; i++) free(plan->spares[i]);
+    nnport_free_arenas(&plan->own_arenas);
     free(plan->kernels);
     free(plan->places);
     free(plan);
-}
-
-void *nnport_reference_take_workspace(reference_plan *plan) {
-    void *workspace = NULL;
-    for (int i = 0; i < SPARE_WORKSPACES && !workspace; i++) workspace = atomic_exchange(&plan->spares[i], NULL);
-    return workspace ? workspace : nnport_alloc_aligned(plan->workspace_length);
-}
-
-void nnport_reference_return_workspace(reference_plan *plan, void *workspace) {
-    for (int i = 0; i < SPARE_WORKSPACES && workspace; i++) workspace = atomic_exchange(&plan->spares[i], workspace);
-    free(workspace);
 }

@@ -145,6 +145,27 @@ static int shape_random(const op_call *call) {
 
 static int shape_scalar(const op_call *call) { return expect_one_element(call, 0, 1); }
 
+static int shape_unpack(const op_call *call) {
+    enum { PACKED, SHAPE_OF, BITS };
+    const int32_t bits = int_of(&call->in[BITS]);
+    REQUIRE(bits == 2 || bits == 4, "bits must be 2 or 4, not %d", bits);
+    nnport_shape *shape = &call->out[0].shape;
+    for (size_t i = 0; i < shape_count(&call->in[SHAPE_OF].shape); i++)
+        TRY(nnport_append_dim(call, shape, index_at(&call->in[SHAPE_OF], i)));
+    REQUIRE(shape_count(shape) <= (uint64_t)call->in[PACKED].shape.dim[0] * (uint32_t)(8 / bits),
+            "%u bytes do not hold %s numbers of %d bits", call->in[PACKED].shape.dim[0], SHAPE_TEXT(shape), bits);
+    return 0;
+}
+
+static int shape_blocks(const op_call *call) {
+    enum { STORED, SCALES, ZERO_POINTS };
+    const nnport_shape *x = &call->in[STORED].shape, *blocks = &call->in[SCALES].shape;
+    REQUIRE(shape_count(blocks) && x->dim[0] % blocks->dim[0] == 0 && x->dim[1] % blocks->dim[1] == 0,
+            "%s does not divide into %s blocks", SHAPE_TEXT(x), SHAPE_TEXT(blocks));
+    TRY(nnport_expect_shape(call, ZERO_POINTS, *blocks));
+    return nnport_shape_same(call);
+}
+
 static const op_operand integers[] = {{"output", I32}, {0}};
 
 /* The types are those of T and U. */
@@ -194,5 +215,11 @@ const op_row nnport_extension_rows[] = {
     {EXTENSION(TO_SCALAR, T_I32), nnport_one_input, OPERANDS({"output", SCALAR_I32}), shape_scalar},
     {EXTENSION(CHECK, T_MOVABLE), OPERANDS({"input", TYPE_T}, {"holds", B8}, {"reason", U8, .rank = 1}),
      nnport_one_output, nnport_shape_same, TAKES_EMPTY | SAME_QUANTISATION},
+    {EXTENSION(UNPACK, T_U8, T_Q8 | T_SYM8 | T_PC8),
+     OPERANDS({"packed", TYPE_T, .rank = 1}, {"shape", I32, PARAMETER, 1}, {"bits", SCALAR_I32}),
+     OPERANDS({"output", TYPE_U}), shape_unpack},
+    {EXTENSION(DEQUANTIZE_BLOCKS, T_Q8),
+     OPERANDS({"input", TYPE_T, .rank = 2}, {"scales", F32, .rank = 2}, {"zero_points", F32, OPTIONAL}),
+     OPERANDS({"output", F32}), shape_blocks},
     {0},
 };

@@ -137,11 +137,20 @@ static uint64_t spin(size_t rounds) {
 }
 #endif
 
+static void widen_q4(const gemm_job *j, char *wider) {
+    const size_t half = j->tap_count * j->depth * div_up(j->columns, LANES) * VEC_BYTES;
+    for (size_t at = 0; at < half; at += VEC_BYTES) {
+        const vu both = (vu)vb_load(j->panel + at);
+        EACH (i, 2) vb_store(wider + i * half + at, (((vb)(both >> 4 * i) & 0xf) ^ 8) - 8);
+    }
+}
+
 FAMILY(gemm_q8) {
     k->dot_depth = DOT_DEPTH;
     k->panel_vecs[1] = MAX_VECS;
     k->centre = DOT_CENTRE;
-    k->gemm_q8 = gemm;
+    k->product[FORMAT_Q8].multiply = gemm;
+    k->product[FORMAT_Q4].widen = widen_q4;
     k->finish_panel_q8 = finish_panel;
     k->row_terms = row_terms;
     k->spin_q8 = spin;

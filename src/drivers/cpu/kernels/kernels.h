@@ -31,9 +31,23 @@ typedef struct {
     uint8_t shift, lo, hi;
 } quantised_sum;
 
-/* c = a x panel + bias, for one panel of columns. A panel is `steps` rows of whole vectors; a lane holds one float,
- * or the bytes of four successive weights. Row r of `a` is the runs at a[r] + a_offset + taps[t], each `depth` steps
- * long. The quantised kernel overreads, and takes `a` as uint16_t where `dot_depth` is 2. */
+/* How a panel holds its weights. It is rows of whole vectors, a step each; a lane is one column's successive weights.
+ */
+typedef enum {
+    FORMAT_F32,
+    FORMAT_F16, /* but here a step is two half rows, one for each of the two weights */
+    FORMAT_I8,  /* signed bytes, which stand for floats */
+    /* Unsigned numbers that stand for (number - zero point) * scale. Each block of steps follows a row of its scales,
+     * and perhaps one of what it adds to the zero point. */
+    FORMAT_U8_BLOCKS,
+    FORMAT_U4_BLOCKS,
+    FORMAT_Q8, /* signed bytes, times quantised rows */
+    FORMAT_Q4, /* the same, where each fits 4 bits: the second half of the panel is in the high bits of the first */
+    FORMAT_COUNT
+} format_code;
+
+/* c = a x panel + bias, for one panel of columns. Row r of `a` is the runs at a[r] + a_offset + taps[t], each `depth`
+ * steps long. The quantised kernel overreads, and takes `a` as uint16_t where `dot_depth` is 2. */
 typedef struct {
     const char *const *a;
     const ptrdiff_t *taps;
@@ -41,7 +55,7 @@ typedef struct {
     size_t rows, columns, tap_count, depth;
     const char *panel;
     const void *bias;         /* whole vectors of float or int32_t */
-    const float *scales;      /* all but plain floats: whole vectors */
+    const float *scales;      /* for a format that has them: whole vectors */
     const int32_t *row_terms; /* quantised: NULL, or added to each row */
     const char *residual;     /* NULL, or added to the result: before the limits in float, after them by `sum` */
     char *c;
@@ -49,7 +63,16 @@ typedef struct {
     size_t prefetch; /* how many bytes after the panel to bring closer meanwhile */
     limits limits;
     quantised_sum sum;
+    /* With blocks there is one run, and its depth counts their leading rows too. */
+    size_t block_steps;
+    bool has_zero_points;
+    float zero_point;
 } gemm_job;
+
+typedef struct {
+    void (*multiply)(const gemm_job *job);           /* NULL if panels are always widened */
+    void (*widen)(const gemm_job *job, char *wider); /* writes the job's panel in the wider format */
+} product_kernels;
 
 /* One output row of a depthwise convolution or a pool. The kernels overread. */
 typedef struct {
@@ -127,6 +150,8 @@ typedef struct {
     X(TO_HALF, to_half, 4, 2)             \
     X(FROM_HALF, from_half, 2, 4)         \
     X(WIDEN, widen, 1, 2)                 \
+    X(UNPACK_4, unpack_4, 1, 2)           \
+    X(UNPACK_2, unpack_2, 1, 4)           \
     X(FLIP, flip, 1, 1)                   \
     X(LOOKUP, lookup, 1, 1)
 
@@ -136,8 +161,8 @@ typedef enum { MAP_NONE, MAP_KINDS(X) MAP_COUNT } map_kind;
 
 typedef struct {
     map_kind kind;
-    float factor; /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
-    limits limits;
+    float factor;  /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
+    limits limits; /* UNPACK gives bytes; it takes its numbers as signed if `zero` is not 0, and adds that */
     const uint8_t *table;
 } map;
 
@@ -216,9 +241,9 @@ typedef struct {
     uint32_t dot_depth;     /* products per lane in one quantised multiply; at 2, gemm_q8 wants its input widened */
     uint32_t centre;        /* what gemm_q8 takes off each input byte before it multiplies: 0 or 128 */
 
-    void (*gemm_f32)(const gemm_job *job);
-    void (*gemm_hybrid)(const gemm_job *job); /* floats times signed bytes, times the scales */
-    void (*gemm_q8)(const gemm_job *job);
+    product_kernels product[FORMAT_COUNT];
+    /* Turns rows whose lanes hold two halves into FORMAT_F16. */
+    void (*finish_panel_f16)(char *panel, size_t steps, size_t vecs);
     /* Whole vectors of wrapped sums, with no bias or limits. NULL, with WINOGRAD_Q8, where it would be slow. */
     void (*gemm_i16)(const gemm_job *job);
     /* Turns one run of a panel from stored bytes into what gemm_q8 reads, and adds its columns to `sums`. */

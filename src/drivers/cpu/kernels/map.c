@@ -43,6 +43,12 @@ INLINE vb to_shorts(vi q) {
     return h.bytes;
 }
 
+/* From fields that each have a byte to themselves. */
+INLINE vb finish_unpacking(const map *m, vb fields, const int bits) {
+    const uint8_t sign = m->limits.zero ? 1 << (bits - 1) : 0;
+    return ((fields & (uint8_t)((1 << bits) - 1)) ^ sign) + (uint8_t)(m->limits.zero - sign);
+}
+
 INLINE vb apply(const map *m, vb x, const map_kind kind) {
     switch (kind) {
     case MAP_QUANTISE: return to_bytes(quantise(m, (vf)x));
@@ -53,6 +59,11 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     case MAP_TO_HALF: return vf_to_halves((vf)x);
     case MAP_FROM_HALF: return (vb)vf_from_halves(x);
     case MAP_WIDEN: return (vb)vh_from_bytes(x);
+    case MAP_UNPACK_4: return finish_unpacking(m, (vb)(vh_from_bytes(x) | vh_from_bytes(x) << 4), 4);
+    case MAP_UNPACK_2: {
+        const vi halves = vi_from_bytes(x) | vi_from_bytes(x) << 12;
+        return finish_unpacking(m, (vb)((halves & 0xf000f) | (halves & 0xf000f) << 6), 2);
+    }
     case MAP_FLIP: return x ^ 0x80;
     case MAP_LOOKUP: return vb_lookup(m->table, x);
     default: return (vb)float_function(m, (vf)x, kind);

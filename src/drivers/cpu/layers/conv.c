@@ -8,11 +8,17 @@
 enum { LEAST_PIXELS = 48, MOST_PIXELS = 1024 }; /* in a block; fewer would not pay for fetching the weights */
 
 static size_t staged_size(const node *n) { return widens(n->k, &n->window) ? 2 : element_size(&n->window); }
+static bool has_row_terms(const window *w) { return w->quantised && w->weight_zero; }
 static size_t reach(const axis *a, size_t outputs) { return (outputs - 1) * a->stride + axis_span(a); }
 
-/* Scratch holds a pointer and a row term for each pixel of a block, then the staged rows. */
+/* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel, then the staged rows. */
 static size_t pointer_bytes(const window *w) {
     return round_up((size_t)w->rows_at_once * w->x.out * (sizeof(char *) + sizeof(int32_t)), CACHE_LINE);
+}
+
+static size_t staged_at(const window *w) {
+    const size_t times = w->widens_panels ? nnport_formats[w->format->wider].bits / w->format->bits : 0;
+    return pointer_bytes(w) + round_up(times * w->panel * column_bytes(w), CACHE_LINE);
 }
 
 static void plan_taps(program *p, node *n) {
@@ -30,7 +36,7 @@ static void plan_taps(program *p, node *n) {
 void nnport_plan_conv_block(node *n, size_t rows) {
     window *w = &n->window;
     w->rows_at_once = rows;
-    n->scratch = pointer_bytes(w);
+    n->scratch = staged_at(w);
     if (w->staged) {
         const size_t images_met = MIN(w->batches, div_up(w->rows_at_once - 1, w->y.out) + 1);
         const uint64_t staged_rows = (uint64_t)(w->rows_at_once - 1) * w->y.stride + images_met * axis_span(&w->y);
@@ -46,7 +52,7 @@ static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = w->staged ? (size_t)w->y.stride * w->x.stride : 1;
     const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
-    const size_t budget = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 ? L1_BYTES / 2 : L2_BYTES / 2;
+    const size_t budget = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !w->widens_panels ? L1_BYTES / 2 : L2_BYTES / 2;
     const size_t pixels = (size_t)clamp_i64((int64_t)(budget / pixel_bytes), LEAST_PIXELS, MOST_PIXELS);
     const size_t rows = (size_t)w->batches * w->y.out, at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
     nnport_plan_conv_block(n, div_up(rows, div_up(rows, at_once)));
@@ -57,6 +63,10 @@ static void plan_blocks(node *n) {
 static void plan_units(node *n) {
     const window *w = &n->window;
     const size_t rows = (size_t)w->batches * w->y.out, out_bytes = out_pixels(w) * w->out_channels * element_size(w);
+    if (w->widens_panels) { /* once for as many rows as can be */
+        nnport_plan_grid(n, w->rows_at_once, w->panel);
+        return;
+    }
     if (w->out_channels <= w->panel ||
         (n->in[IN_WEIGHTS]->bytes <= n->in[IN_DATA]->bytes + out_bytes / 2 && rows > 1)) {
         nnport_plan_grid(n, 1, w->out_channels);
@@ -78,13 +88,15 @@ static void plan(program *p, node *n) {
     nnport_plan_packing(p, n, PACK_PANELS);
     w->staged = !is_pointwise(w) || widens(n->k, w);
     n->overreads = w->quantised && !w->staged;
-    n->kernel = is_pointwise(w) ? "gemm" : "conv";
-    if (w->hybrid) n->kernel = is_pointwise(w) ? "hybrid gemm" : "hybrid conv";
+    n->kernel = is_pointwise(w) ? w->format->gemm_name : w->format->conv_name;
+    /* A narrow kernel takes whole steps, and would multiply what follows a row by the padding. */
+    const bool ragged = !w->quantised && run_length(w) * w->format->bits % 32;
+    w->widens_panels = out_pixels(w) > w->format->most_rows || ragged;
     plan_blocks(n);
     plan_units(n);
     n->multiplies = (uint64_t)out_pixels(w) * w->out_channels * run_length(w) * w->tap_count;
     const uint64_t vectors = (uint64_t)w->groups * w->padded_columns / n->k->lanes;
-    n->cycles = (out_pixels(w) + 2) * vectors * (w->tap_count * w->depth * (w->hybrid ? 4 : 1) + 3);
+    n->cycles = (out_pixels(w) + 2) * vectors * (w->tap_count * div_up(run_length(w) * element_size(w), 4) + 3);
 }
 
 static char *pad(const node *n, char *to, size_t elements) {
@@ -121,7 +133,7 @@ static char *stage(const node *n, const image *in, size_t batch, size_t y, size_
 static void point_at_pixels(const node *n, const image *in, range rows, char *scratch) {
     const window *w = &n->window;
     const char **pointer = (const char **)scratch;
-    char *staged = scratch + pointer_bytes(w);
+    char *staged = scratch + staged_at(w);
     const size_t pitch = w->staged ? w->channels * staged_size(n) : in->pitch, step = pitch * w->x.stride;
     const size_t width = w->x.out, staged_row_bytes = pitch * reach(&w->x, width);
     for (size_t row = rows.begin; row < rows.end;) {
@@ -136,10 +148,24 @@ static void point_at_pixels(const node *n, const image *in, range rows, char *sc
     }
 }
 
-/* Multiplies the job's rows by some of a group's columns. `out` and `residual` are at the group's first. */
-static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out, const char *residual) {
+static void widen_and_multiply(const node *n, gemm_job job, char *wider) {
     const window *w = &n->window;
-    const kernels *k = n->k;
+    n->k->product[w->format->code].widen(&job, wider);
+    job.panel = wider;
+    job.depth = steps_for(&nnport_formats[w->format->wider], run_length(w));
+    job.prefetch = 0;
+    n->k->product[w->format->wider].multiply(&job);
+}
+
+/* Multiplies the job's rows by some of a group's columns. `out` and `residual` are at the group's first. */
+static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out, const char *residual,
+                     char *scratch) {
+    const window *w = &n->window;
+    if (w->format->has_blocks) {
+        job->block_steps = steps_for(w->format, w->blocks.depth);
+        job->has_zero_points = w->blocks.has_zero_points;
+        job->zero_point = (float)w->weight_zero;
+    }
     for (size_t c = columns.begin; c < columns.end; c += w->panel) {
         job->columns = MIN(w->panel, w->columns - c);
         job->panel = packed + header_bytes(w) + c * column_bytes(w);
@@ -147,7 +173,10 @@ static void multiply(const node *n, gemm_job *job, const char *packed, range col
         job->scales = (const float *)packed + w->padded_columns + c;
         job->residual = residual ? residual + c * element_size(w) : NULL;
         job->c = out + c * element_size(w);
-        (w->quantised ? k->gemm_q8 : w->hybrid ? k->gemm_hybrid : k->gemm_f32)(job);
+        if (w->widens_panels)
+            widen_and_multiply(n, *job, scratch + pointer_bytes(w));
+        else
+            n->k->product[w->format->code].multiply(job);
     }
 }
 
@@ -162,7 +191,7 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
                     .rows = pixels,
                     .tap_count = w->tap_count,
                     .depth = w->depth,
-                    .row_terms = w->weight_zero ? terms : NULL,
+                    .row_terms = has_row_terms(w) ? terms : NULL,
                     .residual_pitch = im->residual.pitch,
                     .c_pitch = im->out.pitch,
                     .prefetch = pixels > 2 ? w->panel * column_bytes(w) : 0, /* else the weights stream as it is */
@@ -177,11 +206,11 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     const char *residual = im->residual.data ? image_row(&im->residual, rows.begin) : NULL;
     for (size_t g = channels.begin / w->columns, first; (first = g * w->columns) < channels.end; g++) {
         job.a_offset = (ptrdiff_t)(g * (w->channels / w->groups) * staged_size(n));
-        if (w->weight_zero && (fresh || w->groups > 1))
+        if (has_row_terms(w) && (fresh || w->groups > 1))
             n->k->row_terms(&job, run_length(w) * staged_size(n), -w->weight_zero, terms);
         const range columns = {channels.begin - MIN(channels.begin, first), MIN(w->columns, channels.end - first)};
         multiply(n, &job, packed + g * group_bytes(w), columns, out + first * size,
-                 residual ? residual + first * size : NULL);
+                 residual ? residual + first * size : NULL, scratch);
     }
     nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels, channels.end - channels.begin);
 }
@@ -200,9 +229,9 @@ static void run_vector(const node *n, worker *wk, range channels) {
     char *out = address_of(wk, n->out) + w->out_offset;
     int32_t term;
     gemm_job job = {&x, w->taps, 0, 1, .tap_count = 1, .depth = w->depth, .limits = w->limits, .sum = w->sum};
-    if (w->weight_zero) n->k->row_terms(&job, w->channels, -w->weight_zero, &term), job.row_terms = &term;
+    if (has_row_terms(w)) n->k->row_terms(&job, w->channels, -w->weight_zero, &term), job.row_terms = &term;
     multiply(n, &job, address_of(wk, n->in[IN_WEIGHTS]), channels, out,
-             n->in[IN_RESIDUAL] ? address_of(wk, n->in[IN_RESIDUAL]) : NULL);
+             n->in[IN_RESIDUAL] ? address_of(wk, n->in[IN_RESIDUAL]) : NULL, wk->scratch + n->scratch_at);
     nnport_apply_after(n, out + channels.begin * element_size(w), w->out_channels * element_size(w), 1,
                        channels.end - channels.begin);
 }

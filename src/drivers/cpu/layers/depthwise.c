@@ -6,7 +6,7 @@
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w) {
     /* A signed byte less the zero point lies in [-128 - zero, 127 - zero], and each part holds [-128, 127]. */
     const uint32_t parts = k->dot_depth < 4 || !w->weight_zero ? 1 : w->weight_zero == INT8_MIN ? 3 : 2;
-    return (depthwise_filter){.scales = w->scales,
+    return (depthwise_filter){.flip = w->flip,
                               .height = w->y.kernel,
                               .width = w->x.kernel,
                               .channels = w->channels,
@@ -33,8 +33,8 @@ static void plan_depthwise(program *p, node *n) {
     plan_rows(n, w->quantised ? round_up(slots, n->k->dot_depth) : slots);
     nnport_plan_packing(p, n, PACK_DEPTHWISE);
     if (w->quantised) {
-        const value *padding = nnport_new_constant(p, (size_t)w->x.size * w->channels);
-        w->padding = memset(padding->data, w->in_zero, padding->bytes);
+        const size_t bytes = (size_t)w->x.size * w->channels;
+        w->padding = memset(NEW(p, char, bytes + OVERREAD), w->in_zero, bytes);
     }
     n->kernel = "depthwise";
     n->multiplies = (uint64_t)out_pixels(w) * w->channels * w->y.kernel * w->x.kernel;

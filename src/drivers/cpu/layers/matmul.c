@@ -33,11 +33,11 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
                     .depth = w->depth,
                     .panel = scratch,
                     .bias = bias,
-                    .scales = w->scales,
+                    .scales = w->quantised ? (const float *)n->in[IN_SCALES]->data : NULL,
                     .row_terms = w->weight_zero ? terms : NULL,
                     .c_pitch = w->out_channels * size,
                     .limits = w->limits};
-    nnport_pack_panel(k, w, batch->data[2], 0x80, first, job.columns, scratch, bias);
+    nnport_pack_panel(k, w, batch->data[2], first, job.columns, scratch, bias);
     for (size_t top = 0; top < w->y.out; top += job.rows) {
         job.rows = MIN(ROWS_AT_ONCE, w->y.out - top);
         for (size_t r = 0; r < job.rows; r++) {
@@ -49,7 +49,7 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
         }
         if (w->weight_zero) k->row_terms(&job, depth * (widens(k, w) ? 2 : 1), -w->weight_zero, terms);
         job.c = batch->data[0] + top * job.c_pitch + first * size;
-        (w->quantised ? k->gemm_q8 : k->gemm_f32)(&job);
+        k->product[w->format->code].multiply(&job);
     }
 }
 

@@ -6,21 +6,23 @@
 
 /* Sets the window's panel, taps and depth for a filter that is read in `tap_count` runs. */
 void nnport_plan_panels(const kernels *k, window *w, uint32_t tap_count);
-/* A node's weights as they are best read, and what makes their bytes signed. */
-value *nnport_stored_weights(const node *n, uint8_t *flip);
 /* Inserts the node that packs n's weights and bias, and has n read its result. */
 void nnport_plan_packing(program *p, node *n, pack_layout layout);
-/* Packs columns [first, first + count) as one panel. Quantised: also takes the zero points' terms off `bias`. */
-void nnport_pack_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first, size_t count,
-                       char *panel, int32_t *bias);
+/* Packs columns [first, first + count) as one panel, in a format without blocks. Quantised: also takes the zero points'
+ * terms off `bias`. */
+void nnport_pack_panel(const kernels *k, const window *w, const char *weights, size_t first, size_t count, char *panel,
+                       int32_t *bias);
+/* The same for a format with blocks. `zero_points` may be NULL. */
+void nnport_pack_block_panel(const kernels *k, const window *w, const char *weights, const float *scales,
+                             const float *zero_points, size_t first, size_t count, char *panel);
 
-static inline size_t weight_size(const window *w) { return w->quantised || w->hybrid ? 1 : sizeof(float); }
 /* Elements in one run of the filter, and the bytes that one column takes in a panel. */
 static inline size_t run_length(const window *w) {
     return (size_t)w->channels / w->groups * w->y.kernel * w->x.kernel / w->tap_count;
 }
+static inline size_t steps_for(const product_format *f, size_t weights) { return div_up(weights * f->bits, 32); }
 static inline size_t column_bytes(const window *w) { return (size_t)w->tap_count * w->depth * 4; }
-static inline size_t header_bytes(const window *w) { return w->padded_columns * (weight_size(w) == 1 ? 8 : 4); }
+static inline size_t header_bytes(const window *w) { return w->padded_columns * (w->format->has_scales ? 8 : 4); }
 static inline size_t group_bytes(const window *w) { return header_bytes(w) + w->padded_columns * column_bytes(w); }
 
 /* ---- Winograd's method. ---- */
@@ -53,10 +55,11 @@ static inline const winograd_kernels *winograd_of(const kernels *k, const window
 uint32_t nnport_winograd_tile(program *p, const node *n);
 /* As nnport_pack_panel, but gives a panel for each plane. `plain` is room for one with all nine taps, and is left with
  * it. */
-void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
-                                size_t count, char *planes, char *plain);
+void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, size_t first, size_t count,
+                                char *planes, char *plain);
 void nnport_sum_gains(const window *w, const char *weights, float *gains);
 
+/* Without its data. */
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w);
 
 /* Whether gemm_q8 wants this window's input as uint16_t. */

@@ -119,7 +119,7 @@ static void convolve_directly(const node *n, const char *packed, size_t first, c
             job.a_offset = (ptrdiff_t)(((y + down) * side + across) * pitch);
             job.residual = so_far ? so_far + y * out->row_bytes : NULL;
             job.c = out->pixels + y * out->row_bytes;
-            n->k->gemm_f32(&job);
+            n->k->product[FORMAT_F32].multiply(&job);
         }
         if (!is_corner(tap)) plain += panel_bytes;
     }
@@ -143,7 +143,7 @@ static void multiply(const node *n, const char *panel, size_t columns, size_t ti
         job.a_offset = (ptrdiff_t)(i * l.in_plane);
         job.panel = panel + i * panel_bytes;
         job.c = scratch + l.out_at + i * l.out_plane;
-        (w->quantised ? n->k->gemm_i16 : n->k->gemm_f32)(&job);
+        (w->quantised ? n->k->gemm_i16 : n->k->product[FORMAT_F32].multiply)(&job);
     }
 }
 

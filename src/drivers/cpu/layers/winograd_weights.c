@@ -17,9 +17,10 @@ static bool is_3_by_3(const axis *a) {
     return a->kernel == 3 && a->stride == 1 && a->dilation == 1 && a->before <= 2 && a->out <= a->size + a->before;
 }
 
-static int32_t weight_at(const window *w, const char *weights, uint8_t flip, size_t column, size_t row) {
+static int32_t weight_at(const window *w, const char *weights, size_t column, size_t row) {
     const matrix *m = &w->weights;
-    return (int8_t)(weights[m->offset + (ptrdiff_t)column * m->column_stride + (ptrdiff_t)row * m->row_stride] ^ flip) -
+    return (int8_t)(weights[m->offset + (ptrdiff_t)column * m->column_stride + (ptrdiff_t)row * m->row_stride] ^
+                    w->flip) -
            w->weight_zero;
 }
 
@@ -27,12 +28,11 @@ static int32_t weight_at(const window *w, const char *weights, uint8_t flip, siz
 static bool sums_fit(program *p, const node *n) {
     const window *w = &n->window;
     if (n->in[IN_WEIGHTS]->place != IN_CONSTANT) return false;
-    uint8_t flip;
-    const char *weights = nnport_constant(p, nnport_stored_weights(n, &flip));
+    const char *weights = nnport_constant(p, n->in[IN_WEIGHTS]);
     for (size_t c = 0; c < w->out_channels; c++) {
         int64_t sum = 0, magnitudes = 0;
         for (size_t row = 0; row < 9 * (size_t)w->channels; row++) {
-            const int32_t weight = weight_at(w, weights, flip, c, row);
+            const int32_t weight = weight_at(w, weights, c, row);
             sum += weight, magnitudes += abs(weight);
         }
         /* The larger of the sums of its positive and of its negative weights. */
@@ -44,8 +44,8 @@ static bool sums_fit(program *p, const node *n) {
 uint32_t nnport_winograd_tile(program *p, const node *n) {
     const window *w = &n->window;
     const kernels *k = n->k;
-    if (p->off & OFF_WINOGRAD || w->hybrid || w->groups > 1 || !is_3_by_3(&w->y) || !is_3_by_3(&w->x) ||
-        (w->quantised && !k->gemm_i16))
+    if (p->off & OFF_WINOGRAD || w->format->most_rows < UINT32_MAX || w->groups > 1 || !is_3_by_3(&w->y) ||
+        !is_3_by_3(&w->x) || (w->quantised && !k->gemm_i16))
         return 0;
     const uint64_t depth = winograd_depth(w), in_vecs = div_up(depth, k->lanes),
                    out_vecs = div_up(w->out_channels, k->lanes);
@@ -63,25 +63,25 @@ uint32_t nnport_winograd_tile(program *p, const node *n) {
 }
 
 /* A panel of pairs of int16_t, less their zero point. */
-static void widen_panel(const window *whole, const char *weights, uint8_t flip, size_t first, size_t count,
-                        size_t width, int16_t *panel) {
+static void widen_panel(const window *whole, const char *weights, size_t first, size_t count, size_t width,
+                        int16_t *panel) {
     const window w = *whole;
     memset(panel, 0, width * column_bytes(&w));
     for (size_t t = 0; t < w.tap_count; t++)
         for (size_t i = 0; i < w.channels; i++) {
             int16_t *to = panel + (t * w.depth + i / 2) * width * 2 + i % 2;
             for (size_t c = 0; c < count; c++)
-                to[2 * c] = (int16_t)weight_at(&w, weights, flip, first + c, t * w.channels + i);
+                to[2 * c] = (int16_t)weight_at(&w, weights, first + c, t * w.channels + i);
         }
 }
 
-void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, uint8_t flip, size_t first,
-                                size_t count, char *planes, char *plain) {
+void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, size_t first, size_t count,
+                                char *planes, char *plain) {
     const size_t width = round_up(count, k->lanes), plane = width * w->depth * 4;
     if (w->quantised)
-        widen_panel(w, weights, flip, first, count, width, (int16_t *)plain);
+        widen_panel(w, weights, first, count, width, (int16_t *)plain);
     else
-        nnport_pack_panel(k, w, weights, 0, first, count, plain, NULL);
+        nnport_pack_panel(k, w, weights, first, count, plain, NULL);
     winograd_of(k, w)->weights(plain, plane, plane / 4 / k->lanes, planes, plane);
 }
 

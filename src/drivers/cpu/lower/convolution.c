@@ -1,4 +1,5 @@
 /* Convolutions: plain, depthwise, grouped and transposed. */
+#include "drivers/cpu/lower/narrow.h"
 #include "drivers/cpu/lower/window.h"
 
 /* An axis is sparse if it would have a layer pass over this many times more pixels than it needs. */
@@ -42,24 +43,36 @@ static bool may_grow_to(const op *o, const window *w, uint64_t height, uint64_t 
 
 static uint64_t condensed_size(const axis *a) { return is_sparse(a) ? tap_count(a) : reach_of(a) + 1; }
 
+/* A convolution's weights stay narrow only where each is used so few times that fetching them sets the pace. */
+static bool waits_for_weights(const window *w) {
+    enum { MOST_USES = 12 };
+    return w->groups == 1 && w->channels % 4 == 0 && out_pixels(w) <= MOST_USES;
+}
+
 /* Weights are [output channel][y][x][input channel of the group]. */
-static view convolve(program *p, window w, view x, view weights, view bias) {
+static view convolve(program *p, product_form form, view x, view weights, view bias) {
+    window w = form.window;
     x = condense(p, x, 1, &w.y, w.in_zero);
     x = condense(p, x, 2, &w.x, w.in_zero);
-    const view columns = nnport_reshape(p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
-    w.weights = (matrix){columns.offset, columns.stride[0], columns.stride[1]};
+    view columns = nnport_reshape(p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
     value *biases = nnport_arrange(p, bias, PLAIN_ORDER).value;
     const bool repeats_too_much = w.out_channels / w.channels > SPARSE && in_pixels(&w) / SPARSE > out_pixels(&w);
-    if (w.groups == 1 || w.groups != w.channels || !meets_input(&w.y) || !meets_input(&w.x) || repeats_too_much)
-        return nnport_add_window(p, &nnport_conv_layer, w, x, columns.value, biases);
-
-    /* One group for each channel. With a multiplier, each channel is first repeated. */
-    const uint32_t pixels = view_count(&x) / w.channels;
-    const nnport_shape repeated = SHAPE(pixels, w.channels, w.out_channels / w.channels);
-    x = nnport_arrange(p, nnport_stretch(nnport_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated), PLAIN_ORDER);
-    w.channels = w.out_channels;
-    return nnport_add_window(p, &nnport_depthwise_layer, w, x, nnport_arrange(p, columns, (order){{1, 0}}).value,
-                             biases);
+    const bool depthwise =
+        w.groups > 1 && w.groups == w.channels && meets_input(&w.y) && meets_input(&w.x) && !repeats_too_much;
+    if (depthwise) { /* With a multiplier, each channel is first repeated. */
+        const uint32_t pixels = view_count(&x) / w.channels;
+        const nnport_shape repeated = SHAPE(pixels, w.channels, w.out_channels / w.channels);
+        x = nnport_arrange(p, nnport_stretch(nnport_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
+                           PLAIN_ORDER);
+        w.channels = w.out_channels;
+        columns = nnport_arrange(p, columns, (order){{1, 0}});
+    }
+    const view y = nnport_add_window(p, depthwise ? &nnport_depthwise_layer : &nnport_conv_layer, w, x);
+    node *n = y.value->producer;
+    n->in[IN_BIAS] = biases;
+    n->in[IN_SCALES] = form.scales;
+    nnport_set_weights(p, n, columns, waits_for_weights(&w));
+    return y;
 }
 
 /* Where each convolution has its activation. Its layout flag follows, and then its dilations, if it has any. */
@@ -70,15 +83,17 @@ static void convolution(const op *o) {
     const bool nchw = int_param(o, activation + 1), depthwise = o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D;
     view weights = nnport_weights_input(o);
     if (depthwise) weights = nnport_permute(weights, (order){{3, 1, 2, 0}});
-    window w = nnport_product_window(o, int_param(o, activation), weights.shape.dim[0]);
-    nnport_read_axes(o, 3, nchw, &w);
-    w.y.kernel = weights.shape.dim[1], w.x.kernel = weights.shape.dim[2];
+    product_form form = nnport_product_form(o, int_param(o, activation), weights.shape.dim[0]);
+    window *w = &form.window;
+    nnport_read_axes(o, 3, nchw, w);
+    w->y.kernel = weights.shape.dim[1], w->x.kernel = weights.shape.dim[2];
     if (has_input(o, activation + 2))
-        w.x.dilation = int_param(o, activation + 2), w.y.dilation = int_param(o, activation + 3);
-    w.groups = w.channels / weights.shape.dim[3];
-    const uint32_t input = nnport_unpadded_input(o, nchw, &w);
-    if (may_grow_to(o, &w, condensed_size(&w.y), condensed_size(&w.x)))
-        nnport_set_image(o, convolve(o->p, w, nnport_image_operand(o, input, nchw), weights, nnport_input(o, 2)), nchw);
+        w->x.dilation = int_param(o, activation + 2), w->y.dilation = int_param(o, activation + 3);
+    w->groups = w->channels / weights.shape.dim[3];
+    const uint32_t input = nnport_unpadded_input(o, nchw, w);
+    if (may_grow_to(o, w, condensed_size(&w->y), condensed_size(&w->x)))
+        nnport_set_image(o, convolve(o->p, form, nnport_image_operand(o, input, nchw), weights, nnport_input(o, 2)),
+                         nchw);
     else
         nnport_hand_over(o);
 }
@@ -146,7 +161,8 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     program *p = o->p;
     const view filter = nnport_weights_input(o);
     const uint32_t columns = filter.shape.dim[0], sets = run[0].count * run[1].count;
-    window w = nnport_product_window(o, int_param(o, 9), sets * columns);
+    product_form form = nnport_product_form(o, int_param(o, 9), sets * columns);
+    window w = form.window;
     w.out_channels = sets * columns;
     view weights;
     if (run[0].taps && run[1].taps) {
@@ -167,7 +183,8 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
         in = nnport_stretch(nnport_scalar(p, &w.in_zero, in.size), &SHAPE(1, 1, 1, 1));
         weights = nnport_stretch(in, &SHAPE(w.out_channels, 1));
     }
-    const view out = convolve(p, w, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
+    form.window = w;
+    const view out = convolve(p, form, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
     const nnport_shape split = SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
     return nnport_permute(nnport_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
 }

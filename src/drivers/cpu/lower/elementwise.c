@@ -3,6 +3,7 @@
 #include <nnport/ops.h>
 
 #include "drivers/cpu/lower/lower.h"
+#include "drivers/cpu/lower/narrow.h"
 
 static void apply(const op *o, map m) {
     nnport_set_float_output(o, 0, nnport_apply_map(o->p, nnport_float_input(o, 0), m));
@@ -18,6 +19,21 @@ static void round_down(const op *o) { nnport_set_output(o, 0, float_map(o->p, MA
 static void convert(const op *o) {
     nnport_set_float_output(o, 0,
                             in_operand(o, 0)->type == F16 ? nnport_rounded_input(o, 0) : nnport_float_input(o, 0));
+}
+
+static void unpack(const op *o) {
+    enum { PACKED, SHAPE_OF, BITS };
+    const nnport_operand *y = out_operand(o, 0);
+    const map m = {int_param(o, BITS) == 4 ? MAP_UNPACK_4 : MAP_UNPACK_2, .limits.zero = origin_of(y)};
+    const view packed = nnport_arrange(o->p, nnport_input(o, PACKED), PLAIN_ORDER);
+    nnport_set_output(o, 0, nnport_view(nnport_apply_map(o->p, packed, m).value, 1, y->shape, PLAIN_ORDER));
+}
+
+static void dequantise_blocks(const op *o) {
+    enum { STORED, SCALES, ZERO_POINTS };
+    narrow stored = {nnport_input(o, STORED), origin_of(in_operand(o, STORED)), nnport_input(o, SCALES)};
+    if (has_input(o, ZERO_POINTS)) stored.zero_points = nnport_input(o, ZERO_POINTS);
+    nnport_set_output(o, 0, nnport_widen(o->p, stored));
 }
 
 static const char *why_not_convert(const op *o) {
@@ -113,6 +129,8 @@ const rule nnport_elementwise_rules[] = {
     {NNPORT_OP_GELU, FLOATS, gelu},
     {ANEURALNETWORKS_QUANTIZE, TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(SYM16), convert},
     {ANEURALNETWORKS_DEQUANTIZE, FLOATS, convert, .why_not = why_not_convert},
+    {NNPORT_OP_UNPACK, TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(SYM8) | TYPE_BIT(PC8), unpack},
+    {NNPORT_OP_DEQUANTIZE_BLOCKS, FLOATS, dequantise_blocks},
     {ANEURALNETWORKS_CAST, ANYTHING, cast, .why_not = why_not_cast},
     {0},
 };

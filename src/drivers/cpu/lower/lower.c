@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/half.h"
+#include "drivers/cpu/lower/narrow.h"
 
 static const rule *rule_for(int32_t code) {
     static const rule *const families[] = {nnport_elementwise_rules, nnport_convolution_rules, nnport_resample_rules,
@@ -108,7 +109,24 @@ view nnport_arranged_operand(const op *o, uint32_t operand, order wanted) {
 
 view nnport_dequantise(program *p, view stored, const nnport_operand *t) {
     const map_kind kind = t->type == SYM16 ? MAP_DEQUANTISE_16 : MAP_DEQUANTISE;
-    return nnport_apply_map(p, stored, (map){kind, t->type == PC8 ? 1 : t->scale, {.zero = zero_of(t)}});
+    return nnport_apply_map(p, stored, (map){kind, t->scale, {.zero = zero_of(t)}});
+}
+
+/* As a matrix whose blocks are its channels. Those of a middle dimension are repeated for each outer index. */
+static view widen_operand(const op *o, view x, const nnport_operand *t) {
+    program *p = o->p;
+    const uint32_t rank = x.shape.rank, dim = t->type == PC8 ? t->channel_dim : 0;
+    const bool last = dim && dim == rank - 1;
+    const uint32_t rows = shape_span(&x.shape, 0, dim + !last), channels = x.shape.dim[dim];
+    view scales = nnport_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
+    if (t->type == PC8) {
+        scales = nnport_view(nnport_new_constant(p, t->extra.length), sizeof(float), SHAPE(1, channels), PLAIN_ORDER);
+        memcpy(scales.value->data, nnport_span_data(o->graph, t->extra), t->extra.length);
+        if (!last)
+            scales = nnport_reshape(p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
+    }
+    const view bytes = nnport_reshape(p, x, SHAPE(rows, view_count(&x) / rows));
+    return nnport_reshape(p, nnport_widen(p, (narrow){bytes, zero_of(t), scales}), x.shape);
 }
 
 view nnport_float_input(const op *o, uint32_t i) {
@@ -117,15 +135,8 @@ view nnport_float_input(const op *o, uint32_t i) {
     if (!is_byte(t->type) && t->type != SYM16) return x;
     view *floats = &o->bindings[in_index(o, i)].as_float;
     if (floats->value) return *floats;
-    *floats = nnport_dequantise(o->p, x, t);
-    if (t->type != PC8) return *floats;
-
-    nnport_shape shape = x.shape;
-    for (uint32_t d = 0; d < shape.rank; d++)
-        if (d != t->channel_dim) shape.dim[d] = 1;
-    value *scales = nnport_new_constant(o->p, t->extra.length);
-    memcpy(scales->data, nnport_span_data(o->graph, t->extra), scales->bytes);
-    return *floats = float_pair(o->p, *floats, PAIR_MUL, nnport_view(scales, sizeof(float), shape, PLAIN_ORDER));
+    const bool weights = x.value->place == IN_CONSTANT && is_byte(t->type) && x.shape.rank > 1 && view_count(&x);
+    return *floats = weights || t->type == PC8 ? widen_operand(o, x, t) : nnport_dequantise(o->p, x, t);
 }
 
 view nnport_quantise(program *p, view floats, const nnport_operand *t) {

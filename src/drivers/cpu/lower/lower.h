@@ -90,7 +90,7 @@ view nnport_operand_view(const op *o, uint32_t operand);
 /* The same, whole and in the given order. Later readers of the operand get the copy, if one had to be made. */
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted);
 view nnport_quantise(program *p, view floats, const nnport_operand *t);
-/* Leaves out the scales of a per-channel type. */
+/* Not for a per-channel type. */
 view nnport_dequantise(program *p, view stored, const nnport_operand *t);
 /* Gives an output its value, reshaped to the output's shape; the second takes floats whatever its type. */
 void nnport_set_output(const op *o, uint32_t i, view v);
@@ -103,12 +103,17 @@ void nnport_hand_over(const op *o);
 /* For a rule that makes many nodes or large tables. Once the program has too many, it hands over and returns false. */
 bool nnport_claim_memory(const op *o, uint64_t bytes);
 
-/* x [rows, depth] times the transpose of weights [columns, depth], plus a bias if it has a value. `w` holds the limits
- * and the quantisation. */
-view nnport_dense(program *p, view x, view weights, view bias, window w);
-#define FLOAT_PRODUCT ((window){.limits = NO_LIMITS})
-/* Those parts of a window, for a product of inputs 0 and 1. */
-window nnport_product_window(const op *o, int32_t activation, uint32_t columns);
+/* What a product does besides multiplying. */
+typedef struct {
+    window window; /* its limits and quantisation */
+    value *scales; /* quantised: a float for each column */
+} product_form;
+
+#define FLOAT_PRODUCT ((product_form){{.limits = NO_LIMITS}})
+/* For a product of inputs 0 and 1. */
+product_form nnport_product_form(const op *o, int32_t activation, uint32_t columns);
+/* x [rows, depth] times the transpose of weights [columns, depth], plus a bias if it has a value. */
+view nnport_dense(program *p, view x, view weights, view bias, product_form form);
 /* Input 1 of a product: in the form that its window expects. */
 view nnport_weights_input(const op *o);
 /* To a mean of 0 and a variance of 1, over the dimensions whose bits are set. */

@@ -1,6 +1,7 @@
 /* Operations that move elements without changing them. Most only make another view. */
 #include "base/half.h"
 #include "drivers/cpu/lower/lower.h"
+#include "drivers/cpu/lower/narrow.h"
 
 static void reshape(const op *o) { nnport_set_output(o, 0, nnport_input(o, 0)); }
 
@@ -115,14 +116,26 @@ static void pad(const op *o) {
     if (element == stored_zero(t)) o->bindings[nnport_outputs_of(o->graph, o->operation)[0]].padded = o->operation;
 }
 
+/* Of a table that has to be converted, only what is looked up is. Gives a view without a value for any other. */
+static view gather_then_convert(program *p, view x, uint32_t dim, view indices, const char *operation) {
+    if (x.value->narrow && !dim) return nnport_widen_rows(p, x, indices, operation);
+    const node *maker = x.value->recipe ? x.value->recipe : x.value->producer;
+    if (!maker || maker->layer != &nnport_map_layer || !nnport_is_whole(&x, PLAIN_ORDER)) return (view){0};
+    const size_t inner = shape_span(&x.shape, dim + 1, x.shape.rank), together = maker->loops.size[0] / x.size;
+    if (maker->loops.size[0] % x.size || inner % together ||
+        (!x.value->recipe && maker->in[IN_DATA]->place != IN_INPUT))
+        return (view){0};
+    const nnport_shape shape = SHAPE(shape_span(&x.shape, 0, dim), x.shape.dim[dim], inner / together);
+    const view stored = nnport_view(maker->in[IN_DATA], maker->loops.size[1], shape, PLAIN_ORDER);
+    const view rows = nnport_apply_map(p, nnport_gather_along(p, stored, 1, indices, operation), maker->map);
+    x.shape.dim[dim] = view_count(&indices);
+    return nnport_view(rows.value, x.size, x.shape, PLAIN_ORDER);
+}
+
 view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const char *operation) {
-    /* Of a constant table that has to be converted, only what is looked up is. */
-    const node *recipe = x.value->recipe;
-    if (recipe && recipe->layer == &nnport_map_layer && view_count(&indices) < x.shape.dim[dim] &&
-        nnport_is_whole(&x, PLAIN_ORDER)) {
-        const view stored = nnport_view(recipe->in[0], recipe->loops.size[1], x.shape, PLAIN_ORDER);
-        return nnport_apply_map(p, nnport_gather_along(p, stored, dim, indices, operation), recipe->map);
-    }
+    const view converted =
+        view_count(&indices) < x.shape.dim[dim] ? gather_then_convert(p, x, dim, indices, operation) : (view){0};
+    if (converted.value) return converted;
     lanes l = {shape_span(&x.shape, 0, dim), x.shape.dim[dim], shape_span(&x.shape, dim + 1, x.shape.rank), x.size};
     l.indices.count = x.shape.dim[dim] = view_count(&indices), l.indices.size = indices.size;
     l.indices.operation = operation;

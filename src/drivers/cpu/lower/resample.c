@@ -15,8 +15,8 @@ static view average_in_two(program *p, window w, view x) {
     window across = w;
     across.y = (axis){w.y.size, w.y.size, 1, 1, 1}, across.limits = NO_LIMITS;
     w.x = (axis){w.x.out, w.x.out, 1, 1, 1};
-    x = nnport_add_window(p, &nnport_pooling_layer, across, x, NULL, NULL);
-    return nnport_add_window(p, &nnport_pooling_layer, w, x, NULL, NULL);
+    x = nnport_add_window(p, &nnport_pooling_layer, across, x);
+    return nnport_add_window(p, &nnport_pooling_layer, w, x);
 }
 
 enum { POOL_L2 = -1 };
@@ -51,7 +51,7 @@ static void pool(const op *o) {
     else if (w.pool == FOLD_SUM && area > LONGEST_SUM)
         y = average_in_two(p, w, x);
     else
-        y = nnport_add_window(p, &nnport_pooling_layer, w, x, NULL, NULL);
+        y = nnport_add_window(p, &nnport_pooling_layer, w, x);
     if (o->variant == POOL_L2)
         y = nnport_apply_map(p, float_map(p, MAP_SQRT, y), (map){MAP_CLAMP, .limits = activation});
     if (widened) y = nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, activation});

@@ -38,7 +38,7 @@ static void drop_idle_steps(axis *a) {
     if (a->kernel == 1) a->dilation = 1;
 }
 
-view nnport_add_window(program *p, const layer *l, window w, view x, value *weights, value *bias) {
+view nnport_add_window(program *p, const layer *l, window w, view x) {
     const nnport_shape shape = SHAPE(w.batches, w.y.out, w.x.out, w.out_channels);
     drop_idle_steps(&w.y), drop_idle_steps(&w.x);
     /* A convolution's work is divided by rows, so a single row is stood on end. */
@@ -47,7 +47,6 @@ view nnport_add_window(program *p, const layer *l, window w, view x, value *weig
         w.x = w.y, w.y = row;
     }
     node *n = nnport_new_node(p, l, x.value, shape_count(&shape) * x.size);
-    n->in[IN_WEIGHTS] = weights, n->in[IN_BIAS] = bias;
     n->window = w;
     return nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
 }

@@ -1,4 +1,4 @@
-/* Runs a program: one team and one workspace for the whole run, and a step for each node. */
+/* Runs a program: one team and one arena for the whole run, and a step for each node. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,12 +14,6 @@ enum {
     WORKER_BYTES = (sizeof(worker) + 2 * CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE,
 };
 
-/* The arena follows this header, and then each thread's worker and scratch. */
-typedef struct workspace {
-    _Alignas(CACHE_LINE) size_t bytes;
-    uint32_t threads;
-} workspace;
-
 void nnport_cut_tiles(program *p) {
     for (node *n = p->first; n; n = n->next) {
         p->scratch_bytes = MAX(p->scratch_bytes, n->scratch);
@@ -27,34 +21,8 @@ void nnport_cut_tiles(program *p) {
         n->grain = round_up(MAX(n->units / tiles, div_up(n->units, MAX_TILES)), MAX(n->least_units, 1));
         p->parallel |= n->grain < n->units;
     }
-    if (p->scratch_bytes > SIZE_MAX / 1024) longjmp(p->out_of_memory, 1);
+    if (p->scratch_bytes > SIZE_MAX / 1024) nnport_give_up(p);
     p->scratch_bytes = round_up(p->scratch_bytes, CACHE_LINE);
-}
-
-static workspace *take_workspace(program *p, uint32_t threads) {
-    for (size_t i = 0; i < COUNT_OF(p->idle); i++) {
-        workspace *w =
-            atomic_load_explicit(&p->idle[i], memory_order_relaxed) ? atomic_exchange(&p->idle[i], NULL) : NULL;
-        if (w && w->threads >= threads) return w;
-        if (w) nnport_unmap_pages(w, w->bytes);
-    }
-    const size_t bytes = sizeof(workspace) + p->arena_bytes + threads * (WORKER_BYTES + p->scratch_bytes);
-    workspace *w = nnport_map_pages(bytes, p->arena_bytes);
-    if (w) *w = (workspace){bytes, threads};
-    return w;
-}
-
-static void return_workspace(program *p, workspace *w) {
-    for (size_t i = 0; i < COUNT_OF(p->idle); i++)
-        if (atomic_compare_exchange_strong(&p->idle[i], &(workspace *){NULL}, w)) return;
-    nnport_unmap_pages(w, w->bytes);
-}
-
-void nnport_release_workspaces(program *p) {
-    for (size_t i = 0; i < COUNT_OF(p->idle); i++) {
-        workspace *w = p->idle[i];
-        if (w) nnport_unmap_pages(w, w->bytes);
-    }
 }
 
 typedef struct {
@@ -125,19 +93,21 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st) {
              .worker_pitch = WORKER_BYTES + p->scratch_bytes,
              .threads = p->parallel ? MAX(request->threads, 1) : 1};
     if (r.threads > 1) r.team = nnport_team_acquire(&r.threads);
-    workspace *space = NULL;
+    /* The arena holds the temporaries, and then each thread's worker and scratch. */
+    arena *space = NULL;
     if (p->arena_bytes || p->scratch_bytes || r.threads > 1) {
-        if (!(space = take_workspace(p, r.threads))) {
+        space = nnport_borrow_arena(&p->store->arenas, p->arena_bytes + r.threads * r.worker_pitch, p->arena_bytes);
+        if (!space) {
             nnport_team_release(r.team);
             return nnport_out_of_memory(st, "the temporaries of a run");
         }
-        r.workers = (char *)(space + 1) + p->arena_bytes;
+        r.workers = space->data + p->arena_bytes;
     }
     for (uint32_t i = 0; i < r.threads; i++) {
         worker *w = worker_of(&r, i);
         w->inputs = request->inputs, w->outputs = request->outputs;
         w->staged = w->chained = w->failed = NULL;
-        if (space) w->arena = (char *)(space + 1), w->scratch = (char *)w + WORKER_BYTES;
+        if (space) w->arena = space->data, w->scratch = (char *)w + WORKER_BYTES;
     }
 
     const uint64_t callers_mode = float_mode();
@@ -146,7 +116,7 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st) {
     set_float_mode(callers_mode);
 
     nnport_team_release(r.team);
-    if (space) return_workspace(p, space);
+    if (space) nnport_return_arena(&p->store->arenas, space);
     if (request->measure) request->hardware_ns = request->driver_ns = now_ns() - start;
     return rc;
 }

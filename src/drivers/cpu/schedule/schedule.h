@@ -3,11 +3,13 @@
 #define NNPORT_CPU_SCHEDULE_H
 
 #include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/schedule/store.h"
 
-/* Runs the packing nodes of constant weights and removes them. What `earlier`, which may be NULL, has packed already
- * is shared. */
-void nnport_pack_weights(program *p, const program *earlier);
-void nnport_release_weights(struct weights *w);
+/* Equal for constants of equal bytes that were made the same way, in any program whose graph is alive. */
+digest nnport_identity(const value *v);
+/* Computes the constants that runs read, and frees those that only served to make others. */
+void nnport_store_constants(program *p);
+void nnport_release_constants(program *p);
 /* After this, no run reads a constant from a file that may change. */
 void nnport_keep_constants(program *p, const nnport_prepare_options *options);
 
@@ -16,12 +18,6 @@ void nnport_place_values(program *p);
 /* Cuts the nodes into tiles. */
 void nnport_cut_tiles(program *p);
 int nnport_run(program *p, nnport_request *request, nnport_status *st);
-void nnport_release_workspaces(program *p);
-
-/* Memory aligned to a cache line, and in huge pages where it is large enough to fill them. The first `needed` bytes are
- * sure to be used. NULL on failure. */
-void *nnport_map_pages(size_t bytes, size_t needed);
-void nnport_unmap_pages(void *pages, size_t bytes);
 
 static inline bool is_group(const node *n) {
     return n->layer == &nnport_row_chain_layer || n->layer == &nnport_channel_chain_layer ||

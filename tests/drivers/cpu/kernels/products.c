@@ -1,6 +1,7 @@
 /* Checks of the kernels that multiply by packed weights. Each packs with the set under test, too. */
 #include <string.h>
 
+#include "base/half.h"
 #include "drivers/cpu/isa.h"
 #include "drivers/cpu/kernels/trial.h"
 #include "drivers/cpu/layers/packed.h"
@@ -21,24 +22,26 @@ static void *random_data(trial *t, size_t count, size_t overread, bool quantised
     return quantised ? random_bytes(t, count + overread) : random_floats(t, count + overread / 4, 1);
 }
 
-enum { FLOAT, QUANTISED, HYBRID };
-
 static void check_gemm(trial *t) {
     enum { MOST_ROWS = 24, MOST_TAPS = 3 };
     const kernels *k = t->k;
-    window w = {.quantised = t->variant == QUANTISED, .hybrid = t->variant == HYBRID, .groups = 1, .x.kernel = 1};
-    w.channels = round_up(pick(t, 1, 80), w.hybrid ? 4 : 1);
+    const product_format *format = &nnport_formats[t->variant];
+    window w = {.quantised = format->code == FORMAT_Q8, .format = format, .groups = 1, .x.kernel = 1};
+    w.flip = format->bits == 8 ? 0x80 : 0;
+    w.channels = round_up(pick(t, 1, 80), w.quantised ? 1 : 32 / format->bits);
     w.out_channels = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
     w.y.kernel = pick(t, 1, MOST_TAPS);
     if (w.quantised) w.in_zero = pick(t, 0, 255), w.weight_zero = pick(t, -1, 0) ? pick(t, -128, 127) : 0;
     nnport_plan_panels(k, &w, w.y.kernel);
     const size_t size = element_size(&w), rows = pick(t, 1, MOST_ROWS), depth = (size_t)w.channels * w.y.kernel;
     const size_t pitch = (w.out_channels + pick(t, 0, 3) % 3) * size, a_size = widens(k, &w) ? 2 : size;
-    const size_t w_size = weight_size(&w);
+    const size_t w_size = format->source_size;
     w.weights = pick(t, 0, 1) ? (matrix){0, depth * w_size, w_size} : (matrix){0, w_size, w.out_channels * w_size};
 
     const char *x = random_data(t, rows * depth, w.quantised ? OVERREAD : 0, w.quantised), *a[MOST_ROWS];
-    const char *weights = random_data(t, depth * w.out_channels, 0, w_size == 1);
+    char *weights = random_data(t, depth * w.out_channels, 0, w_size == 1);
+    for (size_t i = 0; w_size == 2 && i < depth * w.out_channels; i++)
+        memcpy(weights + 2 * i, &(uint16_t){float_to_half(((float *)weights)[i])}, 2);
     char *wide = scratch(t, rows * depth * 2 + OVERREAD), *panel = scratch(t, w.panel * column_bytes(&w));
     if (widens(k, &w)) k->map[MAP_WIDEN](&w.after, x, wide, rows * depth, 1, rows * depth), x = wide;
     ptrdiff_t taps[MOST_TAPS];
@@ -49,16 +52,61 @@ static void check_gemm(trial *t) {
     const float *scales = random_scales(t, MAX_PANEL, 0.02f / (float)((depth >> 3) + 1));
     const size_t out_count = (rows - 1) * pitch / size + w.out_channels;
     const char *residual = pick(t, -1, 0) ? random_data(t, out_count, 0, w.quantised) : NULL;
-    char *c = w.quantised ? output_bytes(t, out_count) : output_floats(t, out_count, w.hybrid ? 1e-5f : 0);
+    char *c = w.quantised ? output_bytes(t, out_count) : output_floats(t, out_count, format->has_scales ? 1e-5f : 0);
     gemm_job job = {a, taps, 0, rows, 0, w.tap_count, w.depth, panel, .residual_pitch = pitch, .c_pitch = pitch};
     job.limits = random_limits(t, w.quantised), job.sum = random_sum(t);
     if (w.weight_zero) k->row_terms(&job, w.channels * a_size, -w.weight_zero, terms), job.row_terms = terms;
     for (size_t first = 0; first < w.out_channels; first += w.panel) {
         job.columns = MIN(w.panel, w.out_channels - first);
-        nnport_pack_panel(k, &w, weights, 0x80, first, job.columns, panel, bias + first);
+        nnport_pack_panel(k, &w, weights, first, job.columns, panel, bias + first);
         job.bias = bias + first, job.scales = scales + first;
         job.c = c + first * size, job.residual = residual ? residual + first * size : NULL;
-        TIMED(t)(w.quantised ? k->gemm_q8 : w.hybrid ? k->gemm_hybrid : k->gemm_f32)(&job);
+        TIMED(t) k->product[format->code].multiply(&job);
+    }
+}
+
+/* In registers, and through a widened panel. */
+static void check_blocks(trial *t) {
+    enum { MOST_ROWS = 9 };
+    const kernels *k = t->k;
+    window w = {.format = &nnport_formats[t->variant], .groups = 1, .x.kernel = 1, .y.kernel = 1};
+    w.blocks = (weight_blocks){1, 8 * pick(t, 1, 4), pick(t, 0, 1)};
+    const size_t blocks = pick(t, 1, 16), rows = pick(t, 1, MOST_ROWS);
+    w.channels = blocks * w.blocks.depth;
+    w.out_channels = pick(t, 1, MAX_PANEL);
+    w.weights = (matrix){0, w.channels * w.format->bits / 8, 1};
+    nnport_plan_panels(k, &w, 1);
+
+    const char *weights = random_bytes(t, w.out_channels * w.weights.column_stride), *a[MOST_ROWS];
+    const float *x = random_floats(t, rows * w.channels, 1), *bias = random_floats(t, MAX_PANEL, 1);
+    const float *scales = random_floats(t, blocks * w.out_channels, 0.5f);
+    const float *zero_points = w.blocks.has_zero_points ? random_floats(t, blocks * w.out_channels, 1) : NULL;
+    for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * w.channels);
+    char *panel = scratch(t, w.panel * column_bytes(&w)), *wider = scratch(t, (size_t)w.panel * w.channels * 4);
+    float *y = output_floats(t, 2 * rows * w.out_channels, 0);
+    for (size_t first = 0; first < w.out_channels; first += w.panel) {
+        gemm_job job = {a,
+                        &(ptrdiff_t){0},
+                        0,
+                        rows,
+                        MIN(w.panel, w.out_channels - first),
+                        1,
+                        w.depth,
+                        panel,
+                        bias + first,
+                        .c = (char *)(y + first),
+                        .c_pitch = w.out_channels * 4,
+                        .limits = NO_LIMITS,
+                        .block_steps = steps_for(w.format, w.blocks.depth),
+                        w.blocks.has_zero_points,
+                        8};
+        nnport_pack_block_panel(k, &w, weights, scales, zero_points, first, job.columns, panel);
+        TIMED(t) k->product[t->variant].multiply(&job);
+        k->product[t->variant].widen(&job, wider);
+        job.panel = wider;
+        job.depth = w.channels;
+        job.c += rows * job.c_pitch;
+        k->product[FORMAT_F32].multiply(&job);
     }
 }
 
@@ -78,8 +126,8 @@ static void check_depthwise(trial *t) {
                   out_width = (width + left + right - span) / (int32_t)w.x.stride + 1;
     const size_t size = element_size(&w), pitch = w.channels + pick(t, 0, 3) % 3, row = width * pitch;
 
-    w.scales = random_scales(t, w.channels, 0.004f);
     depthwise_filter filter = nnport_depthwise_filter(k, &w);
+    filter.scales = random_scales(t, w.channels, 0.004f);
     filter.weights = random_data(t, (size_t)w.y.kernel * w.x.kernel * w.channels, 0, w.quantised);
     /* As in trained models, few weights are far from their zero point. */
     const size_t calmed = w.quantised && pick(t, -1, 0) ? (size_t)w.y.kernel * w.x.kernel * w.channels : 0;
@@ -146,7 +194,13 @@ static void check_winograd(trial *t) {
 static void check_winograd_q8(trial *t) {
     enum { SIDE = 6, PLANES = SIDE * SIDE, MOST_CHANNELS = 56 }; /* with more, a sum might not fit */
     const kernels *k = t->k->gemm_i16 ? t->k : portable_kernels();
-    window w = {.quantised = true, .groups = 1, .tile = 4, .y.kernel = 3, .x.kernel = 3};
+    window w = {.quantised = true,
+                .format = &nnport_formats[FORMAT_Q8],
+                .flip = 0x80,
+                .groups = 1,
+                .tile = 4,
+                .y.kernel = 3,
+                .x.kernel = 3};
     w.channels = pick(t, 1, MOST_CHANNELS), w.out_channels = pick(t, 1, MAX_PANEL), w.weight_zero = pick(t, -128, 127);
     w.weights = (matrix){0, 9 * w.channels, 1};
     nnport_plan_panels(k, &w, 9);
@@ -177,7 +231,7 @@ static void check_winograd_q8(trial *t) {
     for (size_t first = 0; first < w.out_channels; first += w.panel) {
         job.channels = MIN(w.panel, w.out_channels - first);
         const size_t width = round_up(job.channels, k->lanes);
-        nnport_pack_winograd_panel(k, &w, weights, 0x80, first, job.channels, panels, plain);
+        nnport_pack_winograd_panel(k, &w, weights, first, job.channels, panels, plain);
         for (size_t i = 0; i < PLANES; i++)
             k->gemm_i16(&(gemm_job){(const char *[]){inputs + i * plane}, &(ptrdiff_t){0}, 0, 1, width, 1, w.depth,
                                     panels + i * width * w.depth * 4, .c = sums + i * plane});
@@ -188,9 +242,12 @@ static void check_winograd_q8(trial *t) {
 }
 
 const check product_checks[] = {
-    {"gemm_f32", check_gemm, FLOAT},
-    {"gemm_hybrid", check_gemm, HYBRID},
-    {"gemm_q8", check_gemm, QUANTISED},
+    {"gemm_f32", check_gemm, FORMAT_F32},
+    {"gemm_f16", check_gemm, FORMAT_F16},
+    {"gemm_i8", check_gemm, FORMAT_I8},
+    {"gemm_u8_blocks", check_blocks, FORMAT_U8_BLOCKS},
+    {"gemm_u4_blocks", check_blocks, FORMAT_U4_BLOCKS},
+    {"gemm_q8", check_gemm, FORMAT_Q8},
     /* Twice the filter's width, or 0 for any, plus 1 if quantised. */
     {"depthwise_f32_any", check_depthwise, 0},
     {"depthwise_f32_3", check_depthwise, 6},

@@ -47,6 +47,7 @@ INLINE vb vb_load_n(const void *p, size_t n) {
 }
 
 INLINE vf vf_from_halves(vb v) { return (vf)_mm256_cvtph_ps(_mm256_castsi256_si128(SI(v))); }
+INLINE vf vf_load_halves(const void *p) { return (vf)_mm256_cvtph_ps(_mm_loadu_si128(p)); }
 INLINE vb vf_to_halves(vf v) { return (vb)_mm256_castsi128_si256(_mm256_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT)); }
 INLINE vi vi_from_bytes(vb v) { return (vi)_mm256_cvtepu8_epi32(_mm256_castsi256_si128(SI(v))); }
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm256_cvtepu8_epi16(_mm256_castsi256_si128(SI(v))); }

@@ -20,6 +20,7 @@ INLINE vb vb_load_n(const void *p, size_t n) { return (vb)_mm512_maskz_loadu_epi
 INLINE void vb_store_n(void *p, vb v, size_t n) { _mm512_mask_storeu_epi8(p, ~0ull >> (64 - n), SI(v)); }
 
 INLINE vf vf_from_halves(vb v) { return (vf)_mm512_cvtph_ps(_mm512_castsi512_si256(SI(v))); }
+INLINE vf vf_load_halves(const void *p) { return (vf)_mm512_cvtph_ps(_mm256_loadu_si256(p)); }
 INLINE vb vf_to_halves(vf v) { return (vb)_mm512_castsi256_si512(_mm512_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT)); }
 INLINE vi vi_from_bytes(vb v) { return (vi)_mm512_cvtepu8_epi32(_mm512_castsi512_si128(SI(v))); }
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm512_cvtepu8_epi16(_mm512_castsi512_si256(SI(v))); }

@@ -55,6 +55,7 @@ INLINE vf vf_load_n(const void *p, size_t n) { return (vf)vb_load_n(p, 4 * n); }
 INLINE void vf_store_n(void *p, vf v, size_t n) { vb_store_n(p, (vb)v, 4 * n); }
 
 INLINE vf vf_from_halves(vb v) { return (vf)vcvt_f32_f16((float16x4_t)vget_low_u8(U8(v))); }
+INLINE vf vf_load_halves(const void *p) { return (vf)vcvt_f32_f16((float16x4_t)vld1_u8(p)); }
 INLINE vb vf_to_halves(vf v) { return (vb)vcombine_u8((uint8x8_t)vcvt_f16_f32(F32(v)), vdup_n_u8(0)); }
 INLINE vh vh_from_bytes(vb v) { return (vh)vmovl_u8(vget_low_u8(U8(v))); }
 INLINE vi vi_from_bytes(vb v) { return (vi)vmovl_s16(vget_low_s16(S16(vh_from_bytes(v)))); }

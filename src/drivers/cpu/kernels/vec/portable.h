@@ -49,6 +49,7 @@ INLINE void vf_store_n(void *p, vf v, size_t n) { vb_store_n(p, (vb)v, 4 * n); }
 
 /* Conversions from and to the first part of a vector. */
 INLINE vf vf_from_halves(vb v) { return LANEWISE(vf, half_to_float((uint16_t)((vh)v)[i])); }
+INLINE vf vf_load_halves(const void *p) { return vf_from_halves(vb_load_n(p, VEC_BYTES / 2)); }
 INLINE vb vf_to_halves(vf v) { return (vb)LANEWISE(vh, i < LANES ? (int16_t)float_to_half(v[i % LANES]) : 0); }
 INLINE vi vi_from_bytes(vb v) { return LANEWISE(vi, v[i]); }
 INLINE vh vh_from_bytes(vb v) { return LANEWISE(vh, v[i]); }

@@ -1,9 +1,11 @@
+#include "base/pages.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/clock.h"
-#include "drivers/cpu/schedule/schedule.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* glibc names it from 2.35 */
@@ -44,4 +46,30 @@ void nnport_unmap_pages(void *pages, size_t bytes) {
         free(pages);
     else if (pages)
         munmap(pages, bytes);
+}
+
+static void free_arena(arena *a) {
+    if (a) nnport_unmap_pages(a, sizeof *a + a->bytes);
+}
+
+arena *nnport_borrow_arena(arenas *all, size_t bytes, size_t needed) {
+    for (size_t i = 0; i < COUNT_OF(all->idle); i++) {
+        if (!atomic_load_explicit(&all->idle[i], memory_order_relaxed)) continue;
+        arena *a = atomic_exchange(&all->idle[i], NULL);
+        if (a && a->bytes >= bytes) return a;
+        free_arena(a);
+    }
+    arena *a = nnport_map_pages(saturating_add(sizeof *a, bytes), needed);
+    if (a) a->bytes = bytes;
+    return a;
+}
+
+void nnport_return_arena(arenas *all, arena *a) {
+    for (size_t i = 0; i < COUNT_OF(all->idle); i++)
+        if (atomic_compare_exchange_strong(&all->idle[i], &(arena *){NULL}, a)) return;
+    free_arena(a);
+}
+
+void nnport_free_arenas(arenas *all) {
+    for (size_t i = 0; i < COUNT_OF(all->idle); i++) free_arena(all->idle[i]);
 }
