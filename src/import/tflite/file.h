@@ -1,0 +1,72 @@
+/* A .tflite file: its tables, and its tensors as values. */
+#ifndef NNPORT_TFLITE_FILE_H
+#define NNPORT_TFLITE_FILE_H
+
+#include "builder/algebra.h"
+#include "import/tflite/flatbuffer.h"
+#include "import/tflite/schema.h"
+
+typedef struct {
+    flat_bytes bytes;
+    flat_table root;
+    flat_vector codes, subgraphs, buffers, signatures;
+} model_file;
+
+typedef struct {
+    flat_vector tensors, inputs, outputs, operators;
+} subgraph;
+
+/* Both return a result code, and leave `file` safe to unmap. */
+int nnport_file_map(const char *path, mapped_file *file);
+int nnport_file_map_copy(const void *bytes, size_t length, mapped_file *file);
+void nnport_file_unmap(mapped_file *file);
+/* These enclose each use of the file's `data`, and fail if it has changed. Otherwise the second returns `code`. */
+int nnport_file_begin_reading(mapped_file *file, const char *name);
+int nnport_file_end_reading(const mapped_file *file, const char *name, int code);
+/* Lets go of the pages that were read; they come back when next used. */
+void nnport_file_drop_pages(const mapped_file *file);
+
+/* Refuses what is not a .tflite file. */
+const model_file *nnport_file_read(scope *s, const mapped_file *file);
+
+static inline subgraph subgraph_at(const model_file *file, int64_t index) {
+    const flat_table g = flat_table_at(file->subgraphs, index, "subgraph");
+    return (subgraph){flat_list(g, SUBGRAPH_TENSORS), flat_list(g, SUBGRAPH_INPUTS), flat_list(g, SUBGRAPH_OUTPUTS),
+                      flat_list(g, SUBGRAPH_OPERATORS)};
+}
+
+static inline flat_table tensor_at(const subgraph *g, int32_t index) {
+    return flat_table_at(g->tensors, index, "tensor");
+}
+
+static inline flat_table code_of(const model_file *file, flat_table operator_table) {
+    return flat_table_at(file->codes, (uint32_t)flat_int(operator_table, OPERATOR_CODE), "operator code");
+}
+
+/* An operator's options; an absent table if they are not of the kind that it takes. */
+flat_table nnport_schema_options(flat_table operator_table, int32_t builtin);
+/* Each refuses the fields and values, of a table and those in it, that the known schema lacks or that are not read. */
+void nnport_schema_check_model(const model_file *file);
+void nnport_schema_check_subgraph(const model_file *file, int32_t index);
+void nnport_schema_check_operator(flat_table operator_table, flat_table code, int32_t builtin);
+void nnport_schema_check_tensor(flat_table tensor);
+void nnport_schema_check_buffer(flat_table buffer);
+
+const char *nnport_file_type_name(uint8_t type);
+flat_bytes nnport_buffer_bytes(const model_file *file, uint32_t index);
+/* Whether a tensor has a type that can be imported; some are only for constants. */
+bool nnport_tensor_is_supported(const model_file *file, flat_table tensor);
+/* A new value with the tensor's type, quantisation and shape. */
+value *nnport_tensor_form(net *n, flat_table tensor);
+/* The shape with NNPORT_UNKNOWN for what the file leaves open. */
+nnport_shape nnport_tensor_signature(scope *s, flat_table tensor);
+/* NULL if the tensor has no data. */
+value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor);
+/* Its scales as floats, shaped to broadcast along its quantised dimension; NULL if it has none, or has blocks. */
+value *nnport_tensor_scales(net *n, flat_table tensor);
+/* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */
+value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers);
+/* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its whole shape. */
+void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void *elements, size_t count, size_t size);
+
+#endif
