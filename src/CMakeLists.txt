@@ -7,6 +7,6 @@ function(nnport_layer name)
     target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder base graph drivers/reference drivers/cpu drivers/remote host runtime api tflite conform cli)
+foreach(folder base graph drivers/reference drivers/cpu drivers/remote host builder import runtime session api runner conform cli)
     add_subdirectory(${folder})
 endforeach()

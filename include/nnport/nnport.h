@@ -45,17 +45,6 @@ int nnport_device_get_info(const ANeuralNetworksDevice *device, const nnport_dev
 /* Multiply-adds per second that one core reaches with nothing but arithmetic to do. Takes about 0.1 s. */
 int nnport_measure_peak(double *float32, double *int8);
 
-/* ---- Files of constants. ---- */
-
-/* A read-only memory of a whole regular file, which others may overwrite or truncate. Runs never read the file itself.
- * Compiling does, which a compute may do too, and fails with OP_FAILED if the file has changed. A model, with those
- * that it refers to, may take constants from one such memory. It cannot be an input. */
-int nnport_memory_create_from_file(int fd, ANeuralNetworksMemory **memory);
-/* These enclose the client's own reading of that memory, and the building of a model from it. Each fails likewise. The
- * address is the same every time. */
-int nnport_memory_begin_reading(ANeuralNetworksMemory *memory, const void **data, size_t *size);
-int nnport_memory_end_reading(ANeuralNetworksMemory *memory);
-
 /* ---- Models. ---- */
 
 /* Lets operations take ranks 0 to 16, int64 and hybrid weights (NNPORT_EXTENDED=1). Call before adding operands. */
@@ -97,12 +86,6 @@ typedef struct nnport_report {
 int nnport_compilation_get_report(const ANeuralNetworksCompilation *compilation, nnport_report *report);
 /* Has `profiler` called after each step of each compute. NULL switches it off. Not while a compute runs. */
 int nnport_execution_set_profiler(ANeuralNetworksExecution *execution, nnport_profiler profiler, void *user);
-/* Replaces the timeout and the loop timeout by one limit on each compute, on any devices; 0 is none. Not while a
- * compute runs. */
-int nnport_execution_set_time_limit(ANeuralNetworksExecution *execution, uint64_t nanoseconds);
-/* Has `stop` asked before each turn of a loop, on the thread that computes. If it says yes, the compute fails with
- * MISSED_DEADLINE_TRANSIENT. NULL switches it off. Not while a compute runs. */
-int nnport_execution_set_stop_check(ANeuralNetworksExecution *execution, bool (*stop)(void *user), void *user);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

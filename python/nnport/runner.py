@@ -83,8 +83,8 @@ def _array(tensor: native.RunnerTensor, *, held: bool = False) -> Array:
         return np.empty(shape, dtype)
     memory: Any = (c.c_char * tensor.length).from_address(tensor.data)
     if held:
-        data = library().nnport_runner_hold_data(tensor)
-        weakref.finalize(memory, library().nnport_runner_release_data, data).atexit = False
+        data = library().nnport_hold_data(tensor)
+        weakref.finalize(memory, library().nnport_release_data, data).atexit = False
     return np.ndarray(shape, dtype, memory)
 
 
@@ -107,6 +107,8 @@ class _Handle:
             check(api.nnport_runner_open(c_string("the path", model), options, pointer))
         self.closer = weakref.finalize(self, api.nnport_runner_close, pointer)
         self.closer.atexit = False  # a daemon thread may still be running it
+        self.session = api.nnport_signature_session(pointer)
+        self.module = api.nnport_session_module(self.session)
         self.inputs = [api.nnport_runner_input(pointer, i)[0] for i in range(api.nnport_runner_input_count(pointer))]
         self.outputs = [api.nnport_runner_output(pointer, i)[0] for i in range(api.nnport_runner_output_count(pointer))]
 
@@ -122,7 +124,7 @@ class _Handle:
         return True
 
     def interrupt(self) -> None:
-        library().nnport_runner_interrupt(self.pointer)
+        library().nnport_signature_interrupt(self.pointer)
 
 
 class Runner:
@@ -207,8 +209,8 @@ class Runner:
     def file_bytes(self) -> bytes:
         """The file as it was opened. Raises NnportError if it has changed since."""
         handle = self._open_handle()
-        content = bytes(self._library.nnport_runner_file_size(handle.pointer))  # filled before anybody sees it
-        check(self._library.nnport_runner_copy_file(handle.pointer, content))
+        content = bytes(self._library.nnport_module_file_size(handle.module))  # filled before anybody sees it
+        check(self._library.nnport_module_copy_file(handle.module, content))
         return content
 
     def resize(self, index: int, shape: Sequence[int]) -> None:
@@ -234,7 +236,7 @@ class Runner:
         """Restarts, from this seed, the random operators to which the file gives none."""
         with self._lock:
             handle = self._idle_handle()
-            check(self._library.nnport_runner_set_seed(handle.pointer, unsigned("seed", seed, 64)))
+            check(self._library.nnport_session_set_seed(handle.session, unsigned("seed", seed, 64)))
 
     def set_time_limit(self, seconds: float | None) -> None:
         """A run that computes for longer raises NnportError. None is no limit."""
@@ -319,7 +321,7 @@ class Runner:
         """`run` refers to the handle, and so keeps it open."""
         handle = self._idle_handle()
         self._quick = None
-        check(self._library.nnport_runner_set_time_limit(handle.pointer, self._limit_ns))
+        check(self._library.nnport_signature_set_time_limit(handle.pointer, self._limit_ns))
         start = time.monotonic()
         job = self._job = Job(lambda: check(run()))
         try:
@@ -329,7 +331,7 @@ class Runner:
         self._job = None
         if time.monotonic() - start < _QUICK_SECONDS and not self._overran and self._is_built_in(handle):
             limit = min(self._limit_ns or _QUICK_LIMIT_NS, _QUICK_LIMIT_NS)
-            check(self._library.nnport_runner_set_time_limit(handle.pointer, limit))
+            check(self._library.nnport_signature_set_time_limit(handle.pointer, limit))
             self._quick = self._handle
 
     def _fit(self, handle: _Handle, index: int, value: ArrayLike) -> Array:

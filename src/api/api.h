@@ -43,7 +43,7 @@ void nnport_api_start(void);
 #define NEED_FINISHED(m) \
     REFUSE_IF(!(m)->graph, BAD_STATE, "the model %s", (m)->closed ? "is invalid" : "has not been finished")
 #define NEED_READY(c) \
-    REFUSE_IF(!(c)->program, BAD_STATE, "the compilation %s", (c)->closed ? "failed" : "has not been finished")
+    REFUSE_IF(!(c)->partition, BAD_STATE, "the compilation %s", (c)->closed ? "failed" : "has not been finished")
 #define NEED_SINGLE_DEVICE(c)                 \
     REFUSE_IF(!is_single_device(c), BAD_DATA, \
               "this needs a compilation that createForDevices made for exactly one device")

@@ -91,7 +91,7 @@ int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation *compilation) {
 
 /* Buffers that start and end on cache lines share none with their neighbours, whichever device uses them. */
 static int preferred_bytes(const rt_compilation *c, bool output, uint32_t index, uint32_t *bytes, nnport_status *st) {
-    if (!c->program) return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "the compilation is not ready");
+    if (!c->partition) return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "the compilation is not ready");
     TRY(nnport_check_position(c, output, index, st));
     *bytes = CACHE_LINE;
     return 0;

@@ -119,22 +119,6 @@ int nnport_execution_set_profiler(ANeuralNetworksExecution *execution, nnport_pr
     return 0;
 }
 
-int nnport_execution_set_time_limit(ANeuralNetworksExecution *execution, uint64_t nanoseconds) {
-    NEED(execution);
-    REFUSE_IF(execution_phase(execution) == COMPUTING, BAD_STATE, "the execution is running");
-    execution->timeout_ns = nanoseconds;
-    execution->loop.timeout_ns = UINT64_MAX;
-    return 0;
-}
-
-int nnport_execution_set_stop_check(ANeuralNetworksExecution *execution, bool (*stop)(void *user), void *user) {
-    NEED(execution);
-    REFUSE_IF(execution_phase(execution) == COMPUTING, BAD_STATE, "the execution is running");
-    execution->loop.stop = stop;
-    execution->loop.stop_user = user;
-    return 0;
-}
-
 /* ---- Computing. ---- */
 
 int ANeuralNetworksExecution_compute(ANeuralNetworksExecution *execution) {

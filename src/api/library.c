@@ -6,29 +6,29 @@
 #include "api/api.h"
 #include "api/plugins.h"
 #include "base/cores.h"
+#include "base/last_error.h"
 #include "base/log.h"
 #include "drivers/cpu/cpu.h"
 #include "drivers/reference/reference.h"
 #include "runtime/execution.h"
 
-static _Thread_local char last_error[1024];
-
 void nnport_api_record(const char *function, const char *format, ...) {
-    const int at = snprintf(last_error, sizeof last_error, "%s: ", function);
+    char *last_error = nnport_last_error_text();
+    const int at = snprintf(last_error, LAST_ERROR_SIZE, "%s: ", function);
     va_list args;
     va_start(args, format);
-    vsnprintf(last_error + at, sizeof last_error - at, format, args);
+    vsnprintf(last_error + at, LAST_ERROR_SIZE - at, format, args);
     va_end(args);
     nnport_log(NNPORT_LOG_ERROR, "%s", last_error);
 }
 
-const char *nnport_last_error(void) { return last_error; }
+const char *nnport_last_error(void) { return nnport_last_error_text(); }
 
 void nnport_set_last_error(const char *reason) {
     /* `reason` may be the last error itself, or a part of it. */
-    const size_t length = reason ? strnlen(reason, sizeof last_error - 1) : 0;
-    if (length) memmove(last_error, reason, length);
-    last_error[length] = 0;
+    const size_t length = reason ? strnlen(reason, LAST_ERROR_SIZE - 1) : 0;
+    if (length) memmove(nnport_last_error_text(), reason, length);
+    nnport_last_error_text()[length] = 0;
 }
 
 static void register_drivers(void) {

@@ -12,29 +12,6 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
     return 0;
 }
 
-int nnport_memory_create_from_file(int fd, ANeuralNetworksMemory **memory) {
-    NEED_CLEARED(memory);
-    INWARD(nnport_memory_from_file(fd, memory, &st));
-    return 0;
-}
-
-int nnport_memory_begin_reading(ANeuralNetworksMemory *memory, const void **data, size_t *size) {
-    NEED(memory);
-    NEED(data);
-    NEED(size);
-    REFUSE_IF(!memory->whole_file, BAD_DATA, "the memory is not from nnport_memory_create_from_file");
-    INWARD(nnport_guard_begin(memory->guard, &st));
-    *data = memory->pool.data;
-    *size = memory->pool.length;
-    return 0;
-}
-
-int nnport_memory_end_reading(ANeuralNetworksMemory *memory) {
-    NEED(memory);
-    INWARD(nnport_guard_end(memory->guard, 0, &st));
-    return 0;
-}
-
 int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc *desc, ANeuralNetworksMemory **memory) {
     NEED_CLEARED(memory);
     NEED(desc);
@@ -70,7 +47,7 @@ void ANeuralNetworksMemoryDesc_free(ANeuralNetworksMemoryDesc *desc) { nnport_de
 
 static int add_role(memory_desc *desc, const rt_compilation *c, bool output, uint32_t index, float frequency,
                     nnport_status *st) {
-    if (!c->program) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the compilation is not ready");
+    if (!c->partition) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the compilation is not ready");
     TRY(nnport_check_position(c, output, index, st));
     if (!(frequency > 0 && frequency <= 1))
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the frequency is %g, expected one in (0, 1]", frequency);

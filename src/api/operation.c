@@ -20,18 +20,6 @@ static int check_tensors(const tensor *tensors, uint32_t count, bool inputs, nnp
     return 0;
 }
 
-/* Whether all is there that the output shapes depend on; or with `values`, the output values. */
-static bool is_determined(const nnport_graph *graph, const op_call *call, bool values) {
-    if (nnport_op_row(call->code)->flags & DATA_SHAPES) return false;
-    for (uint32_t i = 0; i < call->in_count; i++) {
-        const tensor *t = &call->in[i];
-        if (t->omitted) continue;
-        const bool needed = (values ? nnport_input_is_read : nnport_input_is_parameter)(graph, graph->operations, i);
-        if (!shape_is_known(&t->shape) || (needed && !t->data && shape_count(&t->shape))) return false;
-    }
-    return true;
-}
-
 static int compute(op_call call, const normal_form *form, const tensor *given) {
     for (uint32_t i = 0; i < call.out_count; i++) {
         if (!given[i].data || !shape_equal(&given[i].shape, &call.out[i].shape))
@@ -57,7 +45,7 @@ static int evaluate(int32_t code, const tensor *in, uint32_t in_count, tensor *o
     nnport_graph *graph;
     normal_form form;
     int rc = nnport_lone_operation(&call, &graph);
-    if (!rc && is_determined(graph, &call, values)) {
+    if (!rc && nnport_is_determined(graph, graph->operations, in, values)) {
         rc = nnport_infer(graph, graph->operations, in, call.out, &form, st);
         if (!rc && values) rc = compute(call, &form, out);
     } else if (!rc && values) {

@@ -33,10 +33,10 @@ static void unlock_in_child(void) { pthread_mutex_init(&loading, NULL); }
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, unlock_in_child); }
 
 static int load_isolated(const char *path, nnport_status *st) {
-    char program[PATH_MAX + 16];
-    snprintf(program, sizeof program, "%s/nnport-host", home);
+    char partition[PATH_MAX + 16];
+    snprintf(partition, sizeof partition, "%s/nnport-host", home);
     nnport_driver stand_in;
-    TRY(nnport_remote_open(program, path, &stand_in, st));
+    TRY(nnport_remote_open(partition, path, &stand_in, st));
     const int rc = nnport_device_register(&stand_in, false, st);
     if (rc) nnport_remote_close(&stand_in);
     return rc;

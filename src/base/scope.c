@@ -7,17 +7,18 @@
 
 #include "base/arith.h"
 
-enum { BLOCK_SIZE = 1 << 16, MAX_STEPS = 1 << 23, MAX_REASON = 2048 };
+enum { BLOCK_SIZE = 1 << 16, MAX_STEPS = 1 << 23 };
 
 typedef struct block {
     struct block *next;
     max_align_t data[];
 } block;
 
-typedef struct owned_model {
-    struct owned_model *next;
-    ANeuralNetworksModel *model;
-} owned_model;
+typedef struct owned {
+    struct owned *next;
+    void (*release)(void *object);
+    void *object;
+} owned;
 
 struct scope {
     jmp_buf escape;
@@ -28,7 +29,7 @@ struct scope {
     block *blocks;
     char *free_space;
     size_t free_size;
-    owned_model *models;
+    owned *owned;
 };
 
 /* Apart from its caller, whose locals would not survive the jump. */
@@ -39,7 +40,8 @@ static __attribute__((noinline)) void attempt(scope *s, void (*pass)(scope *, vo
 int nnport_scope_run(const char *subject, void (*pass)(scope *, void *), void *argument) {
     scope s = {.subject = subject};
     attempt(&s, pass, argument);
-    for (const owned_model *m = s.models; m; m = m->next) ANeuralNetworksModel_free(m->model);
+    for (const owned *o = s.owned; o; o = o->next)
+        if (o->object) o->release(o->object);
     for (block *b = s.blocks, *next; b; b = next) {
         next = b->next;
         free(b);
@@ -72,17 +74,11 @@ void *nnport_scope_alloc(scope *s, size_t count, size_t size) {
     return s->free_space + s->free_size;
 }
 
-ANeuralNetworksModel *nnport_scope_model(scope *s) {
-    owned_model *m = NEW(s, owned_model, 1);
-    must(s, ANeuralNetworksModel_create(&m->model));
-    m->next = s->models;
-    s->models = m;
-    return m->model;
-}
-
-void nnport_scope_keep(scope *s, const ANeuralNetworksModel *model) {
-    for (owned_model *m = s->models; m; m = m->next)
-        if (m->model == model) m->model = NULL;
+void **nnport_scope_own(scope *s, void (*release)(void *object)) {
+    owned *o = NEW(s, owned, 1);
+    *o = (owned){s->owned, release};
+    s->owned = o;
+    return &o->object;
 }
 
 void nnport_scope_spend(scope *s, uint64_t steps) {
@@ -103,7 +99,7 @@ size_t nnport_scope_blame_text(const scope *s, char *text, size_t size) {
 }
 
 void nnport_scope_fail(scope *s, int code, const char *format, ...) {
-    char why[MAX_REASON], where[128];
+    char why[LAST_ERROR_SIZE], where[128];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why, sizeof why, format, arguments);
@@ -111,18 +107,4 @@ void nnport_scope_fail(scope *s, int code, const char *format, ...) {
     nnport_scope_blame_text(s, where, sizeof where);
     s->code = nnport_report_failure(code, "%s: %s%s", s->subject, where, why);
     longjmp(s->escape, 1);
-}
-
-int nnport_report_failure(int code, const char *format, ...) {
-    char raw[MAX_REASON], line[MAX_REASON];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
-    size_t length = 0;
-    for (const unsigned char *c = (const unsigned char *)raw; *c && length + 5 < sizeof line; c++)
-        length += (size_t)snprintf(line + length, 5, *c < ' ' || *c == 0x7f ? "\\x%02x" : "%c", *c);
-    line[length] = 0;
-    nnport_set_last_error(line);
-    return code;
 }

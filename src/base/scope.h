@@ -3,12 +3,11 @@
 #ifndef NNPORT_BASE_SCOPE_H
 #define NNPORT_BASE_SCOPE_H
 
-#include <nnport/nnport.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/status.h"
+#include "base/last_error.h"
 
 typedef struct scope scope;
 
@@ -18,9 +17,8 @@ int nnport_scope_run(const char *subject, void (*pass)(scope *, void *), void *a
 /* Zeroed, and aligned for any type. */
 void *nnport_scope_alloc(scope *s, size_t count, size_t size);
 #define NEW(s, type, count) ((type *)nnport_scope_alloc(s, count, sizeof(type)))
-/* A new model, which the scope frees unless it is kept. */
-ANeuralNetworksModel *nnport_scope_model(scope *s);
-void nnport_scope_keep(scope *s, const ANeuralNetworksModel *model);
+/* A place for an object, which the scope releases unless the place is NULL by then. */
+void **nnport_scope_own(scope *s, void (*release)(void *object));
 /* Counts steps, and gives up past a limit: tables that overlap, or loops that nest, can ask for any amount of work. */
 void nnport_scope_spend(scope *s, uint64_t steps);
 
@@ -36,19 +34,16 @@ size_t nnport_scope_blame_text(const scope *s, char *text, size_t size);
 _Noreturn void nnport_scope_fail(scope *s, int code, const char *format, ...) PRINTF_LIKE(3);
 #define REFUSE(s, ...) nnport_scope_fail(s, ANEURALNETWORKS_BAD_DATA, __VA_ARGS__)
 
-/* Gives up if a call to the library failed. */
-static inline void must(scope *s, int code) {
-    if (code) nnport_scope_fail(s, code, "%s", nnport_last_error());
+/* Gives up if a call that has filled `st` failed. */
+static inline void must(scope *s, int code, const nnport_status *st) {
+    if (code) nnport_scope_fail(s, code, "%s", st->why);
 }
 
 /* Checks an allocation that is to outlive the scope. */
 static inline void *lasting(scope *s, void *memory) {
-    if (!memory) nnport_scope_fail(s, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for the model's description");
+    if (!memory) nnport_scope_fail(s, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for the model");
     return memory;
 }
-
-/* Sets the last error, with control characters escaped, and returns `code`. */
-int nnport_report_failure(int code, const char *format, ...) PRINTF_LIKE(2);
 
 /* Adds a name to a list for a message, as far as there is room. */
 static inline void list_name(char *list, size_t size, const char *name) {

@@ -1,5 +1,9 @@
 #include "builder/net.h"
 
+#include "drivers/reference/reference.h"
+#include "graph/draft.h"
+#include "graph/infer.h"
+
 /* Constant operations above these sizes, in elements, are left to the driver. */
 enum { FOLD_OUTPUT = 1024, FOLD_INPUT = 4096 };
 
@@ -18,15 +22,49 @@ value *nnport_net_value(net *n, const value *like) {
     return v;
 }
 
-static nnport_tensor *tensors_of(net *n, value *const *values, uint32_t count, nnport_tensor *tensors) {
-    for (uint32_t i = 0; i < count; i++) {
-        const value *v = values[i];
-        if (v->type == COMPLEX) REFUSE(n->scope, "expected real numbers, found a COMPLEX64 tensor");
-        if (v->type == HANDLE) REFUSE(n->scope, "expected numbers, found a RESOURCE tensor");
-        tensors[i] = (nnport_tensor){v->type,       v->omitted,     v->shape,          v->scale,
-                                     v->zero_point, v->channel_dim, v->channel_scales, (void *)v->data};
+static void free_builder(void *b) { nnport_builder_free(b); }
+
+static void start(net *n) {
+    nnport_status st;
+    n->owner = nnport_scope_own(n->scope, free_builder);
+    *n->owner = n->builder = lasting(n->scope, nnport_builder_create());
+    must(n->scope, nnport_builder_set_extended(n->builder, true, &st), &st);
+}
+
+static void add_operand(net *n, value *v) {
+    scope *s = n->scope;
+    nnport_status st;
+    if (v->type == COMPLEX) REFUSE(s, "expected real numbers, found a COMPLEX64 tensor");
+    if (v->type == HANDLE) REFUSE(s, "expected numbers, found a RESOURCE tensor");
+    if (v->maker && v->maker != n) REFUSE(s, "damaged: a loop or branch reads a tensor that is not passed to it");
+    const uint32_t index = n->builder->graph.operand_count;
+    if (index == n->handle_room) {
+        value **handles = NEW(s, value *, n->handle_room = 2 * index + 16);
+        n->handles = index ? memcpy(handles, n->handles, index * sizeof(value *)) : handles;
     }
-    return tensors;
+    const ANeuralNetworksOperandType type = {v->type, .scale = v->scale, .zeroPoint = v->zero_point};
+    must(s, nnport_builder_add_operand(n->builder, &type, &st), &st);
+    n->handles[index] = v;
+    v->user = n;
+    v->index = index;
+    if (v->type == NN(MODEL)) must(s, nnport_builder_set_value_from_graph(n->builder, (int32_t)index, &v->callee->builder->graph, &st), &st);
+    if (v->type != PC8) return;
+    n->builder->operands[index].shape = v->shape;
+    const ANeuralNetworksSymmPerChannelQuantParams scales = {v->channel_dim, v->shape.dim[v->channel_dim], v->channel_scales};
+    must(s, nnport_builder_set_channel_scales(n->builder, (int32_t)index, &scales, &st), &st);
+}
+
+uint32_t nnport_net_declare(net *n, value *v) {
+    if (!n->builder) start(n);
+    if (v->user != n) add_operand(n, v);
+    nnport_operand *o = &n->builder->operands[v->index];
+    if (v->type != NN(MODEL)) o->shape = type_is_scalar(v->type) ? (nnport_shape){0} : v->shape;
+    if (v->omitted) o->lifetime = NNPORT_OMITTED;
+    return v->index;
+}
+
+static tensor tensor_for(const value *v) {
+    return (tensor){v->type, v->omitted, v->shape, v->scale, v->zero_point, v->channel_dim, v->channel_scales, (void *)v->data};
 }
 
 static bool all_known(value *const *values, uint32_t count) {
@@ -42,64 +80,91 @@ static uint64_t total_count(value *const *values, uint32_t count) {
     return total;
 }
 
-/* The library's reason starts with its function and the operation's position, which mean nothing here. */
-static void check(net *n, int32_t code, int result) {
+/* The reason starts with the operation's position, which means nothing to the file's user. */
+static void check(net *n, int32_t code, int result, const nnport_status *st) {
     if (!result) return;
-    const char *why = nnport_last_error(), *rest = strstr(why, "): ");
-    const char *lowered = nnport_operation_name(code), *source = nnport_scope_blame(n->scope)->name;
+    const char *why = st->why, *rest = strstr(why, "): ");
+    const char *lowered = nnport_op_name(code), *source = nnport_scope_blame(n->scope)->name;
     if (rest) why = rest + 3;
     if (source && !strcmp(source, lowered)) nnport_scope_fail(n->scope, result, "%s", why);
     nnport_scope_fail(n->scope, result, "as %s, %s", lowered, why);
 }
 
-/* Gives the outputs their shapes if those can be known, and returns whether it made them constants as well. */
-static bool resolve(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out, uint32_t out_count) {
-    nnport_tensor few[16];
-    nnport_tensor *ins =
-        in_count + out_count <= COUNT_OF(few) ? few : NEW(n->scope, nnport_tensor, in_count + out_count);
-    tensors_of(n, in, in_count, ins);
-    nnport_tensor *outs = tensors_of(n, out, out_count, ins + in_count);
-    check(n, code, nnport_operation_infer(code, ins, in_count, outs, out_count));
-    for (uint32_t i = 0; i < out_count; i++) out[i]->shape = outs[i].shape;
-    if (!all_known(out, out_count)) return false;
+void nnport_net_append(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
+                       uint32_t out_count) {
+    uint32_t few[16];
+    const size_t count = (size_t)in_count + out_count;
+    uint32_t *indices = count <= COUNT_OF(few) ? few : NEW(n->scope, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) indices[i] = nnport_net_declare(n, i < in_count ? in[i] : out[i - in_count]);
+    nnport_status st;
+    check(n, code, nnport_builder_add_operation(n->builder, code, in_count, indices, out_count, indices + in_count, &st), &st);
+    for (uint32_t i = 0; i < out_count; i++) {
+        out[i]->maker = n;
+        out[i]->operation = nnport_net_size(n) - 1;
+    }
+}
 
+/* Gives the outputs of the last operation their values if it is worth it, and returns whether it did. */
+static bool fold(net *n, op_call *call, const normal_form *form, value *const *in, value *const *out) {
+    const int32_t code = call->code;
     if (in[0]->data && (code == NN(RESHAPE) || code == NN(SQUEEZE) || code == NN(EXPAND_DIMS))) {
         out[0]->data = in[0]->data;
         return true;
     }
-    const uint64_t written = total_count(out, out_count);
+    const uint64_t written = total_count(out, call->out_count);
     if (written) {
-        for (uint32_t i = 0; i < in_count; i++)
+        for (uint32_t i = 0; i < call->in_count; i++)
             if (!in[i]->data && !in[i]->omitted) return false;
-        const uint64_t read = total_count(in, in_count);
+        const uint64_t read = total_count(in, call->in_count);
         if (!n->fold_all && (written > FOLD_OUTPUT || read > FOLD_INPUT)) return false;
         nnport_scope_spend(n->scope, saturating_add(written, read) / 256);
     }
-    for (uint32_t i = 0; i < out_count; i++)
-        out[i]->data = outs[i].data =
-            nnport_scope_alloc(n->scope, shape_count(&outs[i].shape), type_size(outs[i].type));
-    if (written) check(n, code, nnport_operation_compute(code, ins, in_count, outs, out_count));
+    for (uint32_t i = 0; i < call->out_count; i++) {
+        call->out[i].data = nnport_scope_alloc(n->scope, shape_count(&out[i]->shape), type_size(out[i]->type));
+        out[i]->data = call->out[i].data;
+    }
+    if (form->count) {
+        call->in = form->in;
+        call->in_count = form->count;
+    }
+    if (written) check(n, code, nnport_reference_compute(call), call->st);
     return true;
 }
 
-void nnport_net_append(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
-                       uint32_t out_count) {
-    value **operands = NEW(n->scope, value *, (size_t)in_count + out_count);
-    for (uint32_t i = 0; i < in_count; i++) operands[i] = in[i];
-    node *added = NEW(n->scope, node, 1);
-    for (uint32_t i = 0; i < out_count; i++) {
-        operands[in_count + i] = out[i];
-        out[i]->maker = n;
-        out[i]->source = added;
-    }
-    *added = (node){n->last, code, in_count, out_count, operands, *nnport_scope_blame(n->scope)};
-    n->last = added;
-    n->node_count++;
+void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out, uint32_t out_count) {
+    const size_t count = (size_t)in_count + out_count;
+    nnport_scope_spend(n->scope, count / 8);
+    nnport_net_append(n, code, in, in_count, out, out_count);
+    nnport_graph *graph = &n->builder->graph;
+    const nnport_operation *operation = &graph->operations[graph->operation_count - 1];
+
+    tensor few[16];
+    tensor *tensors = count <= COUNT_OF(few) ? few : NEW(n->scope, tensor, count);
+    for (uint32_t i = 0; i < count; i++) tensors[i] = tensor_for(i < in_count ? in[i] : out[i - in_count]);
+    if (!nnport_is_determined(graph, operation, tensors, false)) return;
+    nnport_status st;
+    normal_form form;
+    op_call call = call_of(graph, operation, tensors, tensors + in_count, &st);
+    for (uint32_t i = 0; i < out_count; i++) call.out[i].shape = (nnport_shape){NNPORT_UNKNOWN};
+    check(n, code, nnport_infer(graph, operation, call.in, call.out, &form, &st), &st);
+    for (uint32_t i = 0; i < out_count; i++) out[i]->shape = call.out[i].shape;
+    if (!all_known(out, out_count) || !fold(n, &call, &form, in, out)) return;
+    graph->index_count = operation->first;
+    graph->operation_count--;
+    for (uint32_t i = 0; i < out_count; i++) out[i]->maker = NULL;
 }
 
-void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out, uint32_t out_count) {
-    nnport_scope_spend(n->scope, ((uint64_t)in_count + out_count) / 8);
-    if (!resolve(n, code, in, in_count, out, out_count)) nnport_net_append(n, code, in, in_count, out, out_count);
+uint32_t nnport_net_size(const net *n) { return n->builder ? n->builder->graph.operation_count : 0; }
+
+producer nnport_producer_of(const value *v) {
+    if (!v->maker || v->maker->needed) return (producer){-1};
+    const nnport_operation *operation = &v->maker->builder->operations[v->operation];
+    return (producer){operation->code, operation->input_count};
+}
+
+value *nnport_producer_input(const value *v, uint32_t position) {
+    const nnport_graph *graph = &v->maker->builder->graph;
+    return v->maker->handles[nnport_inputs_of(graph, &graph->operations[v->operation])[position]];
 }
 
 value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in, uint32_t in_count) {

@@ -1,5 +1,5 @@
-/* The NNAPI operations that a subgraph is lowered to. Adding one works out its shapes, and computes it at once if it is
- * small and its inputs are constants: that is how a converter's shape arithmetic disappears. */
+/* A graph that an importer is building. Adding an operation checks it, works out its shapes, and computes it at once if
+ * it is small and its inputs are constants: that is how a converter's shape arithmetic disappears. */
 #ifndef NNPORT_BUILDER_NET_H
 #define NNPORT_BUILDER_NET_H
 
@@ -7,7 +7,8 @@
 
 #include "base/half.h"
 #include "base/shape.h"
-#include "base/scope.h"
+#include "builder/constants.h"
+#include "graph/builder.h"
 
 #define NN(name) ANEURALNETWORKS_##name
 
@@ -15,11 +16,10 @@
 enum { COMPLEX = -1, HANDLE = -2 };
 
 typedef struct net net;
-typedef struct node node;
 typedef struct variable variable;
 typedef struct projection projection;
 
-/* A constant, which any net may use, or an input or result of one net. */
+/* A handle to an operand: a constant, which any net may use, or an input or result of one net. */
 typedef struct value {
     int32_t type;
     bool omitted;
@@ -34,34 +34,29 @@ typedef struct value {
     union {
         struct value *parts[2]; /* COMPLEX: real and imaginary */
         variable *variable;     /* HANDLE */
-        ANeuralNetworksModel *model;
+        net *callee; /* MODEL: a finished one */
     };
 
     /* Set if an operation writes it. */
     const net *maker;
-    const node *source;
+    uint32_t operation; /* its position there */
     /* Other forms of it, made once, so that the turns of an unrolled loop share their weights. */
     struct value *as_float, *as_symmetric;
     projection *projections;
-    /* While `built` is being built. */
-    const net *built;
-    uint32_t operand;
-    bool listed;
+    /* The net that last gave it an index. */
+    const net *user;
+    uint32_t index;
 } value;
-
-struct node {
-    node *earlier;
-    int32_t code;
-    uint32_t in_count, out_count;
-    value **operands; /* inputs, then outputs */
-    blame blame;
-};
 
 struct net {
     scope *scope;
-    node *last;
-    uint32_t node_count;
     bool fold_all; /* computes constant operations whatever their size */
+    /* These come with the first operation. */
+    void **owner; /* the scope's hold on the builder */
+    nnport_builder *builder;
+    value **handles; /* by index */
+    uint32_t *needed; /* once it is pruned: by index, 0 or 1 */
+    uint32_t handle_room;
     value *numbers[8], *truths[2];
 };
 
@@ -81,16 +76,28 @@ value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in
 #define EMIT(n, code, ...) nnport_net_emit(n, NULL, code, VALUES(__VA_ARGS__))
 #define OF_TYPE(code) (&(const value){.type = (code)})
 
-/* The mapped file: constants that lie in it are passed by reference. */
-typedef struct {
-    const uint8_t *data;
-    size_t size;
-    ANeuralNetworksMemory *memory;
-} mapped_file;
+uint32_t nnport_net_size(const net *n); /* in operations */
 
-/* Makes a finished model, owned by the scope, of the operations that the outputs need. */
-ANeuralNetworksModel *nnport_net_build(net *n, const mapped_file *file, value *const *inputs, uint32_t input_count,
-                                       value *const *outputs, uint32_t output_count);
+/* The operation that writes a value, as its code and its inputs. */
+typedef struct {
+    int32_t code; /* -1 if there is none */
+    uint32_t input_count;
+} producer;
+
+producer nnport_producer_of(const value *v);
+value *nnport_producer_input(const value *v, uint32_t position);
+
+/* Finishing takes two steps. The first makes each output a distinct result, and finds what they need. */
+void nnport_net_choose_outputs(net *n, value **outputs, uint32_t count);
+bool nnport_net_needs(const net *n, const value *v);
+/* The second drops the rest. The graph is the scope's, until it is taken or an outer net that refers to it is finished. */
+void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs, uint32_t input_count,
+                                      value *const *outputs, uint32_t output_count);
+/* Takes a finished net's graph from the scope, with those that it refers to. */
+nnport_builder *nnport_net_take(net *n);
+
+/* For the files of this folder. Gives the value an index in the net's graph, and describes it there as it is now. */
+uint32_t nnport_net_declare(net *n, value *v);
 
 static inline bool is_empty(const value *v) { return shape_is_known(&v->shape) && !shape_count(&v->shape); }
 static inline uint64_t length_of(const value *v) { return saturating_mul(shape_count(&v->shape), type_size(v->type)); }

@@ -60,8 +60,9 @@ bool model_check(const model *m, int result) {
 bool model_open(model *m) {
     m->options.size = sizeof m->options;
     if (!model_check(m, nnport_runner_open(m->path, &m->options, &m->runner))) return false;
-    if (m->seeded && !model_check(m, nnport_runner_set_seed(m->runner, m->seed))) return false;
-    if (!model_check(m, nnport_runner_set_time_limit(m->runner, (uint64_t)ceil(m->time_limit * 1e9)))) return false;
+    nnport_signature *signature = nnport_runner_signature(m->runner);
+    if (m->seeded && !model_check(m, nnport_session_set_seed(nnport_signature_session(signature), m->seed))) return false;
+    if (!model_check(m, nnport_signature_set_time_limit(signature, (uint64_t)ceil(m->time_limit * 1e9)))) return false;
     uint32_t inputs = nnport_runner_input_count(m->runner);
     if (m->shape_count > inputs) return fail("--shape: expected at most %u shapes, found %u", inputs, m->shape_count);
     for (uint32_t i = 0; i < m->shape_count; i++)

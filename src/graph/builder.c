@@ -20,8 +20,7 @@ nnport_builder *nnport_builder_create(void) {
     return b;
 }
 
-void nnport_builder_free(nnport_builder *b) {
-    if (!b) return;
+static void free_one(nnport_builder *b) {
     free(b->operands);
     free((void *)b->uncopied);
     free(b->operations);
@@ -32,6 +31,13 @@ void nnport_builder_free(nnport_builder *b) {
     free(b->large_values);
     free((void *)b->referenced);
     free(b);
+}
+
+void nnport_builder_free(nnport_builder *b) {
+    for (nnport_builder *next; b; b = next) {
+        next = b->owned;
+        free_one(b);
+    }
 }
 
 static bool is_extended(const nnport_builder *b) { return b->graph.flags & NNPORT_GRAPH_EXTENDED; }

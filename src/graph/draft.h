@@ -1,4 +1,4 @@
-/* A graph while it is being built; shared by builder.c and finish.c alone. */
+/* A graph while it is being built; shared by the files that build one. */
 #ifndef NNPORT_GRAPH_DRAFT_H
 #define NNPORT_GRAPH_DRAFT_H
 
@@ -15,10 +15,14 @@ struct nnport_builder {
     char *small_values, *large_values;
     const nnport_graph **referenced;
     uint32_t referenced_count;
+    bool operands_settled; /* none has changed since the operations that use it were checked */
+    nnport_builder *owned; /* another that is freed with it, and so on */
     struct {
         uint32_t operands, uncopied, operations, indices, pools, small_values, referenced;
     } room;
 };
+
+static inline const nnport_builder *builder_of(const nnport_graph *graph) { return (const nnport_builder *)graph; }
 
 /* Such as "a constant". */
 const char *nnport_lifetime_text(uint32_t lifetime);

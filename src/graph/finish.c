@@ -62,7 +62,7 @@ static int check_graph(const nnport_builder *b, uint32_t *writers, nnport_status
     TRY(check_ends(graph, NNPORT_OUTPUT, graph->output_count, graph->outputs, st));
     TRY(find_writers(graph, writers, st));
     for (uint32_t i = 0; i < graph->operand_count; i++) TRY(check_operand(&graph->operands[i], i, writers[i], st));
-    for (uint32_t i = 0; i < graph->operation_count; i++)
+    for (uint32_t i = 0; i < graph->operation_count && !b->operands_settled; i++)
         TRY(nnport_check_signature(graph, b->referenced, &graph->operations[i], st));
     return 0;
 }
@@ -121,6 +121,14 @@ static int copy_large_values(nnport_builder *b, nnport_status *st) {
     return 0;
 }
 
+/* Gives back the room for more, as a module may keep many graphs. */
+static void trim(nnport_builder *b) {
+    free((void *)b->uncopied);
+    b->uncopied = NULL;
+    nnport_operand *operands = realloc(b->operands, b->graph.operand_count * sizeof *operands);
+    if (operands) b->graph.operands = b->operands = operands;
+}
+
 int nnport_builder_finish(nnport_builder *b, const nnport_graph **graph, nnport_status *st) {
     *graph = NULL;
     if (!b->graph.operation_count) return refuse(st, "a model needs at least one operation");
@@ -132,6 +140,7 @@ int nnport_builder_finish(nnport_builder *b, const nnport_graph **graph, nnport_
     if (!rc) rc = copy_large_values(b, st);
     if (!rc) {
         memcpy(b->operations, sorted, b->graph.operation_count * sizeof *sorted);
+        trim(b);
         *graph = &b->graph;
     }
     free(writers);

@@ -20,6 +20,17 @@ bool nnport_input_is_read(const nnport_graph *graph, const nnport_operation *ope
     return !(input_flags(graph, operation, position) & SHAPE_ONLY);
 }
 
+bool nnport_is_determined(const nnport_graph *graph, const nnport_operation *operation, const tensor *in, bool values) {
+    if (nnport_op_row(operation->code)->flags & DATA_SHAPES) return false;
+    for (uint32_t i = 0; i < operation->input_count; i++) {
+        if (in[i].omitted) continue;
+        if (!shape_is_known(&in[i].shape)) return false;
+        if (in[i].data || !shape_count(&in[i].shape)) continue;
+        if ((values ? nnport_input_is_read : nnport_input_is_parameter)(graph, operation, i)) return false;
+    }
+    return true;
+}
+
 static int code_for_missing(const op_row *row) {
     return row->flags & MISSING_IS_BAD_DATA ? ANEURALNETWORKS_BAD_DATA : ANEURALNETWORKS_OP_FAILED;
 }

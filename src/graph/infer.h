@@ -21,6 +21,8 @@ struct normal_form {
 bool nnport_input_is_parameter(const nnport_graph *graph, const nnport_operation *operation, uint32_t position);
 /* Whether computing the operation reads the data of that input. RANK, for one, does not. */
 bool nnport_input_is_read(const nnport_graph *graph, const nnport_operation *operation, uint32_t position);
+/* Whether its inputs give all that the output shapes depend on; or with `values`, the output values. */
+bool nnport_is_determined(const nnport_graph *graph, const nnport_operation *operation, const tensor *in, bool values);
 /* The FeatureLevelCode that a device needs for it; INT64_MAX if only NNPORT_TAKES_EXTENDED will do, and 0 if
  * memory ran out. */
 int64_t nnport_operation_level(const nnport_graph *graph, const nnport_operation *operation);

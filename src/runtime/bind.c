@@ -50,9 +50,9 @@ static int bind(rt_execution *e, role use, const offered_buffer *offer, nnport_s
     void *buffer = (void *)(m && m->pool.data ? (const char *)m->pool.data + offer->offset : offer->buffer);
     const bool on_device = m && m->device, aligned = !((uintptr_t)buffer & (element_alignment(o->type) - 1));
     if (on_device) buffer = m->buffer;
-    value v = {
+    slot v = {
         given, false, on_device, use.output ? (uint32_t)length : 0, aligned ? buffer : NULL, aligned ? length : 0};
-    if (!use.output) TRY(value_reserve(&v, length, st));
+    if (!use.output) TRY(slot_reserve(&v, length, st));
     *b = (binding){v, given.shape, (uint32_t)length, buffer, m, .bound = true};
     if (m) ref_take(&m->references);
     if (m && m->desc) shape_refine(&b->declared, &m->desc->operand.shape);
@@ -67,4 +67,25 @@ int nnport_execution_bind(rt_execution *e, bool output, int32_t index, const off
     const int rc = bind(e, (role){e->compilation->serial, (uint32_t)index, output}, offer, st);
     if (rc) nnport_status_prefix(st, "%s %d", output ? "output" : "input", index);
     return rc;
+}
+
+int nnport_execution_rebind(rt_execution *e, uint32_t index, void *buffer, size_t length, placing how, nnport_status *st) {
+    const nnport_graph *g = e->compilation->model->graph;
+    const bool output = index >= e->input_count;
+    const nnport_operand *o = &g->operands[output ? g->outputs[index - e->input_count] : g->inputs[index]];
+    binding *b = &e->bindings[index];
+    if (!b->bound) {
+        *b = (binding){{layout_of(o)}, o->shape, .bound = true};
+        e->bound_count++;
+    }
+    if (buffer != b->buffer) e->serial = 0;
+    const bool direct = !(how & BOUND_THROUGH_COPY) && !((uintptr_t)buffer & (element_alignment(o->type) - 1));
+    slot_free(&b->slot);
+    b->slot.owned = false;
+    b->slot.data = direct ? buffer : NULL;
+    b->slot.capacity = direct ? length : 0;
+    b->buffer = buffer;
+    b->length = (uint32_t)length;
+    b->grows = how & BOUND_GROWING;
+    return output ? 0 : slot_reserve(&b->slot, length, st);
 }

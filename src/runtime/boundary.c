@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "runtime/offer.h"
-#include "runtime/value.h"
+#include "runtime/slot.h"
 
 /* Roughly what the reference, to which all figures relate, takes for a multiply-add and for any other element. */
 #define PRODUCT_NS 1.0

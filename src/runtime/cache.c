@@ -48,9 +48,9 @@ static void mix(digest *d, const void *data, size_t length) {
 
 static void mix_text(digest *d, const char *text) { mix(d, text, strlen(text)); }
 
-static void find_entry(const cache *c, const rt_device *device, uint32_t part, const nnport_graph *g,
+static void find_entry(const cache *c, const rt_device *device, uint32_t number, const nnport_graph *g,
                        const nnport_prepare_options *options, entry *e) {
-    const int32_t settings[] = {options->preference, options->priority, (int32_t)part, (int32_t)g->flags};
+    const int32_t settings[] = {options->preference, options->priority, (int32_t)number, (int32_t)g->flags};
     digest d = {0};
     mix(&d, c->token, sizeof c->token);
     mix_text(&d, device->info.name);
@@ -141,10 +141,10 @@ static void save(const rt_device *d, void *prepared, const entry *e) {
     if (rc) nnport_log(NNPORT_LOG_ERROR, "cannot write the cache file %s: %s", e->path, st.why);
 }
 
-int nnport_cache_prepare(cache *c, const rt_device *d, uint32_t part, const nnport_graph *graph,
+int nnport_cache_prepare(cache *c, const rt_device *d, uint32_t number, const nnport_graph *graph,
                          const nnport_prepare_options *options, void **prepared, nnport_status *st) {
     entry e;
-    find_entry(c, d, part, graph, options, &e);
+    find_entry(c, d, number, graph, options, &e);
     void *data = NULL;
     size_t length;
     int rc = load(&e, &data, &length, st);

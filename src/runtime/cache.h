@@ -13,9 +13,9 @@ typedef struct {
 /* An empty name is no folder, and turns caching off. */
 int nnport_cache_set(cache *c, const char *folder, const uint8_t *token, nnport_status *st);
 
-/* Stands in for the `prepare` of a driver that has `restore`, and fails only as that does. `part` tells apart graphs of
+/* Stands in for the `prepare` of a driver that has `restore`, and fails only as that does. `number` tells apart graphs of
  * one compilation that differ only in their constants. */
-int nnport_cache_prepare(cache *c, const rt_device *d, uint32_t part, const nnport_graph *graph,
+int nnport_cache_prepare(cache *c, const rt_device *d, uint32_t number, const nnport_graph *graph,
                          const nnport_prepare_options *options, void **prepared, nnport_status *st);
 
 #endif

@@ -30,8 +30,8 @@ int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, r
 
 void nnport_compilation_release(rt_compilation *c) {
     if (!c || !ref_drop(&c->references)) return;
-    nnport_program_free(c->program);
-    nnport_program_free(c->built_in_only);
+    nnport_partition_free(c->partition);
+    nnport_partition_free(c->built_in_only);
     nnport_stores_release(c->options.stores);
     nnport_model_release(c->model);
     nnport_attributes_free(&c->attributes);
@@ -49,8 +49,8 @@ static bool fallback_allowed(void) {
 }
 
 /* A device that could not answer has failed the compilation if it is dead, late or short of something, or if no
- * other may step in. */
-static int check_answers(const program *p, context *work) {
+ * other may part in. */
+static int check_answers(const partition *p, context *work) {
     const int code = p->why_mute.code;
     const bool stricken = code == ANEURALNETWORKS_DEAD_OBJECT || code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
                           code == ANEURALNETWORKS_OUT_OF_MEMORY || code == ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT;
@@ -60,29 +60,29 @@ static int check_answers(const program *p, context *work) {
     return code;
 }
 
-static int place_and_plan(const rt_compilation *c, const program_options *options, context *work, program **out) {
-    program *p;
+static int place_and_plan(const rt_compilation *c, const partition_options *options, context *work, partition **out) {
+    partition *p;
     nnport_compile_deadline_ns = work->request.deadline_ns;
-    int rc = nnport_program_place(c->model, options, &p, work->st);
+    int rc = nnport_partition_place(c->model, options, &p, work->st);
     nnport_compile_deadline_ns = 0;
     if (rc) return rc;
     work->options = &p->options;
-    if ((rc = check_answers(p, work)) || (rc = nnport_program_compile(p, work)))
-        nnport_program_free(p);
+    if ((rc = check_answers(p, work)) || (rc = nnport_partition_compile(p, work)))
+        nnport_partition_free(p);
     else
         *out = p;
     return rc;
 }
 
-static int compile(const rt_compilation *c, const program_options *options, context *work, program **out) {
+static int compile(const rt_compilation *c, const partition_options *options, context *work, partition **out) {
     TRY(nnport_guard_begin(c->model->guard, work->st));
     work->checks_file = true;
     work->request.threads = threads_of(c);
-    program *p = NULL;
+    partition *p = NULL;
     int rc = place_and_plan(c, options, work, &p);
     if (nnport_guard_end(c->model->guard, 0, work->st)) rc = ANEURALNETWORKS_OP_FAILED;
     if (rc)
-        nnport_program_free(p);
+        nnport_partition_free(p);
     else
         *out = p;
     return rc;
@@ -97,18 +97,18 @@ static void note_fallback(rt_compilation *c, const nnport_status *failure) {
 }
 
 /* A failure of a built-in device stands: hiding it behind the slow reference would help nobody. */
-program *nnport_compilation_fallback(rt_compilation *c, const context *failed) {
+partition *nnport_compilation_fallback(rt_compilation *c, const context *failed) {
     if (c->devices_listed || !failed->culprit || failed->culprit->built_in || !fallback_allowed() ||
         failed->st->code == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE)
         return NULL;
-    program *p = c->built_in_only;
+    partition *p = c->built_in_only;
     if (!p) {
         nnport_status st;
-        program_options options = c->options;
+        partition_options options = c->options;
         options.devices = nnport_devices_built_in();
         options.fell_back_from = failed->st->why;
         if (compile(c, &options, &(context){.st = &st}, &p)) return NULL;
-        if (!atomic_compare_exchange_strong(&c->built_in_only, &(program *){NULL}, p)) nnport_program_free(p);
+        if (!atomic_compare_exchange_strong(&c->built_in_only, &(partition *){NULL}, p)) nnport_partition_free(p);
     }
     note_fallback(c, failed->st);
     return c->built_in_only;
@@ -122,10 +122,10 @@ int nnport_compilation_finish(rt_compilation *c, nnport_status *st) {
     for (uint32_t i = 0; i < g->operation_count; i++) c->positions[g->operations[i].source] = i;
 
     context work = {.request.deadline_ns = c->timeout_ns ? saturating_add(now_ns(), c->timeout_ns) : 0, .st = st};
-    const int rc = compile(c, &c->options, &work, &c->program);
-    if (!rc && c->program->mute) note_fallback(c, &c->program->why_mute);
+    const int rc = compile(c, &c->options, &work, &c->partition);
+    if (!rc && c->partition->mute) note_fallback(c, &c->partition->why_mute);
     if (!rc || rc == ANEURALNETWORKS_BAD_DATA || !nnport_compilation_fallback(c, &work)) return rc;
-    c->program = atomic_exchange(&c->built_in_only, NULL);
+    c->partition = atomic_exchange(&c->built_in_only, NULL);
     return 0;
 }
 
@@ -138,20 +138,20 @@ int nnport_check_position(const rt_compilation *c, bool output, int64_t index, n
 
 void nnport_compilation_placement(const rt_compilation *c, uint32_t operation, const char **device_name,
                                   const char **why) {
-    const routine *r = c->program->routines;
+    const routine *r = c->partition->routines;
     const placement *p = &r->placements[c->positions[operation]];
     *device_name = p->where < MAX_DEVICES ? nnport_device_at(p->where)->info.name : "runtime";
     *why = r->reasons + p->why;
 }
 
 static int find_supported(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
-    program *p;
-    TRY(nnport_program_place(m, &(program_options){devices}, &p, st));
+    partition *p;
+    TRY(nnport_partition_place(m, &(partition_options){devices}, &p, st));
     for (uint32_t i = 0; i < m->graph->operation_count; i++)
         supported[m->graph->operations[i].source] = p->routines->placements[i].where != UNSUPPORTED;
     /* A device that cannot answer takes nothing; but a lack of memory says nothing about the device. */
     const int rc = p->why_mute.code == ANEURALNETWORKS_OUT_OF_MEMORY ? (*st = p->why_mute).code : 0;
-    nnport_program_free(p);
+    nnport_partition_free(p);
     return rc;
 }
 
@@ -169,7 +169,7 @@ void nnport_compilation_report(const rt_compilation *c, nnport_report *report) {
 int nnport_compilation_add_role(const rt_compilation *c, bool output, uint32_t index, memory_desc *desc,
                                 nnport_status *st) {
     TRY(nnport_desc_add_role(desc, (role){c->serial, index, output}, c->model->graph, st));
-    const rt_device *keeper = nnport_program_keeper(c->program, output, index);
+    const rt_device *keeper = nnport_partition_keeper(c->partition, output, index);
     desc->keeper = desc->role_count == 1 || desc->keeper == keeper ? keeper : NULL;
     desc->no_fallback |= c->devices_listed || !fallback_allowed();
     return 0;

@@ -1,17 +1,17 @@
-/* A compilation: the client's settings, and once it is finished, a program. */
+/* A compilation: the client's settings, and once it is finished, a partition. */
 #ifndef NNPORT_RUNTIME_COMPILATION_H
 #define NNPORT_RUNTIME_COMPILATION_H
 
 #include <nnport/nnport.h>
 
 #include "base/cores.h"
-#include "runtime/program.h"
+#include "runtime/partition.h"
 
 typedef struct ANeuralNetworksCompilation {
     refcount references;
     uint64_t serial; /* unique in the process */
     rt_model *model;
-    program_options options;
+    partition_options options;
     bool devices_listed; /* made by createForDevices, and so never falls back */
     bool closed;         /* `finish` has been called */
     _Atomic uint32_t threads;
@@ -20,8 +20,8 @@ typedef struct ANeuralNetworksCompilation {
     cache cache;
     uint32_t fallbacks; /* this and the next are under the runtime's lock */
     nnport_status last_fallback;
-    program *program;                 /* NULL unless `finish` succeeded */
-    _Atomic(program *) built_in_only; /* made when a plug-in first fails a compute */
+    partition *partition;                 /* NULL unless `finish` succeeded */
+    _Atomic(partition *) built_in_only; /* made when a plug-in first fails a compute */
     uint32_t *positions;              /* of each operation in the graph, by the client's order */
 } rt_compilation;
 
@@ -43,8 +43,8 @@ static inline const rt_device *only_device(const rt_compilation *c) {
     return nnport_device_at((uint32_t)__builtin_ctzll(c->options.devices));
 }
 
-/* After the failure in `failed`: the program to try in its place, or NULL if the failure stands. */
-program *nnport_compilation_fallback(rt_compilation *c, const context *failed);
+/* After the failure in `failed`: the partition to try in its place, or NULL if the failure stands. */
+partition *nnport_compilation_fallback(rt_compilation *c, const context *failed);
 /* Overrides NNPORT_NO_FALLBACK. */
 void nnport_allow_fallback(bool allowed);
 

@@ -1,24 +1,24 @@
-/* Runs one step on a driver that is not built in: with whichever optional entries it has, and trusting nothing that it
+/* Runs one part on a driver that is not built in: with whichever optional entries it has, and trusting nothing that it
  * reports. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "runtime/plan.h"
 #include "runtime/run.h"
 
-static nnport_argument *argument_of(const frame *f, const step *s, const plan *p, uint32_t position) {
+static nnport_argument *argument_of(const frame *f, const part *pt, const plan *p, uint32_t position) {
     const uint32_t at = p->ports[position].argument;
-    return at == NONE ? NULL : &f->arguments[position < s->input_count ? at : p->graph.input_count + at];
+    return at == NONE ? NULL : &f->arguments[position < pt->input_count ? at : p->graph.input_count + at];
 }
 
 /* Returns whether all arguments are the client's own memory, which stays put from run to run. */
-static bool pass_buffers(const frame *f, const step *s, const plan *p) {
+static bool pass_buffers(const frame *f, const part *pt, const plan *p) {
     const uint32_t bound = f->routine->graph->input_count + f->routine->graph->output_count;
     bool fixed = true;
-    for (uint32_t i = 0; i < s->input_count + s->output_count; i++) {
-        const value *v = f->slots[s->ports[i].slot];
-        nnport_argument *argument = argument_of(f, s, p, i);
+    for (uint32_t i = 0; i < pt->input_count + pt->output_count; i++) {
+        const slot *v = f->slots[pt->ports[i].slot];
+        nnport_argument *argument = argument_of(f, pt, p, i);
         if (!argument) continue;
-        fixed &= s->ports[i].slot < bound && !v->owned;
+        fixed &= pt->ports[i].slot < bound && !v->owned;
         if (!v->on_device || v->owned) continue;
         argument->buffer = v->data;
         argument->data = NULL;
@@ -27,7 +27,7 @@ static bool pass_buffers(const frame *f, const step *s, const plan *p) {
 }
 
 /* A driver that cannot open a session runs without one. */
-static void open_session(session *kept, const plan *p) {
+static void open_session(driver_session *kept, const plan *p) {
     nnport_status st;
     kept->asked = true;
     const int rc = p->device->driver.open_session(p->prepared, &kept->handle, blank(&st));
@@ -39,7 +39,7 @@ static void open_session(session *kept, const plan *p) {
 
 void nnport_frame_drop_plan(frame *f, uint32_t at) {
     if (f->sessions[at].handle) f->plans[at]->device->driver.close_session(f->sessions[at].handle);
-    f->sessions[at] = (session){0};
+    f->sessions[at] = (driver_session){0};
     nnport_plan_release(f->plans[at]);
 }
 
@@ -52,9 +52,9 @@ static void done(void *user, int code) {
 int nnport_dispatch(frame *f, uint32_t at, context *c) {
     const plan *p = f->plans[at];
     const nnport_driver *driver = &p->device->driver;
-    session *kept = &f->sessions[at];
+    driver_session *kept = &f->sessions[at];
     if (driver->open_session && !kept->asked) open_session(kept, p);
-    const uint64_t execution = pass_buffers(f, &f->routine->steps[at], p) && kept->handle ? f->execution : 0;
+    const uint64_t execution = pass_buffers(f, &f->routine->parts[at], p) && kept->handle ? f->execution : 0;
     c->request.session = kept->handle;
     c->request.same_arguments = execution && execution == kept->execution;
     kept->execution = execution;
@@ -75,9 +75,9 @@ static void check_durations(const frame *f, const rt_device *d, nnport_request *
     r->hardware_ns = r->driver_ns = UINT64_MAX;
 }
 
-static int check_shapes(const frame *f, const step *s, const plan *p, nnport_status *st) {
-    for (uint32_t i = s->input_count; i < s->input_count + s->output_count; i++) {
-        const nnport_argument *argument = argument_of(f, s, p, i);
+static int check_shapes(const frame *f, const part *pt, const plan *p, nnport_status *st) {
+    for (uint32_t i = pt->input_count; i < pt->input_count + pt->output_count; i++) {
+        const nnport_argument *argument = argument_of(f, pt, p, i);
         const nnport_shape *known = &p->ports[i].layout.shape;
         if (!argument || p->ports[i].bounded) continue;
         if (argument->shape.rank != known->rank || memcmp(argument->shape.dim, known->dim, 4 * known->rank) != 0)
@@ -91,7 +91,7 @@ int nnport_dispatch_end(frame *f, int code, context *c) {
     const plan *p = f->plans[f->at];
     c->request.session = NULL;
     c->request.same_arguments = false;
-    if (!code) code = check_shapes(f, &f->routine->steps[f->at], p, c->st);
+    if (!code) code = check_shapes(f, &f->routine->parts[f->at], p, c->st);
     if (code)
         f->sessions[f->at].execution = 0;
     else if (c->request.measure)

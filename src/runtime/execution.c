@@ -25,10 +25,11 @@ int nnport_execution_create(rt_compilation *c, rt_execution **out, nnport_status
 static void destroy(rt_execution *e) {
     for (binding *b = e->bindings; b < e->bindings + e->binding_count; b++) {
         if (!b->bound) continue;
-        value_free(&b->value);
+        slot_free(&b->slot);
         nnport_memory_release(b->memory);
     }
     nnport_compilation_release(e->compilation);
+    if (e->undo.log) free(e->undo.log);
     if (e->attributes.keys) nnport_attributes_free(&e->attributes);
     free(e);
 }
@@ -102,12 +103,12 @@ static int load_bindings(rt_execution *e, nnport_status *st) {
         binding *b = &e->bindings[i];
         if (b->memory) TRY(nnport_memory_check_mapped(b->memory, st));
         if (i >= e->input_count) {
-            b->value.layout.shape = b->declared;
+            b->slot.layout.shape = b->declared;
             b->too_small = false;
         } else if (b->memory && !e->fenced && !b->memory->initialised) {
             return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "the memory of input %u has not been initialised", i);
-        } else if (b->value.owned) {
-            memcpy(b->value.data, b->buffer, b->length);
+        } else if (b->slot.owned) {
+            memcpy(b->slot.data, b->buffer, b->length);
         }
     }
     return 0;
@@ -115,7 +116,7 @@ static int load_bindings(rt_execution *e, nnport_status *st) {
 
 static size_t output_size(const rt_execution *e, uint32_t index) {
     const nnport_graph *g = e->compilation->model->graph;
-    return byte_size(g->operands[g->outputs[index]].type, &e->bindings[e->input_count + index].value.layout.shape);
+    return byte_size(g->operands[g->outputs[index]].type, &e->bindings[e->input_count + index].slot.layout.shape);
 }
 
 /* Every shape is exact by now, whatever the sizes of the client's buffers. */
@@ -125,22 +126,22 @@ static int deliver_outputs(rt_execution *e, nnport_status *st) {
     int rc = 0;
     for (uint32_t i = 0; i < count; i++) {
         binding *b = &outputs[i];
-        const nnport_shape *shape = &b->value.layout.shape;
-        if (b->value.layout.omitted) continue;
+        const nnport_shape *shape = &b->slot.layout.shape;
+        if (b->slot.layout.omitted) continue;
         if (!nnport_shapes_agree(shape, &b->declared))
             return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "output %u has the shape %s, but was set as %s", i,
                                SHAPE_TEXT(shape), SHAPE_TEXT(&b->declared));
-        b->too_small = output_size(e, i) > b->length;
+        b->too_small = !b->grows && output_size(e, i) > b->length;
         if (b->too_small && !rc)
             rc = nnport_fail(st, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
                              "output %u has the shape %s and needs %zu bytes, but its buffer has %u", i,
                              SHAPE_TEXT(shape), output_size(e, i), b->length);
     }
     for (uint32_t i = 0; i < count && !rc; i++) {
-        const value *v = &outputs[i].value;
+        const slot *v = &outputs[i].slot;
         if (v->owned && v->on_device)
             rc = nnport_memory_write(outputs[i].memory, v->data, st);
-        else if (v->owned)
+        else if (v->owned && output_size(e, i) <= outputs[i].length)
             memcpy(outputs[i].buffer, v->data, output_size(e, i));
     }
     return rc;
@@ -149,19 +150,19 @@ static int deliver_outputs(rt_execution *e, nnport_status *st) {
 /* Gives the bindings in a device's memory stand-ins in the host's, for other devices to work on. */
 static int leave_device(rt_execution *e, nnport_status *st) {
     for (binding *b = e->bindings; b < e->bindings + e->binding_count; b++) {
-        if (!b->value.on_device) continue;
-        b->value.capacity = 0;
-        TRY(value_reserve(&b->value, b->length, st));
-        if (b < e->bindings + e->input_count) TRY(nnport_memory_read(b->memory, b->value.data, st));
+        if (!b->slot.on_device) continue;
+        b->slot.capacity = 0;
+        TRY(slot_reserve(&b->slot, b->length, st));
+        if (b < e->bindings + e->input_count) TRY(nnport_memory_read(b->memory, b->slot.data, st));
     }
     return 0;
 }
 
 static void return_to_device(rt_execution *e) {
     for (binding *b = e->bindings; b < e->bindings + e->binding_count; b++) {
-        if (!b->value.on_device) continue;
-        value_free(&b->value);
-        b->value = (value){b->value.layout, false, true, b->value.limit, b->buffer, b->length};
+        if (!b->slot.on_device) continue;
+        slot_free(&b->slot);
+        b->slot = (slot){b->slot.layout, false, true, b->slot.limit, b->buffer, b->length};
     }
 }
 
@@ -192,15 +193,17 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
     r->attribute_count = e->attributes.given_count;
     r->attributes = e->attributes.given;
     c->loop = &e->loop;
+    c->undo = &e->undo;
+    e->undo.length = 0;
     c->checks_file = false;
     c->waited_ns = e->waiting_since ? start - e->waiting_since : 0;
     c->st = st;
     return 0;
 }
 
-static inline int run_frame(rt_execution *e, const program *p, frame *f, context *c) {
+static inline int run_frame(rt_execution *e, const partition *p, frame *f, context *c) {
     static _Atomic uint64_t serial;
-    for (uint32_t i = 0; i < e->binding_count; i++) f->slots[i] = &e->bindings[i].value;
+    for (uint32_t i = 0; i < e->binding_count; i++) f->slots[i] = &e->bindings[i].slot;
     if (p->uses_plug_in && e->reusable && !e->serial) e->serial = ++serial;
     f->execution = e->serial;
     c->options = &p->options;
@@ -210,7 +213,7 @@ static inline int run_frame(rt_execution *e, const program *p, frame *f, context
     return nnport_frame_run(f, c);
 }
 
-static int run_program(rt_execution *e, program *p, context *c) {
+static int run_partition(rt_execution *e, partition *p, context *c) {
     frame *f = nnport_frame_acquire(p->routines);
     if (!f) return c->culprit = NULL, nnport_out_of_memory(c->st, "a compute");
     const int rc = run_frame(e, p, f, c);
@@ -219,15 +222,16 @@ static int run_program(rt_execution *e, program *p, context *c) {
 }
 
 static int recover(rt_execution *e, context *c, int rc) {
-    program *fallback = nnport_compilation_fallback(e->compilation, c);
-    if (fallback && !(rc = leave_device(e, c->st))) rc = run_program(e, fallback, c);
+    nnport_undo(&e->undo);
+    partition *fallback = nnport_compilation_fallback(e->compilation, c);
+    if (fallback && !(rc = leave_device(e, c->st))) rc = run_partition(e, fallback, c);
     /* Only a driver can have said so at this point, and it cannot say of which output. */
     if (rc == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE)
         for (uint32_t i = e->input_count; i < e->binding_count; i++) e->bindings[i].too_small = true;
     return rc;
 }
 
-/* `rc` is what the compilation's own program gave. */
+/* `rc` is what the compilation's own partition gave. */
 static inline int conclude(rt_execution *e, context *c, int rc) {
     if (!rc || !(rc = recover(e, c, rc))) {
         e->durations[ANEURALNETWORKS_DURATION_ON_HARDWARE] = c->hardware_ns;
@@ -236,6 +240,7 @@ static inline int conclude(rt_execution *e, context *c, int rc) {
         e->durations[ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER] = c->driver_ns;
         rc = deliver_outputs(e, c->st);
     }
+    if (rc) nnport_undo(&e->undo);
     if (e->uses_buffers) return_to_device(e);
     return end_access(e, e->binding_count, rc, c->st);
 }
@@ -243,12 +248,12 @@ static inline int conclude(rt_execution *e, context *c, int rc) {
 static int run(rt_execution *e, nnport_status *st) {
     context c;
     TRY(set_up(e, &c, st));
-    return conclude(e, &c, run_program(e, e->compilation->program, &c));
+    return conclude(e, &c, run_partition(e, e->compilation->partition, &c));
 }
 
-/* The same for a job, which pauses while a driver has a step, and so holds no thread. */
+/* The same for a job, which pauses while a driver has a part, and so holds no thread. */
 static int run_or_pause(rt_execution *e, rt_event *event, nnport_status *st) {
-    program *p = e->compilation->program;
+    partition *p = e->compilation->partition;
     frame *f = e->paused;
     int rc;
     if (f) {
@@ -280,7 +285,7 @@ int nnport_execution_compute(rt_execution *e, nnport_status *st) {
 static bool run_job(void *argument, rt_event *event, nnport_status *st) {
     rt_execution *e = argument;
     /* A profiler is called on the thread that computes. */
-    const bool may_pause = e->compilation->program->submits && !e->profiler;
+    const bool may_pause = e->compilation->partition->submits && !e->profiler;
     const int rc = !e->paused && st->code ? st->code : may_pause ? run_or_pause(e, event, st) : run(e, st);
     if (rc == SUBMITTED) return false;
     st->code = complete(e, rc);
@@ -305,7 +310,7 @@ static int check_fenced(const rt_execution *e, uint64_t timeout_ns, nnport_statu
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "a duration needs a compilation for exactly one device");
     for (uint32_t i = e->input_count; i < e->binding_count; i++) {
         const binding *b = &e->bindings[i];
-        if (!b->value.layout.omitted && !shape_is_known(&b->declared))
+        if (!b->slot.layout.omitted && !shape_is_known(&b->declared))
             return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "output %u has the shape %s, expected a fully known one",
                                i - e->input_count, SHAPE_TEXT(&b->declared));
     }
@@ -322,7 +327,7 @@ int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies
     if (pending && e->measured) e->waiting_since = now_ns();
 
     /* Clients expect a failure to launch from this call. A driver without `submit` launches by executing. */
-    const program *p = e->compilation->program;
+    const partition *p = e->compilation->partition;
     if (pending || !(p->uses_plug_in || p->doomed)) return launch(e, dependencies, count, out, st);
     const job work = job_of(e);
     return nnport_event_run(&work, out, st);
@@ -348,7 +353,7 @@ static int output_shape(const rt_execution *e, int32_t index, uint32_t *rank, ui
     if (e->result && e->result != ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE) return failed_before(e, st);
     TRY(nnport_check_position(e->compilation, true, index, st));
     const binding *b = &e->bindings[e->input_count + (uint32_t)index];
-    const nnport_shape *shape = &b->value.layout.shape;
+    const nnport_shape *shape = &b->slot.layout.shape;
     *rank = shape->rank == NNPORT_UNKNOWN ? 0 : shape->rank;
     if (dimensions && !*rank) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "output %d has no dimensions", index);
     for (uint32_t i = 0; dimensions && i < *rank; i++)

@@ -4,19 +4,20 @@
 
 #include "runtime/compilation.h"
 #include "runtime/event.h"
-#include "runtime/value.h"
+#include "runtime/slot.h"
 
 #define DEFAULT_LOOP_TIMEOUT_NS UINT64_C(2000000000)
 #define MAX_LOOP_TIMEOUT_NS UINT64_C(15000000000)
 
 typedef struct {
-    value value;           /* the client's buffer, or a stand-in if that is misaligned or too small */
+    slot slot;           /* the client's buffer, or a stand-in if that is misaligned or too small */
     nnport_shape declared; /* by the model and the set call */
     uint32_t length;
     void *buffer;
     rt_memory *memory;
     bool bound;
     bool too_small;
+    bool grows; /* a result that is too large stays in the stand-in */
 } binding;
 
 /* The phases of an execution, and flags beside them. */
@@ -33,6 +34,7 @@ typedef struct ANeuralNetworksExecution {
     uint64_t serial;      /* of a reusable execution, once it has met a driver that is not built in */
     uint64_t timeout_ns;
     loop_limits loop;
+    undo_log undo;
     nnport_profiler profiler;
     void *profiler_user;
     attributes attributes;
@@ -40,7 +42,7 @@ typedef struct ANeuralNetworksExecution {
     /* Of the present or last compute. */
     bool fenced;
     int result;
-    frame *paused; /* while a driver has a submitted step */
+    frame *paused; /* while a driver has a submitted part */
     uint64_t deadline_ns;
     uint64_t fenced_timeout_ns;
     uint64_t waiting_since; /* 0 unless it is measured and had to wait for dependencies */
@@ -64,6 +66,12 @@ typedef struct {
 } offered_buffer;
 
 int nnport_execution_bind(rt_execution *e, bool output, int32_t index, const offered_buffer *offer, nnport_status *st);
+
+typedef uint32_t placing;
+enum { BOUND_DIRECTLY, BOUND_THROUGH_COPY = 1, BOUND_GROWING = 2 };
+
+/* For a session, which has checked the length: points a binding, counted from the first input, at other memory. */
+int nnport_execution_rebind(rt_execution *e, uint32_t index, void *buffer, size_t length, placing how, nnport_status *st);
 
 int nnport_execution_compute(rt_execution *e, nnport_status *st);
 int nnport_execution_start(rt_execution *e, rt_event **out, nnport_status *st);

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "graph/limits.h"
 #include "runtime/coherence.h"
-#include "runtime/value.h"
+#include "runtime/slot.h"
 
 /* ---- Descriptors. ---- */
 
@@ -134,7 +134,6 @@ int nnport_memory_from_file(int fd, rt_memory **out, nnport_status *st) {
                            fd);
     rt_memory *m;
     TRY(nnport_memory_from_fd((size_t)file.st_size, PROT_READ, fd, 0, &m, st));
-    m->whole_file = true;
     m->coherence = COHERENT;
     int rc = nnport_memory_check_mapped(m, st);
     if (rc && m->map_error == ENOMEM) rc = ANEURALNETWORKS_OUT_OF_MEMORY;
@@ -236,7 +235,6 @@ int nnport_memory_check_use(const rt_memory *m, role use, const nnport_shape *sh
         *length = m->pool.length;
         return check_shape(m->desc, shape, st);
     }
-    if (m->whole_file) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the memory is a file of constants");
     if (!*length || saturating_add(offset, *length) > m->pool.length)
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
                            "%zu bytes at offset %zu are no range in a memory of %zu bytes", *length, offset,

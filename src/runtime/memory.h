@@ -34,7 +34,6 @@ typedef struct ANeuralNetworksMemory {
     bool writable;
     atomic_bool initialised;
     _Atomic coherence coherence;
-    bool whole_file;
     guard *guard;            /* of a whole file, unless that is sealed */
     memory_desc *desc;       /* NULL for a file */
     const rt_device *device; /* NULL unless the memory is this device's `buffer`, and so has no address */

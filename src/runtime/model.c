@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/environment.h"
+#include "graph/draft.h"
 
 int nnport_model_create(rt_model **out, nnport_status *st) {
     rt_model *m = calloc(1, sizeof *m);
@@ -25,6 +26,39 @@ void nnport_model_release(rt_model *m) {
     free(m->memories);
     free(m->referenced);
     free(m);
+}
+
+static int add_callees(rt_model *m, const nnport_builder *b, rt_memory *file, nnport_status *st);
+
+static int wrap(const nnport_builder *b, rt_memory *file, rt_model **out, nnport_status *st) {
+    rt_model *m = calloc(1, sizeof *m);
+    if (!m) return nnport_out_of_memory(st, "a model");
+    *m = (rt_model){.references = 1, .closed = true, .graph = &b->graph, .guard = file->guard};
+    const int rc = add_callees(m, b, file, st);
+    if (rc)
+        nnport_model_release(m);
+    else
+        *out = m;
+    return rc;
+}
+
+static int add_callees(rt_model *m, const nnport_builder *b, rt_memory *file, nnport_status *st) {
+    m->referenced = alloc_array(b->referenced_count, sizeof(rt_model *));
+    if (!m->referenced) return nnport_out_of_memory(st, "a model");
+    m->referenced_count = b->referenced_count;
+    for (const nnport_operand *o = b->operands; o < b->operands + b->graph.operand_count; o++) {
+        if (o->lifetime != NNPORT_SUBGRAPH) continue;
+        rt_model **callee = &m->referenced[o->value.offset];
+        TRY(wrap(builder_of(b->referenced[o->value.offset]), file, callee, st));
+        m->nesting = MAX(m->nesting, (*callee)->nesting + 1);
+    }
+    return 0;
+}
+
+int nnport_model_adopt(nnport_builder *graph, rt_memory *file, rt_model **out, nnport_status *st) {
+    TRY(wrap(graph, file, out, st));
+    (*out)->builder = graph;
+    return 0;
 }
 
 static int check_guard(const rt_model *m, const guard *g, nnport_status *st) {

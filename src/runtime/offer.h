@@ -2,7 +2,7 @@
 #ifndef NNPORT_RUNTIME_OFFER_H
 #define NNPORT_RUNTIME_OFFER_H
 
-#include "runtime/program.h"
+#include "runtime/partition.h"
 
 typedef struct {
     uint32_t index;

@@ -40,7 +40,7 @@ static int call_supports(const rt_device *d, nnport_graph view, nnport_verdict *
 }
 
 /* A driver that cannot answer takes nothing. `shown` has room for every operation. */
-static void ask(program *p, const offer *o, const nnport_graph *graph, const int64_t *levels, nnport_operation *shown) {
+static void ask(partition *p, const offer *o, const nnport_graph *graph, const int64_t *levels, nnport_operation *shown) {
     const rt_device *d = o->device;
     nnport_graph view = *graph;
     view.operations = shown;
@@ -109,7 +109,7 @@ static int keep_reason(routine *r, uint32_t operation, const char *why, nnport_s
     return 0;
 }
 
-static int explain(const program *p, routine *r, const market *m, uint32_t i, nnport_status *st) {
+static int explain(const partition *p, routine *r, const market *m, uint32_t i, nnport_status *st) {
     const uint32_t where = r->placements[i].where;
     const char *choice = where == UNSUPPORTED                             ? "no device takes it"
                          : nnport_best_device(m, i, where) == UNSUPPORTED ? "the only device that takes it"
@@ -142,7 +142,7 @@ static int place_control_flow(routine *r, uint32_t i, nnport_status *st) {
 }
 
 /* Marks the operations that compute parameters from nothing but constants and shapes. Left to a device, each would
- * end a step. */
+ * end a part. */
 static int mark_folded(routine *r, nnport_status *st) {
     enum { KNOWN_EARLY = 1, NEEDED_EARLY = 2 };
     const nnport_graph *g = r->graph;
@@ -175,8 +175,16 @@ static int mark_folded(routine *r, nnport_status *st) {
     return rc;
 }
 
-int nnport_routine_place(program *p, routine *r, nnport_status *st) {
-    const program_options *options = &p->options;
+static int take_updates(routine *r, nnport_status *st) {
+    TRY(nnport_routine_tie(r, st));
+    for (uint32_t i = 0; i < r->graph->operation_count; i++)
+        if (is_update(r, i))
+            TRY(keep_reason(r, i, "the runtime writes the slice in place", st));
+    return 0;
+}
+
+int nnport_routine_place(partition *p, routine *r, nnport_status *st) {
+    const partition_options *options = &p->options;
     const nnport_graph *g = r->graph;
     const size_t device_count = (size_t)__builtin_popcountll(options->devices);
     nnport_operation *shown = alloc_array(g->operation_count, sizeof *shown);
@@ -202,5 +210,7 @@ int nnport_routine_place(program *p, routine *r, nnport_status *st) {
     free(shown);
     free(verdicts);
     free(levels);
-    return rc || r->unsupported != NONE ? rc : mark_folded(r, st);
+    if (rc || r->unsupported != NONE) return rc;
+    TRY(mark_folded(r, st));
+    return options->updates_in_place ? take_updates(r, st) : 0;
 }

@@ -21,24 +21,25 @@ void nnport_plans_release(plan *first) {
 }
 
 /* With the lock held: takes a reference to the matching plan, if there is one, and moves it to the front. */
-static plan *find(step *s, value *const *slots) {
-    for (plan **link = &s->plans, *p; (p = *link); link = &p->next) {
-        if (!plan_matches(p, s, slots)) continue;
+static plan *find(part *pt, slot *const *slots) {
+    for (plan **link = &pt->plans, *p; (p = *link); link = &p->next) {
+        if (!plan_matches(p, pt, slots)) continue;
         *link = p->next;
-        p->next = s->plans;
-        s->plans = p;
+        p->next = pt->plans;
+        pt->plans = p;
         ref_take(&p->references);
         return p;
     }
     return NULL;
 }
 
-/* With the lock held: caches the plan, and returns the one that has to go for it. */
-static plan *insert(step *s, plan *p) {
+/* With the lock held: caches the plan, and returns those that have to go for it. */
+static plan *insert(part *pt, plan *p) {
     ref_take(&p->references);
-    p->next = s->plans;
-    s->plans = p;
-    for (int kept = 1; kept < PLANS_PER_STEP && p->next; kept++) p = p->next;
+    p->next = pt->plans;
+    pt->plans = p;
+    size_t total = 0;
+    for (int kept = 1; p->next && kept < MOST_PLANS && (total += p->next->footprint) <= plan_budget(pt->operation_count); kept++) p = p->next;
     plan *evicted = p->next;
     p->next = NULL;
     return evicted;
@@ -51,7 +52,7 @@ static const void *keep(void *keeper, const void *data, size_t length) {
 static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     if (!p->graph.operation_count) return 0;
     const nnport_driver *driver = &p->device->driver;
-    const program_options *given = c->options;
+    const partition_options *given = c->options;
     nnport_prepare_options options = {.size = sizeof options,
                                             .preference = given->preference,
                                             .priority = given->priority,
@@ -77,48 +78,56 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     return nnport_device_failure(p->device, rc, c->st);
 }
 
-static bool reads_file(const nnport_graph *g, const step *s) {
-    for (uint32_t i = 0; i < s->operand_count; i++) {
-        const nnport_span bytes = g->operands[s->operands[i]].value;
+static bool reads_file(const nnport_graph *g, const part *pt) {
+    for (uint32_t i = 0; i < pt->operand_count; i++) {
+        const nnport_span bytes = g->operands[pt->operands[i]].value;
         if (bytes.length && g->pools[bytes.pool].discardable) return true;
     }
     return false;
 }
 
-static int make(const routine *r, const step *s, value *const *slots, plan *p, const plan *earlier, context *c) {
-    guard *unchecked = c->checks_file || !reads_file(r->graph, s) ? NULL : r->model->guard;
+/* Of a driver that does not say, 16 plans are kept. */
+static size_t footprint_of(const part *pt, const plan *p) {
+    if (p->is_prepared && !p->device->driver.footprint) return plan_budget(pt->operation_count) / 15;
+    const size_t own = sizeof *p + ((size_t)pt->input_count + pt->output_count) * sizeof(plan_port) + graph_footprint(&p->graph, 1);
+    return own + (p->is_prepared ? p->device->driver.footprint(p->prepared) : 0);
+}
+
+static int make(const routine *r, const part *pt, slot *const *slots, plan *p, const plan *earlier, context *c) {
+    guard *unchecked = c->checks_file || !reads_file(r->graph, pt) ? NULL : r->model->guard;
     TRY(nnport_guard_begin(unchecked, c->st));
-    int rc = nnport_specialise(r, s, slots, p, c->st);
+    int rc = nnport_specialise(r, pt, slots, p, c->st);
     if (!rc) rc = prepare(r, p, earlier, c);
+    if (!rc) p->footprint = footprint_of(pt, p);
     return nnport_guard_end(unchecked, rc, c->st);
 }
 
 /* No lock is held while a plan is made, so two threads may make the same one. The later is dropped. */
-int nnport_plan_get(const routine *r, step *s, value *const *slots, context *c, plan **out) {
+int nnport_plan_get(const routine *r, part *pt, slot *const *slots, context *c, plan **out) {
     nnport_runtime_lock();
-    *out = find(s, slots);
-    plan *earlier = *out ? NULL : s->plans;
+    *out = find(pt, slots);
+    plan *earlier = *out ? NULL : pt->plans;
     while (earlier && !earlier->is_prepared) earlier = earlier->next;
     if (earlier) ref_take(&earlier->references);
     nnport_runtime_unlock();
     if (*out) return 0;
 
-    plan *p = calloc(1, sizeof *p + ((size_t)s->input_count + s->output_count) * sizeof(plan_port));
+    plan *p = calloc(1, sizeof *p + ((size_t)pt->input_count + pt->output_count) * sizeof(plan_port));
     int rc = p ? 0 : nnport_out_of_memory(c->st, "a plan");
     if (p) {
         p->references = 1;
-        p->device = s->device;
-        rc = make(r, s, slots, p, earlier, c);
+        p->device = pt->device;
+        rc = make(r, pt, slots, p, earlier, c);
     }
     nnport_plan_release(earlier);
     if (!rc) {
         nnport_runtime_lock();
-        if (!(*out = find(s, slots))) {
+        if (!(*out = find(pt, slots))) {
             *out = p;
-            p = insert(s, p);
+            p = insert(pt, p);
         }
         nnport_runtime_unlock();
     }
-    nnport_plan_release(p);
+    nnport_plans_release(p);
     return rc;
 }

@@ -1,13 +1,11 @@
-/* A step made ready for one set of input shapes, parameter values and omitted operands. */
+/* A part made ready for one set of input shapes, parameter values and omitted operands. */
 #ifndef NNPORT_RUNTIME_PLAN_H
 #define NNPORT_RUNTIME_PLAN_H
 
-#include "runtime/program.h"
-#include "runtime/value.h"
+#include "runtime/partition.h"
+#include "runtime/slot.h"
 
-enum { PLANS_PER_STEP = 16 };
-
-/* What a plan knows about one port of its step. */
+/* What a plan knows about one port of its part. */
 typedef struct {
     layout layout;
     uint32_t length;   /* in bytes */
@@ -22,31 +20,40 @@ struct plan {
     const rt_device *device;
     bool is_prepared; /* if not, nothing was left for a driver to compute */
     void *prepared;
+    size_t footprint; /* in bytes */
     nnport_graph graph; /* the driver's; the plan owns its arrays and pool 0 */
     plan_port ports[];
 };
 
-/* Whether the plan was made for the values that the step's slots hold now. */
-static inline bool plan_matches(const plan *p, const step *s, value *const *slots) {
+/* Its arrays, and the first `own_pools`. */
+static inline size_t graph_footprint(const nnport_graph *g, uint32_t own_pools) {
+    size_t bytes = g->operand_count * sizeof(nnport_operand) + g->operation_count * sizeof(nnport_operation) +
+                   g->index_count * sizeof(uint32_t) + g->pool_count * sizeof(nnport_pool);
+    for (uint32_t i = 0; i < own_pools; i++) bytes += g->pools[i].length;
+    return bytes;
+}
+
+/* Whether the plan was made for the values that the part's slots hold now. */
+static inline bool plan_matches(const plan *p, const part *pt, slot *const *slots) {
     uint32_t i = 0;
-    for (; i < s->input_count; i++) {
+    for (; i < pt->input_count; i++) {
         const plan_port *expected = &p->ports[i];
-        const value *v = slots[s->ports[i].slot];
+        const slot *v = slots[pt->ports[i].slot];
         if (!layout_equal(&expected->layout, &v->layout)) return false;
         if (expected->data && memcmp(expected->data, v->data, expected->length) != 0) return false;
     }
-    for (; i < s->input_count + s->output_count; i++)
-        if (p->ports[i].layout.omitted != slots[s->ports[i].slot]->layout.omitted) return false;
+    for (; i < pt->input_count + pt->output_count; i++)
+        if (p->ports[i].layout.omitted != slots[pt->ports[i].slot]->layout.omitted) return false;
     return true;
 }
 
-/* Gives a reference to a matching plan: from the step's cache, or newly made and cached. */
-int nnport_plan_get(const routine *r, step *s, value *const *slots, context *c, plan **out);
+/* Gives a reference to a matching plan: from the part's cache, or newly made and cached. */
+int nnport_plan_get(const routine *r, part *pt, slot *const *slots, context *c, plan **out);
 void nnport_plan_release(plan *p);
-/* Empties a step's cache. */
+/* Empties a part's cache. */
 void nnport_plans_release(plan *first);
 
 /* Fills a zeroed plan's graph and ports. It fails as a compute would, and then leaves the plan fit for release. */
-int nnport_specialise(const routine *r, const step *s, value *const *slots, plan *p, nnport_status *st);
+int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p, nnport_status *st);
 
 #endif

@@ -7,25 +7,25 @@
 static frame *create_frame(routine *r) {
     const uint32_t bound = r->graph->input_count + r->graph->output_count;
     const size_t spare = 2 * (size_t)r->graph->output_count + r->max_ports, count = spare + r->slot_count - bound;
-    frame *f = calloc(1, sizeof *f + count * sizeof(value) + r->max_ports * sizeof(nnport_argument) +
-                             r->slot_count * sizeof(value *) + r->step_count * (sizeof(plan *) + sizeof(session)));
+    frame *f = calloc(1, sizeof *f + count * sizeof(slot) + r->max_ports * sizeof(nnport_argument) +
+                             r->slot_count * sizeof(slot *) + r->part_count * (sizeof(plan *) + sizeof(driver_session)));
     if (!f) return NULL;
     f->routine = r;
     f->value_count = count;
     f->carried = f->values;
     f->borrowed = f->values + spare - r->max_ports;
     f->arguments = (nnport_argument *)(f->values + count);
-    f->slots = (value **)(f->arguments + r->max_ports);
+    f->slots = (slot **)(f->arguments + r->max_ports);
     f->plans = (plan **)(f->slots + r->slot_count);
-    f->sessions = (session *)(f->plans + r->step_count);
+    f->sessions = (driver_session *)(f->plans + r->part_count);
     for (uint32_t i = bound; i < r->slot_count; i++) f->slots[i] = &f->values[spare + i - bound];
     return f;
 }
 
 void nnport_frame_free(frame *f) {
     if (!f) return;
-    for (size_t i = 0; i < f->value_count; i++) value_free(&f->values[i]);
-    for (uint32_t i = 0; i < f->routine->step_count; i++) nnport_frame_drop_plan(f, i);
+    for (size_t i = 0; i < f->value_count; i++) slot_free(&f->values[i]);
+    for (uint32_t i = 0; i < f->routine->part_count; i++) nnport_frame_drop_plan(f, i);
     free(f);
 }
 
@@ -45,8 +45,8 @@ void nnport_frame_release(frame *f) {
     nnport_frame_free(f);
 }
 
-int nnport_check_declared(const frame *f, const step *s, const port *output, nnport_status *st) {
-    const uint32_t operand = s->operands[output->local];
+int nnport_check_declared(const frame *f, const part *pt, const port *output, nnport_status *st) {
+    const uint32_t operand = pt->operands[output->local];
     const layout *found = &f->slots[output->slot]->layout;
     const nnport_shape *declared = &f->routine->graph->operands[operand].shape;
     if (found->omitted || nnport_shapes_agree(&found->shape, declared)) return 0;
@@ -54,11 +54,11 @@ int nnport_check_declared(const frame *f, const step *s, const port *output, nnp
                        SHAPE_TEXT(&found->shape), SHAPE_TEXT(declared));
 }
 
-static int execute(frame *f, const step *s, const plan *p, context *c) {
+static int execute(frame *f, const part *pt, const plan *p, context *c) {
     c->request.inputs = f->arguments;
     c->request.outputs = f->arguments + p->graph.input_count;
     c->request.hardware_ns = c->request.driver_ns = UINT64_MAX;
-    if (!p->device->built_in) return nnport_dispatch(f, (uint32_t)(s - f->routine->steps), c);
+    if (!p->device->built_in) return nnport_dispatch(f, (uint32_t)(pt - f->routine->parts), c);
     return end_execute(p->device, p->device->driver.execute(p->prepared, &c->request, blank(c->st)), c);
 }
 
@@ -72,72 +72,72 @@ static int accept_shape(const plan *p, const nnport_shape *reported, nnport_shap
                        p->device->info.name, SHAPE_TEXT(shape));
 }
 
-static int accept_shapes(frame *f, const step *s, const plan *p, context *c) {
+static int accept_shapes(frame *f, const part *pt, const plan *p, context *c) {
     const nnport_argument *outputs = f->arguments + p->graph.input_count;
-    for (uint32_t i = s->input_count; i < s->input_count + s->output_count; i++) {
+    for (uint32_t i = pt->input_count; i < pt->input_count + pt->output_count; i++) {
         const plan_port *at = &p->ports[i];
         if (!at->bounded || at->layout.omitted) continue;
         if (at->argument != NONE)
-            TRY(accept_shape(p, &outputs[at->argument].shape, &f->slots[s->ports[i].slot]->layout.shape, c));
-        TRY(nnport_check_declared(f, s, &s->ports[i], c->st));
+            TRY(accept_shape(p, &outputs[at->argument].shape, &f->slots[pt->ports[i].slot]->layout.shape, c));
+        TRY(nnport_check_declared(f, pt, &pt->ports[i], c->st));
     }
     return 0;
 }
 
 /* Returns whether the outputs fit in the client's buffers. */
-static bool set_layouts(frame *f, const step *s, const plan *p) {
+static bool set_layouts(frame *f, const part *pt, const plan *p) {
     bool fit = true;
-    for (uint32_t i = s->input_count; i < s->input_count + s->output_count; i++) {
-        value *v = f->slots[s->ports[i].slot];
+    for (uint32_t i = pt->input_count; i < pt->input_count + pt->output_count; i++) {
+        slot *v = f->slots[pt->ports[i].slot];
         if (!v->layout.omitted) v->layout = p->ports[i].layout;
         fit &= !v->limit || p->ports[i].length <= v->limit;
     }
     return fit;
 }
 
-static int run_plan(frame *f, const step *s, const plan *p, context *c) {
-    const uint32_t port_count = s->input_count + s->output_count;
+static int run_plan(frame *f, const part *pt, const plan *p, context *c) {
+    const uint32_t port_count = pt->input_count + pt->output_count;
     nnport_argument *outputs = f->arguments + p->graph.input_count;
     bool bounded = false;
     if (p->is_prepared)
         nnport_log(NNPORT_LOG_DEBUG, "computing %u operations on %s", p->graph.operation_count, p->device->info.name);
     for (uint32_t i = 0; i < port_count; i++) {
         const plan_port *at = &p->ports[i];
-        value *v = f->slots[s->ports[i].slot];
-        const bool output = i >= s->input_count;
-        if (output) TRY(at->data ? value_store(v, at->data, at->length, c->st) : value_reserve(v, at->length, c->st));
+        slot *v = f->slots[pt->ports[i].slot];
+        const bool output = i >= pt->input_count;
+        if (output) TRY(at->data ? slot_store(v, at->data, at->length, c->st) : slot_reserve(v, at->length, c->st));
         if (at->argument != NONE)
             (output ? outputs : f->arguments)[at->argument] = (nnport_argument){v->data, at->length, at->layout.shape};
         bounded |= at->bounded;
     }
-    if (p->is_prepared) TRY(execute(f, s, p, c));
-    return bounded ? accept_shapes(f, s, p, c) : 0;
+    if (p->is_prepared) TRY(execute(f, pt, p, c));
+    return bounded ? accept_shapes(f, pt, p, c) : 0;
 }
 
-static int run_steps(frame *f, uint32_t first, context *c) {
+static int run_parts(frame *f, uint32_t first, context *c) {
     const routine *r = f->routine;
-    for (uint32_t i = first; i < r->step_count; i++) {
-        step *s = &r->steps[i];
+    for (uint32_t i = first; i < r->part_count; i++) {
+        part *pt = &r->parts[i];
         if (deadline_passed(c->request.deadline_ns))
             return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the deadline has passed");
-        if (!s->device && r->placements[s->operations[0]].where == IN_RUNTIME) {
-            TRY(nnport_run_control_flow(f, s, c));
+        if (!pt->device && is_in_runtime(r, pt->operations[0])) {
+            TRY(nnport_run_in_runtime(f, pt, c));
             continue;
         }
-        if (!f->plans[i] || !plan_matches(f->plans[i], s, f->slots)) {
+        if (!f->plans[i] || !plan_matches(f->plans[i], pt, f->slots)) {
             nnport_frame_drop_plan(f, i);
-            TRY(nnport_plan_get(r, s, f->slots, c, &f->plans[i]));
+            TRY(nnport_plan_get(r, pt, f->slots, c, &f->plans[i]));
         }
-        c->shapes_only |= !set_layouts(f, s, f->plans[i]) && i >= r->first_skippable;
-        if (!c->shapes_only) TRY(run_plan(f, s, f->plans[i], c));
+        c->shapes_only |= !set_layouts(f, pt, f->plans[i]) && i >= r->first_skippable;
+        if (!c->shapes_only) TRY(run_plan(f, pt, f->plans[i], c));
     }
     return 0;
 }
 
-int nnport_frame_run(frame *f, context *c) { return run_steps(f, 0, c); }
+int nnport_frame_run(frame *f, context *c) { return run_parts(f, 0, c); }
 
 int nnport_frame_resume(frame *f) {
     TRY(nnport_dispatch_end(f, f->outcome, &f->context));
-    TRY(accept_shapes(f, &f->routine->steps[f->at], f->plans[f->at], &f->context));
-    return run_steps(f, f->at + 1, &f->context);
+    TRY(accept_shapes(f, &f->routine->parts[f->at], f->plans[f->at], &f->context));
+    return run_parts(f, f->at + 1, &f->context);
 }

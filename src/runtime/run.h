@@ -3,39 +3,39 @@
 #define NNPORT_RUNTIME_RUN_H
 
 #include "runtime/event.h"
-#include "runtime/program.h"
-#include "runtime/value.h"
+#include "runtime/partition.h"
+#include "runtime/slot.h"
 
 /* Not a result yet: a driver has the run, and will resume the frame's event. */
 enum { SUBMITTED = INT32_MIN };
 
-/* What a driver keeps between the runs of one step in one frame. */
+/* What a driver keeps between the runs of one part in one frame. */
 typedef struct {
     void *handle;
     uint64_t execution; /* the frame's at the last run, if the arguments were all the client's; else 0 */
     bool asked;
-} session;
+} driver_session;
 
 /* The scratch of one run of a routine. Frames are kept, with their buffers, so that later runs allocate nothing. */
 struct frame {
     routine *routine;
-    value **slots;  /* whoever runs the frame points the first ones at the routine's inputs and outputs */
-    value *carried; /* two for each output, for a WHILE whose body this is */
-    plan **plans;   /* what each step used last, which spares most runs the cache and its lock */
+    slot **slots;  /* whoever runs the frame points the first ones at the routine's inputs and outputs */
+    slot *carried; /* two for each output, for a WHILE whose body this is */
+    plan **plans;   /* what each part used last, which spares most runs the cache and its lock */
     nnport_argument *arguments;
-    value *borrowed; /* one for each port, for the constants that an IF or a WHILE passes on */
-    session *sessions;
+    slot *borrowed; /* one for each port, for the constants that an IF or a WHILE passes on */
+    driver_session *sessions;
 
     /* For drivers that are not built in. */
     uint64_t execution; /* the serial number of a reusable execution whose main routine this is, or 0 */
-    rt_event *event;    /* NULL unless the run may pause at a submitted step */
+    rt_event *event;    /* NULL unless the run may pause at a submitted part */
     context context;    /* of such a run */
-    uint32_t at;        /* the step that a driver has */
+    uint32_t at;        /* the part that a driver has */
     int outcome;        /* of that, once it was submitted and is done */
     uint64_t dispatched_ns;
 
     size_t value_count;
-    value values[]; /* `carried`, `borrowed`, and the tensors between steps */
+    slot values[]; /* `carried`, `borrowed`, and the tensors between parts */
 };
 
 /* NULL if there is no memory. */
@@ -46,16 +46,16 @@ void nnport_frame_free(frame *f);
 
 /* Gives each output that is not omitted its layout and data, in a buffer of its own if the one it has is too small. */
 int nnport_frame_run(frame *f, context *c);
-/* Goes on, once the step that was SUBMITTED is done. */
+/* Goes on, once the part that was SUBMITTED is done. */
 int nnport_frame_resume(frame *f);
-int nnport_run_control_flow(frame *f, const step *s, context *c);
-/* Fails if what a step computed for a port contradicts the shape that the model declares. */
-int nnport_check_declared(const frame *f, const step *s, const port *output, nnport_status *st);
+int nnport_run_in_runtime(frame *f, const part *pt, context *c);
+/* Fails if what a part computed for a port contradicts the shape that the model declares. */
+int nnport_check_declared(const frame *f, const part *pt, const port *output, nnport_status *st);
 
-/* Has the driver of step `at` run the request in `c`. If that is SUBMITTED, its outcome goes to the second function. */
+/* Has the driver of part `at` run the request in `c`. If that is SUBMITTED, its outcome goes to the second function. */
 int nnport_dispatch(frame *f, uint32_t at, context *c);
 int nnport_dispatch_end(frame *f, int code, context *c);
-/* Lets go of a step's plan and session. */
+/* Lets go of a part's plan and session. */
 void nnport_frame_drop_plan(frame *f, uint32_t at);
 
 /* Takes note of what a driver made of the request in `c`. */

@@ -1,11 +1,11 @@
-/* Turns a step into the graph that its driver prepares: every shape known, every parameter a constant, every operation
+/* Turns a part into the graph that its driver prepares: every shape known, every parameter a constant, every operation
  * in normal form, and nothing left that only computes parameters or empty tensors. */
 #include "graph/infer.h"
 #include "runtime/plan.h"
 
 enum { CONSTANT_ALIGNMENT = 8 };
 
-/* One operand of the step. */
+/* One operand of the part. */
 typedef struct {
     tensor tensor;
     uint32_t emitted; /* its index in the driver's graph, or NONE */
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     const routine *r;
-    const step *s;
+    const part *pt;
     nnport_status *st;
     local *locals;
     tensor *call; /* the inputs and outputs of the operation in hand */
@@ -24,7 +24,7 @@ typedef struct {
     nnport_operation *operations;
     uint32_t *indices;
     char *pool;
-    nnport_pool *pools; /* that one, then those of the model that the step uses */
+    nnport_pool *pools; /* that one, then those of the model that the part uses */
     uint32_t call_capacity, operand_count, operand_capacity, operation_count, index_count, index_capacity;
     uint32_t pool_length, pool_capacity, pool_count, pools_capacity;
     uint64_t folded_bytes;
@@ -50,7 +50,7 @@ static int add_index(draft *d, uint32_t operand) {
 
 /* For a driver whose runs would read a guarded file. */
 static int keep_from_file(draft *d, nnport_span *span, nnport_pool *pool) {
-    if (!pool->discardable || d->s->device->info.flags & NNPORT_KEEPS_CONSTANTS) return 0;
+    if (!pool->discardable || d->pt->device->info.flags & NNPORT_KEEPS_CONSTANTS) return 0;
     const void *data = nnport_span_data(d->r->graph, *span);
     const void *kept = nnport_guard_keep(d->r->model->guard, data, span->length);
     if (kept == data) return 0;
@@ -99,7 +99,7 @@ static int add_operand(draft *d, local *l, const nnport_operand *declared, bool 
 
 static int emit_local(draft *d, uint32_t at, bool written) {
     local *l = &d->locals[at];
-    if (l->emitted == NONE) TRY(add_operand(d, l, &d->r->graph->operands[d->s->operands[at]], written));
+    if (l->emitted == NONE) TRY(add_operand(d, l, &d->r->graph->operands[d->pt->operands[at]], written));
     return add_index(d, l->emitted);
 }
 
@@ -171,30 +171,30 @@ static int specialise_operation(draft *d, uint32_t position, const uint32_t *loc
     return d->r->placements[position].where == FOLDED ? fold(d, op, locals, &form) : emit(d, op, locals, &form);
 }
 
-static void read_slots(draft *d, value *const *slots) {
-    const step *s = d->s;
-    for (uint32_t i = 0; i < s->operand_count; i++)
-        d->locals[i] = (local){tensor_of(d->r->graph, s->operands[i]), NONE, NONE};
-    for (uint32_t i = 0; i < s->input_count + s->output_count; i++) {
-        const value *v = slots[s->ports[i].slot];
-        tensor *t = &d->locals[s->ports[i].local].tensor;
+static void read_slots(draft *d, slot *const *slots) {
+    const part *pt = d->pt;
+    for (uint32_t i = 0; i < pt->operand_count; i++)
+        d->locals[i] = (local){tensor_of(d->r->graph, pt->operands[i]), NONE, NONE};
+    for (uint32_t i = 0; i < pt->input_count + pt->output_count; i++) {
+        const slot *v = slots[pt->ports[i].slot];
+        tensor *t = &d->locals[pt->ports[i].local].tensor;
         t->omitted = v->layout.omitted;
-        if (i >= s->input_count || t->omitted) continue;
+        if (i >= pt->input_count || t->omitted) continue;
         t->shape = v->layout.shape;
         t->scale = v->layout.scale;
         t->zero_point = v->layout.zero_point;
-        if (s->ports[i].parameter) t->data = v->data;
+        if (pt->ports[i].parameter) t->data = v->data;
     }
 }
 
 /* Lists the ports that the driver reads or writes in `arguments`, and keeps the values of those that are known. */
 static int describe_ports(draft *d, plan *p, uint32_t *arguments) {
-    const step *s = d->s;
-    const uint32_t count = s->input_count + s->output_count;
+    const part *pt = d->pt;
+    const uint32_t count = pt->input_count + pt->output_count;
     for (uint32_t i = 0; i < count; i++) {
-        local *l = &d->locals[s->ports[i].local];
+        local *l = &d->locals[pt->ports[i].local];
         const tensor *t = &l->tensor;
-        const bool output = i >= s->input_count;
+        const bool output = i >= pt->input_count;
         p->ports[i] = (plan_port){{t->shape, t->scale, t->zero_point, t->omitted}, size_of(t), NONE, l->bounded};
         if (t->data && size_of(t) && l->stored == NONE) TRY(store(d, t, &l->stored));
         if (l->emitted == NONE || d->operands[l->emitted].lifetime != (output ? NNPORT_TEMPORARY : NNPORT_INPUT))
@@ -205,34 +205,36 @@ static int describe_ports(draft *d, plan *p, uint32_t *arguments) {
     }
     /* Only now has the pool stopped moving. */
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t stored = d->locals[s->ports[i].local].stored;
+        const uint32_t stored = d->locals[pt->ports[i].local].stored;
         if (stored != NONE && p->ports[i].length) p->ports[i].data = d->pool + stored;
     }
     return 0;
 }
 
-static int fill(draft *d, value *const *slots, plan *p, uint32_t *arguments) {
+static int fill(draft *d, slot *const *slots, plan *p, uint32_t *arguments) {
     read_slots(d, slots);
-    const uint32_t *locals = d->s->locals;
-    for (uint32_t i = 0; i < d->s->operation_count; i++) {
-        const nnport_operation *op = &d->r->graph->operations[d->s->operations[i]];
-        TRY(specialise_operation(d, d->s->operations[i], locals));
+    const uint32_t *locals = d->pt->locals;
+    for (uint32_t i = 0; i < d->pt->operation_count; i++) {
+        const nnport_operation *op = &d->r->graph->operations[d->pt->operations[i]];
+        TRY(specialise_operation(d, d->pt->operations[i], locals));
         locals += op->input_count + op->output_count;
     }
     return describe_ports(d, p, arguments);
 }
 
-int nnport_specialise(const routine *r, const step *s, value *const *slots, plan *p, nnport_status *st) {
+int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p, nnport_status *st) {
     const nnport_graph *source = r->graph;
     draft d = {r,
-               s,
+               pt,
                st,
-               alloc_array(s->operand_count, sizeof(local)),
-               .operations = alloc_array(s->operation_count, sizeof(nnport_operation)),
+               alloc_array(pt->operand_count, sizeof(local)),
+               .operations = alloc_array(pt->operation_count, sizeof(nnport_operation)),
                .pool_count = 1};
-    uint32_t *arguments = alloc_array((size_t)s->input_count + s->output_count, sizeof *arguments);
+    uint32_t *arguments = alloc_array((size_t)pt->input_count + pt->output_count, sizeof *arguments);
     const bool allocated = d.locals && d.operations && arguments && RESERVE(d.pools, d.pools_capacity, d.pool_count);
     const int rc = allocated ? fill(&d, slots, p, arguments) : out_of_memory(&d);
+    nnport_operand *exact = d.operand_count ? realloc(d.operands, d.operand_count * sizeof *exact) : NULL;
+    if (exact) d.operands = exact;
     if (d.pools) d.pools[0] = (nnport_pool){d.pool, d.pool_length, .fd = -1};
     p->graph = (nnport_graph){
         .size = sizeof p->graph,
@@ -250,7 +252,7 @@ int nnport_specialise(const routine *r, const step *s, value *const *slots, plan
         .outputs = arguments ? arguments + p->graph.input_count : NULL,
         .pools = d.pools,
     };
-    for (uint32_t i = 0; d.locals && i < s->operand_count; i++)
+    for (uint32_t i = 0; d.locals && i < pt->operand_count; i++)
         if (d.locals[i].folded) free(d.locals[i].tensor.data);
     free(d.locals);
     free(d.call);

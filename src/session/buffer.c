@@ -1,8 +1,8 @@
-/* The memory of inputs and outputs, which a client may hold beyond the runner's use of it. */
+#include "session/buffer.h"
+
 #include <stdatomic.h>
 
 #include "base/alloc.h"
-#include "import/tflite/program.h"
 
 /* It lies just before the data. */
 typedef struct {
@@ -12,22 +12,21 @@ typedef struct {
 
 static header *header_of(void *data) { return (header *)data - 1; }
 
-void *nnport_data_create(size_t length) {
+bool nnport_buffer_reserve(buffer *b, size_t length) {
+    if (b->data && length <= b->capacity) return true;
     /* Unlike memset, calloc leaves a large one's pages untouched. */
     char *allocation = calloc(1, sizeof(header) + CACHE_LINE + length);
-    if (!allocation) return NULL;
+    if (!allocation) return false;
     char *data = allocation + sizeof(header);
     data += -(uintptr_t)data % CACHE_LINE;
     *header_of(data) = (header){allocation, 1};
-    return data;
+    nnport_buffer_release(b->data);
+    *b = (buffer){data, length};
+    return true;
 }
 
-void *nnport_runner_hold_data(const nnport_runner_tensor *tensor) {
-    if (!tensor || !tensor->data) return NULL;
-    header_of(tensor->data)->holders++;
-    return tensor->data;
-}
+void nnport_buffer_hold(void *data) { header_of(data)->holders++; }
 
-void nnport_runner_release_data(void *data) {
+void nnport_buffer_release(void *data) {
     if (data && !--header_of(data)->holders) free(header_of(data)->allocation);
 }

@@ -80,38 +80,3 @@ API_TEST(null_is_refused) {
     GIVES(UNEXPECTED_NULL, compilation_get_placement(NULL, 0, &text, &text));
     GIVES(UNEXPECTED_NULL, execution_set_profiler(NULL, NULL, NULL));
 }
-
-API_TEST(a_file_of_constants_may_change_once_it_is_compiled) {
-    const float constant[4] = {1, 2, 3, 4};
-    float out[4];
-    const int fd = file_with(constant, sizeof constant, 0);
-    Memory *file = NULL, *other = NULL;
-    GIVES(BAD_DATA, memory_create_from_file(-1, &file));
-    GIVES(NO_ERROR, memory_create_from_file(fd, &file));
-    GIVES(NO_ERROR, memory_create_from_file(fd, &other));
-    const void *data;
-    size_t size;
-    GIVES(BAD_DATA, memory_begin_reading(memory_with(constant, sizeof constant), &data, &size));
-    GIVES(NO_ERROR, memory_begin_reading(KEEP(file), &data, &size));
-    assert_int_equal(size, sizeof constant);
-    assert_memory_equal(data, constant, size);
-    Model *model = new_model();
-    const uint32_t x = add_operand(model, FLOATS(4)), y = add_operand(model, FLOATS(4));
-    OK(Model_setOperandValueFromMemory(model, (int32_t)y, file, 0, size));
-    FAILS(BAD_DATA, Model_setOperandValueFromMemory(model, (int32_t)y, KEEP(other), 0, size));
-    const uint32_t sum = add_binary(model, ANEURALNETWORKS_ADD, x, y, FLOATS(4));
-    finish_model(model, LIST(x), LIST(sum));
-    GIVES(NO_ERROR, memory_end_reading(file));
-
-    Execution *execution = new_execution(compile(model, NULL));
-    assert_int_equal(ftruncate(fd, 0), 0);
-    FAILS(BAD_DATA, Execution_setInputFromMemory(execution, 0, NULL, file, 0, size));
-    OK(Execution_setInput(execution, 0, NULL, constant, size));
-    OK(Execution_setOutput(execution, 0, NULL, out, size));
-    OK(Execution_compute(execution));
-    assert_true(out[0] == 2 && out[3] == 8);
-    FAILS(OP_FAILED, Compilation_finish(new_compilation(model, NULL)));
-    BECAUSE("the file has changed");
-    FAILS(OP_FAILED, Memory_copy(file, memory_with(constant, sizeof constant)));
-    close(fd);
-}

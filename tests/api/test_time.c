@@ -221,23 +221,6 @@ API_TEST(an_execution_timeout_ends_an_endless_loop) {
     BECAUSE("deadline");
 }
 
-static bool stop_at_zero(void *turns) { return !--*(int *)turns; }
-
-API_TEST(a_time_limit_replaces_the_loop_timeout) {
-    Job *job = endless_job(NULL);
-    int turns = 1000;
-    OK(Execution_setLoopTimeout(job->execution, 0));
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_time_limit(job->execution, 0));
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_stop_check(job->execution, stop_at_zero, &turns));
-    FAILS(MISSED_DEADLINE_TRANSIENT, Execution_compute(job->execution));
-    BECAUSE("interrupted");
-    assert_int_equal(turns, 0);
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_stop_check(job->execution, NULL, NULL));
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_time_limit(job->execution, MILLISECOND));
-    assert_true(is_missed(compute(job, SYNC)));
-    BECAUSE("deadline");
-}
-
 API_TEST(the_longest_timeouts_let_a_loop_finish) {
     Compilation *compilation = new_compilation(loop_model(25), "nnapi-reference");
     OK(Compilation_setTimeout(compilation, UINT64_MAX));

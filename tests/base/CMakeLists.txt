@@ -1,3 +1,3 @@
-nnport_test(pool SOURCES pool.c LIBRARIES nnport_base LABELS threads)
+nnport_test(threads SOURCES threads.c LIBRARIES nnport_base LABELS threads)
 nnport_test(cores SOURCES cores.c LIBRARIES nnport_base)
 nnport_test(unequal_cores SOURCES unequal_cores.c LIBRARIES nnport_base LABELS threads)

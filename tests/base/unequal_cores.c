@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 
 #include "base/cores.h"
-#include "base/pool.h"
+#include "base/threads.h"
 #include "support/check.h"
 
 enum { MEMBERS = 3, SHARE = 80 };

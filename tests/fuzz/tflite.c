@@ -40,7 +40,7 @@ static void run(nnport_runner *runner) {
     const tensor *t;
     for (uint32_t i = 0; (t = nnport_runner_input(runner, i)); i++)
         if (tensor_count(t) <= MAX_ELEMENTS) tensor_randomise(t, i);
-    nnport_runner_set_time_limit(runner, UINT64_C(15000000000)); /* a loop need not end */
+    nnport_signature_set_time_limit(nnport_runner_signature(runner), UINT64_C(15000000000)); /* a loop need not end */
     if (!succeeds(nnport_runner_run(runner))) return;
     for (uint32_t i = 0; (t = nnport_runner_output(runner, i)); i++) {
         REQUIRE(shape_is_known(&t->shape) && shape_count(&t->shape) == tensor_count(t));

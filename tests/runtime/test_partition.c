@@ -35,7 +35,7 @@ API_TEST(a_tensor_crosses_between_devices_without_a_copy) {
     assert_ptr_equal(rest.output, out);
 }
 
-API_TEST(parallel_branches_share_their_steps) {
+API_TEST(parallel_branches_share_their_parts) {
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(1));
     uint32_t total = x;
@@ -81,7 +81,7 @@ API_TEST(constants_from_memory_reach_the_driver_in_place) {
     ASSERT_FLOATS(out, 9);
 }
 
-API_TEST(a_hundred_thousand_steps) {
+API_TEST(a_hundred_thousand_parts) {
     enum { PAIRS = 50000 };
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(1)), one = add_float(m, 1), none = add_int(m, 0);

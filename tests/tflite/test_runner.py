@@ -206,11 +206,11 @@ def test_refuses_an_integer_lstm_whose_arithmetic_it_cannot_follow(intermediates
     assert reason in refusal(file)
 
 
-def test_a_first_value_must_fit_a_variable_that_was_already_read():
+def test_a_first_value_decides_the_shape_wherever_the_file_sets_it():
     file = File()
     file.main.outputs = [file.main.add("READ_VARIABLE", [handle(file.main, "v")], floats(4000))]
     start_variables(file, v=f32([1]))
-    assert "a variable that changes its shape" in refusal(file)
+    np.testing.assert_array_equal(Runner(file.write())()[0], f32([1]), strict=True)
 
 
 def test_a_loop_is_not_misled_by_a_size_that_the_file_gets_wrong():

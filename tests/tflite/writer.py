@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-SCHEMA = (Path(__file__).parents[2] / "src" / "tflite" / "schema.h").read_text()
+SCHEMA = (Path(__file__).parents[2] / "src" / "import" / "tflite" / "schema.h").read_text()
 OPERATORS, TYPES = (re.findall(r"\bX\((\w+)\)", part) for part in SCHEMA.split("#define TFLITE_TYPES(X)"))
 TABLES = {
     name: (3 if union == "1" else 11, int(tag)) for name, union, tag in re.findall(r"X\((\w+), (\d), (\d+),", SCHEMA)

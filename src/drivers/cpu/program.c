@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/float_mode.h"
-#include "base/pool.h"
+#include "base/threads.h"
 #include "drivers/cpu/layers/layers.h"
 
 enum { CHUNK_BYTES = 16384, MAX_RECIPE_DEPTH = 8, MOST_IN_CHUNK = 256, LEAST_SHARED_CYCLES = 40000 };
@@ -117,7 +117,7 @@ value *nnport_add_node(program *p, node *n) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i]) v->recipe_depth = MAX(v->recipe_depth, n->in[i]->recipe_depth);
     if (++v->recipe_depth > MAX_RECIPE_DEPTH) {
-        nnport_constant(p, v);
+        nnport_constant_value(p, v);
         v->recipe = NULL;
         v->recipe_depth = 0;
     }
@@ -162,7 +162,7 @@ static void evaluate_tiles(void *context, uint32_t member, uint32_t begin, uint3
 
 void nnport_evaluate_into(program *p, node *n, char *result) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i]) nnport_constant(p, n->in[i]);
+        if (n->in[i]) nnport_constant_value(p, n->in[i]);
     n->layer->plan(p, n);
     if (!n->units) return;
     uint32_t threads = n->cycles < LEAST_SHARED_CYCLES ? 1 : p->threads;
@@ -181,7 +181,7 @@ void nnport_evaluate_into(program *p, node *n, char *result) {
     free(e.scratch);
 }
 
-const void *nnport_constant(program *p, value *v) {
+const void *nnport_constant_value(program *p, value *v) {
     if (v->data || !v->recipe) return v->data;
     allocate_constant(p, v);
     nnport_evaluate_into(p, v->recipe, v->data);

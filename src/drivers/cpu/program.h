@@ -228,7 +228,7 @@ struct program {
     size_t footprint; /* the bytes that no other program is likely to share */
 };
 
-/* Zeroed memory that lives as long as the program. Compiling allocates only through this and nnport_constant, and
+/* Zeroed memory that lives as long as the program. Compiling allocates only through this and nnport_constant_value, and
  * both jump to `out_of_memory` on failure, so that no pass has a failure path. */
 void *nnport_allocate(program *p, size_t count, size_t size);
 #define NEW(p, type, count) ((type *)nnport_allocate(p, count, sizeof(type)))
@@ -253,7 +253,7 @@ void nnport_add_pieces(program *p, node **pieces, size_t count, value *whole);
 void nnport_add_sources(node *n, const node *absorbed);
 
 /* The bytes of a constant. */
-const void *nnport_constant(program *p, value *v);
+const void *nnport_constant_value(program *p, value *v);
 /* Frees what was computed for a constant that no node reads, and drops its file's pages. */
 void nnport_forget_constant(value *v);
 void nnport_free_constant(value *v);

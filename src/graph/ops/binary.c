@@ -29,7 +29,7 @@ static int check_arithmetic(const op_call *call) {
 static int shape_select(const op_call *call) {
     if (call->extended) {
         TRY(nnport_shape_broadcast(call));
-        return nnport_broadcast(call, &call->out[0].shape, &call->in[2].shape, &call->out[0].shape);
+        return nnport_broadcast_shapes(call, &call->out[0].shape, &call->in[2].shape, &call->out[0].shape);
     }
     TRY(nnport_expect_shape(call, 1, call->in[0].shape));
     TRY(nnport_expect_shape(call, 2, call->in[0].shape));

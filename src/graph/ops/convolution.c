@@ -171,7 +171,7 @@ static int shape_batch_matmul(const op_call *call) {
             dim_from_end(a, swap_a), dim_from_end(b, !swap_b));
     const nnport_shape batch_a = leading_dims(a), batch_b = leading_dims(b);
     nnport_shape *y = &call->out[0].shape;
-    TRY(nnport_broadcast(call, &batch_a, &batch_b, y));
+    TRY(nnport_broadcast_shapes(call, &batch_a, &batch_b, y));
     REQUIRE(call->extended || shape_equal(y, &batch_a),
             "the leading dimensions of b must be those of a, %s, or 1, not %s", SHAPE_TEXT(&batch_a),
             SHAPE_TEXT(&batch_b));

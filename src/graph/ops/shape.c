@@ -100,7 +100,7 @@ int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t 
     return 0;
 }
 
-int nnport_broadcast(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result) {
+int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result) {
     nnport_shape both = {MAX(a->rank, b->rank)};
     for (uint32_t i = 0; i < both.rank; i++) {
         const uint32_t m = dim_from_end(a, i), n = dim_from_end(b, i);
@@ -128,7 +128,7 @@ int nnport_shape_signed_unit(const op_call *call) {
 }
 
 int nnport_shape_broadcast(const op_call *call) {
-    return nnport_broadcast(call, &call->in[0].shape, &call->in[1].shape, &call->out[0].shape);
+    return nnport_broadcast_shapes(call, &call->in[0].shape, &call->in[1].shape, &call->out[0].shape);
 }
 
 int nnport_expect_pixels(const op_call *call, uint32_t input) {

@@ -69,7 +69,7 @@ int nnport_check_like_input(const op_call *call);
 int nnport_append_dim(const op_call *call, nnport_shape *shape, int64_t size);
 /* Gives output 0 the shape `outer`, with the dimensions of `inner` inserted before `axis`. */
 int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t axis, const nnport_shape *inner);
-int nnport_broadcast(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result);
+int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result);
 
 /* Drops the dimensions whose bits are set. */
 static inline nnport_shape shape_without(const nnport_shape *shape, uint32_t axes) {

@@ -3,10 +3,12 @@
 #define NNPORT_TFLITE_FILE_H
 
 #include "builder/algebra.h"
+#include "import/import.h"
 #include "import/tflite/flatbuffer.h"
 #include "import/tflite/schema.h"
 
 typedef struct {
+    model_source *source;
     flat_bytes bytes;
     flat_table root;
     flat_vector codes, subgraphs, buffers, signatures;
@@ -16,18 +18,8 @@ typedef struct {
     flat_vector tensors, inputs, outputs, operators;
 } subgraph;
 
-/* Both return a result code, and leave `file` safe to unmap. */
-int nnport_file_map(const char *path, mapped_file *file);
-int nnport_file_map_copy(const void *bytes, size_t length, mapped_file *file);
-void nnport_file_unmap(mapped_file *file);
-/* These enclose each use of the file's `data`, and fail if it has changed. Otherwise the second returns `code`. */
-int nnport_file_begin_reading(mapped_file *file, const char *name);
-int nnport_file_end_reading(const mapped_file *file, const char *name, int code);
-/* Lets go of the pages that were read; they come back when next used. */
-void nnport_file_drop_pages(const mapped_file *file);
-
 /* Refuses what is not a .tflite file. */
-const model_file *nnport_file_read(scope *s, const mapped_file *file);
+const model_file *nnport_file_read(scope *s, model_source *source);
 
 static inline subgraph subgraph_at(const model_file *file, int64_t index) {
     const flat_table g = flat_table_at(file->subgraphs, index, "subgraph");
@@ -60,8 +52,8 @@ bool nnport_tensor_is_supported(const model_file *file, flat_table tensor);
 value *nnport_tensor_form(net *n, flat_table tensor);
 /* The shape with NNPORT_UNKNOWN for what the file leaves open. */
 nnport_shape nnport_tensor_signature(scope *s, flat_table tensor);
-/* NULL if the tensor has no data. */
-value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor);
+/* NULL if the tensor has no data. If it `may_stay_packed`, numbers of under 8 bits are the result of an operation. */
+value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor, bool may_stay_packed);
 /* Its scales as floats, shaped to broadcast along its quantised dimension; NULL if it has none, or has blocks. */
 value *nnport_tensor_scales(net *n, flat_table tensor);
 /* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */

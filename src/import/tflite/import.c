@@ -14,17 +14,17 @@ static variable *variable_of(importer *im, flat_table tensor) {
     return flat_byte(tensor, TENSOR_IS_VARIABLE) ? nnport_variable(im, (variable){.table = tensor.at}) : NULL;
 }
 
-static value *read_tensor(const frame *f, int32_t index) {
+static value *read_tensor(const frame *f, int32_t index, bool may_stay_packed) {
     const flat_table tensor = tensor_at(&f->subgraph, index);
     if (f->values[index]) return f->values[index];
     variable *state = variable_of(f->importer, tensor);
     if (state) {
-        if (!state->entering) state->initial = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor);
+        if (!state->entering) state->initial = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, false);
         return nnport_variable_read(f->importer, f->net, state, nnport_tensor_form(f->net, tensor));
     }
-    value **constant = &f->constants[index];
+    value **constant = &f->constants[2 * (size_t)index + may_stay_packed];
     if (!*constant || ((*constant)->maker && (*constant)->maker != f->net))
-        *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor);
+        *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, may_stay_packed);
     if (!*constant)
         REFUSE(f->net->scope, "damaged: tensor %d (\"%.80s\") has no data, and nothing writes it before it is read",
                index, nnport_flat_string(tensor, TENSOR_NAME));
@@ -135,8 +135,9 @@ static void import_operator(const frame *f, flat_table table, const operator_row
     };
     op.in = NEW(n->scope, value *, inputs.count);
     op.declared = NEW(n->scope, value *, outputs.count);
+    const bool may_stay_packed = takes_packed(&op) && f->importer->file->source->keeps_narrow;
     for (uint32_t i = 0; i < inputs.count; i++)
-        if (flat_int_at(inputs, i) != -1) op.in[i] = read_tensor(f, flat_int_at(inputs, i));
+        if (flat_int_at(inputs, i) != -1) op.in[i] = read_tensor(f, flat_int_at(inputs, i), may_stay_packed);
     for (uint32_t i = 0; i < outputs.count; i++)
         op.declared[i] = nnport_tensor_form(n, tensor_at(&f->subgraph, flat_int_at(outputs, i)));
 
@@ -161,7 +162,7 @@ value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const
     if (++im->depth > MAX_NESTING) REFUSE(s, "its subgraphs call each other more than %d deep", MAX_NESTING);
     if (input_count != g->inputs.count)
         REFUSE(s, "damaged: subgraph %d takes %u inputs, but is given %u", index, g->inputs.count, input_count);
-    if (!im->constants[index]) im->constants[index] = NEW(s, value *, g->tensors.count);
+    if (!im->constants[index]) im->constants[index] = NEW(s, value *, 2 * (size_t)g->tensors.count);
     f.constants = im->constants[index];
     f.values = NEW(s, value *, g->tensors.count);
     nnport_scope_spend(s, 64 + ((uint64_t)input_count + g->outputs.count) / 8);
@@ -182,7 +183,7 @@ value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const
     *at = caller;
 
     value **outputs = NEW(s, value *, g->outputs.count);
-    for (uint32_t i = 0; i < g->outputs.count; i++) outputs[i] = read_tensor(&f, flat_int_at(g->outputs, i));
+    for (uint32_t i = 0; i < g->outputs.count; i++) outputs[i] = read_tensor(&f, flat_int_at(g->outputs, i), false);
     im->depth--;
     return outputs;
 }

@@ -4,24 +4,28 @@
 
 #include "import/tflite/file.h"
 
-/* State that lasts from run to run. It enters the model as an input and leaves as an output. */
+/* A variable, as one import sees it. */
 struct variable {
     variable *next;
     /* A resource has two names. Any other variable is known by the table in the file that it belongs to. */
     const char *container, *name;
     uint64_t table;
+    bool follows_seed; /* see module_variable */
+    module_variable *shared;
     value *initial;  /* a constant; NULL for zeros */
     value *entering; /* NULL until it is used */
     value *current;
-    bool follows_seed; /* an int64 position in a random stream, whose start the runner's seed chooses */
-    bool done;         /* for the subgraph of a CALL_ONCE: it has run during the import */
+    bool suits_unset;       /* see variable_use */
+    bool assigned_anywhere; /* by any signature, outside CALL_ONCE */
+    bool done;              /* for the subgraph of a CALL_ONCE: it has run during the import */
 };
 
 typedef struct {
-    const mapped_file *mapping;
     const model_file *file;
+    const import_request *request;
+    imported *result;
     net *main;
-    value ***constants; /* by subgraph and tensor, as they are met */
+    value ***constants; /* by subgraph and tensor, as they are met: as they are, and then packed */
     variable *variables;
     uint32_t depth;
     bool sizes_hold; /* whether the sizes that the file declares for computed tensors can be trusted */
@@ -70,6 +74,15 @@ extern const operator_row nnport_lower_arithmetic[], nnport_lower_control[], nnp
     nnport_lower_custom[], nnport_lower_indexing[], nnport_lower_movement[], nnport_lower_recurrent[],
     nnport_lower_reduction[], nnport_lower_signal[];
 
+/* Whether the operator's lowering takes weights that an operation unpacks, in place of a constant. */
+static inline bool takes_packed(const site *op) {
+    enum { QUANT_SPEC = 5 };
+    const int32_t code = op->row->builtin;
+    if (code == TFL_FULLY_CONNECTED) return !nnport_flat_vector(op->options, QUANT_SPEC, 1).count;
+    return code == TFL_BATCH_MATMUL || code == TFL_CONV_2D || code == TFL_EMBEDDING_LOOKUP ||
+           code == TFL_GATHER || code == TFL_DEQUANTIZE;
+}
+
 /* The row of an entry of the file's operator codes, or NULL; and its name either way. */
 const operator_row *nnport_operator_row(flat_table code, const char **name);
 /* Refuses, with one list, every operator and type that is not supported in a subgraph and those that it calls. */
@@ -85,8 +98,18 @@ variable *nnport_variable(importer *im, variable key);
 /* `form` gives the type and shape of one that has no value yet. */
 value *nnport_variable_read(importer *im, net *n, variable *v, const value *form);
 void nnport_variable_write(importer *im, net *n, variable *v, value *content);
+/* Computes the first values that a CALL_ONCE's subgraph gives. */
+void nnport_initialise_variables(importer *im, int32_t subgraph_index);
+/* What the file's other signatures mean for the variables: before this one is lowered, and after. */
+void nnport_borrow_initial_values(importer *im);
+void nnport_find_assignments(importer *im);
 /* Stores the new content of an input that is a variable tensor. */
 void nnport_update_input(net *n, const site *op, uint32_t index, value *content);
+
+/* The variable that a VAR_HANDLE's options name. */
+static inline variable *resource_of(importer *im, flat_table options) {
+    return nnport_variable(im, (variable){.container = nnport_flat_string(options, 0), .name = nnport_flat_string(options, 1)});
+}
 
 static inline bool has_input(const site *op, uint32_t i) { return i < op->in_count && op->in[i]; }
 

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "import/tflite/file.h"
-#include "import/tflite/program.h"
 
 /* Slots in the tables of metadata_schema.fbs. A union takes two: its type, and then its table. */
 enum { METADATA_SUBGRAPHS = 3 };
@@ -17,9 +16,9 @@ enum { FILE_NAME, FILE_TYPE = 2 };
 enum { PROCESS_NORMALISATION = 1, CONTENT_AUDIO = 4, FILE_AXIS_LABELS = 2, FILE_VALUE_LABELS };
 
 typedef struct {
-    const mapped_file *file;
-    const interface *face;
-    uint32_t port;
+    model_source *source;
+    const signature_ends *ends;
+    uint32_t tensor;
     nnport_tensor_metadata *result;
 } request;
 
@@ -67,20 +66,23 @@ static void read_tensor(scope *s, flat_table tensor, nnport_tensor_metadata *res
 
 static void read_metadata(scope *s, void *argument) {
     const request *r = argument;
-    const flat_bytes bytes = find_metadata(nnport_file_read(s, r->file));
+    const flat_bytes bytes = find_metadata(nnport_file_read(s, r->source));
     if (!bytes.size) return;
     if (bytes.size < 8 || memcmp(bytes.data + 4, "M001", 4) != 0)
         REFUSE(s, "metadata: expected \"M001\" at its byte 4");
     const flat_vector subgraphs = flat_list(flat_follow(&bytes, 0), METADATA_SUBGRAPHS);
-    if (r->face->subgraph >= subgraphs.count) return;
-    const bool is_input = r->port < r->face->input_count;
-    const uint32_t index = is_input ? r->port : r->port - r->face->input_count;
-    const flat_vector tensors = flat_list(flat_table_at(subgraphs, r->face->subgraph, "subgraph"),
+    if (r->ends->entry >= subgraphs.count) return;
+    const bool is_input = r->tensor < r->ends->input_count;
+    const uint32_t index = is_input ? r->tensor : r->tensor - r->ends->input_count;
+    const flat_vector tensors = flat_list(flat_table_at(subgraphs, r->ends->entry, "subgraph"),
                                           is_input ? DESCRIBED_INPUTS : DESCRIBED_OUTPUTS);
     if (index < tensors.count) read_tensor(s, flat_table_at(tensors, index, "tensor"), r->result);
+    if (!r->result->label_file) return;
+    char **kept = &r->ends->label_files[r->tensor];
+    if (!*kept) *kept = lasting(s, strdup(r->result->label_file));
+    r->result->label_file = *kept;
 }
 
-int nnport_metadata_read(const mapped_file *file, const char *name, const interface *face, uint32_t port_index,
-                         nnport_tensor_metadata *result) {
-    return nnport_scope_run(name, read_metadata, &(request){file, face, port_index, result});
+int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor, nnport_tensor_metadata *result) {
+    return nnport_scope_run(source->name, read_metadata, &(request){source, ends, tensor, result});
 }

@@ -147,19 +147,21 @@ static const void *widen(scope *s, uint8_t type, const uint8_t *stored, size_t c
     return bytes;
 }
 
-/* Dense, aligned elements of the value's type. */
-static const void *read_elements(scope *s, flat_table tensor, const value *v, flat_bytes stored) {
-    const uint8_t type = flat_byte(tensor, TENSOR_TYPE), bits = types[type].bits;
+static uint64_t elements_in(uint8_t type, flat_bytes stored) { return (uint64_t)stored.size * 8 / types[type].bits; }
+
+/* Dense, aligned elements of the value's type. Those that have to be converted are kept for later imports. */
+static const void *read_elements(const model_file *file, flat_table tensor, const value *v, flat_bytes stored) {
+    scope *s = file->bytes.scope;
+    const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
     const flat_table sparsity = flat_child(tensor, TENSOR_SPARSITY);
-    const uint64_t held = (uint64_t)stored.size * 8 / bits, count = sparsity.at ? held : shape_count(&v->shape);
-    if (count > held)
-        REFUSE(s, "damaged: tensor \"%.80s\" needs %" PRIu64 " elements, but its buffer holds %" PRIu64,
-               nnport_flat_string(tensor, TENSOR_NAME), count, held);
     const size_t size = v->type == COMPLEX ? 8 : type_size(v->type);
-    const void *elements = types[type].widened ? widen(s, type, stored.data, count) : stored.data;
-    if (sparsity.at) return nnport_densify(sparsity, &v->shape, elements, count, size);
-    return (uintptr_t)elements & (size - 1) ? memcpy(nnport_scope_alloc(s, count, size), elements, count * size)
-                                            : elements;
+    const uint64_t count = sparsity.at ? elements_in(type, stored) : shape_count(&v->shape);
+    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % size == 0) return stored.data;
+    const void *elements = nnport_kept_constant(&file->source->constants, tensor.at);
+    if (elements) return elements;
+    elements = types[type].widened ? widen(s, type, stored.data, count) : stored.data;
+    if (sparsity.at) elements = nnport_densify(sparsity, &v->shape, elements, count, size);
+    return nnport_keep_constant(s, &file->source->constants, tensor.at, elements, shape_count(&v->shape) * size);
 }
 
 static value *split_complex(net *n, value *v) {
@@ -230,29 +232,77 @@ value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers) {
     return multiply(n, nnport_cast(n, integers, OF_TYPE(F32)), steps.scales);
 }
 
-/* Symmetric int8 keeps its scales; NNAPI has no type for the others, which become floats. */
-static value *with_channel_scales(net *n, value *v, flat_table quantisation) {
-    const channel_steps steps = steps_of(n, v, quantisation);
-    if (v->type != S8 || !steps.symmetric)
-        return multiply(n, subtract(n, nnport_real(n, v), steps.zero_points), steps.scales);
-    *v = (value){.type = PC8,
-                 .shape = v->shape,
-                 .channel_dim = steps.axis,
-                 .channel_scales = steps.scales->data,
-                 .data = v->data};
-    return v;
-}
+/* A constant tensor whose elements have not been read yet. */
+typedef struct {
+    value *form; /* NULL if the tensor has no data */
+    const model_file *file;
+    flat_table tensor;
+    flat_bytes stored;
+    bool stays_packed;
+} unread;
 
-static value *plain_constant(net *n, const model_file *file, flat_table tensor) {
+static unread find_constant(net *n, const model_file *file, flat_table tensor, bool may_stay_packed) {
+    enum { FEWEST_PACKED = 4096 }; /* elements */
     if (flat_int(tensor, TENSOR_EXTERNAL_BUFFER))
         REFUSE(
             n->scope,
             "its weights lie in another file (external_buffer), which is not supported: convert it to a single file");
     value *v = stored_form(n, tensor);
     const flat_bytes stored = stored_bytes(file, tensor);
-    if (v->type == HANDLE || (!stored.size && !is_empty(v) && !flat_child(tensor, TENSOR_SPARSITY).at)) return NULL;
-    v->data = stored.size || !is_empty(v) ? read_elements(n->scope, tensor, v, stored) : NEW(n->scope, char, 1);
+    const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
+    const bool sparse = flat_child(tensor, TENSOR_SPARSITY).at;
+    if (v->type == HANDLE || (!stored.size && !is_empty(v) && !sparse)) return (unread){0};
+    const uint64_t count = shape_count(&v->shape), held = elements_in(type, stored);
+    if (!sparse && count > held)
+        REFUSE(n->scope, "damaged: tensor \"%.80s\" needs %" PRIu64 " elements, but its buffer holds %" PRIu64,
+               nnport_flat_string(tensor, TENSOR_NAME), count, held);
+    return (unread){v, file, tensor, stored, may_stay_packed && types[type].bits < 8 && !sparse && count >= FEWEST_PACKED};
+}
+
+/* Its stored numbers, with the type, quantisation and shape of `form`. */
+static value *read_as(net *n, const unread *c, const value *form) {
+    value *v = nnport_net_value(n, form);
+    v->shape = form->shape;
+    if (!c->stays_packed) {
+        v->data = is_empty(v) ? NEW(n->scope, char, 1) : read_elements(c->file, c->tensor, c->form, c->stored);
+        return v;
+    }
+    const uint8_t bits = types[flat_byte(c->tensor, TENSOR_TYPE)].bits;
+    value *packed = nnport_net_value(n, &(value){.type = U8, .scale = 1});
+    packed->shape = SHAPE((uint32_t)div_up(shape_count(&v->shape) * bits, 8));
+    packed->data = c->stored.data;
+    nnport_net_add(n, NNPORT_OP_UNPACK, VALUES(packed, nnport_shape_of(n, v), int_scalar(n, bits)), &v, 1);
     return v;
+}
+
+static value *plain_constant(net *n, const model_file *file, flat_table tensor) {
+    const unread c = find_constant(n, file, tensor, false);
+    return c.form ? read_as(n, &c, c.form) : NULL;
+}
+
+/* As a matrix of so many blocks down and across, or NULL if that is not what they are. `points` may be NULL. */
+static value *in_equal_blocks(net *n, const unread *c, uint32_t rows, uint32_t down, uint32_t across, value *scales, value *points) {
+    const uint64_t count = shape_count(&c->form->shape), blocks = (uint64_t)down * across;
+    if (!c->file->source->keeps_narrow || !type_is_q8(c->form->type) || !count || count > UINT32_MAX || !blocks ||
+        rows % down || count / rows % across || shape_count(&scales->shape) != blocks ||
+        (points && shape_count(&points->shape) != blocks))
+        return NULL;
+    value *x = read_as(n, c, &(value){.type = c->form->type, .shape = SHAPE(rows, (uint32_t)(count / rows)), .scale = 1});
+    value *grid = INTS(n, (int32_t)down, (int32_t)across);
+    value *y = EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_DEQUANTIZE_BLOCKS, x, nnport_reshape(n, scales, grid),
+                       points ? nnport_reshape(n, points, grid) : omitted(n, F32));
+    return nnport_reshape(n, y, nnport_shape_of(n, c->form));
+}
+
+/* Symmetric int8 keeps its scales; NNAPI has no type for the others, which become floats. */
+static value *with_channel_scales(net *n, const unread *c, flat_table quantisation) {
+    const value *v = c->form;
+    const channel_steps steps = steps_of(n, v, quantisation);
+    if (v->type == S8 && steps.symmetric)
+        return read_as(n, c, &(value){.type = PC8, .shape = v->shape, .channel_dim = steps.axis, .channel_scales = steps.scales->data});
+    const uint32_t rows = v->shape.dim[0];
+    value *by_rows = steps.axis ? NULL : in_equal_blocks(n, c, rows, rows, 1, steps.scales, steps.zero_points);
+    return by_rows ? by_rows : multiply(n, subtract(n, nnport_real(n, read_as(n, c, v)), steps.zero_points), steps.scales);
 }
 
 /* The scales or zero points of blocks, as floats. */
@@ -291,10 +341,12 @@ static value *for_each_block(net *n, int32_t code, value *x, const int32_t *bloc
 }
 
 /* Each block has a scale, and perhaps a zero point, in other tensors. Without a shape, a block is a run of elements. */
-static value *with_block_scales(net *n, const model_file *file, const subgraph *g, value *v, flat_table details) {
-    *v = (value){.type = v->type, .shape = v->shape, .scale = 1, .data = v->data};
-    value *x = nnport_real(n, v), *scales = block_numbers(n, file, g, flat_int(details, BLOCKWISE_SCALES));
-    if (is_empty(x)) return x;
+static value *with_block_scales(net *n, const unread *c, const subgraph *g, flat_table details) {
+    const model_file *file = c->file;
+    value *v = c->form;
+    const value numbers = {.type = v->type, .shape = v->shape, .scale = 1};
+    value *scales = block_numbers(n, file, g, flat_int(details, BLOCKWISE_SCALES));
+    if (is_empty(v)) return nnport_real(n, read_as(n, c, &numbers));
     const flat_vector shape = flat_list(details, BLOCKWISE_SHAPE);
     if (shape.count && shape.count != v->shape.rank)
         REFUSE(n->scope, "damaged: expected a block_shape of rank %u, found %u", v->shape.rank, shape.count);
@@ -309,8 +361,15 @@ static value *with_block_scales(net *n, const model_file *file, const subgraph *
         has_points = first && flat_int(details, BLOCKWISE_SCALES) && shape_equal(&first->shape, &scales->shape);
     }
     value *points = has_points ? block_numbers(n, file, g, points_at) : NULL;
+    if (!shape.count && block[1] < 1) REFUSE(n->scope, "damaged: expected a block_size of at least 1, found %d", block[1]);
+    const uint32_t *size = v->shape.dim;
+    const bool tiles = v->shape.rank == 2 && block[0] > 0 && block[1] > 0 && size[0] % block[0] == 0 && size[1] % block[1] == 0 &&
+                       (!shape.count || shape_equal(&scales->shape, &SHAPE(size[0] / block[0], size[1] / block[1])));
+    value *x = tiles ? in_equal_blocks(n, c, size[0], size[0] / block[0], size[1] / block[1], scales, points) : NULL;
+    if (x) return x;
+
+    x = nnport_real(n, read_as(n, c, &numbers));
     if (!shape.count) {
-        if (block[1] < 1) REFUSE(n->scope, "damaged: expected a block_size of at least 1, found %d", block[1]);
         x = RESHAPE(n, x, -1, block[1]);
         scales = RESHAPE(n, scales, -1, 1);
         if (points) points = RESHAPE(n, points, -1, 1);
@@ -319,16 +378,17 @@ static value *with_block_scales(net *n, const model_file *file, const subgraph *
     return nnport_reshape(n, for_each_block(n, NN(MUL), x, block, scales), nnport_shape_of(n, v));
 }
 
-value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor) {
-    value *v = plain_constant(n, file, tensor);
+value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor, bool may_stay_packed) {
+    const unread c = find_constant(n, file, tensor, may_stay_packed);
+    const value *v = c.form;
     if (!v) return NULL;
     const flat_table quantisation = flat_child(tensor, TENSOR_QUANTISATION);
     const uint8_t details = flat_byte(quantisation, QUANT_DETAILS_KIND);
     if (details && !is_quantised(v))
         REFUSE(n->scope, "quantisation details are not supported for %s tensors",
                nnport_file_type_name(flat_byte(tensor, TENSOR_TYPE)));
-    if (v->type == COMPLEX) return split_complex(n, v);
-    if (!is_quantised(v)) return v;
-    if (details) return with_block_scales(n, file, g, v, flat_child(quantisation, QUANT_DETAILS));
-    return flat_list(quantisation, QUANT_SCALES).count > 1 ? with_channel_scales(n, v, quantisation) : v;
+    if (v->type == COMPLEX) return split_complex(n, read_as(n, &c, v));
+    if (details) return with_block_scales(n, &c, g, flat_child(quantisation, QUANT_DETAILS));
+    if (is_quantised(v) && flat_list(quantisation, QUANT_SCALES).count > 1) return with_channel_scales(n, &c, quantisation);
+    return read_as(n, &c, v);
 }

@@ -1,4 +1,4 @@
-/* nnapi-reference through its driver table. Its kernels are tested from tests/python. */
+/* nnapi-reference through its driver table. Its kernels are tested from tests/ops. */
 #include <pthread.h>
 
 #include "base/alloc.h"
@@ -7,7 +7,7 @@
 #include "drivers/reference/reference.h"
 #include "support/check.h"
 
-enum { WIDTH = 64, THREADS = 2 * SPARE_WORKSPACES };
+enum { WIDTH = 64, THREADS = 16 };
 
 static const nnport_driver *const driver = &nnport_reference_driver;
 

@@ -28,7 +28,7 @@ static int32_t weight_at(const window *w, const char *weights, size_t column, si
 static bool sums_fit(program *p, const node *n) {
     const window *w = &n->window;
     if (n->in[IN_WEIGHTS]->place != IN_CONSTANT) return false;
-    const char *weights = nnport_constant(p, n->in[IN_WEIGHTS]);
+    const char *weights = nnport_constant_value(p, n->in[IN_WEIGHTS]);
     for (size_t c = 0; c < w->out_channels; c++) {
         int64_t sum = 0, magnitudes = 0;
         for (size_t row = 0; row < 9 * (size_t)w->channels; row++) {

@@ -54,7 +54,7 @@ static view convolve(program *p, product_form form, view x, view weights, view b
     window w = form.window;
     x = condense(p, x, 1, &w.y, w.in_zero);
     x = condense(p, x, 2, &w.x, w.in_zero);
-    view columns = nnport_reshape(p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
+    view columns = nnport_view_reshape(p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
     value *biases = nnport_arrange(p, bias, PLAIN_ORDER).value;
     const bool repeats_too_much = w.out_channels / w.channels > SPARSE && in_pixels(&w) / SPARSE > out_pixels(&w);
     const bool depthwise =
@@ -62,7 +62,7 @@ static view convolve(program *p, product_form form, view x, view weights, view b
     if (depthwise) { /* With a multiplier, each channel is first repeated. */
         const uint32_t pixels = view_count(&x) / w.channels;
         const nnport_shape repeated = SHAPE(pixels, w.channels, w.out_channels / w.channels);
-        x = nnport_arrange(p, nnport_stretch(nnport_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
+        x = nnport_arrange(p, nnport_stretch(nnport_view_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
                            PLAIN_ORDER);
         w.channels = w.out_channels;
         columns = nnport_arrange(p, columns, (order){{1, 0}});
@@ -153,7 +153,7 @@ static void split_phases(uint32_t kernel, uint32_t stride, phases runs[2]) {
 static view taps_of(view weights, uint32_t dim, phases run, uint32_t stride) {
     weights.shape.dim[weights.shape.rank] = run.count;
     weights.stride[weights.shape.rank++] = weights.stride[dim];
-    return nnport_slice(weights, dim, run.first + (size_t)(run.taps - 1) * stride, run.taps, -(ptrdiff_t)stride);
+    return nnport_view_slice(weights, dim, run.first + (size_t)(run.taps - 1) * stride, run.taps, -(ptrdiff_t)stride);
 }
 
 /* The results of some phases, as [batch][y][phase][x][phase][channel]. `plain` is the window of the longest ones. */
@@ -186,7 +186,7 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     form.window = w;
     const view out = convolve(p, form, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
     const nnport_shape split = SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
-    return nnport_permute(nnport_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
+    return nnport_permute(nnport_view_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
 }
 
 /* Output row o * stride + phase is a convolution of the input with taps phase, phase + stride, ... reversed. So this is
@@ -217,14 +217,14 @@ static void transposed_convolution(const op *o) {
     for (int i = 0; i < 4; i++) {
         const phases run[2] = {down[i / 2], across[i % 2]};
         if (!run[0].count || !run[1].count) continue;
-        const view rows = nnport_slice(out, 2, run[0].first, run[0].count, 1);
-        const view to = nnport_slice(rows, 4, run[1].first, run[1].count, 1);
+        const view rows = nnport_view_slice(out, 2, run[0].first, run[0].count, 1);
+        const view to = nnport_view_slice(rows, 4, run[1].first, run[1].count, 1);
         const view from = nnport_stretch(convolve_phases(o, &plain, in, run, (axis[]){y, x}), &to.shape);
         pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);
     }
     nnport_add_pieces(p, pieces, count, out.value);
-    out = nnport_reshape(p, out, SHAPE(plain.batches, plain.y.out * y.stride, plain.x.out * x.stride, filter[0]));
-    nnport_set_image(o, nnport_slice(nnport_slice(out, 1, y.before, y.out, 1), 2, x.before, x.out, 1), nchw);
+    out = nnport_view_reshape(p, out, SHAPE(plain.batches, plain.y.out * y.stride, plain.x.out * x.stride, filter[0]));
+    nnport_set_image(o, nnport_view_slice(nnport_view_slice(out, 1, y.before, y.out, 1), 2, x.before, x.out, 1), nchw);
 }
 
 const rule nnport_convolution_rules[] = {

@@ -140,7 +140,7 @@ static void add_cell(program *p, const fixed_cell *cell, view sums, view old_c, 
 /* The rows of one step, among those of a whole sequence. */
 static view rows_of_step(view rows, uint32_t step, uint32_t batches, bool time_major) {
     const uint32_t steps = rows.shape.dim[0] / batches;
-    return nnport_slice(rows, 0, time_major ? (size_t)step * batches : step, batches, time_major ? 1 : steps);
+    return nnport_view_slice(rows, 0, time_major ? (size_t)step * batches : step, batches, time_major ? 1 : steps);
 }
 
 /* Unlike a reshape, it never copies. */
@@ -277,7 +277,7 @@ static void basic_lstm(const op *o) {
     }
     if (!pack(o, WEIGHTS + CELL_GATE, &w)) return;
     const view data[] = {nnport_input(o, 0), nnport_input(o, BASIC_OLD_H)};
-    const view sums = multiply(p, as_rows(p, nnport_join(p, data, 2, 1)), &w, (view){0});
+    const view sums = multiply(p, as_rows(p, nnport_view_join(p, data, 2, 1)), &w, (view){0});
     const view old_c = as_rows(p, nnport_input(o, BASIC_OLD_C));
     fixed_cell *cell = NEW(p, fixed_cell, 1);
     *cell = (fixed_cell){.units = old_c.shape.dim[1], .basic = true};

@@ -30,7 +30,7 @@ static value *pack_inputs(const op *o, size_t *offsets) {
         const nnport_operand *t = in_operand(o, i);
         if (t->lifetime == NNPORT_CONSTANT || t->lifetime == NNPORT_OMITTED || !shape_count(&t->shape)) continue;
         const view to = append(all, t);
-        from = nnport_convert(p, nnport_input(o, i), t->type, false);
+        from = nnport_view_convert(p, nnport_input(o, i), t->type, false);
         offsets[i] = (size_t)to.offset;
         pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);
     }
@@ -54,7 +54,7 @@ void nnport_hand_over(const op *o) {
         offsets[inputs + i] = (size_t)results[i].offset;
     }
     for (uint32_t i = 0; i < outputs; i++)
-        if (results[i].value) nnport_set_output(o, i, nnport_convert(p, results[i], out_operand(o, i)->type, true));
+        if (results[i].value) nnport_set_output(o, i, nnport_view_convert(p, results[i], out_operand(o, i)->type, true));
 }
 
 bool nnport_claim_memory(const op *o, uint64_t bytes) {

@@ -56,7 +56,7 @@ limits nnport_limits(const nnport_operand *out, int32_t activation) {
                     zero_of(out)};
 }
 
-view nnport_convert(program *p, view v, int32_t type, bool inward) {
+view nnport_view_convert(program *p, view v, int32_t type, bool inward) {
     const map_kind kind = type == F16            ? (inward ? MAP_FROM_HALF : MAP_TO_HALF)
                           : is_signed_byte(type) ? MAP_FLIP
                                                  : MAP_NONE;
@@ -88,7 +88,7 @@ view nnport_operand_view(const op *o, uint32_t operand) {
         }
     }
     /* Not before it is read, so that the conversion stands beside its reader. */
-    if (!o->bindings[operand].converted) *v = nnport_convert(o->p, *v, t->type, true);
+    if (!o->bindings[operand].converted) *v = nnport_view_convert(o->p, *v, t->type, true);
     o->bindings[operand].converted = true;
     return *v;
 }
@@ -100,7 +100,7 @@ view nnport_rounded_input(const op *o, uint32_t i) {
     const node *maker = x.value->producer ? x.value->producer : x.value->recipe;
     const bool rounded = maker && maker->layer == &nnport_map_layer && maker->map.kind == MAP_FROM_HALF;
     if (in_operand(o, i)->type != F16 || rounded) return x;
-    return o->bindings[in_index(o, i)].view = nnport_convert(o->p, nnport_convert(o->p, x, F16, false), F16, true);
+    return o->bindings[in_index(o, i)].view = nnport_view_convert(o->p, nnport_view_convert(o->p, x, F16, false), F16, true);
 }
 
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted) {
@@ -118,15 +118,15 @@ static view widen_operand(const op *o, view x, const nnport_operand *t) {
     const uint32_t rank = x.shape.rank, dim = t->type == PC8 ? t->channel_dim : 0;
     const bool last = dim && dim == rank - 1;
     const uint32_t rows = shape_span(&x.shape, 0, dim + !last), channels = x.shape.dim[dim];
-    view scales = nnport_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
+    view scales = nnport_view_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
     if (t->type == PC8) {
         scales = nnport_view(nnport_new_constant(p, t->extra.length), sizeof(float), SHAPE(1, channels), PLAIN_ORDER);
         memcpy(scales.value->data, nnport_span_data(o->graph, t->extra), t->extra.length);
         if (!last)
-            scales = nnport_reshape(p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
+            scales = nnport_view_reshape(p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
     }
-    const view bytes = nnport_reshape(p, x, SHAPE(rows, view_count(&x) / rows));
-    return nnport_reshape(p, nnport_widen(p, (narrow){bytes, zero_of(t), scales}), x.shape);
+    const view bytes = nnport_view_reshape(p, x, SHAPE(rows, view_count(&x) / rows));
+    return nnport_view_reshape(p, nnport_widen(p, (narrow){bytes, zero_of(t), scales}), x.shape);
 }
 
 view nnport_float_input(const op *o, uint32_t i) {
@@ -149,7 +149,7 @@ void nnport_set_output(const op *o, uint32_t i, view v) {
     const nnport_operand *t = out_operand(o, i);
     if (t->lifetime == NNPORT_OMITTED || !shape_count(&t->shape)) return;
     o->bindings[nnport_outputs_of(o->graph, o->operation)[i]] =
-        (binding){shape_equal(&v.shape, &t->shape) ? v : nnport_reshape(o->p, v, t->shape), .converted = true};
+        (binding){shape_equal(&v.shape, &t->shape) ? v : nnport_view_reshape(o->p, v, t->shape), .converted = true};
 }
 
 void nnport_set_float_output(const op *o, uint32_t i, view floats) {
@@ -163,7 +163,7 @@ static void deliver(const op *o, const uint32_t *argument_of) {
         const uint32_t operand = nnport_outputs_of(o->graph, o->operation)[i];
         if (!argument_of[operand] || !shape_count(&t->shape)) continue;
         const view to = stored_view(o->p, t, IN_OUTPUT, argument_of[operand] - 1);
-        const view from = nnport_convert(o->p, o->bindings[operand].view, t->type, false);
+        const view from = nnport_view_convert(o->p, o->bindings[operand].view, t->type, false);
         node *n = nnport_copy_node(o->p, &to, &from, PLAIN_ORDER);
         n->out = to.value;
         nnport_insert_before(o->p, NULL, n);

@@ -80,7 +80,7 @@ static inline float requantising_scale(float a, float b, float out) { return (fl
 limits nnport_limits(const nnport_operand *out, int32_t activation);
 
 /* From the form that a type has in memory to that in which a program holds it, or back. */
-view nnport_convert(program *p, view v, int32_t type, bool inward);
+view nnport_view_convert(program *p, view v, int32_t type, bool inward);
 /* An input as the program holds it, and as floats whatever its type. */
 view nnport_input(const op *o, uint32_t i);
 view nnport_float_input(const op *o, uint32_t i);

@@ -16,13 +16,13 @@ static void transpose(const op *o) {
 static void reverse(const op *o) {
     const view x = nnport_input(o, 0);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
-    nnport_set_output(o, 0, nnport_slice(x, d, x.shape.dim[d] - 1, x.shape.dim[d], -1));
+    nnport_set_output(o, 0, nnport_view_slice(x, d, x.shape.dim[d] - 1, x.shape.dim[d], -1));
 }
 
 static void slice(const op *o) {
     view x = nnport_input(o, 0);
     for (uint32_t d = 0; d < x.shape.rank; d++)
-        x = nnport_slice(x, d, nnport_int_at(o, 1, d), out_operand(o, 0)->shape.dim[d], 1);
+        x = nnport_view_slice(x, d, nnport_int_at(o, 1, d), out_operand(o, 0)->shape.dim[d], 1);
     nnport_set_output(o, 0, x);
 }
 
@@ -31,7 +31,7 @@ static void strided_slice(const op *o) {
     for (uint32_t d = 0, kept = 0; d < x.shape.rank; d++) {
         const int64_t size = x.shape.dim[d], step = nnport_int_at(o, 3, d), begin = nnport_int_at(o, 1, d);
         const int64_t first = int_param(o, 4) >> d & 1 ? (step > 0 ? 0 : size - 1) : begin < 0 ? begin + size : begin;
-        x = nnport_slice(x, d, clamp_i64(first, 0, size - 1),
+        x = nnport_view_slice(x, d, clamp_i64(first, 0, size - 1),
                          int_param(o, 6) >> d & 1 ? 1 : out_operand(o, 0)->shape.dim[kept++], step);
     }
     nnport_set_output(o, 0, x);
@@ -41,12 +41,12 @@ static void split(const op *o) {
     const view x = nnport_input(o, 0);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank), size = x.shape.dim[d] / o->operation->output_count;
     for (uint32_t i = 0; i < o->operation->output_count; i++)
-        nnport_set_output(o, i, nnport_slice(x, d, (size_t)i * size, size, 1));
+        nnport_set_output(o, i, nnport_view_slice(x, d, (size_t)i * size, size, 1));
 }
 
 /* As [before][dimension d][after]. */
 static view around(program *p, view x, uint32_t d) {
-    return nnport_reshape(p, x,
+    return nnport_view_reshape(p, x,
                           SHAPE(shape_span(&x.shape, 0, d), x.shape.dim[d], shape_span(&x.shape, d + 1, x.shape.rank)));
 }
 
@@ -56,8 +56,8 @@ static void tile(const op *o) {
         nnport_shape shape = x.shape;
         if ((shape.dim[d] = out_operand(o, 0)->shape.dim[d]) == x.shape.dim[d]) continue;
         const uint32_t outer = shape_span(&shape, 0, d), inner = shape_span(&x.shape, d, shape.rank);
-        const view once = nnport_reshape(o->p, x, SHAPE(outer, 1, inner));
-        x = nnport_reshape(o->p, nnport_stretch(once, &SHAPE(outer, shape.dim[d] / x.shape.dim[d], inner)), shape);
+        const view once = nnport_view_reshape(o->p, x, SHAPE(outer, 1, inner));
+        x = nnport_view_reshape(o->p, nnport_stretch(once, &SHAPE(outer, shape.dim[d] / x.shape.dim[d], inner)), shape);
     }
     nnport_set_output(o, 0, x);
 }
@@ -68,7 +68,7 @@ static void channel_shuffle(const op *o) {
     const uint32_t *dim = x.shape.dim, groups = int_param(o, 1);
     nnport_set_output(
         o, 0,
-        nnport_permute(nnport_reshape(o->p, x, SHAPE(dim[0], groups, dim[1] / groups, dim[2])), (order){{0, 2, 1, 3}}));
+        nnport_permute(nnport_view_reshape(o->p, x, SHAPE(dim[0], groups, dim[1] / groups, dim[2])), (order){{0, 2, 1, 3}}));
 }
 
 static const char *why_not_join(const op *o) {
@@ -92,9 +92,9 @@ static void join(const op *o) {
         const view x = rescaled ? nnport_quantise(p, nnport_float_input(o, i), y) : nnport_input(o, i);
         nnport_shape slice_shape = y->shape;
         slice_shape.dim[d] = 1;
-        parts[used++] = packs ? nnport_reshape(p, x, slice_shape) : x;
+        parts[used++] = packs ? nnport_view_reshape(p, x, slice_shape) : x;
     }
-    nnport_set_output(o, 0, nnport_join(p, parts, used, d));
+    nnport_set_output(o, 0, nnport_view_join(p, parts, used, d));
 }
 
 /* What an input holds for a real zero. */
@@ -193,7 +193,7 @@ static void rearrange(const op *o) {
         x = nnport_pad(o->p, x, before, after, &(uint64_t){stored_zero(in_operand(o, 0))});
         permutation = (order){{2, 4, 0, 1, 3, 5}};
     }
-    x = nnport_reshape(o->p, nnport_permute(nnport_reshape(o->p, x, split), permutation), y.shape);
+    x = nnport_view_reshape(o->p, nnport_permute(nnport_view_reshape(o->p, x, split), permutation), y.shape);
     nnport_set_output(o, 0, nchw ? nnport_permute(x, (order){{0, 3, 1, 2}}) : x);
 }
 

@@ -10,10 +10,10 @@ view nnport_widen(program *p, narrow stored) {
     const nnport_shape each = SHAPE(blocks[0], 1, blocks[1], 1);
     stored.bytes = nnport_arrange(p, stored.bytes, PLAIN_ORDER);
     view x = nnport_apply_map(p, stored.bytes, (map){MAP_DEQUANTISE, 1, {.zero = stored.zero}});
-    x = nnport_reshape(p, x, split);
-    if (stored.zero_points.value) x = float_pair(p, x, PAIR_SUB, nnport_reshape(p, stored.zero_points, each));
-    x = float_pair(p, x, PAIR_MUL, nnport_reshape(p, stored.scales, each));
-    x = nnport_arrange(p, nnport_reshape(p, x, stored.bytes.shape), PLAIN_ORDER);
+    x = nnport_view_reshape(p, x, split);
+    if (stored.zero_points.value) x = float_pair(p, x, PAIR_SUB, nnport_view_reshape(p, stored.zero_points, each));
+    x = float_pair(p, x, PAIR_MUL, nnport_view_reshape(p, stored.scales, each));
+    x = nnport_arrange(p, nnport_view_reshape(p, x, stored.bytes.shape), PLAIN_ORDER);
     if (stored.bytes.value->place == IN_CONSTANT && stored.scales.value->place == IN_CONSTANT) {
         narrow *kept = NEW(p, narrow, 1);
         *kept = stored;
@@ -25,8 +25,8 @@ view nnport_widen(program *p, narrow stored) {
 /* One row of numbers for each row of the matrix. */
 static view for_each_row(program *p, view numbers, uint32_t rows) {
     const uint32_t down = numbers.shape.dim[0], across = numbers.shape.dim[1];
-    const view repeated = nnport_stretch(nnport_reshape(p, numbers, SHAPE(down, 1, across)), &SHAPE(down, rows / down, across));
-    return nnport_reshape(p, repeated, SHAPE(rows, across));
+    const view repeated = nnport_stretch(nnport_view_reshape(p, numbers, SHAPE(down, 1, across)), &SHAPE(down, rows / down, across));
+    return nnport_view_reshape(p, repeated, SHAPE(rows, across));
 }
 
 view nnport_widen_rows(program *p, view x, view indices, const char *operation) {
@@ -38,7 +38,7 @@ view nnport_widen_rows(program *p, view x, view indices, const char *operation) 
         if (!i || parts[i]->shape.dim[0] > 1)
             *parts[i] = nnport_gather_along(p, for_each_row(p, *parts[i], x.shape.dim[0]), 0, indices, operation);
     x.shape.dim[0] = view_count(&indices);
-    return nnport_reshape(p, nnport_widen(p, rows), x.shape);
+    return nnport_view_reshape(p, nnport_widen(p, rows), x.shape);
 }
 
 /* ---- The weights of products. ---- */
@@ -71,7 +71,7 @@ static bool keep_column_scales(program *p, node *n, const view *columns, const n
     const uint32_t scale_count = blocks[0] * blocks[1];
     if (stored->zero != 128 || stored->zero_points.value || (scale_count > 1 && !by_rows && !by_columns)) return false;
     read_bytes(n, FORMAT_I8, columns, sizeof(float), stored->bytes.value, 0x80);
-    const view scales = nnport_reshape(p, stored->scales, SHAPE(scale_count, 1));
+    const view scales = nnport_view_reshape(p, stored->scales, SHAPE(scale_count, 1));
     n->in[IN_SCALES] = nnport_arrange(p, for_each_row(p, scales, count), PLAIN_ORDER).value;
     return true;
 }

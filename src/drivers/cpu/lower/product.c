@@ -40,7 +40,7 @@ view nnport_dense(program *p, view x, view weights, view bias, product_form form
 }
 
 static view as_rows(program *p, view x, uint32_t depth) {
-    return nnport_reshape(p, x, SHAPE(view_count(&x) / depth, depth));
+    return nnport_view_reshape(p, x, SHAPE(view_count(&x) / depth, depth));
 }
 
 static void fully_connected(const op *o) {
@@ -67,8 +67,8 @@ static view multiply(program *p, view a, view b, nnport_shape shape, product_for
     const uint32_t rows = dim_from_end(&a.shape, 1), depth = dim_from_end(&a.shape, 0),
                    columns = dim_from_end(&b.shape, 0);
     if (b.value->place == IN_CONSTANT && view_count(&b) == (size_t)depth * columns) {
-        const view weights = nnport_permute(nnport_reshape(p, b, SHAPE(depth, columns)), swapping_last_two(2));
-        return nnport_reshape(p, nnport_dense(p, as_rows(p, a, depth), weights, (view){0}, form), shape);
+        const view weights = nnport_permute(nnport_view_reshape(p, b, SHAPE(depth, columns)), swapping_last_two(2));
+        return nnport_view_reshape(p, nnport_dense(p, as_rows(p, a, depth), weights, (view){0}, form), shape);
     }
     if (depth > 1 && a.stride[a.shape.rank - 1] != (ptrdiff_t)a.size) a = nnport_arrange(p, a, PLAIN_ORDER);
     window w = form.window;

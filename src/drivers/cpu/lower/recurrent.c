@@ -38,7 +38,7 @@ static view rounded(program *p, view x, const nnport_operand *type) {
 static view join_gates(program *p, const view parts[GATES], uint32_t dim) {
     if (!parts[FORGET_GATE].value) return parts[CELL_GATE];
     const bool coupled = !parts[INPUT_GATE].value;
-    return nnport_join(p, parts + coupled, GATES - coupled, dim);
+    return nnport_view_join(p, parts + coupled, GATES - coupled, dim);
 }
 
 /* Each gate's product with the rows of x, side by side. `biases` may be NULL. */
@@ -55,7 +55,7 @@ static view columns_of(const cell *c, int g, view all) {
     const uint32_t units = c->weights[g].shape.dim[0];
     size_t first = 0;
     for (int before = 0; before < g; before++) first += c->weights[before].value ? units : 0;
-    return nnport_slice(all, 1, first, units, 1);
+    return nnport_view_slice(all, 1, first, units, 1);
 }
 
 /* A gate before its activation. `sums` have their biases already, unless those come after a norm. */
@@ -93,8 +93,8 @@ static void step(program *p, cell *c, view sums) {
 
 static view project(program *p, view sequence, const view weights[GATES], const view biases[GATES]) {
     const uint32_t *dim = sequence.shape.dim;
-    const view y = weigh(p, nnport_reshape(p, sequence, SHAPE(dim[0] * dim[1], dim[2])), weights, biases);
-    return nnport_reshape(p, y, SHAPE(dim[0], dim[1], y.shape.dim[1]));
+    const view y = weigh(p, nnport_view_reshape(p, sequence, SHAPE(dim[0] * dim[1], dim[2])), weights, biases);
+    return nnport_view_reshape(p, y, SHAPE(dim[0], dim[1], y.shape.dim[1]));
 }
 
 /* Returns the sequence of outputs, and leaves the final state in the cell. */
@@ -109,11 +109,11 @@ static view unroll(program *p, cell *c, view x, view aux, bool time_major, bool 
     for (uint32_t i = 0; i < steps; i++) {
         const uint32_t t = backward ? steps - 1 - i : i;
         const view now =
-            nnport_reshape(p, nnport_slice(projected, time, t, 1, 1), SHAPE(batches, projected.shape.dim[2]));
+            nnport_view_reshape(p, nnport_view_slice(projected, time, t, 1, 1), SHAPE(batches, projected.shape.dim[2]));
         step(p, c, add(p, weigh(p, c->h, stacks ? stacked : c->recurrent, NULL), now));
-        outputs[t] = nnport_reshape(p, c->h, SHAPE(time ? batches : 1, time ? 1 : batches, c->h.shape.dim[1]));
+        outputs[t] = nnport_view_reshape(p, c->h, SHAPE(time ? batches : 1, time ? 1 : batches, c->h.shape.dim[1]));
     }
-    return steps > 1 ? nnport_join(p, outputs, steps, time) : *outputs;
+    return steps > 1 ? nnport_view_join(p, outputs, steps, time) : *outputs;
 }
 
 /* The arguments are where each block of inputs starts; 0 for none. */
@@ -151,7 +151,7 @@ static uint32_t set_state(const op *o, uint32_t first, const cell *c) {
 
 static void one_step(const op *o, cell *c) {
     const view x = nnport_input(o, 0);
-    unroll(o->p, c, nnport_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])), (view){0}, true, false);
+    unroll(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])), (view){0}, true, false);
 }
 
 static void lstm(const op *o) {
@@ -208,7 +208,7 @@ static void bidirectional(const op *o) {
         if (!merge) nnport_set_output(o, back, sequences[back]);
         state_at = set_state(o, state_at, &c);
     }
-    if (merge) nnport_set_output(o, 0, nnport_join(o->p, sequences, 2, 2));
+    if (merge) nnport_set_output(o, 0, nnport_view_join(o->p, sequences, 2, 2));
 }
 
 static void svdf(const op *o) {
@@ -217,15 +217,15 @@ static void svdf(const op *o) {
     const uint32_t batches = x.shape.dim[0], filters = in_time.shape.dim[0], slots = in_time.shape.dim[1],
                    rank = int_param(o, 5);
     const view parts[] = {
-        nnport_slice(nnport_reshape(p, nnport_input(o, 4), SHAPE(batches, filters, slots)), 2, 0, slots - 1, 1),
-        nnport_reshape(p, nnport_dense(p, x, nnport_float_input(o, 1), (view){0}, FLOAT_PRODUCT),
+        nnport_view_slice(nnport_view_reshape(p, nnport_input(o, 4), SHAPE(batches, filters, slots)), 2, 0, slots - 1, 1),
+        nnport_view_reshape(p, nnport_dense(p, x, nnport_float_input(o, 1), (view){0}, FLOAT_PRODUCT),
                        SHAPE(batches, filters, 1))};
-    const view memory = slots > 1 ? nnport_join(p, parts, 2, 2) : parts[1];
-    const view terms = nnport_reshape(p, times(p, memory, in_time), SHAPE(batches, filters / rank, rank * slots));
-    const view sums = nnport_reshape(p, float_sum(p, terms, 1 << 2, 1), SHAPE(batches, filters / rank));
+    const view memory = slots > 1 ? nnport_view_join(p, parts, 2, 2) : parts[1];
+    const view terms = nnport_view_reshape(p, times(p, memory, in_time), SHAPE(batches, filters / rank, rank * slots));
+    const view sums = nnport_view_reshape(p, float_sum(p, terms, 1 << 2, 1), SHAPE(batches, filters / rank));
     nnport_set_output(
         o, 0,
-        nnport_pad(p, nnport_slice(memory, 2, 1, slots - 1, 1), (uint32_t[3]){0}, (uint32_t[3]){0, 0, 1}, &(float){0}));
+        nnport_pad(p, nnport_view_slice(memory, 2, 1, slots - 1, 1), (uint32_t[3]){0}, (uint32_t[3]){0, 0, 1}, &(float){0}));
     nnport_set_output(o, 1, activate(p, add(p, sums, optional(o, 3)), int_param(o, 6)));
 }
 

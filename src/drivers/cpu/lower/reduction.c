@@ -95,7 +95,7 @@ static void detect(const op *o) {
     n->detector = d;
     const view all = nnport_view(nnport_add_node(o->p, n), 4, SHAPE(d.batches, d.slots * 6 + 1), PLAIN_ORDER);
     const uint32_t first[] = {4 * d.slots, 0, 5 * d.slots, 6 * d.slots}, count[] = {d.slots, 4 * d.slots, d.slots, 1};
-    for (uint32_t i = 0; i < 4; i++) nnport_set_output(o, i, nnport_slice(all, 1, first[i], count[i], 1));
+    for (uint32_t i = 0; i < 4; i++) nnport_set_output(o, i, nnport_view_slice(all, 1, first[i], count[i], 1));
 }
 
 static const char *why_not_detect(const op *o) {

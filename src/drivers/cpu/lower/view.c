@@ -36,7 +36,7 @@ view nnport_permute(view v, order o) {
     return result;
 }
 
-view nnport_slice(view v, uint32_t dim, size_t first, uint32_t count, ptrdiff_t step) {
+view nnport_view_slice(view v, uint32_t dim, size_t first, uint32_t count, ptrdiff_t step) {
     v.offset += (ptrdiff_t)first * v.stride[dim];
     v.shape.dim[dim] = count;
     if (count > 1) v.stride[dim] *= step;
@@ -86,20 +86,20 @@ static bool find_strides(const view *v, view *result) {
     return true;
 }
 
-view nnport_reshape(program *p, view v, nnport_shape shape) {
+view nnport_view_reshape(program *p, view v, nnport_shape shape) {
     view result = {v.value, v.size, v.offset, shape};
     if (find_strides(&v, &result)) return result;
     return nnport_view(nnport_arrange(p, v, PLAIN_ORDER).value, v.size, shape, PLAIN_ORDER);
 }
 
-view nnport_join(program *p, const view parts[], size_t count, uint32_t dim) {
+view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim) {
     nnport_shape shape = parts[0].shape;
     for (size_t i = 1; i < count; i++) shape.dim[dim] += parts[i].shape.dim[dim];
     const order o = nnport_is_whole(parts, PLAIN_ORDER) ? PLAIN_ORDER : nnport_order_of(parts);
     const view whole = nnport_view(nnport_new_value(p, shape_count(&shape) * parts->size), parts->size, shape, o);
     node **pieces = NEW(p, node *, count);
     for (size_t i = 0, at = 0; i < count; at += parts[i++].shape.dim[dim]) {
-        const view to = nnport_slice(whole, dim, at, parts[i].shape.dim[dim], 1);
+        const view to = nnport_view_slice(whole, dim, at, parts[i].shape.dim[dim], 1);
         pieces[i] = nnport_copy_node(p, &to, &parts[i], o);
     }
     nnport_add_pieces(p, pieces, count, whole.value);
@@ -134,12 +134,12 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
         const uint32_t d = o.dim[i];
         for (int side = 0; side < 2; side++) {
             const view border =
-                nnport_slice(inside, d, side ? before[d] + v.shape.dim[d] : 0, side ? after[d] : before[d], 1);
+                nnport_view_slice(inside, d, side ? before[d] + v.shape.dim[d] : 0, side ? after[d] : before[d], 1);
             if (!view_count(&border)) continue;
             const view fill = filler(p, element, &border, o);
             pieces[count++] = nnport_copy_node(p, &border, &fill, o);
         }
-        inside = nnport_slice(inside, d, before[d], v.shape.dim[d], 1);
+        inside = nnport_view_slice(inside, d, before[d], v.shape.dim[d], 1);
     }
     if (view_count(&v)) pieces[count++] = nnport_copy_node(p, &inside, &v, o);
     nnport_add_pieces(p, pieces, count, whole.value);

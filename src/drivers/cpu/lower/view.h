@@ -31,9 +31,9 @@ bool nnport_is_whole(const view *v, order o);
 
 /* Dimension i of the result is dimension o.dim[i] of v. */
 view nnport_permute(view v, order o);
-view nnport_slice(view v, uint32_t dim, size_t first, uint32_t count, ptrdiff_t step);
+view nnport_view_slice(view v, uint32_t dim, size_t first, uint32_t count, ptrdiff_t step);
 view nnport_stretch(view v, const nnport_shape *shape);
-view nnport_reshape(program *p, view v, nnport_shape shape);
+view nnport_view_reshape(program *p, view v, nnport_shape shape);
 /* The same elements as a whole value in the given order. */
 view nnport_arrange(program *p, view v, order o);
 
@@ -42,7 +42,7 @@ loops nnport_loops(const view *views[], int count, order o);
 /* A node that copies one view to another of its shape. It is in no list yet. */
 node *nnport_copy_node(program *p, const view *to, const view *from, order o);
 /* Concatenates at least one view along a dimension. */
-view nnport_join(program *p, const view parts[], size_t count, uint32_t dim);
+view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim);
 /* Surrounds `v` with `before` and `after` copies of an element along each dimension. */
 view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[], const void *element);
 

@@ -52,7 +52,7 @@ static trace *follow(program *p, const node *n) {
     for (int i = 1; i < 3 && n->in[i - 1]; i++) {
         value *v = n->in[i - 1];
         if (v->place == IN_CONSTANT && v->bytes == l->size[i]) {
-            b.data[i] = (char *)nnport_constant(p, v);
+            b.data[i] = (char *)nnport_constant_value(p, v);
             continue;
         }
         trace *t = visits_in_order(l, i, v->bytes) ? trace_of(p, v, l->size[i]) : NULL;

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/float_mode.h"
-#include "base/pool.h"
+#include "base/threads.h"
 #include "drivers/cpu/schedule/schedule.h"
 
 enum {

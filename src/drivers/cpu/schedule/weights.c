@@ -68,7 +68,7 @@ void nnport_store_constants(program *p) {
 
     for (const node *n = p->first; n; n = n->next)
         for (int i = 0; i < MAX_NODE_INPUTS; i++)
-            if (n->in[i] && !n->in[i]->entry) nnport_constant(p, n->in[i]);
+            if (n->in[i] && !n->in[i]->entry) nnport_constant_value(p, n->in[i]);
     for (value *v = p->newest; v; v = v->older) {
         v->note = NULL;
         if (v->entry || !v->uses) nnport_free_constant(v);

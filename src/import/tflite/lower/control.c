@@ -108,7 +108,10 @@ static void leave_nested(const nested *m, const crossing *c) {
 
 static value *build_nested(const site *op, const nested *m, const crossing *c, value *const *outputs, uint32_t count) {
     value *v = nnport_net_value(m->net, OF_TYPE(NN(MODEL)));
-    v->model = nnport_net_build(m->net, op->importer->mapping, m->inputs, c->count, outputs, count);
+    value **results = memcpy(NEW(m->net->scope, value *, count), outputs, count * sizeof(value *));
+    nnport_net_choose_outputs(m->net, results, count);
+    nnport_net_finish(m->net, &op->importer->file->source->constants, m->inputs, c->count, results, count);
+    v->callee = m->net;
     return v;
 }
 
@@ -215,7 +218,7 @@ static value *unroll(net *n, const site *op, arguments *a) {
         value *truth = call(n, op, CONDITION, *a, 1)[0];
         if (!truth->data) return truth;
         if (nnport_number_at(n, truth, 0, "the condition") == 0) return NULL;
-        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || n->node_count > MAX_UNROLLED_NODES)) return truth;
+        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || nnport_net_size(n) > MAX_UNROLLED_NODES)) return truth;
         a->values = call(n, op, BODY, *a, a->count);
     }
 }
@@ -263,17 +266,13 @@ static value *call_once(net *n, site *op) {
         call_in_first_run(n, op, called);
         return NULL;
     }
-    net *start = NEW(n->scope, net, 1);
-    *start = (net){n->scope, .fold_all = true};
-    call(start, op, 0, (arguments){0}, 0);
-    called->done = true;
+    nnport_initialise_variables(im, callee(op, 0));
     return NULL;
 }
 
 static value *handle(net *n, site *op) {
     value *v = nnport_net_value(n, OF_TYPE(HANDLE));
-    v->variable = nnport_variable(op->importer, (variable){.container = nnport_flat_string(op->options, 0),
-                                                           .name = nnport_flat_string(op->options, 1)});
+    v->variable = resource_of(op->importer, op->options);
     return v;
 }
 

@@ -19,7 +19,7 @@ static value *place_input(net *n, const site *op, uint32_t i) {
 /* A table stays as it is stored, and only the rows that are picked become floats. */
 static value *look_up(net *n, value *table, int32_t axis, value *indices) {
     if (table->type != PC8) return gather(n, table, axis, indices);
-    if (table->channel_dim || axis) return gather(n, nnport_real(n, table), axis, indices);
+    if (table->channel_dim || axis || !table->data) return gather(n, nnport_real(n, table), axis, indices);
     value *plain = nnport_net_value(n, &(value){.type = S8, .scale = 1}), *scales = nnport_net_value(n, OF_TYPE(F32));
     plain->shape = scales->shape = table->shape;
     for (uint32_t i = 1; i < table->shape.rank; i++) scales->shape.dim[i] = 1;

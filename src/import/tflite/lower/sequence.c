@@ -4,17 +4,17 @@ enum { MAX_PROJECTED = 1 << 24 }; /* elements */
 
 static int32_t scalar_of(const value *v) { return *(const int32_t *)v->data; }
 
-/* The concatenation along the first dimension that made x, if no part had to be converted; otherwise NULL. */
-static const node *stack_behind(const value *x) {
-    const node *at = x->source;
-    if (!at || at->code != NN(CONCATENATION) || scalar_of(at->operands[at->in_count - 1])) return NULL;
+/* The number of parts, if a concatenation along the first dimension made x and none had to be converted; else 0. */
+static uint32_t stacked_parts(const value *x) {
+    const producer maker = nnport_producer_of(x);
+    if (maker.code != NN(CONCATENATION) || scalar_of(nnport_producer_input(x, maker.input_count - 1))) return 0;
     uint64_t rows = 0; /* shapes that depend on data are the file's word, and need not add up */
-    for (uint32_t i = 0; i + 1 < at->in_count; i++) {
-        const value *part = at->operands[i];
-        if (!same_form(part, x) || !shape_is_known(&part->shape) || !part->shape.rank || is_empty(part)) return NULL;
+    for (uint32_t i = 0; i + 1 < maker.input_count; i++) {
+        const value *part = nnport_producer_input(x, i);
+        if (!same_form(part, x) || !shape_is_known(&part->shape) || !part->shape.rank || is_empty(part)) return 0;
         rows += part->shape.dim[0];
     }
-    return rows == x->shape.dim[0] ? at : NULL;
+    return rows == x->shape.dim[0] ? maker.input_count - 1 : 0;
 }
 
 static value *rows_of(net *n, value *x, uint32_t first, uint32_t count) {
@@ -33,30 +33,32 @@ value *nnport_slice(net *n, value *x, value *begin, value *size) {
         return y;
     const uint32_t first = (uint32_t)int_at(n, begin, 0, "the start"), end = first + y->shape.dim[0];
     if (x->data) return rows_of(n, x, first, end - first);
-    const node *stack = stack_behind(x);
-    if (!stack) return y;
-    value **parts = NEW(n->scope, value *, stack->in_count);
+    const uint32_t stacked = stacked_parts(x);
+    if (!stacked) return y;
+    value **parts = NEW(n->scope, value *, stacked);
     uint32_t count = 0;
-    nnport_scope_spend(n->scope, stack->in_count / 8);
-    for (uint32_t i = 0, at = 0; i + 1 < stack->in_count; at += stack->operands[i++]->shape.dim[0]) {
-        const uint32_t from = MAX(first, at), to = MIN(end, at + stack->operands[i]->shape.dim[0]);
-        if (from < to) parts[count++] = rows_of(n, stack->operands[i], from - at, to - from);
+    nnport_scope_spend(n->scope, stacked / 8);
+    for (uint32_t i = 0, at = 0; i < stacked; i++) {
+        value *part = nnport_producer_input(x, i);
+        const uint32_t from = MAX(first, at), to = MIN(end, at + part->shape.dim[0]);
+        if (from < to) parts[count++] = rows_of(n, part, from - at, to - from);
+        at += part->shape.dim[0];
     }
     return nnport_join(n, NULL, 0, parts, count);
 }
 
 value *nnport_flatten_rows(net *n, value *x) {
-    if (!stack_behind(x) || is_empty(x) || x->shape.dim[0] > n->node_count) return x;
+    if (!stacked_parts(x) || is_empty(x) || x->shape.dim[0] > nnport_net_size(n)) return x;
     /* Every part has a row, so those that are done and those that wait fit in one list, at its two ends. */
     const uint32_t room = x->shape.dim[0];
     value **parts = NEW(n->scope, value *, room);
     uint32_t done = 0, waiting = room - 1;
     for (parts[waiting] = x; waiting < room;) {
         value *part = parts[waiting++];
-        const node *stack = stack_behind(part);
+        const uint32_t stacked = stacked_parts(part);
         nnport_scope_spend(n->scope, 1);
-        if (!stack) parts[done++] = part;
-        for (uint32_t i = stack ? stack->in_count - 1 : 0; i--;) parts[--waiting] = stack->operands[i];
+        if (!stacked) parts[done++] = part;
+        for (uint32_t i = stacked; i--;) parts[--waiting] = nnport_producer_input(part, i);
     }
     return nnport_join(n, NULL, 0, parts, done);
 }
@@ -70,11 +72,13 @@ struct projection {
 };
 
 value *nnport_project_row(net *n, const site *op, value *y) {
-    const node *product = y->source, *pick = product ? product->operands[0]->source : NULL;
-    if (!pick || pick->code != NN(GATHER) || !shape_is_known(&y->shape) || op->importer->depth < 2) return y;
-    value *sequence = pick->operands[0], *const *in = product->operands;
-    const value *index = pick->operands[2];
-    if (sequence->data || scalar_of(pick->operands[1]) || !index->data || index->shape.rank) return y;
+    if (nnport_producer_of(y).code != NN(FULLY_CONNECTED) || !shape_is_known(&y->shape) || op->importer->depth < 2) return y;
+    value *in[4];
+    for (uint32_t i = 0; i < COUNT_OF(in); i++) in[i] = nnport_producer_input(y, i);
+    if (nnport_producer_of(in[0]).code != NN(GATHER)) return y;
+    value *sequence = nnport_producer_input(in[0], 0);
+    const value *axis = nnport_producer_input(in[0], 1), *index = nnport_producer_input(in[0], 2);
+    if (sequence->data || scalar_of(axis) || !index->data || index->shape.rank) return y;
     if (!shape_is_known(&sequence->shape) || shape_count(&y->shape) * sequence->shape.dim[0] > MAX_PROJECTED) return y;
 
     projection *p = sequence->projections;

@@ -1,6 +1,6 @@
 /* The process's compute threads. A caller borrows a team for one run and hands it steps, each cut into tiles. */
-#ifndef NNPORT_BASE_POOL_H
-#define NNPORT_BASE_POOL_H
+#ifndef NNPORT_BASE_THREADS_H
+#define NNPORT_BASE_THREADS_H
 
 #include <stdint.h>
 

@@ -12,7 +12,7 @@ import pytest
 import nnport
 from nnport import native
 from nnport.runner import Runner
-from tests.package.test_model import python
+from tests.python.test_model import python
 from tests.tflite.cases import NONE, VALID, all_cases, f32, floats, i32
 from tests.tflite.cases_state import loop
 from tests.tflite.writer import File, const, tensor
@@ -175,9 +175,8 @@ def test_a_truncation_waits_for_a_resize_in_progress(path):
         truncation = threading.Timer(attempt * 1e-4, truncate, [path])
         truncation.start()
         with pytest.raises(nnport.NnportError, match=CHANGED):
-            while True:
-                for x in TABLE[:2], X:
-                    np.testing.assert_allclose(model(x)[:, :3], x @ TABLE[:3].T, atol=1e-3)
+            for rows in range(2, len(TABLE)):
+                np.testing.assert_allclose(model(TABLE[:rows])[:, :3], TABLE[:rows] @ TABLE[:3].T, atol=1e-3)
         truncation.join()
 
 

@@ -1,5 +1,5 @@
 /* The thread pool. */
-#include "base/pool.h"
+#include "base/threads.h"
 
 #include <pthread.h>
 #include <sched.h>

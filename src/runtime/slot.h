@@ -1,6 +1,6 @@
 /* A tensor while a model runs. */
-#ifndef NNPORT_RUNTIME_VALUE_H
-#define NNPORT_RUNTIME_VALUE_H
+#ifndef NNPORT_RUNTIME_SLOT_H
+#define NNPORT_RUNTIME_SLOT_H
 
 #include "base/alloc.h"
 #include "graph/tensor.h"
@@ -21,7 +21,7 @@ typedef struct {
     uint32_t limit; /* of a client's output: the bytes that can be delivered. 0 for other values. */
     void *data;
     size_t capacity;
-} value;
+} slot;
 
 static inline layout layout_of(const nnport_operand *o) {
     return (layout){o->shape, o->scale, o->zero_point, o->lifetime == NNPORT_OMITTED};
@@ -46,26 +46,26 @@ static inline void shape_refine(nnport_shape *shape, const nnport_shape *other) 
         if (shape->dim[i] == NNPORT_UNKNOWN) shape->dim[i] = other->dim[i];
 }
 
-static inline void value_free(value *v) {
+static inline void slot_free(slot *v) {
     if (v->owned) free(v->data);
 }
 
 /* Moves to a buffer of its own, if the present one is too small. The contents are lost. */
-static inline int value_reserve(value *v, size_t length, nnport_status *st) {
+static inline int slot_reserve(slot *v, size_t length, nnport_status *st) {
     if (length <= v->capacity) return 0;
     /* A buffer that has to grow once, in a loop say, is likely to again. */
     const size_t capacity = v->owned ? MAX(length, v->capacity + v->capacity / 2) : length;
     void *data = nnport_alloc_aligned(capacity);
     if (!data) return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a tensor of %zu bytes", length);
-    value_free(v);
+    slot_free(v);
     v->owned = true;
     v->data = data;
     v->capacity = capacity;
     return 0;
 }
 
-static inline int value_store(value *v, const void *data, size_t length, nnport_status *st) {
-    TRY(value_reserve(v, length, st));
+static inline int slot_store(slot *v, const void *data, size_t length, nnport_status *st) {
+    TRY(slot_reserve(v, length, st));
     if (length) memcpy(v->data, data, length);
     return 0;
 }

@@ -11,7 +11,7 @@ import pytest
 
 import nnport
 from nnport import native
-from tests.package.test_model import A, unary
+from tests.python.test_model import A, unary
 from tests.tflite.cases import NONE, f32, i32
 from tests.tflite.cases_state import accumulate, loop, start_variables
 from tests.tflite.writer import File, const

@@ -1,0 +1,93 @@
+/* What an importer makes of a model's file, whatever its format. Failures are reported as the last error. */
+#ifndef NNPORT_IMPORT_IMPORT_H
+#define NNPORT_IMPORT_IMPORT_H
+
+#include <nnport/module.h>
+
+#include "base/shape.h"
+#include "builder/constants.h"
+#include "graph/builder.h"
+
+/* A tensor that a session keeps from run to run. All of a module's signatures know it by one of these. */
+typedef struct {
+    uint32_t number;   /* counted from 0 */
+    bool follows_seed; /* it is an int64 position in a random stream, whose start the session's seed chooses */
+    /* What it holds at first, if it has this length. Otherwise it holds real zeros. */
+    void *initial;
+    size_t initial_length;
+    char name[];
+} module_variable;
+
+/* A file, and what lasts from one import of it to the next. */
+typedef struct {
+    char *name; /* for messages */
+    lasting_constants constants;
+    bool keeps_narrow; /* every device can read through the operations that widen weights */
+    char **signatures;
+    uint32_t signature_count, variable_count;
+    void *variables; /* a tree, by name */
+} model_source;
+
+/* A signature's inputs and outputs as the file declares them, without data. */
+typedef struct {
+    uint32_t entry; /* where the file has its graph */
+    uint32_t input_count, output_count;
+    nnport_signature_tensor *tensors; /* inputs, then outputs */
+    char **label_files;               /* for each of those, once its metadata has been read */
+} signature_ends;
+
+/* What a variable holds. */
+typedef struct {
+    int32_t type;
+    float scale;
+    int32_t zero_point;
+    nnport_shape shape;
+} variable_form;
+
+static inline bool is_same_form(const variable_form *a, const variable_form *b) {
+    return a->type == b->type && a->scale == b->scale && a->zero_point == b->zero_point && shape_equal(&a->shape, &b->shape);
+}
+
+/* A variable's part in a graph. */
+typedef struct {
+    const module_variable *variable;
+    variable_form before; /* which the graph was made for, if it reads the variable */
+    nnport_shape after;
+    bool read, written;
+    bool suits_unset; /* `before` is the form of its initial value */
+} variable_use;
+
+/* The graph's inputs are the signature's that are not empty, and then the variables that it reads. Its outputs are
+ * likewise followed by the variables that it writes. */
+typedef struct {
+    nnport_builder *graph; /* NULL if there is nothing to compute */
+    nnport_shape *output_shapes;
+    variable_use *uses;
+    uint32_t use_count;
+    bool guessed_variable; /* one that another signature may yet give a value */
+} imported;
+
+typedef struct {
+    const signature_ends *ends;
+    const nnport_signature_tensor *inputs; /* with the shapes to import for */
+    /* The form of the variable with this number in the session that asks, or NULL if it has no value yet. */
+    const variable_form *(*form_of)(const void *session, uint32_t number);
+    const void *session;
+} import_request;
+
+/* Each leaves its result safe to free, whether or not it fails. */
+int nnport_tflite_read_signatures(model_source *source);
+/* `signature` is NULL for the main graph. */
+int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends);
+int nnport_tflite_import(model_source *source, const import_request *request, imported *result);
+/* Adds to `result` what the file says about one of the tensors. */
+int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor, nnport_tensor_metadata *result);
+
+/* Finds or adds one. */
+module_variable *nnport_module_variable(scope *s, model_source *source, const char *name);
+
+void nnport_source_free(model_source *source);
+void nnport_ends_free(signature_ends *ends);
+void nnport_imported_free(imported *result);
+
+#endif

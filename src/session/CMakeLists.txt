@@ -1,0 +1,1 @@
+nnport_layer(nnport_session nnport_import nnport_runtime)

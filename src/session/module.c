@@ -1,0 +1,130 @@
+#include "session/module.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static int system_error(const char *name) {
+    const int code = errno == ENOMEM                      ? ANEURALNETWORKS_OUT_OF_MEMORY
+                     : errno == EMFILE || errno == ENFILE ? ANEURALNETWORKS_OP_FAILED
+                                                          : ANEURALNETWORKS_BAD_DATA;
+    return nnport_report_failure(code, "%s: %s", name, strerror(errno));
+}
+
+/* Sealed, so that runs may read it in place. -1 on failure. */
+static int file_of_bytes(const char *bytes, size_t length) {
+    const int fd = memfd_create("nnport-model", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) return -1;
+    size_t done = 0;
+    for (ssize_t written; done < length && (written = write(fd, bytes + done, length - done)) > 0;) done += (size_t)written;
+    if (done == length && !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK)) return fd;
+    const int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+static int map_file(nnport_module *m, int fd) {
+    struct stat about;
+    if (fstat(fd, &about)) return system_error(m->source.name);
+    if (!S_ISREG(about.st_mode) || !about.st_size) {
+        const char *found = S_ISDIR(about.st_mode) ? "a folder" : S_ISREG(about.st_mode) ? "an empty file" : "a pipe or device";
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: expected a .tflite file, found %s", m->source.name, found);
+    }
+    nnport_status st;
+    st.code = nnport_memory_from_file(fd, &m->file, &st);
+    if (st.code) return module_failure(m, &st);
+    m->source.constants.file = m->file->pool;
+    return 0;
+}
+
+static int read_file(nnport_module *m, const char *path, const void *bytes, size_t length) {
+    /* Opening a pipe must not wait for a writer. */
+    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : file_of_bytes(bytes, length);
+    if (fd < 0) return system_error(m->source.name);
+    const int code = map_file(m, fd);
+    close(fd);
+    TRY(code);
+    TRY(nnport_module_begin_reading(m));
+    return nnport_module_end_reading(m, nnport_tflite_read_signatures(&m->source));
+}
+
+int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device, uint32_t threads, nnport_module **out) {
+    nnport_module *m = calloc(1, sizeof *m);
+    if (m) {
+        m->references = 1;
+        m->devices = device ? (device_set)1 << (device - nnport_device_at(0)) : 0;
+        m->threads = threads;
+        m->stores = nnport_stores_create();
+        m->source.name = strdup(path ? path : "the model");
+        m->source.keeps_narrow = device ? device->built_in : nnport_devices_all() == nnport_devices_built_in();
+    }
+    const int code = m && m->stores && m->source.name ? read_file(m, path, bytes, length)
+                                                      : nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a module");
+    if (code)
+        nnport_module_release(m);
+    else
+        *out = m;
+    return code;
+}
+
+static void free_entry_point(entry_point *e) {
+    for (variant *v = e->variants, *next; v; v = next) {
+        next = v->next;
+        nnport_variant_release(v);
+    }
+    nnport_ends_free(&e->ends);
+    free(e->name);
+    free(e);
+}
+
+void nnport_module_release(nnport_module *m) {
+    if (!m || !ref_drop(&m->references)) return;
+    for (entry_point *e = m->entry_points, *next; e; e = next) {
+        next = e->next;
+        free_entry_point(e);
+    }
+    nnport_stores_release(m->stores);
+    nnport_source_free(&m->source);
+    nnport_memory_release(m->file);
+    free(m);
+}
+
+int nnport_module_begin_reading(nnport_module *m) {
+    nnport_status st;
+    return nnport_guard_begin(m->file->guard, &st) ? module_failure(m, &st) : 0;
+}
+
+int nnport_module_end_reading(nnport_module *m, int code) {
+    /* The pages that were read come back when they are next used. */
+    madvise((void *)m->file->pool.data, m->file->pool.length, MADV_DONTNEED);
+    nnport_status st;
+    return nnport_guard_end(m->file->guard, 0, &st) ? module_failure(m, &st) : code;
+}
+
+static int add_entry_point(nnport_module *m, const char *name, entry_point **out) {
+    entry_point *e = calloc(1, sizeof *e);
+    if (!e || (name && !(e->name = strdup(name)))) {
+        free(e);
+        return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
+    }
+    int code = nnport_module_begin_reading(m);
+    if (!code) code = nnport_module_end_reading(m, nnport_tflite_read_ends(&m->source, name, &e->ends));
+    if (code) {
+        free_entry_point(e);
+        return code;
+    }
+    e->next = m->entry_points;
+    *out = m->entry_points = e;
+    return 0;
+}
+
+int nnport_module_entry_point(nnport_module *m, const char *name, entry_point **out) {
+    take_turn(&m->turn);
+    entry_point *e = m->entry_points;
+    while (e && (name && e->name ? strcmp(name, e->name) != 0 : name != e->name)) e = e->next;
+    *out = e;
+    const int code = e ? 0 : add_entry_point(m, name, out);
+    end_turn(&m->turn);
+    return code;
+}

@@ -1,0 +1,146 @@
+/* One run of a signature: its ends and its variables are bound to one reusable execution. */
+#include "session/session.h"
+
+static const char *file_of(const nnport_signature *s) { return s->session->module->source.name; }
+
+/* The input binding that an output binding may share its memory with, or NONE. */
+static uint32_t tie_of(const nnport_signature *s, uint32_t output) {
+    return nnport_partition_tie(s->variant->compilation->partition, output - s->execution->input_count);
+}
+
+static size_t room_of(const nnport_signature *s, uint32_t i) { return s->ends[i].open ? s->ends[i].own.capacity : s->tensors[i].length; }
+
+static bool overlap(const nnport_signature *s, uint32_t a, uint32_t b) {
+    const uintptr_t first = (uintptr_t)s->ends[a].given, second = (uintptr_t)s->ends[b].given;
+    return room_of(s, a) && room_of(s, b) && first < second + room_of(s, b) && second < first + room_of(s, a);
+}
+
+/* An output that lies over an input is computed elsewhere, and copied at the end. */
+static int choose_placing(const nnport_signature *s, uint32_t output, placing *how) {
+    const end *e = &s->ends[output];
+    *how = e->open ? BOUND_GROWING : BOUND_DIRECTLY;
+    for (uint32_t i = 0; i < output; i++) {
+        if (!overlap(s, i, output)) continue;
+        if (i >= input_count_of(s))
+            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: the outputs \"%.80s\" and \"%.80s\" overlap", file_of(s),
+                                         s->tensors[i].name, s->tensors[output].name);
+        if (s->ends[i].given != e->given || tie_of(s, e->binding) != s->ends[i].binding) *how |= BOUND_THROUGH_COPY;
+    }
+    return 0;
+}
+
+static int bind_ends(nnport_signature *s, const void *const *inputs, void *const *outputs) {
+    bool foreign = false;
+    for (uint32_t i = 0; i < end_count_of(s); i++) {
+        const bool is_input = i < input_count_of(s);
+        const void *given = is_input ? (inputs ? inputs[i] : NULL) : outputs ? outputs[i - input_count_of(s)] : NULL;
+        foreign |= given != NULL;
+        if (!given) given = s->tensors[i].data;
+        s->bound &= given == s->ends[i].given;
+        s->ends[i].given = given;
+    }
+    for (uint32_t i = 0; i < end_count_of(s) && !s->bound; i++) {
+        const end *e = &s->ends[i];
+        placing how = e->open ? BOUND_GROWING : BOUND_DIRECTLY;
+        nnport_status st;
+        if (e->binding == NONE) continue;
+        if (foreign && i >= input_count_of(s)) TRY(choose_placing(s, i, &how));
+        if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, room_of(s, i), how, &st))
+            return module_failure(s->session->module, &st);
+    }
+    s->bound = true;
+    return 0;
+}
+
+/* Steps through the variables of the variant, with their bindings. */
+typedef struct {
+    const variable_use *use, *end;
+    uint32_t input, output;
+} variable_walk;
+
+static variable_walk walk_variables(const nnport_signature *s) {
+    const imported *made = &s->variant->made;
+    return (variable_walk){made->uses, made->uses + made->use_count, s->first_variable[0], s->first_variable[1]};
+}
+
+static void next_variable(variable_walk *w) {
+    w->input += w->use->read;
+    w->output += w->use->written;
+    w->use++;
+}
+
+static bool is_in_place(const nnport_signature *s, const variable_walk *w) {
+    return w->use->read && w->use->written && tie_of(s, w->output) == w->input;
+}
+
+static int bind_variables(nnport_signature *s) {
+    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w)) {
+        const bool in_place = is_in_place(s, &w);
+        TRY(nnport_session_ready(s->session, w.use, in_place));
+        const held_variable *held = &s->session->variables[w.use->variable->number];
+        const buffer *written = in_place ? &held->now : &held->next;
+        nnport_status st;
+        if ((w.use->read && nnport_execution_rebind(s->execution, w.input, held->now.data, held->now.capacity, BOUND_DIRECTLY, &st)) ||
+            (w.use->written && nnport_execution_rebind(s->execution, w.output, written->data, written->capacity, BOUND_DIRECTLY, &st)))
+            return module_failure(s->session->module, &st);
+    }
+    return 0;
+}
+
+/* Takes the outputs whose shapes depend on data. One that did not fit is in the execution's own memory. */
+static int collect_open_outputs(nnport_signature *s) {
+    for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
+        if (!s->ends[i].open) continue;
+        const slot *result = &s->execution->bindings[s->ends[i].binding].slot;
+        const size_t room = s->ends[i].own.capacity;
+        TRY(nnport_signature_set_shape(s, i, &result->layout.shape));
+        if (s->tensors[i].length <= room) continue;
+        memcpy(s->tensors[i].data, result->data, s->tensors[i].length);
+        s->bound = false;
+    }
+    return 0;
+}
+
+static int compute(nnport_signature *s) {
+    rt_execution *e = s->execution;
+    e->timeout_ns = s->time_limit_ns;
+    e->profiler = s->profiler;
+    e->profiler_user = s->profiler_user;
+    nnport_status st;
+    st.code = nnport_execution_compute(e, &st);
+    const bool late = st.code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT || st.code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
+    if (late && s->time_limit_ns && !s->interrupted)
+        return nnport_report_failure(ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "%s: the run has passed its time limit of %g s",
+                                     file_of(s), 1e-9 * (double)s->time_limit_ns);
+    if (st.code) return module_failure(s->session->module, &st);
+    const int code = collect_open_outputs(s);
+    if (code) nnport_undo(&e->undo);
+    return code;
+}
+
+/* The caller has made room for the lengths that it knew. */
+static int check_given_outputs(nnport_signature *s, void *const *outputs) {
+    const variant *before = s->variant;
+    TRY(nnport_signature_update(s));
+    for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
+        if (!outputs[i - input_count_of(s)]) continue;
+        if (s->ends[i].open)
+            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: the shape of \"%.80s\" depends on data, so it cannot be given a buffer",
+                                         file_of(s), s->tensors[i].name);
+        if (s->variant != before)
+            return nnport_report_failure(ANEURALNETWORKS_BAD_STATE, "%s: the shapes have changed: prepare before giving outputs", file_of(s));
+    }
+    return 0;
+}
+
+int nnport_signature_execute(nnport_signature *s, const void *const *inputs, void *const *outputs) {
+    atomic_store_explicit(&s->interrupted, false, memory_order_relaxed);
+    TRY(outputs ? check_given_outputs(s, outputs) : nnport_signature_update(s));
+    if (!s->execution) return 0;
+    TRY(bind_ends(s, inputs, outputs));
+    TRY(bind_variables(s));
+    TRY(compute(s));
+    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w))
+        nnport_session_commit(s->session, w.use, is_in_place(s, &w));
+    return 0;
+}

@@ -1,0 +1,94 @@
+/* A signature is imported and compiled for the shapes in hand, so that all of its shape arithmetic folds away and drivers
+ * see static graphs. That is cheap, as the weights are in the stores, and recent variants are kept. */
+#include "session/module.h"
+
+bool nnport_variant_suits(const variant *v, const import_request *request) {
+    for (uint32_t i = 0; i < request->ends->input_count; i++)
+        if (!shape_equal(&v->input_shapes[i], &request->inputs[i].shape)) return false;
+    for (const variable_use *use = v->made.uses; use < v->made.uses + v->made.use_count; use++) {
+        const variable_form *held = request->form_of(request->session, use->variable->number);
+        if (use->read && !(held ? is_same_form(held, &use->before) : use->suits_unset)) return false;
+    }
+    return true;
+}
+
+void nnport_variant_release(variant *v) {
+    if (!v || !ref_drop(&v->references)) return;
+    nnport_compilation_release(v->compilation);
+    nnport_imported_free(&v->made);
+    free(v);
+}
+
+static int compile(nnport_module *m, variant *v, nnport_status *st) {
+    rt_model *model;
+    TRY(nnport_model_adopt(v->made.graph, m->file, &model, st));
+    v->made.graph = NULL;
+    const int code = nnport_compilation_create(model, m->devices, m->stores, &v->compilation, st);
+    nnport_model_release(model);
+    TRY(code);
+    v->compilation->threads = m->threads;
+    v->compilation->options.updates_in_place = true;
+    TRY(nnport_compilation_finish(v->compilation, st));
+    /* A plug-in may hold the weights once for each variant. */
+    const partition *p = v->compilation->partition;
+    v->footprint += p->uses_plug_in ? plan_budget(model->graph->operation_count) : nnport_partition_footprint(p);
+    return 0;
+}
+
+static int import_and_compile(nnport_module *m, const import_request *request, variant *v) {
+    TRY(nnport_tflite_import(&m->source, request, &v->made));
+    nnport_status st;
+    st.code = v->made.graph ? compile(m, v, &st) : 0;
+    return st.code ? module_failure(m, &st) : 0;
+}
+
+static int make_variant(nnport_module *m, const import_request *request, variant **out, bool *guessed) {
+    const uint32_t count = request->ends->input_count;
+    const size_t size = sizeof(variant) + count * sizeof(nnport_shape);
+    variant *v = calloc(1, size);
+    if (!v) return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for a graph", m->source.name);
+    v->references = 1;
+    v->footprint = size;
+    for (uint32_t i = 0; i < count; i++) v->input_shapes[i] = request->inputs[i].shape;
+    int code = nnport_module_begin_reading(m);
+    if (!code) code = nnport_module_end_reading(m, import_and_compile(m, request, v));
+    *guessed = v->made.guessed_variable;
+    if (code)
+        nnport_variant_release(v);
+    else
+        *out = v;
+    return code;
+}
+
+/* Keeps the most recent, and as many more as fit the budget. */
+static void forget_old(entry_point *e) {
+    const rt_compilation *c = e->variants->compilation;
+    const size_t budget = plan_budget(c ? c->model->graph->operation_count : 0);
+    size_t total = 0;
+    variant **link = &e->variants->next;
+    for (int kept = 1; *link && kept < MOST_PLANS && (total += (*link)->footprint) <= budget; kept++) link = &(*link)->next;
+    variant *old = *link;
+    *link = NULL;
+    for (variant *next; old; old = next) {
+        next = old->next;
+        nnport_variant_release(old);
+    }
+}
+
+int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *request, variant **out, bool *guessed) {
+    take_turn(&m->turn);
+    variant **link = &e->variants;
+    while (*link && !nnport_variant_suits(*link, request)) link = &(*link)->next;
+    variant *v = *link;
+    const bool known = v;
+    const int code = known ? 0 : make_variant(m, request, &v, guessed);
+    if (!code) {
+        if (known) *link = v->next;
+        v->next = e->variants;
+        e->variants = *out = v;
+        ref_take(&v->references);
+        if (!known) forget_old(e);
+    }
+    end_turn(&m->turn);
+    return code;
+}
