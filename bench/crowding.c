@@ -1,7 +1,9 @@
-/* crowding MODEL...: throughput where there are more threads than cores, against that of single threads.
+/* crowding MODEL...: throughput where there are more threads than cores, against that of single
+ * threads.
  *
- * Each scene is played in turns, with one thread per process and with several. The figure is the time of a run with
- * several over that with one, so below 1 is a gain. Exits with 1 if any is over 1.5. */
+ * Each scene is played in turns, with one thread per process and with several. The figure is the
+ * time of a run with several over that with one, so below 1 is a gain. Exits with 1 if any is
+ * over 1.5. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -25,8 +27,9 @@ typedef struct {
 } scene;
 
 static const scene scenes[] = {
-    {"alone", 1, 0, 0},     {"1 spinner", 1, 1, 0}, {"8 spinners", 1, 8, 0},  {"2 clients", 2, 0, 0},
-    {"8 clients", 8, 0, 0}, {"8 threads", 1, 0, 8}, {"64 threads", 1, 0, 64},
+    {"alone", 1, 0, 0},       {"1 spinner", 1, 1, 0}, {"8 spinners", 1, 8, 0},
+    {"2 clients", 2, 0, 0},   {"8 clients", 8, 0, 0}, {"8 threads", 1, 0, 8},
+    {"64 threads", 1, 0, 64},
 };
 
 static struct {
@@ -36,7 +39,8 @@ static struct {
 
 static void be_client(const char *model, uint32_t threads) {
     nnport_runner *runner;
-    int rc = nnport_runner_open(model, &(nnport_runner_options){sizeof(nnport_runner_options), threads}, &runner);
+    int rc = nnport_runner_open(
+        model, &(nnport_runner_options){sizeof(nnport_runner_options), threads}, &runner);
     if (!rc) rc = nnport_runner_run(runner);
     shared->ready++;
     while (!rc) rc = nnport_runner_run(runner), shared->runs++;
@@ -68,10 +72,12 @@ static double runs_per_second(const scene *s, const char *model, uint32_t thread
     const double rate = (double)(shared->runs - before) * 1e9 / (double)(now_ns() - start);
     for (int i = 0, status = 0; i < count; i++) {
         kill(children[i], SIGKILL);
-        if (waitpid(children[i], &status, 0) < 0 || !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+        if (waitpid(children[i], &status, 0) < 0 || !WIFSIGNALED(status) ||
+            WTERMSIG(status) != SIGKILL)
             shared->failed = 1;
     }
-    if (count < s->clients + s->spinners) fputs("crowding: cannot start a process\n", stderr), exit(1);
+    if (count < s->clients + s->spinners)
+        fputs("crowding: cannot start a process\n", stderr), exit(1);
     if (shared->failed) fputs("crowding: a client failed\n", stderr), exit(1);
     return rate;
 }
@@ -86,9 +92,10 @@ int main(int argc, char **argv) {
         for (const scene *s = scenes; s < scenes + COUNT_OF(scenes); s++) {
             double one = 0, several = 0;
             for (int turn = 0; turn < TURNS; turn++)
-                one += runs_per_second(s, argv[m], 1), several += runs_per_second(s, argv[m], s->threads);
-            printf("  %-12s %8.1f and %8.1f runs a second: %.2f\n", s->name, one / TURNS, several / TURNS,
-                   one / several);
+                one += runs_per_second(s, argv[m], 1),
+                    several += runs_per_second(s, argv[m], s->threads);
+            printf("  %-12s %8.1f and %8.1f runs a second: %.2f\n", s->name, one / TURNS,
+                   several / TURNS, one / several);
             fflush(stdout);
             missed |= one > 1.5 * several;
         }

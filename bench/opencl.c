@@ -1,8 +1,9 @@
-/* opencl [MODEL.tflite]...: races nnport-opencl's float32 matrix product against CLBlast's on the same device, and
- * times each model there.
+/* opencl [MODEL.tflite]...: races nnport-opencl's float32 matrix product against CLBlast's on the
+ * same device, and times each model there.
  *
- * A time is the median of whole calls, from queueing to the end of the wait, with the matrices already on the device.
- * CLBlast gets the faster of its two layouts for the second matrix. The exit status is 1 if the products differ. */
+ * A time is the median of whole calls, from queueing to the end of the wait, with the matrices
+ * already on the device. CLBlast gets the faster of its two layouts for the second matrix. The exit
+ * status is 1 if the products differ. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <clblast_c.h>
 #include <nnport/nnport.h>
@@ -43,7 +44,8 @@ static double median_ms(void (*run)(void *), void *job) {
     double times[MOST_RUNS];
     size_t count = 0;
     run(job);
-    for (const uint64_t end = now_ns() + RUNS_NS; count < LEAST_RUNS || (count < MOST_RUNS && now_ns() < end);) {
+    for (const uint64_t end = now_ns() + RUNS_NS;
+         count < LEAST_RUNS || (count < MOST_RUNS && now_ns() < end);) {
         const uint64_t start = now_ns();
         run(job);
         times[count++] = (double)(now_ns() - start) * 1e-6;
@@ -71,7 +73,8 @@ static void open_queue(const char *description) {
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, COUNT_OF(ids), ids, &count)) continue;
         for (cl_uint j = 0; j < MIN(count, COUNT_OF(ids)) && !queue; j++) {
             char name[256];
-            if (clGetDeviceInfo(ids[j], CL_DEVICE_NAME, sizeof name, name, NULL) || !strstr(description, name))
+            if (clGetDeviceInfo(ids[j], CL_DEVICE_NAME, sizeof name, name, NULL) ||
+                !strstr(description, name))
                 continue;
             context = clCreateContext(NULL, 1, &ids[j], NULL, NULL, NULL);
             queue = clCreateCommandQueue(context, ids[j], 0, NULL);
@@ -89,14 +92,16 @@ typedef struct {
 static void run_clblast(void *job) {
     const gemm *g = job;
     const size_t w_step = g->layout == CLBlastTransposeYes ? g->s.depth : g->s.columns;
-    require(!CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, g->layout, g->s.rows, g->s.columns, g->s.depth, 1,
-                          g->x, 0, g->s.depth, g->w, 0, w_step, 0, g->y, 0, g->s.columns, &queue, NULL) &&
+    require(!CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, g->layout, g->s.rows,
+                          g->s.columns, g->s.depth, 1, g->x, 0, g->s.depth, g->w, 0, w_step, 0,
+                          g->y, 0, g->s.columns, &queue, NULL) &&
                 !clFinish(queue),
             "CLBlastSgemm failed");
 }
 
 static cl_mem upload(float *values, size_t count) {
-    cl_mem memory = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, count * sizeof *values, values, NULL);
+    cl_mem memory =
+        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, count * sizeof *values, values, NULL);
     require(memory, "clCreateBuffer failed");
     return memory;
 }
@@ -107,7 +112,8 @@ static double time_clblast(sizes s, float *x, float *w, float *y) {
     const double plain = median_ms(run_clblast, &g);
     g.layout = CLBlastTransposeYes;
     const double transposed = median_ms(run_clblast, &g);
-    require(!clEnqueueReadBuffer(queue, g.y, CL_TRUE, 0, s.rows * s.columns * sizeof *y, y, 0, NULL, NULL),
+    require(!clEnqueueReadBuffer(queue, g.y, CL_TRUE, 0, s.rows * s.columns * sizeof *y, y, 0, NULL,
+                                 NULL),
             "clEnqueueReadBuffer failed");
     clReleaseMemObject(g.x), clReleaseMemObject(g.w), clReleaseMemObject(g.y);
     return MIN(plain, transposed);
@@ -125,21 +131,24 @@ static ANeuralNetworksCompilation *compile_product(sizes s, const float *w) {
         check(ANeuralNetworksModel_addOperand(
             model, &(ANeuralNetworksOperandType){ANEURALNETWORKS_TENSOR_FLOAT32, 2, dims[i]}));
     for (int32_t i = 3; i <= 4; i++) {
-        check(ANeuralNetworksModel_addOperand(model, &(ANeuralNetworksOperandType){ANEURALNETWORKS_BOOL}));
+        check(ANeuralNetworksModel_addOperand(model,
+                                              &(ANeuralNetworksOperandType){ANEURALNETWORKS_BOOL}));
         check(ANeuralNetworksModel_setOperandValue(model, i, &(uint8_t){i == 4}, 1));
     }
     check(ANeuralNetworksModel_setOperandValue(model, 1, w, s.columns * s.depth * sizeof *w));
-    check(ANeuralNetworksModel_addOperation(model, ANEURALNETWORKS_BATCH_MATMUL, COUNT_OF(inputs), inputs, 1, &output));
+    check(ANeuralNetworksModel_addOperation(model, ANEURALNETWORKS_BATCH_MATMUL, COUNT_OF(inputs),
+                                            inputs, 1, &output));
     check(ANeuralNetworksModel_identifyInputsAndOutputs(model, 1, inputs, 1, &output));
     check(ANeuralNetworksModel_finish(model));
-    check(
-        ANeuralNetworksCompilation_createForDevices(model, (const ANeuralNetworksDevice *[]){device}, 1, &compilation));
+    check(ANeuralNetworksCompilation_createForDevices(
+        model, (const ANeuralNetworksDevice *[]){device}, 1, &compilation));
     check(ANeuralNetworksCompilation_finish(compilation));
     ANeuralNetworksModel_free(model);
     return compilation;
 }
 
-static ANeuralNetworksMemory *device_memory(const ANeuralNetworksCompilation *compilation, bool is_input) {
+static ANeuralNetworksMemory *device_memory(const ANeuralNetworksCompilation *compilation,
+                                            bool is_input) {
     ANeuralNetworksMemoryDesc *description;
     ANeuralNetworksMemory *memory;
     check(ANeuralNetworksMemoryDesc_create(&description));
@@ -156,10 +165,14 @@ static void exchange(ANeuralNetworksMemory *memory, float *values, size_t count,
     const size_t length = count * sizeof *values;
     FILE *file = tmpfile();
     ANeuralNetworksMemory *mapped;
-    require(file && fwrite(values, length, 1, file) && !fflush(file), "cannot write a temporary file");
-    check(ANeuralNetworksMemory_createFromFd(length, PROT_READ | PROT_WRITE, fileno(file), 0, &mapped));
-    check(to_device ? ANeuralNetworksMemory_copy(mapped, memory) : ANeuralNetworksMemory_copy(memory, mapped));
-    require(pread(fileno(file), values, length, 0) == (ssize_t)length, "cannot read a temporary file");
+    require(file && fwrite(values, length, 1, file) && !fflush(file),
+            "cannot write a temporary file");
+    check(ANeuralNetworksMemory_createFromFd(length, PROT_READ | PROT_WRITE, fileno(file), 0,
+                                             &mapped));
+    check(to_device ? ANeuralNetworksMemory_copy(mapped, memory)
+                    : ANeuralNetworksMemory_copy(memory, mapped));
+    require(pread(fileno(file), values, length, 0) == (ssize_t)length,
+            "cannot read a temporary file");
     ANeuralNetworksMemory_free(mapped);
     fclose(file);
 }
@@ -168,7 +181,8 @@ static void run_execution(void *execution) { check(ANeuralNetworksExecution_comp
 
 static double time_nnport(sizes s, float *x, float *w, float *y) {
     ANeuralNetworksCompilation *compilation = compile_product(s, w);
-    ANeuralNetworksMemory *input = device_memory(compilation, true), *output = device_memory(compilation, false);
+    ANeuralNetworksMemory *input = device_memory(compilation, true),
+                          *output = device_memory(compilation, false);
     ANeuralNetworksExecution *execution;
     exchange(input, x, s.rows * s.depth, true);
     check(ANeuralNetworksExecution_create(compilation, &execution));
@@ -193,8 +207,9 @@ static bool race(sizes s) {
     const double operations = 2e-6 * (double)outputs * s.depth;
     bool same = true;
     for (size_t i = 0; i < outputs; i++) same &= ours[i] == theirs[i];
-    printf("| %u x %u x %u | %.1f | %.1f | %.2f%s |\n", s.rows, s.columns, s.depth, operations / nnport,
-           operations / clblast, clblast / nnport, same ? "" : ", but the results differ");
+    printf("| %u x %u x %u | %.1f | %.1f | %.2f%s |\n", s.rows, s.columns, s.depth,
+           operations / nnport, operations / clblast, clblast / nnport,
+           same ? "" : ", but the results differ");
     free(x), free(w), free(ours), free(theirs);
     return same;
 }
@@ -205,8 +220,9 @@ static void run_model(void *runner) { check(nnport_runner_run(runner)); }
 static void time_model(const char *path) {
     nnport_runner *runner;
     const uint64_t start = now_ns();
-    check(nnport_runner_open(path, &(nnport_runner_options){sizeof(nnport_runner_options), .device = "nnport-opencl"},
-                             &runner));
+    check(nnport_runner_open(
+        path, &(nnport_runner_options){sizeof(nnport_runner_options), .device = "nnport-opencl"},
+        &runner));
     const double opening = (double)(now_ns() - start) * 1e-6;
     printf("| %s | %.0f | %.2f |\n", basename(path), opening, median_ms(run_model, runner));
     nnport_runner_close(runner);
@@ -219,7 +235,8 @@ int main(int count, char **arguments) {
     check(nnport_device_get_info(device, &info));
     open_queue(info->description);
     printf("%s\n%s\n\n", info->description, info->version);
-    puts("| Rows x columns x depth | nnport, GFLOP/s | CLBlast, GFLOP/s | Ratio |\n|---|---|---|---|");
+    puts("| Rows x columns x depth | nnport, GFLOP/s | CLBlast, GFLOP/s | Ratio "
+         "|\n|---|---|---|---|");
     bool same = true;
     for (size_t i = 0; i < COUNT_OF(products); i++) same &= race(products[i]);
     if (count > 1) puts("\n| Model | Opening, ms | Run, ms |\n|---|---|---|");

@@ -1,8 +1,10 @@
-/* What each way to compute costs on a one-element ADD, beside a futex round trip between two threads. The
- * isolated rows run the example plug-in in a helper process, and count its whole compute as overhead.
+/* What each way to compute costs on a one-element ADD, beside a futex round trip between two
+ * threads. The isolated rows run the example plug-in in a helper process, and count its whole
+ * compute as overhead.
  *
- * Every figure is the median over batches of the time per compute. The batches of all rows are interleaved, so that a
- * noisy moment weighs on each alike. The exit status is 1 if a row misses its target. */
+ * Every figure is the median over batches of the time per compute. The batches of all rows are
+ * interleaved, so that a noisy moment weighs on each alike. The exit status is 1 if a row misses
+ * its target. */
 #include <nnport/nnport.h>
 #include <poll.h>
 #include <pthread.h>
@@ -41,15 +43,19 @@ static ANeuralNetworksExecution *bound_execution(ANeuralNetworksCompilation *com
 
 /* A NULL device means any. */
 static void compile_add(const ANeuralNetworksDevice *device, subject *s) {
-    const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 1, (const uint32_t[]){1}};
-    const ANeuralNetworksOperandType *types[] = {&tensor, &tensor, &(ANeuralNetworksOperandType){ANEURALNETWORKS_INT32},
-                                                 &tensor};
+    const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 1,
+                                               (const uint32_t[]){1}};
+    const ANeuralNetworksOperandType *types[] = {
+        &tensor, &tensor, &(ANeuralNetworksOperandType){ANEURALNETWORKS_INT32}, &tensor};
     const uint32_t operands[] = {0, 1, 2, 3};
     ANeuralNetworksModel *model;
     check(ANeuralNetworksModel_create(&model));
-    for (size_t i = 0; i < COUNT_OF(types); i++) check(ANeuralNetworksModel_addOperand(model, types[i]));
-    check(ANeuralNetworksModel_setOperandValue(model, 2, &(int32_t){ANEURALNETWORKS_FUSED_NONE}, sizeof(int32_t)));
-    check(ANeuralNetworksModel_addOperation(model, ANEURALNETWORKS_ADD, 3, operands, 1, operands + 3));
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        check(ANeuralNetworksModel_addOperand(model, types[i]));
+    check(ANeuralNetworksModel_setOperandValue(model, 2, &(int32_t){ANEURALNETWORKS_FUSED_NONE},
+                                               sizeof(int32_t)));
+    check(ANeuralNetworksModel_addOperation(model, ANEURALNETWORKS_ADD, 3, operands, 1,
+                                            operands + 3));
     check(ANeuralNetworksModel_identifyInputsAndOutputs(model, 2, operands, 1, operands + 3));
     check(ANeuralNetworksModel_finish(model));
     check(device ? ANeuralNetworksCompilation_createForDevices(model, &device, 1, &s->compilation)
@@ -83,8 +89,12 @@ static void *echo(void *unused) {
 
 static void round_trip(void) { pass_turn(ECHO_TURN); }
 static void compute_reusable(void) { check(ANeuralNetworksExecution_compute(built_in.reusable)); }
-static void compute_in_burst(void) { check(ANeuralNetworksExecution_burstCompute(built_in.reusable, built_in.burst)); }
-static void compute_isolated(void) { check(ANeuralNetworksExecution_burstCompute(isolated.reusable, isolated.burst)); }
+static void compute_in_burst(void) {
+    check(ANeuralNetworksExecution_burstCompute(built_in.reusable, built_in.burst));
+}
+static void compute_isolated(void) {
+    check(ANeuralNetworksExecution_burstCompute(isolated.reusable, isolated.burst));
+}
 
 static void compute_once(void) {
     ANeuralNetworksExecution *execution = bound_execution(built_in.compilation);
@@ -99,7 +109,8 @@ static void wait_and_free(ANeuralNetworksEvent *event) {
 
 static ANeuralNetworksEvent *start_fenced(void) {
     ANeuralNetworksEvent *event;
-    check(ANeuralNetworksExecution_startComputeWithDependencies(built_in.reusable, NULL, 0, 0, &event));
+    check(ANeuralNetworksExecution_startComputeWithDependencies(built_in.reusable, NULL, 0, 0,
+                                                                &event));
     return event;
 }
 
@@ -111,7 +122,8 @@ static void compute_asynchronously(void) {
 
 static void compute_fenced(void) { wait_and_free(start_fenced()); }
 
-/* A thread in Event_wait may run the job itself. This one cannot, so it pays for the hand-over both ways. */
+/* A thread in Event_wait may run the job itself. This one cannot, so it pays for the
+ * hand-over both ways. */
 static void compute_polled(void) {
     ANeuralNetworksEvent *event = start_fenced();
     struct pollfd fence = {.events = POLLIN};
@@ -165,13 +177,16 @@ int main(void) {
     check(nnport_find_device("example", &example));
     compile_add(example, &isolated);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, echo, NULL)) return fputs("overhead: cannot start a thread\n", stderr), 2;
+    if (pthread_create(&thread, NULL, echo, NULL))
+        return fputs("overhead: cannot start a thread\n", stderr), 2;
     for (int batch = 0; batch < BATCHES; batch++)
-        for (struct row *row = rows; row < rows + COUNT_OF(rows); row++) row->us[batch] = time_batch(row);
+        for (struct row *row = rows; row < rows + COUNT_OF(rows); row++)
+            row->us[batch] = time_batch(row);
 
     const char *device, *why;
     check(nnport_compilation_get_placement(built_in.compilation, 0, &device, &why));
-    printf("One-element ADD on %s, in microseconds\n%-32s%9s%9s%9s\n", device, "", "median", "p90", "target");
+    printf("One-element ADD on %s, in microseconds\n%-32s%9s%9s%9s\n", device, "", "median", "p90",
+           "target");
     bool missed = false;
     double round_trip_us = 0;
     for (struct row *row = rows; row < rows + COUNT_OF(rows); row++) {

@@ -1,8 +1,10 @@
-/* Shows that time and memory grow in step with the work, up to 100,000 operations and a batch of 320.
+/* Shows that time and memory grow in step with the work, up to 100,000 operations and a batch of
+ * 320.
  *
- * Each kind of model is built, compiled, run and freed at three sizes a factor of ten apart, in a process of its own
- * and on a small stack, and its answer is checked. Times are CPU time, so a busy machine changes them little. The exit
- * status is 1 if the last step in size raises any cost more than MOST_GROWTH times. An argument picks one kind. */
+ * Each kind of model is built, compiled, run and freed at three sizes a factor of ten apart, in a
+ * process of its own and on a small stack, and its answer is checked. Times are CPU time, so a busy
+ * machine changes them little. The exit status is 1 if the last step in size raises any cost more
+ * than MOST_GROWTH times. An argument picks one kind. */
 #include <nnport/nnport.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -16,7 +18,8 @@
 
 #include "base/arith.h"
 
-/* Quadratic cost would grow 100 times. Linear cost grows by more than 10 as it leaves the caches. */
+/* Quadratic cost would grow 100 times. Linear cost grows by more than 10 as it
+ * leaves the caches. */
 enum { MOST_GROWTH = 30, STACK_BYTES = 128 << 10, MOST_OPERATIONS = 100000, CHANNELS = 4 };
 enum { BUILD, COMPILE, RUN, FREE, MEGABYTES, COSTS };
 enum { BYTES = ANEURALNETWORKS_TENSOR_QUANT8_ASYMM, FLOATS = ANEURALNETWORKS_TENSOR_FLOAT32 };
@@ -30,7 +33,8 @@ static void check(int result) {
     exit(2);
 }
 
-/* ---- Models. Every element of the input is 0, and every tensor that flows has the input's type. ---- */
+/* ---- Models. Every element of the input is 0, and every tensor that flows has the
+ * input's type. ---- */
 
 typedef struct {
     ANeuralNetworksModel *model;
@@ -39,7 +43,8 @@ typedef struct {
     uint32_t input, zero, one, ones; /* operands: two INT32, and a tensor of one element */
 } draft;
 
-static const float ONE = 1, IDENTITY[CHANNELS][CHANNELS] = {{1}, {0, 1}, {0, 0, 1}, {0, 0, 0, 1}}, ZEROS[CHANNELS];
+static const float ONE = 1, IDENTITY[CHANNELS][CHANNELS] = {{1}, {0, 1}, {0, 0, 1}, {0, 0, 0, 1}},
+                   ZEROS[CHANNELS];
 static uint32_t held[MOST_OPERATIONS], outputs[MOST_OPERATIONS];
 
 static uint32_t operand(draft *d, const ANeuralNetworksOperandType *type) {
@@ -47,7 +52,8 @@ static uint32_t operand(draft *d, const ANeuralNetworksOperandType *type) {
     return d->operand_count++;
 }
 
-static uint32_t constant(draft *d, const ANeuralNetworksOperandType *type, const void *value, size_t length) {
+static uint32_t constant(draft *d, const ANeuralNetworksOperandType *type, const void *value,
+                         size_t length) {
     const uint32_t index = operand(d, type);
     check(ANeuralNetworksModel_setOperandValue(d->model, (int32_t)index, value, length));
     return index;
@@ -63,20 +69,24 @@ static uint32_t apply(draft *d, int32_t code, uint32_t count, const uint32_t *in
     return y;
 }
 
-static uint32_t add(draft *d, uint32_t a, uint32_t b) { return apply(d, ANEURALNETWORKS_ADD, LIST(a, b, d->zero)); }
+static uint32_t add(draft *d, uint32_t a, uint32_t b) {
+    return apply(d, ANEURALNETWORKS_ADD, LIST(a, b, d->zero));
+}
 
 static draft start_model(ANeuralNetworksOperandType type) {
     draft d = {.type = type};
     check(ANeuralNetworksModel_create(&d.model));
     d.input = operand(&d, &type), d.zero = integer(&d, 0), d.one = integer(&d, 1);
     const ANeuralNetworksOperandType single = {type.type, LIST(1), type.scale};
-    d.ones = type.type == BYTES ? constant(&d, &single, "\1", 1) : constant(&d, &single, &ONE, sizeof ONE);
+    d.ones = type.type == BYTES ? constant(&d, &single, "\1", 1)
+                                : constant(&d, &single, &ONE, sizeof ONE);
     return d;
 }
 
 static void finish_model(draft *d, uint32_t last_output) {
     outputs[d->output_count++] = last_output;
-    check(ANeuralNetworksModel_identifyInputsAndOutputs(d->model, 1, &d->input, d->output_count, outputs));
+    check(ANeuralNetworksModel_identifyInputsAndOutputs(d->model, 1, &d->input, d->output_count,
+                                                        outputs));
     check(ANeuralNetworksModel_finish(d->model));
 }
 
@@ -92,22 +102,28 @@ static uint32_t chain(draft *d, uint32_t size) {
 static uint32_t convolutions(draft *d, uint32_t size) {
     uint32_t x = add(d, d->input, d->ones);
     for (uint32_t i = 1; i < size; i++) {
-        const uint32_t weights = constant(d, TYPE(FLOATS, CHANNELS, 1, 1, CHANNELS), IDENTITY, sizeof IDENTITY);
+        const uint32_t weights =
+            constant(d, TYPE(FLOATS, CHANNELS, 1, 1, CHANNELS), IDENTITY, sizeof IDENTITY);
         const uint32_t bias = constant(d, TYPE(FLOATS, CHANNELS), ZEROS, sizeof ZEROS);
-        x = apply(d, ANEURALNETWORKS_CONV_2D, LIST(x, weights, bias, d->one, d->one, d->one, d->zero));
+        x = apply(d, ANEURALNETWORKS_CONV_2D,
+                  LIST(x, weights, bias, d->one, d->one, d->one, d->zero));
     }
     return x;
 }
 
-static uint32_t eight_convolutions(draft *d, uint32_t batch) { return (void)batch, convolutions(d, 9); }
+static uint32_t eight_convolutions(draft *d, uint32_t batch) {
+    return (void)batch, convolutions(d, 9);
+}
 
 /* All read the input, and one operation reads them all. */
 static uint32_t fan(draft *d, uint32_t size) {
     const uint32_t count = size - 2, all = operand(d, TYPE(FLOATS, 0, 0, 0, 0));
     for (uint32_t i = 0; i < count; i++) held[i] = add(d, d->input, d->ones);
     held[count] = d->zero;
-    check(ANeuralNetworksModel_addOperation(d->model, ANEURALNETWORKS_CONCATENATION, count + 1, held, 1, &all));
-    const uint32_t axes = constant(d, TYPE(ANEURALNETWORKS_TENSOR_INT32, 1), &(int32_t){0}, sizeof(int32_t));
+    check(ANeuralNetworksModel_addOperation(d->model, ANEURALNETWORKS_CONCATENATION, count + 1,
+                                            held, 1, &all));
+    const uint32_t axes =
+        constant(d, TYPE(ANEURALNETWORKS_TENSOR_INT32, 1), &(int32_t){0}, sizeof(int32_t));
     return apply(d, ANEURALNETWORKS_MEAN, LIST(all, axes, d->one));
 }
 
@@ -127,7 +143,8 @@ static uint32_t many_outputs(draft *d, uint32_t size) {
 static uint32_t constants(draft *d, uint32_t size) {
     static const float zeros[2][2][CHANNELS];
     uint32_t x = add(d, constant(d, &d->type, zeros, sizeof zeros), d->ones);
-    for (uint32_t i = 2; i < size; i++) x = apply(d, ANEURALNETWORKS_MUL, LIST(x, d->ones, d->zero));
+    for (uint32_t i = 2; i < size; i++)
+        x = apply(d, ANEURALNETWORKS_MUL, LIST(x, d->ones, d->zero));
     return add(d, d->input, x);
 }
 
@@ -140,21 +157,25 @@ static uint32_t branches(draft *d, uint32_t size) {
     check(ANeuralNetworksModel_setOperandValueFromModel(d->model, (int32_t)model, branch.model));
     ANeuralNetworksModel_free(branch.model);
     uint32_t x = d->input;
-    for (uint32_t i = 0; i < size; i++) x = apply(d, ANEURALNETWORKS_IF, LIST(condition, model, model, x));
+    for (uint32_t i = 0; i < size; i++)
+        x = apply(d, ANEURALNETWORKS_IF, LIST(condition, model, model, x));
     return x;
 }
 
-/* The devices take turns, as only the reference has SIN. So do two memories, which makes each constant a new pool. */
+/* The devices take turns, as only the reference has SIN. So do two memories, which makes each
+ * constant a new pool. */
 static uint32_t partitions(draft *d, uint32_t size) {
     ANeuralNetworksMemory *memories[2];
     const int fd = memfd_create("one", 0);
     if (write(fd, &ONE, sizeof ONE) < 0) perror("scaling");
-    for (int i = 0; i < 2; i++) check(ANeuralNetworksMemory_createFromFd(sizeof ONE, PROT_READ, fd, 0, &memories[i]));
+    for (int i = 0; i < 2; i++)
+        check(ANeuralNetworksMemory_createFromFd(sizeof ONE, PROT_READ, fd, 0, &memories[i]));
     close(fd);
     uint32_t x = d->input;
     for (uint32_t i = 0; i < size / 2; i++) {
         const uint32_t one = operand(d, TYPE(FLOATS, 1));
-        check(ANeuralNetworksModel_setOperandValueFromMemory(d->model, (int32_t)one, memories[i % 2], 0, sizeof ONE));
+        check(ANeuralNetworksModel_setOperandValueFromMemory(d->model, (int32_t)one,
+                                                             memories[i % 2], 0, sizeof ONE));
         x = apply(d, ANEURALNETWORKS_MAXIMUM, LIST(apply(d, ANEURALNETWORKS_SIN, LIST(x)), one));
     }
     for (int i = 0; i < 2; i++) ANeuralNetworksMemory_free(memories[i]);
@@ -202,8 +223,8 @@ static ANeuralNetworksCompilation *compile(ANeuralNetworksModel *model, const ch
     ANeuralNetworksCompilation *compilation;
     ANeuralNetworksDevice *device;
     if (name) check(nnport_find_device(name, &device));
-    check(name ? ANeuralNetworksCompilation_createForDevices(model, (const ANeuralNetworksDevice *[]){device}, 1,
-                                                             &compilation)
+    check(name ? ANeuralNetworksCompilation_createForDevices(
+                     model, (const ANeuralNetworksDevice *[]){device}, 1, &compilation)
                : ANeuralNetworksCompilation_create(model, &compilation));
     check(nnport_compilation_set_threads(compilation, 1));
     check(ANeuralNetworksCompilation_finish(compilation));
@@ -217,11 +238,13 @@ static void run(ANeuralNetworksCompilation *compilation, const draft *d, size_t 
     check(ANeuralNetworksExecution_create(compilation, &execution));
     check(ANeuralNetworksExecution_setInput(execution, 0, NULL, input, length));
     for (uint32_t i = 0; i < d->output_count; i++)
-        check(ANeuralNetworksExecution_setOutput(execution, (int32_t)i, NULL, results + i * length, length));
+        check(ANeuralNetworksExecution_setOutput(execution, (int32_t)i, NULL, results + i * length,
+                                                 length));
     check(ANeuralNetworksExecution_compute(execution));
     ANeuralNetworksExecution_free(execution);
     for (size_t i = 0; i < d->output_count * count; i++) {
-        const float result = d->type.type == BYTES ? (float)results[i] : ((const float *)results)[i];
+        const float result =
+            d->type.type == BYTES ? (float)results[i] : ((const float *)results)[i];
         if (result > 0.9999f && result < 1.0001f) continue;
         fprintf(stderr, "scaling: element %zu is %g, not 1\n", i, result);
         exit(2);
@@ -232,7 +255,8 @@ static void run(ANeuralNetworksCompilation *compilation, const draft *d, size_t 
 static void *measure(void *argument) {
     trial *t = argument;
     const uint32_t batch = t->kind->by_batch ? t->size : 1, side = t->kind->by_batch ? 64 : 2;
-    const ANeuralNetworksOperandType type = {t->kind->type, LIST(batch, side, side, CHANNELS), t->kind->type == BYTES};
+    const ANeuralNetworksOperandType type = {t->kind->type, LIST(batch, side, side, CHANNELS),
+                                             t->kind->type == BYTES};
     lap();
     draft d = start_model(type);
     finish_model(&d, t->kind->build(&d, t->size));
@@ -285,10 +309,13 @@ static bool show_growth(const kind *k, const char *device, trial *shared) {
 }
 
 int main(int argc, char **argv) {
-    trial *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    trial *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) return perror("scaling"), 2;
-    printf("CPU time in milliseconds, peak memory in MB, and the most that any of them grew in the last step\n");
-    printf("%41s%9s%9s%9s%9s%9s%8s\n", "size", "build", "compile", "run", "free", "memory", "growth");
+    printf("CPU time in milliseconds, peak memory in MB, and the most that any of them grew in the "
+           "last step\n");
+    printf("%41s%9s%9s%9s%9s%9s%8s\n", "size", "build", "compile", "run", "free", "memory",
+           "growth");
     bool in_step = true, found = false;
     for (const kind *k = kinds; k < kinds + COUNT_OF(kinds); k++) {
         if (argc > 1 && strcmp(argv[1], k->name)) continue;
@@ -296,6 +323,7 @@ int main(int argc, char **argv) {
         in_step &= show_growth(k, k->both_devices ? NULL : "nnport-cpu", shared);
         if (!k->both_devices) in_step &= show_growth(k, "nnapi-reference", shared);
     }
-    if (!found) return fprintf(stderr, "scaling: there is no kind of model named \"%s\"\n", argv[1]), 2;
+    if (!found)
+        return fprintf(stderr, "scaling: there is no kind of model named \"%s\"\n", argv[1]), 2;
     return !in_step;
 }

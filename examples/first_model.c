@@ -13,7 +13,8 @@ static void check(int result) {
 
 int main(void) {
     enum { INPUT, BIAS, ACTIVATION, OUTPUT }; /* operands are numbered in the order added */
-    const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 1, (const uint32_t[]){4}, 0, 0};
+    const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 1,
+                                               (const uint32_t[]){4}, 0, 0};
     const ANeuralNetworksOperandType scalar = {ANEURALNETWORKS_INT32, 0, NULL, 0, 0};
     const float bias[4] = {10, 20, -30, 40};
     const int32_t relu = ANEURALNETWORKS_FUSED_RELU;

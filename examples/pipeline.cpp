@@ -1,5 +1,5 @@
-// Three executions in a row, queued before their input exists. A descriptor starts the first, as a camera's fence
-// would, and the last gives a descriptor that any event loop can poll.
+// Three executions in a row, queued before their input exists. A descriptor starts the first, as a
+// camera's fence would, and the last gives a descriptor that any event loop can poll.
 #include <nnport/wrapper.hpp>
 
 #include <array>
@@ -18,9 +18,10 @@ static void check(Result result) {
     std::exit(1);
 }
 
-// An execution of one element-wise operation, which can run again and again. It keeps its model alive.
-static Execution makeStage(ANeuralNetworksOperationType operation, const std::array<float, 4> *input,
-                           std::array<float, 4> *output) {
+// An execution of one element-wise operation, which can run again and again. It keeps its model
+// alive.
+static Execution makeStage(ANeuralNetworksOperationType operation,
+                           const std::array<float, 4> *input, std::array<float, 4> *output) {
     const OperandType tensor(Type::TENSOR_FLOAT32, {4});
     Model model;
     const uint32_t in = model.addOperand(&tensor), out = model.addOperand(&tensor);
@@ -60,7 +61,8 @@ int main() {
         check(thirdDone.getSyncFenceFd(&resultFence.fd));
         eventfd_write(frameFence, 1);
         poll(&resultFence, 1, -1);
-        check(thirdDone.wait()); // returns at once; had any stage failed, this would give its reason
+        check(
+            thirdDone.wait()); // returns at once; had any stage failed, this would give its reason
         std::printf("frame %d: %g %g %g %g\n", number, result[0], result[1], result[2], result[3]);
         close(resultFence.fd);
         close(frameFence);

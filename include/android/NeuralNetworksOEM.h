@@ -1,4 +1,5 @@
-/* Vendor codes from before there were extensions. Models may hold them, but no built-in device computes them. */
+/* Vendor codes from before there were extensions. Models may hold them, but no built-in device
+ * computes them. */
 #ifndef ANDROID_NEURAL_NETWORKS_OEM_H
 #define ANDROID_NEURAL_NETWORKS_OEM_H
 

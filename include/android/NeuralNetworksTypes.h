@@ -19,11 +19,12 @@ typedef enum {
     ANEURALNETWORKS_TENSOR_FLOAT16 = 8,      /* IEEE 754 binary16 */
     ANEURALNETWORKS_TENSOR_BOOL8 = 9,        /* one byte each; true unless 0 */
     ANEURALNETWORKS_FLOAT16 = 10,
-    ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL = 11, /* int8_t, with a scale for each slice of one dimension */
-    ANEURALNETWORKS_TENSOR_QUANT16_ASYMM = 12,           /* uint16_t */
-    ANEURALNETWORKS_TENSOR_QUANT8_SYMM = 13,             /* int8_t, zeroPoint 0 */
-    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED = 14,     /* int8_t */
-    ANEURALNETWORKS_MODEL = 15,                          /* another model, for IF or WHILE */
+    /* int8_t, with a scale for each slice of one dimension. */
+    ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL = 11,
+    ANEURALNETWORKS_TENSOR_QUANT16_ASYMM = 12,       /* uint16_t */
+    ANEURALNETWORKS_TENSOR_QUANT8_SYMM = 13,         /* int8_t, zeroPoint 0 */
+    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED = 14, /* int8_t */
+    ANEURALNETWORKS_MODEL = 15,                      /* another model, for IF or WHILE */
 } OperandCode;
 
 /* docs/operations.md lists the types that each takes. */
@@ -146,7 +147,8 @@ typedef enum {
 
 /* Ways to have the paddings of a sliding window worked out. */
 typedef enum {
-    ANEURALNETWORKS_PADDING_SAME = 1,  /* enough for size / stride outputs, rounded up; an odd one goes at the end */
+    /* Enough for size / stride outputs, rounded up; an odd one goes at the end. */
+    ANEURALNETWORKS_PADDING_SAME = 1,
     ANEURALNETWORKS_PADDING_VALID = 2, /* none */
 } PaddingCode;
 
@@ -181,12 +183,13 @@ typedef enum {
     ANEURALNETWORKS_NO_ERROR = 0,
     ANEURALNETWORKS_OUT_OF_MEMORY = 1,
     ANEURALNETWORKS_INCOMPLETE = 2,
-    ANEURALNETWORKS_UNEXPECTED_NULL = 3,          /* a required pointer is null */
-    ANEURALNETWORKS_BAD_DATA = 4,                 /* an argument, or the model, is invalid */
-    ANEURALNETWORKS_OP_FAILED = 5,                /* the work itself failed */
-    ANEURALNETWORKS_BAD_STATE = 6,                /* the call came too early or too late */
-    ANEURALNETWORKS_UNMAPPABLE = 7,               /* a memory cannot be mapped */
-    ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE = 8, /* ask for the shapes, and try again with larger buffers */
+    ANEURALNETWORKS_UNEXPECTED_NULL = 3, /* a required pointer is null */
+    ANEURALNETWORKS_BAD_DATA = 4,        /* an argument, or the model, is invalid */
+    ANEURALNETWORKS_OP_FAILED = 5,       /* the work itself failed */
+    ANEURALNETWORKS_BAD_STATE = 6,       /* the call came too early or too late */
+    ANEURALNETWORKS_UNMAPPABLE = 7,      /* a memory cannot be mapped */
+    /* Ask for the shapes, and try again with larger buffers. */
+    ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE = 8,
     ANEURALNETWORKS_UNAVAILABLE_DEVICE = 9,
     ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT = 10,  /* TRANSIENT: another try may succeed */
     ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT = 11, /* PERSISTENT: another try will not */

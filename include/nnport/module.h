@@ -4,10 +4,11 @@
  *     a session    holds one stream's variables, which its signatures share;
  *     a signature  holds the shapes and buffers of one of the file's graphs, within a session.
  *
- * Each keeps those above it alive, so they may be freed in any order, and on any thread. Any number of threads may use
- * a module. One thread at a time may use a session and its signatures.
+ * Each keeps those above it alive, so they may be freed in any order, and on any thread. Any number
+ * of threads may use a module. One thread at a time may use a session and its signatures.
  *
- * Functions that return int return an ANEURALNETWORKS_ result code, and nnport_last_error() says why one failed. */
+ * Functions that return int return an ANEURALNETWORKS_ result code, and nnport_last_error() says
+ * why one failed. */
 #ifndef NNPORT_MODULE_H
 #define NNPORT_MODULE_H
 
@@ -32,14 +33,18 @@ typedef struct nnport_module_options {
 } nnport_module_options;
 
 /* `options` may be NULL. The bytes are not needed after the call. */
-int nnport_module_open(const char *path, const nnport_module_options *options, nnport_module **module);
-int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options, nnport_module **module);
+int nnport_module_open(const char *path, const nnport_module_options *options,
+                       nnport_module **module);
+int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options,
+                             nnport_module **module);
 void nnport_module_free(nnport_module *module);
 
 uint32_t nnport_module_signature_count(const nnport_module *module);
-const char *nnport_module_signature_name(const nnport_module *module, uint32_t index); /* NULL past the end */
+/* NULL past the end. */
+const char *nnport_module_signature_name(const nnport_module *module, uint32_t index);
 
-/* The file as it was opened. Copying it fails if it has changed since, as a new shape and the metadata do. */
+/* The file as it was opened. Copying it fails if it has changed since, as a new shape and the
+ * metadata do. */
 size_t nnport_module_file_size(const nnport_module *module);
 int nnport_module_copy_file(nnport_module *module, void *bytes);
 
@@ -51,7 +56,8 @@ nnport_module *nnport_session_module(const nnport_session *session);
 
 /* Gives every variable its first value again. */
 int nnport_session_reset(nnport_session *session);
-/* Restarts, from this seed, the random operators to which the file gives none. Without it each session draws its own. */
+/* Restarts, from this seed, the random operators to which the file gives none. Without it each
+ * session draws its own. */
 int nnport_session_set_seed(nnport_session *session, uint64_t seed);
 
 /* ---- Signatures. ---- */
@@ -67,7 +73,8 @@ typedef enum nnport_dtype {
     NNPORT_DTYPE_BOOL
 } nnport_dtype;
 
-/* An input or output. The signature owns it and `data`; whatever changes a shape may move `data`. */
+/* An input or output. The signature owns it and `data`; whatever changes a shape may
+ * move `data`. */
 typedef struct nnport_runner_tensor {
     const char *name;
     nnport_dtype dtype;
@@ -80,55 +87,66 @@ typedef struct nnport_runner_tensor {
 } nnport_signature_tensor;
 
 /* Prepares it for the shapes that the file gives. `name` is NULL for the model's main graph. */
-int nnport_signature_create(nnport_session *session, const char *name, nnport_signature **signature);
+int nnport_signature_create(nnport_session *session, const char *name,
+                            nnport_signature **signature);
 void nnport_signature_free(nnport_signature *signature);
 nnport_session *nnport_signature_session(const nnport_signature *signature);
 
 /* In the model's order; NULL past the end. */
 uint32_t nnport_signature_input_count(const nnport_signature *signature);
 uint32_t nnport_signature_output_count(const nnport_signature *signature);
-const nnport_signature_tensor *nnport_signature_input(const nnport_signature *signature, uint32_t index);
-const nnport_signature_tensor *nnport_signature_output(const nnport_signature *signature, uint32_t index);
+const nnport_signature_tensor *nnport_signature_input(const nnport_signature *signature,
+                                                      uint32_t index);
+const nnport_signature_tensor *nnport_signature_output(const nnport_signature *signature,
+                                                       uint32_t index);
 
-/* Keeps a tensor's present `data` valid, though its signature moves on to other memory or is freed, until it is
- * released. Returns that `data`. Any thread may release. */
+/* Keeps a tensor's present `data` valid, though its signature moves on to other memory or is freed,
+ * until it is released. Returns that `data`. Any thread may release. */
 void *nnport_hold_data(const nnport_signature_tensor *tensor);
 void nnport_release_data(void *data);
 
 /* Gives an input another shape, and does no other work. */
 int nnport_signature_resize(nnport_signature *signature, uint32_t input, const nnport_shape *shape);
-/* Makes it ready for the shapes that its inputs have, as a run would, and gives the outputs theirs. One that depends on
- * data has NNPORT_UNKNOWN in it until the run. The module remembers recent shapes, for which this costs next to nothing. */
+/* Makes it ready for the shapes that its inputs have, as a run would, and gives the outputs theirs.
+ * One that depends on data has NNPORT_UNKNOWN in it until the run. The module remembers recent
+ * shapes, for which this costs next to nothing. */
 int nnport_signature_prepare(nnport_signature *signature);
 
-/* Reads input i from `inputs[i]` and writes output i to `outputs[i]`, each of its tensor's `length`. Where an array or an
- * entry is NULL, it takes the tensor's own `data`. Prepare first if you give outputs; one whose shape depends on data
- * cannot be given.
+/* Reads input i from `inputs[i]` and writes output i to `outputs[i]`, each of its tensor's
+ * `length`. Where an array or an entry is NULL, it takes the tensor's own `data`. Prepare first if
+ * you give outputs; one whose shape depends on data cannot be given.
  *
- * An output may lie where inputs do. If it is an input with a slice written into it, as a cache is, only that slice is
- * touched. A run that fails leaves the inputs and the variables as they were. */
-int nnport_signature_run(nnport_signature *signature, const void *const *inputs, void *const *outputs);
+ * An output may lie where inputs do. If it is an input with a slice written into it, as a cache is,
+ * only that slice is touched. A run that fails leaves the inputs and the variables as they were. */
+int nnport_signature_run(nnport_signature *signature, const void *const *inputs,
+                         void *const *outputs);
 
-int nnport_signature_set_profiler(nnport_signature *signature, nnport_profiler profiler, void *user);
-/* A run that computes for longer fails with MISSED_DEADLINE_TRANSIENT. 0, the default, is no limit. */
+int nnport_signature_set_profiler(nnport_signature *signature, nnport_profiler profiler,
+                                  void *user);
+/* A run that computes for longer fails with MISSED_DEADLINE_TRANSIENT. 0, the default,
+ * is no limit. */
 int nnport_signature_set_time_limit(nnport_signature *signature, uint64_t nanoseconds);
-/* Makes the run in progress, if there is one, fail likewise at the next turn of a loop. Any thread or signal handler
- * may call this. */
+/* Makes the run in progress, if there is one, fail likewise at the next turn of a loop. Any thread
+ * or signal handler may call this. */
 void nnport_signature_interrupt(nnport_signature *signature);
 
-/* What the file's TFLITE_METADATA says about an input or output; zero where it says nothing. Set `size` first. */
+/* What the file's TFLITE_METADATA says about an input or output; zero where it says nothing. Set
+ * `size` first. */
 typedef struct nnport_tensor_metadata {
     uint32_t size;
     uint32_t sample_rate;        /* of a sound, in Hz */
     float mean[3], deviation[3]; /* for each colour, real = (pixel - mean) / deviation */
-    const char *label_file;      /* its name in the ZIP archive that ends the file; the module owns it */
+    const char *label_file; /* its name in the ZIP archive that ends the file; the module owns it */
 } nnport_tensor_metadata;
 
 /* `tensor` is one of this signature's. A failure leaves `metadata` as it was. */
-int nnport_signature_get_metadata(const nnport_signature *signature, const nnport_signature_tensor *tensor, nnport_tensor_metadata *metadata);
+int nnport_signature_get_metadata(const nnport_signature *signature,
+                                  const nnport_signature_tensor *tensor,
+                                  nnport_tensor_metadata *metadata);
 
-/* What it was last prepared as, which preparing for other shapes replaces. The module owns both. They are NULL if there is
- * nothing to compute, or if the model cannot run until a resize gives it larger inputs. */
+/* What it was last prepared as, which preparing for other shapes replaces. The module owns both.
+ * They are NULL if there is nothing to compute, or if the model cannot run until a resize gives it
+ * larger inputs. */
 ANeuralNetworksModel *nnport_signature_model(const nnport_signature *signature);
 ANeuralNetworksCompilation *nnport_signature_compilation(const nnport_signature *signature);
 

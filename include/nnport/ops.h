@@ -1,16 +1,17 @@
-/* nnport.ops: the built-in extension for operations that NNAPI lacks. Its prefix is always 1, so these codes go
- * straight to ANeuralNetworksModel_addOperation.
+/* nnport.ops: the built-in extension for operations that NNAPI lacks. Its prefix is always 1, so
+ * these codes go straight to ANeuralNetworksModel_addOperation.
  *
- * Each comment gives the inputs in order. "float" is TENSOR_FLOAT32 or TENSOR_FLOAT16, "integer" is TENSOR_INT32 or
- * NNPORT_TENSOR_INT64, and an input with no type is a tensor of the same type as the first. Negative axes count from
- * the end. */
+ * Each comment gives the inputs in order. "float" is TENSOR_FLOAT32 or TENSOR_FLOAT16, "integer" is
+ * TENSOR_INT32 or NNPORT_TENSOR_INT64, and an input with no type is a tensor of the same type as
+ * the first. Negative axes count from the end. */
 #ifndef NNPORT_OPS_H
 #define NNPORT_OPS_H
 
 #define NNPORT_OPS_EXTENSION "nnport.ops"
 
 enum {
-    /* x: float, approximate: BOOL. x Φ(x), or with `approximate` x (1 + tanh(√(2/π) (x + 0.044715 x³))) / 2. */
+    /* x: float, approximate: BOOL. x Φ(x), or with `approximate` x (1 + tanh(√(2/π) (x +
+     * 0.044715 x³))) / 2. */
     NNPORT_OP_GELU = 1 << 16,
     /* x: float. */
     NNPORT_OP_COS,
@@ -18,80 +19,99 @@ enum {
     NNPORT_OP_ROUND,
     /* y: float, x. Broadcasts. */
     NNPORT_OP_ATAN2,
-    /* a: float or integer, b. The remainder that has the sign of b; 0 for an integer b of 0. Broadcasts. */
+    /* a: float or integer, b. The remainder that has the sign of b; 0 for an integer b of
+     * 0. Broadcasts. */
     NNPORT_OP_FLOOR_MOD,
     /* a: integer, b. Broadcasts. */
     NNPORT_OP_BITWISE_XOR,
     /* a: integer, b. Keeps the sign; b is clamped to between 0 and the width less 1. Broadcasts. */
     NNPORT_OP_RIGHT_SHIFT,
-    /* x: any type. The same bytes as the output's type, of the same shape if the two have one size. Otherwise a last
-     * dimension, the ratio of the sizes, is added for a narrower output and removed for a wider one. */
+    /* x: any type. The same bytes as the output's type, of the same shape if the two have one size.
+     * Otherwise a last dimension, the ratio of the sizes, is added for a narrower output and
+     * removed for a wider one. */
     NNPORT_OP_BITCAST,
     /* x: float or integer, axis: INT32, exclusive: BOOL, reverse: BOOL. Running sums. */
     NNPORT_OP_CUMSUM,
-    /* start: float or integer, limit, step, each of one element. start, start + step, ... short of the limit. */
+    /* start: float or integer, limit, step, each of one element. start, start + step, ... short
+     * of the limit. */
     NNPORT_OP_RANGE,
     /* x: any type. Its dimensions, as TENSOR_INT32. */
     NNPORT_OP_SHAPE,
-    /* x: any type, indices: integer [..., K]. For each K indices into the first K dimensions, that slice of x. */
+    /* x: any type, indices: integer [..., K]. For each K indices into the first K dimensions,
+     * that slice of x. */
     NNPORT_OP_GATHER_ND,
-    /* x: any type, axis: INT32, indices: integer, batch_rank: INT32. GATHER for each position in the first
-     * `batch_rank` dimensions, which x and the indices share. */
+    /* x: any type, axis: INT32, indices: integer, batch_rank: INT32. GATHER for each position in
+     * the first `batch_rank` dimensions, which x and the indices share. */
     NNPORT_OP_BATCH_GATHER,
-    /* x: any type, indices: integer [..., K], updates, combiner: INT32. A copy of x, into which each update is combined
-     * at the slice that GATHER_ND would read. An update with a negative index is skipped. */
+    /* x: any type, indices: integer [..., K], updates, combiner: INT32. A copy of x, into which
+     * each update is combined at the slice that GATHER_ND would read. An update with a negative
+     * index is skipped. */
     NNPORT_OP_SCATTER_ND,
-    /* x: any type, update, start: integer [rank]. A copy of x with `update` written at `start`, which is first clamped
-     * so that the update fits. */
+    /* x: any type, update, start: integer [rank]. A copy of x with `update` written at `start`,
+     * which is first clamped so that the update fits. */
     NNPORT_OP_UPDATE_SLICE,
-    /* x: any type. The coordinates of its N elements that are not zero, in order, as TENSOR_INT32 [N, rank]. */
+    /* x: any type. The coordinates of its N elements that are not zero, in order, as
+     * TENSOR_INT32 [N, rank]. */
     NNPORT_OP_NONZERO,
-    /* x: any type [N]. Two outputs: its different values by first appearance, and for each element of x, as
-     * TENSOR_INT32, the position of its value among them. */
+    /* x: any type [N]. Two outputs: its different values by first appearance, and for each element
+     * of x, as TENSOR_INT32, the position of its value among them. */
     NNPORT_OP_UNIQUE,
-    /* boxes: TENSOR_FLOAT32 [N, 4] as two opposite corners (y, x, y, x), scores [N], limit: TENSOR_INT32, iou_max,
-     * min_score, sigma; the last four have one element each. Greedy non-maximum suppression among the scores above
-     * min_score: a box goes if its IoU with a kept one reaches iou_max, and otherwise, if sigma > 0, its score is
-     * multiplied by exp(-IoU² / (2 sigma)). Three outputs: TENSOR_INT32 indices [limit] and scores [limit], both
-     * padded with zeros, and the TENSOR_INT32 count [1]. */
+    /* boxes: TENSOR_FLOAT32 [N, 4] as two opposite corners (y, x, y, x), scores [N], limit:
+     * TENSOR_INT32, iou_max, min_score, sigma; the last four have one element each. Greedy
+     * non-maximum suppression among the scores above min_score: a box goes if its IoU with a kept
+     * one reaches iou_max, and otherwise, if sigma > 0, its score is multiplied by exp(-IoU² / (2
+     * sigma)). Three outputs: TENSOR_INT32 indices [limit] and scores [limit], both padded with
+     * zeros, and the TENSOR_INT32 count [1]. */
     NNPORT_OP_NON_MAX_SUPPRESSION,
-    /* x: TENSOR_FLOAT32 [..., H, W], where H and W are powers of two. Two outputs [..., H, W / 2 + 1]: the real and the
-     * imaginary part of its Fourier transform. */
+    /* x: TENSOR_FLOAT32 [..., H, W], where H and W are powers of two. Two outputs [..., H, W / 2 +
+     * 1]: the real and the imaginary part of its Fourier transform. */
     NNPORT_OP_RFFT2D,
-    /* shape: TENSOR_INT32, key: TENSOR_INT32 [4], block: integer of one element. TENSOR_FLOAT32 values in [0, 1), four
-     * from each Philox4x32-10 block, starting at `block`. The key's first two words are Philox's key, and the other two
-     * the upper half of its counter. */
+    /* shape: TENSOR_INT32, key: TENSOR_INT32 [4], block: integer of one element. TENSOR_FLOAT32
+     * values in [0, 1), four from each Philox4x32-10 block, starting at `block`. The key's first
+     * two words are Philox's key, and the other two the upper half of its counter. */
     NNPORT_OP_RANDOM_UNIFORM,
-    /* x: TENSOR_INT32 of one element. The same number as an INT32, so that a parameter can be computed. */
+    /* x: TENSOR_INT32 of one element. The same number as an INT32, so that a parameter can
+     * be computed. */
     NNPORT_OP_TO_SCALAR,
-    /* The operands of UNIDIRECTIONAL_SEQUENCE_LSTM in TENSOR_FLOAT32, but for the states: the output state is
-     * TENSOR_QUANT8_ASYMM_SIGNED or TENSOR_QUANT16_SYMM, as is the output, and the cell state TENSOR_QUANT16_SYMM. Each
-     * is rounded to its type as soon as a step has computed it. There are always three outputs. */
+    /* The operands of UNIDIRECTIONAL_SEQUENCE_LSTM in TENSOR_FLOAT32, but for the states: the
+     * output state is TENSOR_QUANT8_ASYMM_SIGNED or TENSOR_QUANT16_SYMM, as is the output, and the
+     * cell state TENSOR_QUANT16_SYMM. Each is rounded to its type as soon as a step has computed
+     * it. There are always three outputs. */
     NNPORT_OP_ROUNDING_LSTM,
-    /* x: any type, holds: TENSOR_BOOL8, reason: TENSOR_QUANT8_ASYMM [N]. A copy of x. Unless that is empty, a false
-     * element of `holds` fails the computation, with the bytes of `reason` as the text. */
+    /* x: any type, holds: TENSOR_BOOL8, reason: TENSOR_QUANT8_ASYMM [N]. A copy of x. Unless that
+     * is empty, a false element of `holds` fails the computation, with the bytes of `reason` as the
+     * text. */
     NNPORT_OP_CHECK,
-    /* The operands of QUANTIZED_LSTM, and then time_major: BOOL. Its steps over a sequence, so the input and the last
-     * output have rank 3. Two details follow LiteRT instead. The projection clip limits the stored number rather than
-     * the real one: to as many whole steps on either side of 0, and 127 at most. And in each whole group of 16 units,
-     * the last shift of a peephole's term rounds halves up rather than away from zero. */
+    /* The operands of QUANTIZED_LSTM, and then time_major: BOOL. Its steps over a sequence, so the
+     * input and the last output have rank 3. Two details follow LiteRT instead. The projection clip
+     * limits the stored number rather than the real one: to as many whole steps on either side of
+     * 0, and 127 at most. And in each whole group of 16 units, the last shift of a peephole's term
+     * rounds halves up rather than away from zero. */
     NNPORT_OP_INTEGER_LSTM,
-    /* x: TENSOR_QUANT8_ASYMM_SIGNED [B, N], feature_weights: TENSOR_QUANT8_SYMM [F, N], time_weights:
-     * TENSOR_QUANT16_SYMM [F, M], bias: optional TENSOR_INT32 [F / rank], state: TENSOR_QUANT16_SYMM [B, F M], rank:
-     * INT32. SVDF with no activation, rescaled as in QUANTIZED_LSTM. Each filter's M states drop their first and gain
-     * the new feature; their sum of products with the time weights, and the bias, wraps at 32 bits. Two outputs: the
-     * state, and TENSOR_QUANT8_ASYMM_SIGNED [B, F / rank]. */
+    /* x: TENSOR_QUANT8_ASYMM_SIGNED [B, N], feature_weights: TENSOR_QUANT8_SYMM [F, N],
+     * time_weights: TENSOR_QUANT16_SYMM [F, M], bias: optional TENSOR_INT32 [F / rank], state:
+     * TENSOR_QUANT16_SYMM [B, F M], rank: INT32. SVDF with no activation, rescaled as in
+     * QUANTIZED_LSTM. Each filter's M states drop their first and gain the new feature; their sum
+     * of products with the time weights, and the bias, wraps at 32 bits. Two outputs: the state,
+     * and TENSOR_QUANT8_ASYMM_SIGNED [B, F / rank]. */
     NNPORT_OP_INTEGER_SVDF,
-    /* packed: TENSOR_QUANT8_ASYMM [N], shape: TENSOR_INT32, bits: INT32, which is 2 or 4. The numbers that the bytes
-     * hold, from the lowest bits up, as the stored numbers of any 8-bit type. They are signed if that is. */
+    /* packed: TENSOR_QUANT8_ASYMM [N], shape: TENSOR_INT32, bits: INT32, which is 2 or 4. The
+     * numbers that the bytes hold, from the lowest bits up, as the stored numbers of any 8-bit
+     * type. They are signed if that is. */
     NNPORT_OP_UNPACK,
-    /* x: TENSOR_QUANT8_ASYMM or TENSOR_QUANT8_ASYMM_SIGNED [R, C], scales: TENSOR_FLOAT32 [r, c], zero_points:
-     * optional, like the scales. TENSOR_FLOAT32 (stored number - zero point) * scale, where x is r by c blocks of equal
-     * size. The scale and zero point of its type play no part. */
+    /* x: TENSOR_QUANT8_ASYMM or TENSOR_QUANT8_ASYMM_SIGNED [R, C], scales: TENSOR_FLOAT32 [r, c],
+     * zero_points: optional, like the scales. TENSOR_FLOAT32 (stored number - zero point) * scale,
+     * where x is r by c blocks of equal size. The scale and zero point of its type play no part. */
     NNPORT_OP_DEQUANTIZE_BLOCKS
 };
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */
-enum { NNPORT_COMBINE_REPLACE, NNPORT_COMBINE_SUM, NNPORT_COMBINE_PRODUCT, NNPORT_COMBINE_MAX, NNPORT_COMBINE_MIN };
+enum {
+    NNPORT_COMBINE_REPLACE,
+    NNPORT_COMBINE_SUM,
+    NNPORT_COMBINE_PRODUCT,
+    NNPORT_COMBINE_MAX,
+    NNPORT_COMBINE_MIN
+};
 
 #endif

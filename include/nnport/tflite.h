@@ -1,8 +1,8 @@
 /* Runs a .tflite file, as one signature of a module and a session of its own: see nnport/module.h.
  * Link with -lnnport-tflite -lneuralnetworks.
  *
- * Functions that return int return an ANEURALNETWORKS_ result code, and nnport_last_error() says why one failed.
- * One thread at a time may use a runner. */
+ * Functions that return int return an ANEURALNETWORKS_ result code, and nnport_last_error() says
+ * why one failed. One thread at a time may use a runner. */
 #ifndef NNPORT_TFLITE_H
 #define NNPORT_TFLITE_H
 
@@ -29,7 +29,8 @@ const char *nnport_dtype_name(nnport_dtype dtype); /* as NumPy spells it */
 size_t nnport_dtype_size(nnport_dtype dtype);
 
 /* Imports and compiles a model. `options` may be NULL. The bytes are not needed after the call. */
-int nnport_runner_open(const char *path, const nnport_runner_options *options, nnport_runner **runner);
+int nnport_runner_open(const char *path, const nnport_runner_options *options,
+                       nnport_runner **runner);
 int nnport_runner_open_bytes(const void *bytes, size_t length, const nnport_runner_options *options,
                              nnport_runner **runner);
 void nnport_runner_close(nnport_runner *runner);
@@ -52,14 +53,16 @@ int nnport_runner_get_metadata(const nnport_runner *runner, const nnport_runner_
 int nnport_runner_resize(nnport_runner *runner, uint32_t input, const nnport_shape *shape);
 /* Reads each input's `data` and fills each output's. */
 int nnport_runner_run(nnport_runner *runner);
-/* The same, but reads input i in place from `inputs[i]`, which holds its `length` bytes, unless that is NULL. */
+/* The same, but reads input i in place from `inputs[i]`, which holds its `length` bytes, unless
+ * that is NULL. */
 int nnport_runner_run_from(nnport_runner *runner, const void *const *inputs);
 /* Puts the state that a model keeps between runs back to what it was after opening. */
 int nnport_runner_reset(nnport_runner *runner);
 int nnport_runner_set_profiler(nnport_runner *runner, nnport_profiler profiler, void *user);
 
-/* What the file became. The runner owns both, and the run after a resize replaces them. They are NULL if there is
- * nothing to compute, or if the model cannot run until a resize gives it larger inputs. */
+/* What the file became. The runner owns both, and the run after a resize replaces them. They are
+ * NULL if there is nothing to compute, or if the model cannot run until a resize gives it larger
+ * inputs. */
 ANeuralNetworksModel *nnport_runner_model(const nnport_runner *runner);
 ANeuralNetworksCompilation *nnport_runner_compilation(const nnport_runner *runner);
 

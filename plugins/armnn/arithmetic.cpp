@@ -1,4 +1,5 @@
-// Operations that compute without weights: element-wise ones, normalisations, reductions, pools and resizes.
+// Operations that compute without weights: element-wise ones, normalisations, reductions, pools and
+// resizes.
 #include "network.hpp"
 
 #include <algorithm>
@@ -12,9 +13,13 @@ using Comparison = armnn::ComparisonOperation;
 using Unary = armnn::UnaryOperation;
 using Layer = armnn::IConnectableLayer;
 
-void apply(Builder &b, Layer *layer, Value x) { b.yield(b.connect(layer, {x}, b.info(b.result(), dims_of(x)))); }
+void apply(Builder &b, Layer *layer, Value x) {
+    b.yield(b.connect(layer, {x}, b.info(b.result(), dims_of(x))));
+}
 void map(Builder &b, Layer *layer) { apply(b, layer, b.input_as_it_lies(0)); }
-void activation(Builder &b, const armnn::ActivationDescriptor &function) { map(b, b->AddActivationLayer(function)); }
+void activation(Builder &b, const armnn::ActivationDescriptor &function) {
+    map(b, b->AddActivationLayer(function));
+}
 void clamp(Builder &b, FuseCode code) { b.yield(b.activate(b.input_as_it_lies(0), code)); }
 void unary(Builder &b, Unary function) { map(b, b->AddElementwiseUnaryLayer(function)); }
 
@@ -34,14 +39,16 @@ Value broadcast(Builder &b, Layer *layer) {
 void fused(Builder &b, Layer *layer) { b.yield(b.activate(broadcast(b, layer), b.integer(2))); }
 void compare(Builder &b, Comparison test) { b.yield(broadcast(b, b->AddComparisonLayer(test))); }
 
-// Arm NN aborts if it has to quantise a NaN. In these two NNAPI wants the largest value, so they feed it infinity.
+// Arm NN aborts if it has to quantise a NaN. In these two NNAPI wants the largest value, so they
+// feed it infinity.
 void quantise(Builder &b) {
     static const float infinity = std::numeric_limits<float>::infinity();
     static const uint16_t half_infinity = 0x7c00;
     Value x = b.input(0, {product(b.dims(0))});
     const Info one = like(x, {1});
-    const void *limit =
-        one.GetDataType() == armnn::DataType::Float16 ? static_cast<const void *>(&half_infinity) : &infinity;
+    const void *limit = one.GetDataType() == armnn::DataType::Float16
+                            ? static_cast<const void *>(&half_infinity)
+                            : &infinity;
     x = b.connect(b->AddMinimumLayer(), {b.filled(one, limit), x}, x->GetTensorInfo());
     apply(b, b->AddQuantizeLayer(), x);
 }
@@ -64,12 +71,14 @@ void softmax(Builder &b) {
     d.m_Axis = 1;
     Dims view = around(b.dims(0), b.integer(2));
     if (view[2] == 1) view.pop_back();
-    apply(b, b.code() == ANEURALNETWORKS_SOFTMAX ? b->AddSoftmaxLayer(d) : b->AddLogSoftmaxLayer(d), b.input(0, view));
+    apply(b, b.code() == ANEURALNETWORKS_SOFTMAX ? b->AddSoftmaxLayer(d) : b->AddLogSoftmaxLayer(d),
+          b.input(0, view));
 }
 
 void l2_normalisation(Builder &b) {
     armnn::L2NormalizationDescriptor d;
-    // A quantised input has no floor but for zero itself, and its smallest other sum is one step squared.
+    // A quantised input has no floor but for zero itself, and its smallest other sum is one step
+    // squared.
     if (const float step = b.operand(0).scale) d.m_Eps = std::min(d.m_Eps, step * step);
     apply(b, b->AddL2NormalizationLayer(d), along(b, 1));
 }
@@ -108,7 +117,8 @@ void arg_extreme(Builder &b, armnn::ArgMinMaxFunction function) {
     d.m_Function = function;
     d.m_Axis = 1;
     const Dims view = around(b.dims(0), b.integer(1));
-    b.yield(b.connect(b->AddArgMinMaxLayer(d), {b.input(0, view)}, b.info(b.result(), {view[0], view[2]})));
+    b.yield(b.connect(b->AddArgMinMaxLayer(d), {b.input(0, view)},
+                      b.info(b.result(), {view[0], view[2]})));
 }
 
 void pool(Builder &b, armnn::PoolingAlgorithm algorithm) {
@@ -176,7 +186,9 @@ bool convert_arithmetic(Builder &b) {
     case ANEURALNETWORKS_MAX_POOL_2D: pool(b, armnn::PoolingAlgorithm::Max); break;
     case ANEURALNETWORKS_L2_POOL_2D: pool(b, armnn::PoolingAlgorithm::L2); break;
     case ANEURALNETWORKS_RESIZE_BILINEAR: resize(b, armnn::ResizeMethod::Bilinear); break;
-    case ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR: resize(b, armnn::ResizeMethod::NearestNeighbor); break;
+    case ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR:
+        resize(b, armnn::ResizeMethod::NearestNeighbor);
+        break;
     default: return false;
     }
     return true;

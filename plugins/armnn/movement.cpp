@@ -46,13 +46,15 @@ void pack(Builder &b) {
     std::vector<Value> parts;
     for (unsigned i = 1; i < b.input_count(); i++) parts.push_back(b.input(i, part));
     const unsigned count = parts.size();
-    b.yield(b.connect(b->AddStackLayer({1, count, {y[0], y[2]}}), parts, like(parts[0], {y[0], count, y[2]})));
+    b.yield(b.connect(b->AddStackLayer({1, count, {y[0], y[2]}}), parts,
+                      like(parts[0], {y[0], count, y[2]})));
 }
 
 void split(Builder &b) {
     const unsigned count = b.output_count();
     const Dims part = around(b.dims(b.result()), b.integer(1));
-    const std::vector<Value> parts = b.split(b.input(0, {part[0], part[1] * count, part[2]}), 1, count);
+    const std::vector<Value> parts =
+        b.split(b.input(0, {part[0], part[1] * count, part[2]}), 1, count);
     for (unsigned i = 0; i < count; i++) b.yield(parts[i], i);
 }
 
@@ -62,8 +64,10 @@ void slice(Builder &b) {
     b.yield(rearrange(b, b->AddSliceLayer({sizes(b.integers(1, {0, 0, 0, 0})), y}), b.input(0), y));
 }
 
-// Arm NN's masks and clamps differ from NNAPI's, so it gets just the first and last index of each dimension.
-Value stride_through(Builder &b, Value x, const Integers &first, const Integers &strides, const Dims &counts) {
+// Arm NN's masks and clamps differ from NNAPI's, so it gets just the first and last index of each
+// dimension.
+Value stride_through(Builder &b, Value x, const Integers &first, const Integers &strides,
+                     const Dims &counts) {
     armnn::StridedSliceDescriptor d(first, first, strides);
     for (unsigned i = 0; i < counts.size(); i++) {
         if (counts[i] == 1) d.m_Stride[i] = 1;
@@ -97,17 +101,19 @@ void gather(Builder &b, unsigned values, unsigned indices, int axis, const char 
     const Dims view = around(b.dims(values), axis);
     const unsigned count = product(b.dims(indices));
     Value x = b.transpose(b.input(values, view), {1, 0, 2});
-    Value y = b.connect(b->AddGatherLayer(armnn::GatherDescriptor()), {x, b.indices(indices, view[1], name)},
-                        like(x, {count, view[0], view[2]}));
+    Value y = b.connect(b->AddGatherLayer(armnn::GatherDescriptor()),
+                        {x, b.indices(indices, view[1], name)}, like(x, {count, view[0], view[2]}));
     b.yield(b.transpose(y, {1, 0, 2}));
 }
 
 void pad(Builder &b) {
     float value = float(b.operand(0).zero_point); // as it is stored
-    if (b.code() == ANEURALNETWORKS_PAD_V2) value = b.operand(0).scale ? float(b.integer(2)) : b.real(2);
-    Value y =
-        rearrange(b, b->AddPadLayer({paddings(b.integers(1, Integers(8))), value}), b.input(0), b.dims(b.result()));
-    // Arm NN would fold the padding into a convolution that follows, whatever its value and its axes.
+    if (b.code() == ANEURALNETWORKS_PAD_V2)
+        value = b.operand(0).scale ? float(b.integer(2)) : b.real(2);
+    Value y = rearrange(b, b->AddPadLayer({paddings(b.integers(1, Integers(8))), value}),
+                        b.input(0), b.dims(b.result()));
+    // Arm NN would fold the padding into a convolution that follows, whatever its value and its
+    // axes.
     b.yield(b.copy(y, y->GetTensorInfo()));
 }
 
@@ -116,7 +122,8 @@ void blocks(Builder &b, armnn::IConnectableLayer *layer, unsigned layout) {
 }
 
 void space_to_batch(Builder &b) {
-    armnn::SpaceToBatchNdDescriptor d(sizes(b.integers(1, {1, 1})), paddings(b.integers(2, Integers(4))));
+    armnn::SpaceToBatchNdDescriptor d(sizes(b.integers(1, {1, 1})),
+                                      paddings(b.integers(2, Integers(4))));
     d.m_DataLayout = NHWC;
     blocks(b, b->AddSpaceToBatchNdLayer(d), 3);
 }
@@ -138,7 +145,9 @@ bool convert_movement(Builder &b) {
     switch (b.code()) {
     case ANEURALNETWORKS_RESHAPE:
     case ANEURALNETWORKS_SQUEEZE:
-    case ANEURALNETWORKS_EXPAND_DIMS: b.yield(b.input_as_it_lies(0)); break; // each reader reshapes for itself
+    case ANEURALNETWORKS_EXPAND_DIMS:
+        b.yield(b.input_as_it_lies(0));
+        break; // each reader reshapes for itself
     case ANEURALNETWORKS_TRANSPOSE: transpose(b); break;
     case ANEURALNETWORKS_CHANNEL_SHUFFLE: shuffle_channels(b); break;
     case ANEURALNETWORKS_CONCATENATION: concatenate(b); break;

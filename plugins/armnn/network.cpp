@@ -20,7 +20,9 @@ Info shaped(Info info, const Dims &dims) {
     return info;
 }
 
-unsigned product(const Dims &dims) { return std::accumulate(dims.begin(), dims.end(), 1u, std::multiplies<>()); }
+unsigned product(const Dims &dims) {
+    return std::accumulate(dims.begin(), dims.end(), 1u, std::multiplies<>());
+}
 
 Dims around(const Dims &dims, int axis) {
     const auto at = (axis < 0 ? dims.end() : dims.begin()) + axis;
@@ -45,7 +47,9 @@ static armnn::DataType data_type(int32_t type) {
     case ANEURALNETWORKS_TENSOR_QUANT8_SYMM:
     case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return DataType::QSymmS8;
     case ANEURALNETWORKS_TENSOR_QUANT16_SYMM: return DataType::QSymmS16;
-    default: throw Failure(ANEURALNETWORKS_OP_FAILED, "Arm NN has no type for operand type " + std::to_string(type));
+    default:
+        throw Failure(ANEURALNETWORKS_OP_FAILED,
+                      "Arm NN has no type for operand type " + std::to_string(type));
     }
 }
 
@@ -68,7 +72,10 @@ Info Builder::info(const nnport_operand &o, const Dims &dims) const {
     const armnn::TensorShape shape(unsigned(dims.size()), dims.data());
     if (o.type == ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL) {
         const auto *scales = static_cast<const float *>(nnport_span_data(&graph_, o.extra));
-        return {shape, data_type(o.type), {scales, scales + (miniature_ ? 1 : o.extra.length / sizeof *scales)}, 0};
+        return {shape,
+                data_type(o.type),
+                {scales, scales + (miniature_ ? 1 : o.extra.length / sizeof *scales)},
+                0};
     }
     // Arm NN would apply the scale of an int32 tensor, which NNAPI ignores.
     if (o.type == ANEURALNETWORKS_TENSOR_INT32) return {shape, data_type(o.type)};
@@ -102,9 +109,11 @@ bool Builder::flag(unsigned i) const { return *static_cast<const uint8_t *>(para
 void *Builder::scratch(size_t length) { return scratch_.emplace_back(length).data(); }
 
 armnn::ConstTensor Builder::constant(unsigned i, const Dims &view) {
-    require(operand(i).lifetime == NNPORT_CONSTANT, "Arm NN takes weights and biases only as constants");
+    require(operand(i).lifetime == NNPORT_CONSTANT,
+            "Arm NN takes weights and biases only as constants");
     const Info type = info(operand(i), view);
-    return {type, miniature_ ? scratch(type.GetNumBytes()) : nnport_span_data(&graph_, operand(i).value)};
+    return {type,
+            miniature_ ? scratch(type.GetNumBytes()) : nnport_span_data(&graph_, operand(i).value)};
 }
 
 // An input or a constant gets its layer when first read, as Arm NN drops one that nothing reads.
@@ -125,22 +134,26 @@ Value Builder::fetch(unsigned i, const Dims &view) {
 
 Value Builder::input(unsigned i, const Dims &view) { return reshape(fetch(i, view), view); }
 
-Value Builder::input_as_it_lies(unsigned i) { return fetch(i, dims(i).size() > 4 ? Dims{product(dims(i))} : dims(i)); }
+Value Builder::input_as_it_lies(unsigned i) {
+    return fetch(i, dims(i).size() > 4 ? Dims{product(dims(i))} : dims(i));
+}
 
 Value Builder::indices(unsigned i, unsigned limit, const char *operation) {
     require(operand(i).lifetime == NNPORT_CONSTANT || operand(i).lifetime == NNPORT_INPUT,
             "Arm NN aborts on an index out of range, and computed indices cannot be checked first");
     const unsigned count = product(dims(i));
     if (!miniature_)
-        network_.index_checks.push_back({operation, operand(i).lifetime == NNPORT_CONSTANT ? parameter(i) : nullptr,
-                                         positions_[nnport_inputs_of(&graph_, op_)[i]], count, limit});
+        network_.index_checks.push_back(
+            {operation, operand(i).lifetime == NNPORT_CONSTANT ? parameter(i) : nullptr,
+             positions_[nnport_inputs_of(&graph_, op_)[i]], count, limit});
     return input(i, {count});
 }
 
 void Builder::yield(Value y, unsigned i) {
     // An operation that copies stored values may still declare another scale for them.
     const Info declared = info(result(i), dims_of(y));
-    if (declared.IsQuantized() && !declared.IsTypeSpaceMatch(y->GetTensorInfo())) y = copy(y, declared);
+    if (declared.IsQuantized() && !declared.IsTypeSpaceMatch(y->GetTensorInfo()))
+        y = copy(y, declared);
     if (miniature_)
         y->Connect((*this)->AddOutputLayer(int(i))->GetInputSlot(0));
     else
@@ -152,18 +165,23 @@ void Builder::bind_output(uint32_t operand, int binding) {
     network_.outputs.emplace_back(binding, values_[operand]->GetTensorInfo());
 }
 
-Value Builder::image(unsigned layout) { return flag(layout) ? transpose(input(0), {0, 2, 3, 1}) : input(0); }
+Value Builder::image(unsigned layout) {
+    return flag(layout) ? transpose(input(0), {0, 2, 3, 1}) : input(0);
+}
 
 Dims Builder::result_image(unsigned layout) const {
     const Dims y = dims(result());
     return flag(layout) ? Dims{y[0], y[2], y[3], y[1]} : y;
 }
 
-void Builder::yield_image(Value y, unsigned layout) { yield(flag(layout) ? transpose(y, {0, 3, 1, 2}) : y); }
+void Builder::yield_image(Value y, unsigned layout) {
+    yield(flag(layout) ? transpose(y, {0, 3, 1, 2}) : y);
+}
 
 // ---- Layers that several operations need. ----
 
-Value Builder::connect(armnn::IConnectableLayer *layer, const std::vector<Value> &inputs, const Info &output) {
+Value Builder::connect(armnn::IConnectableLayer *layer, const std::vector<Value> &inputs,
+                       const Info &output) {
     for (unsigned i = 0; i < inputs.size(); i++) inputs[i]->Connect(layer->GetInputSlot(i));
     layer->GetOutputSlot(0).SetTensorInfo(output);
     return &layer->GetOutputSlot(0);
@@ -219,7 +237,8 @@ std::vector<Value> Builder::split(Value x, unsigned axis, unsigned count) {
     armnn::IConnectableLayer *layer = (*this)->AddSplitterLayer(views);
     x->Connect(layer->GetInputSlot(0));
     std::vector<Value> parts;
-    for (unsigned i = 0; i < count; i++) parts.emplace_back(&layer->GetOutputSlot(i))->SetTensorInfo(like(x, dims));
+    for (unsigned i = 0; i < count; i++)
+        parts.emplace_back(&layer->GetOutputSlot(i))->SetTensorInfo(like(x, dims));
     return parts;
 }
 
@@ -232,8 +251,11 @@ Value Builder::activate(Value x, int32_t fuse_code) {
         return connect((*this)->AddMinimumLayer(), {x, filled(one, &high[fuse_code])}, y);
     }
     using Function = armnn::ActivationFunction;
-    const Function function = fuse_code == ANEURALNETWORKS_FUSED_RELU ? Function::ReLu : Function::BoundedReLu;
-    return connect((*this)->AddActivationLayer({function, float(high[fuse_code]), float(low[fuse_code])}), {x}, y);
+    const Function function =
+        fuse_code == ANEURALNETWORKS_FUSED_RELU ? Function::ReLu : Function::BoundedReLu;
+    return connect(
+        (*this)->AddActivationLayer({function, float(high[fuse_code]), float(low[fuse_code])}), {x},
+        y);
 }
 
 // ---- Graphs. ----
@@ -241,13 +263,16 @@ Value Builder::activate(Value x, int32_t fuse_code) {
 // Why a layer that Arm NN has would give a wrong result, or nullptr.
 static const char *known_fault(const nnport_graph &graph, const Builder &b) {
     const bool integers = b.operand(0).type == ANEURALNETWORKS_TENSOR_INT32;
-    const char *const through_floats = "Arm NN passes int32 through float32 here, which is inexact past 2^24";
+    const char *const through_floats =
+        "Arm NN passes int32 through float32 here, which is inexact past 2^24";
     switch (b.code()) {
     case ANEURALNETWORKS_DIV:
-        return integers ? "Arm NN's int32 division rounds toward zero, and kills the process on a zero divisor"
+        return integers ? "Arm NN's int32 division rounds toward zero, and kills the process on a "
+                          "zero divisor"
                         : nullptr;
     case ANEURALNETWORKS_EMBEDDING_LOOKUP:
-    case ANEURALNETWORKS_PACK: return b.operand(1).type == ANEURALNETWORKS_TENSOR_INT32 ? through_floats : nullptr;
+    case ANEURALNETWORKS_PACK:
+        return b.operand(1).type == ANEURALNETWORKS_TENSOR_INT32 ? through_floats : nullptr;
     case ANEURALNETWORKS_ABS:
     case ANEURALNETWORKS_NEG:
     case ANEURALNETWORKS_ARGMAX:
@@ -265,22 +290,26 @@ static const char *known_fault(const nnport_graph &graph, const Builder &b) {
     case ANEURALNETWORKS_LSTM:
         return known_integer(graph, b.operand(20))
                    ? nullptr
-                   : "Arm NN's LSTM is wrong without an activation, so that must be a constant other than 0";
+                   : "Arm NN's LSTM is wrong without an activation, so that must be a constant "
+                     "other than 0";
     case ANEURALNETWORKS_QUANTIZED_LSTM:
         return "Arm NN's layer does not follow NNAPI's integer arithmetic, and its states differ";
     case ANEURALNETWORKS_QUANTIZED_16BIT_LSTM:
-        return "NNAPI pairs the input with the recurrent weights, which Arm NN's layer cannot express";
+        return "NNAPI pairs the input with the recurrent weights, which Arm NN's layer cannot "
+               "express";
     default: return nullptr;
     }
 }
 
-// An extended model may pad or average an empty tensor, which Arm NN cannot hold. The result is a constant.
+// An extended model may pad or average an empty tensor, which Arm NN cannot hold. The result is a
+// constant.
 void Builder::fold() {
     const Info y = info(result(), dims(result()));
     void *data = scratch(y.GetNumBytes());
     const std::vector<const void *> unread(input_count());
     nnport_status status;
-    if (const int code = host->evaluate(&graph_, uint32_t(op_ - graph_.operations), unread.data(), &data, &status))
+    if (const int code = host->evaluate(&graph_, uint32_t(op_ - graph_.operations), unread.data(),
+                                        &data, &status))
         throw Failure(code, status.why);
     yield(connect((*this)->AddConstantLayer({y, data}), {}, y));
 }
@@ -289,8 +318,8 @@ void Builder::add(const nnport_operation &operation) {
     op_ = &operation;
     const char *fault = known_fault(graph_, *this);
     require(!fault, fault);
-    const bool takes_empty =
-        code() == ANEURALNETWORKS_PAD || code() == ANEURALNETWORKS_PAD_V2 || code() == ANEURALNETWORKS_MEAN;
+    const bool takes_empty = code() == ANEURALNETWORKS_PAD || code() == ANEURALNETWORKS_PAD_V2 ||
+                             code() == ANEURALNETWORKS_MEAN;
     if (takes_empty && !product(dims(0)))
         fold();
     else
@@ -310,10 +339,12 @@ static std::vector<const nnport_operation *> needed_operations(const nnport_grap
     std::vector<const nnport_operation *> needed;
     for (const nnport_operation *op = g.operations + g.operation_count; op-- != g.operations;) {
         const uint32_t *in = nnport_inputs_of(&g, op), *out = nnport_outputs_of(&g, op);
-        if (std::none_of(out, out + op->output_count, [&](uint32_t o) { return read[o] && holds_data(g.operands[o]); }))
+        if (std::none_of(out, out + op->output_count,
+                         [&](uint32_t o) { return read[o] && holds_data(g.operands[o]); }))
             continue;
         needed.push_back(op);
-        for (uint32_t k = 0; k < op->input_count && op->code != ANEURALNETWORKS_RANK; k++) read[in[k]] = true;
+        for (uint32_t k = 0; k < op->input_count && op->code != ANEURALNETWORKS_RANK; k++)
+            read[in[k]] = true;
     }
     return {needed.rbegin(), needed.rend()};
 }
@@ -323,7 +354,8 @@ Network convert(const nnport_graph &graph) {
     Builder builder(graph, network, false);
     for (const nnport_operation *op : needed_operations(graph)) builder.add(*op);
     for (uint32_t i = 0; i < graph.output_count; i++)
-        if (holds_data(graph.operands[graph.outputs[i]])) builder.bind_output(graph.outputs[i], int(i));
+        if (holds_data(graph.operands[graph.outputs[i]]))
+            builder.bind_output(graph.outputs[i], int(i));
     return network;
 }
 

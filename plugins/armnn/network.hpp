@@ -30,15 +30,17 @@ inline void require(bool condition, const char *why_not) {
 
 inline void require_rank(const nnport_operand &o, unsigned limit) {
     if (o.shape.rank != NNPORT_UNKNOWN && o.shape.rank > limit)
-        throw Failure(ANEURALNETWORKS_OP_FAILED, "Arm NN's layer takes ranks up to " + std::to_string(limit) +
-                                                     ", not " + std::to_string(o.shape.rank));
+        throw Failure(ANEURALNETWORKS_OP_FAILED, "Arm NN's layer takes ranks up to " +
+                                                     std::to_string(limit) + ", not " +
+                                                     std::to_string(o.shape.rank));
 }
 
 Dims dims_of(Value x);
 Info shaped(Info info, const Dims &dims);
 inline Info like(Value x, const Dims &dims) { return shaped(x->GetTensorInfo(), dims); }
 unsigned product(const Dims &dims);
-// The three sizes before, on and after an axis, which may be negative. Layers that see this view take any rank.
+// The three sizes before, on and after an axis, which may be negative. Layers that see this view
+// take any rank.
 Dims around(const Dims &dims, int axis);
 
 // The value of an INT32 scalar that is a constant already, or else 0.
@@ -52,7 +54,8 @@ struct IndexCheck {
     unsigned count, limit;
 };
 
-// A network, and which of the graph's arguments it uses. An argument's binding is its position in the request.
+// A network, and which of the graph's arguments it uses. An argument's binding is its position in
+// the request.
 struct Network {
     armnn::INetworkPtr layers = armnn::INetwork::Create();
     std::vector<armnn::BindingPointInfo> inputs, outputs;
@@ -62,12 +65,14 @@ struct Network {
 extern const nnport_host *host;
 
 Network convert(const nnport_graph &graph);
-// Before `prepare`, shapes and parameters may be unknown. The miniature of an operation has its types, one element
-// per tensor and neutral parameters, which is enough to ask a back end whether it has the layers.
+// Before `prepare`, shapes and parameters may be unknown. The miniature of an operation has its
+// types, one element per tensor and neutral parameters, which is enough to ask a back end whether
+// it has the layers.
 Network convert_miniature(const nnport_graph &graph, const nnport_operation &operation);
 
-// What a converter works with. Operands are named by their position in the operation's normal form. A converter
-// declines by throwing; as it sees the miniature first, that becomes the answer of `supports`.
+// What a converter works with. Operands are named by their position in the operation's normal form.
+// A converter declines by throwing; as it sees the miniature first, that becomes the answer of
+// `supports`.
 class Builder {
   public:
     Builder(const nnport_graph &graph, Network &network, bool miniature);
@@ -78,9 +83,15 @@ class Builder {
     int32_t code() const { return op_->code; }
     unsigned input_count() const { return op_->input_count; }
     unsigned output_count() const { return op_->output_count; }
-    const nnport_operand &operand(unsigned i) const { return graph_.operands[nnport_inputs_of(&graph_, op_)[i]]; }
-    const nnport_operand &result(unsigned i = 0) const { return graph_.operands[nnport_outputs_of(&graph_, op_)[i]]; }
-    bool has(unsigned i) const { return i < input_count() && operand(i).lifetime != NNPORT_OMITTED; }
+    const nnport_operand &operand(unsigned i) const {
+        return graph_.operands[nnport_inputs_of(&graph_, op_)[i]];
+    }
+    const nnport_operand &result(unsigned i = 0) const {
+        return graph_.operands[nnport_outputs_of(&graph_, op_)[i]];
+    }
+    bool has(unsigned i) const {
+        return i < input_count() && operand(i).lifetime != NNPORT_OMITTED;
+    }
     Dims dims(const nnport_operand &o) const;
     Dims dims(unsigned i) const { return dims(operand(i)); }
     Info info(const nnport_operand &o, const Dims &dims) const;
@@ -104,7 +115,8 @@ class Builder {
     Dims result_image(unsigned layout) const;
     void yield_image(Value y, unsigned layout);
 
-    Value connect(armnn::IConnectableLayer *layer, const std::vector<Value> &inputs, const Info &output);
+    Value connect(armnn::IConnectableLayer *layer, const std::vector<Value> &inputs,
+                  const Info &output);
     Value filled(const Info &info, const void *element);
     Value reshape(Value x, const Dims &dims);
     Value transpose(Value x, const Dims &order);

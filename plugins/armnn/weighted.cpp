@@ -11,7 +11,8 @@ namespace {
 using armnn::ConstTensor;
 using Bias = armnn::Optional<ConstTensor>;
 
-// Input 2. Arm NN reads a quantised bias by its own scales, which NNAPI leaves at 0 beside per-channel weights.
+// Input 2. Arm NN reads a quantised bias by its own scales, which NNAPI leaves at 0 beside
+// per-channel weights.
 ConstTensor bias_for(Builder &b, const ConstTensor &weights) {
     ConstTensor bias = b.constant(2, {product(b.dims(2))});
     if (!weights.GetInfo().IsQuantized()) return bias;
@@ -53,18 +54,21 @@ void depthwise_convolution(Builder &b) {
     armnnUtils::Transpose(given.GetShape(), {3, 2, 0, 1}, given.GetMemoryArea(), moved,
                           armnn::GetDataTypeSize(given.GetDataType()));
     const ConstTensor weights(shaped(given.GetInfo(), {multiplier, channels, w[1], w[2]}), moved);
-    finish_convolution(b, b->AddDepthwiseConvolution2dLayer(d, weights, Bias(bias_for(b, weights))), 11);
+    finish_convolution(b, b->AddDepthwiseConvolution2dLayer(d, weights, Bias(bias_for(b, weights))),
+                       11);
 }
 
 void transposed_convolution(Builder &b) {
     auto d = convolution_window<armnn::TransposeConvolution2dDescriptor>(b);
-    // Arm NN's own formula for the shape aborts on some batches, and has no negative padding at the end.
+    // Arm NN's own formula for the shape aborts on some batches, and has no negative padding at the
+    // end.
     d.m_OutputShapeEnabled = true;
     d.m_OutputShape = b.result_image(10);
     d.m_PadRight = std::max(b.integer(4), 0);
     d.m_PadBottom = std::max(b.integer(6), 0);
     const ConstTensor weights = b.constant(1, b.dims(1));
-    finish_convolution(b, b->AddTransposeConvolution2dLayer(d, weights, Bias(bias_for(b, weights))), 10);
+    finish_convolution(b, b->AddTransposeConvolution2dLayer(d, weights, Bias(bias_for(b, weights))),
+                       10);
 }
 
 // One of `count` equal parts along the first dimension.
@@ -73,7 +77,8 @@ ConstTensor part_of(const ConstTensor &whole, unsigned part, unsigned count) {
     const unsigned rows = info.GetShape()[0] /= count;
     if (info.HasPerAxisQuantization()) {
         const std::vector<float> scales = info.GetQuantizationScales();
-        info.SetQuantizationScales({scales.begin() + part * rows, scales.begin() + (part + 1) * rows});
+        info.SetQuantizationScales(
+            {scales.begin() + part * rows, scales.begin() + (part + 1) * rows});
     }
     return {info, static_cast<const char *>(whole.GetMemoryArea()) + part * info.GetNumBytes()};
 }
@@ -86,7 +91,8 @@ void grouped_convolution(Builder &b) {
     y.GetShape()[3] /= groups;
     std::vector<Value> parts = b.split(b.image(11), 3, groups);
     for (unsigned g = 0; g < groups; g++)
-        parts[g] = b.connect(b->AddConvolution2dLayer(d, part_of(weights, g, groups), Bias(part_of(bias, g, groups))),
+        parts[g] = b.connect(b->AddConvolution2dLayer(d, part_of(weights, g, groups),
+                                                      Bias(part_of(bias, g, groups))),
                              {parts[g]}, y);
     b.yield_image(b.activate(b.concatenate(parts, 3, y), b.integer(10)), 11);
 }
@@ -98,23 +104,26 @@ void fully_connected(Builder &b) {
     d.m_BiasEnabled = d.m_TransposeWeightMatrix = true;
     const Dims w = matrix(b.dims(1)), y = matrix(b.dims(b.result()));
     const ConstTensor weights = b.constant(1, w);
-    armnn::IConnectableLayer *layer = b->AddFullyConnectedLayer(d, weights, Bias(bias_for(b, weights)));
-    b.yield(b.activate(b.connect(layer, {b.input(0, {y[0], w[1]})}, b.info(b.result(), y)), b.integer(3)));
+    armnn::IConnectableLayer *layer =
+        b->AddFullyConnectedLayer(d, weights, Bias(bias_for(b, weights)));
+    b.yield(b.activate(b.connect(layer, {b.input(0, {y[0], w[1]})}, b.info(b.result(), y)),
+                       b.integer(3)));
 }
 
 void lstm(Builder &b) {
     armnn::LstmInputParams p;
-    const ConstTensor **const fields[] = {&p.m_InputToInputWeights,     &p.m_InputToForgetWeights,
-                                          &p.m_InputToCellWeights,      &p.m_InputToOutputWeights,
-                                          &p.m_RecurrentToInputWeights, &p.m_RecurrentToForgetWeights,
-                                          &p.m_RecurrentToCellWeights,  &p.m_RecurrentToOutputWeights,
-                                          &p.m_CellToInputWeights,      &p.m_CellToForgetWeights,
-                                          &p.m_CellToOutputWeights,     &p.m_InputGateBias,
-                                          &p.m_ForgetGateBias,          &p.m_CellBias,
-                                          &p.m_OutputGateBias,          &p.m_ProjectionWeights,
-                                          &p.m_ProjectionBias,          &p.m_InputLayerNormWeights,
-                                          &p.m_ForgetLayerNormWeights,  &p.m_CellLayerNormWeights,
-                                          &p.m_OutputLayerNormWeights};
+    const ConstTensor **const fields[] = {
+        &p.m_InputToInputWeights,     &p.m_InputToForgetWeights,
+        &p.m_InputToCellWeights,      &p.m_InputToOutputWeights,
+        &p.m_RecurrentToInputWeights, &p.m_RecurrentToForgetWeights,
+        &p.m_RecurrentToCellWeights,  &p.m_RecurrentToOutputWeights,
+        &p.m_CellToInputWeights,      &p.m_CellToForgetWeights,
+        &p.m_CellToOutputWeights,     &p.m_InputGateBias,
+        &p.m_ForgetGateBias,          &p.m_CellBias,
+        &p.m_OutputGateBias,          &p.m_ProjectionWeights,
+        &p.m_ProjectionBias,          &p.m_InputLayerNormWeights,
+        &p.m_ForgetLayerNormWeights,  &p.m_CellLayerNormWeights,
+        &p.m_OutputLayerNormWeights};
     ConstTensor weights[std::size(fields)];
     for (unsigned k = 0; k < std::size(fields); k++) {
         const unsigned i = k < 17 ? k + 1 : k + 6; // inputs 1 to 17, and 23 to 26

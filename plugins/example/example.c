@@ -1,4 +1,5 @@
-/* A whole driver, to copy from: element-wise float32 arithmetic on the calling thread. docs/drivers.md explains it. */
+/* A whole driver, to copy from: element-wise float32 arithmetic on the calling thread.
+ * docs/drivers.md explains it. */
 #include <math.h>
 #include <nnport/driver.h>
 #include <pthread.h>
@@ -32,7 +33,8 @@ static size_t element_count(const nnport_shape *shape) {
 
 /* ---- What the device is, and what it takes. ---- */
 
-static int describe(void *context, const nnport_host *offered, nnport_device_info *info, nnport_status *status) {
+static int describe(void *context, const nnport_host *offered, nnport_device_info *info,
+                    nnport_status *status) {
     static const nnport_extension audio = {.name = EXAMPLE_AUDIO};
     const nnport_figures slow = {.time = 2, .power = 2};
     (void)context, (void)status;
@@ -70,15 +72,18 @@ static kernel kernel_of(int32_t code) {
 static const char *why_not(const nnport_graph *g, const nnport_operation *op) {
     const uint32_t *in = nnport_inputs_of(g, op), *out = nnport_outputs_of(g, op);
     if (!kernel_of(op->code)) return "it has only ADD, SUB, MUL, PRELU and SOFT_CLIP";
-    /* The runtime has checked the operands of NNAPI's operations. Those of an extension are ours to check. */
-    if (op->code == SOFT_CLIP &&
-        (op->input_count != 2 || op->output_count != 1 || g->operands[in[1]].type != ANEURALNETWORKS_FLOAT32 ||
-         g->operands[out[0]].type != g->operands[in[0]].type))
+    /* The runtime has checked the operands of NNAPI's operations. Those of an extension are
+     * ours to check. */
+    if (op->code == SOFT_CLIP && (op->input_count != 2 || op->output_count != 1 ||
+                                  g->operands[in[1]].type != ANEURALNETWORKS_FLOAT32 ||
+                                  g->operands[out[0]].type != g->operands[in[0]].type))
         return "SOFT_CLIP takes a tensor and a FLOAT32 limit, and gives a tensor of the same type";
-    return g->operands[in[0]].type == ANEURALNETWORKS_TENSOR_FLOAT32 ? NULL : "it has only TENSOR_FLOAT32";
+    return g->operands[in[0]].type == ANEURALNETWORKS_TENSOR_FLOAT32 ? NULL
+                                                                     : "it has only TENSOR_FLOAT32";
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *status) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *status) {
     (void)context, (void)status;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const char *why = why_not(graph, &graph->operations[i]);
@@ -92,25 +97,29 @@ static int supports(void *context, const nnport_graph *graph, nnport_verdict *ve
 
 typedef struct {
     const nnport_graph *graph;
-    /* For an input or output, its position in the request; for a temporary, its offset in the scratch memory, in
-     * floats. One more entry at the end holds the size of that memory. */
+    /* For an input or output, its position in the request; for a temporary, its offset in the
+     * scratch memory, in floats. One more entry at the end holds the size of that memory. */
     size_t place[];
 } program;
 
-static size_t places_length(const nnport_graph *g) { return (g->operand_count + (size_t)1) * sizeof(size_t); }
+static size_t places_length(const nnport_graph *g) {
+    return (g->operand_count + (size_t)1) * sizeof(size_t);
+}
 
-static int check_soft_clip(const nnport_graph *g, const nnport_operation *op, nnport_status *status) {
+static int check_soft_clip(const nnport_graph *g, const nnport_operation *op,
+                           nnport_status *status) {
     const uint32_t *in = nnport_inputs_of(g, op);
     const nnport_operand *x = &g->operands[in[0]], *y = &g->operands[*nnport_outputs_of(g, op)];
     if (x->lifetime == NNPORT_OMITTED || g->operands[in[1]].lifetime == NNPORT_OMITTED)
         return fail(status, ANEURALNETWORKS_BAD_DATA, "an input of SOFT_CLIP has no value");
     if (memcmp(&x->shape, &y->shape, sizeof x->shape))
-        return fail(status, ANEURALNETWORKS_BAD_DATA, "the output of SOFT_CLIP must have the shape of its input");
+        return fail(status, ANEURALNETWORKS_BAD_DATA,
+                    "the output of SOFT_CLIP must have the shape of its input");
     return 0;
 }
 
-static int prepare(void *context, const nnport_graph *g, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *status) {
+static int prepare(void *context, const nnport_graph *g, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *status) {
     (void)context, (void)options;
     for (const nnport_operation *op = g->operations; op < g->operations + g->operation_count; op++)
         if (op->code == SOFT_CLIP && check_soft_clip(g, op, status)) return status->code;
@@ -120,7 +129,8 @@ static int prepare(void *context, const nnport_graph *g, const nnport_prepare_op
     p->place[0] = 0;
     for (uint32_t i = 0; i < g->operand_count; i++) {
         const nnport_operand *o = &g->operands[i];
-        p->place[i + 1] = p->place[i] + (o->lifetime == NNPORT_TEMPORARY ? element_count(&o->shape) : 0);
+        p->place[i + 1] =
+            p->place[i] + (o->lifetime == NNPORT_TEMPORARY ? element_count(&o->shape) : 0);
     }
     for (uint32_t i = 0; i < g->input_count; i++) p->place[g->inputs[i]] = i;
     for (uint32_t i = 0; i < g->output_count; i++) p->place[g->outputs[i]] = i;
@@ -135,7 +145,8 @@ static int save(void *prepared, void **data, size_t *length, nnport_status *stat
     return 0;
 }
 
-/* The bytes have passed a checksum, which anyone can forge. No place in them may lead outside our memory. */
+/* The bytes have passed a checksum, which anyone can forge. No place in them may lead
+ * outside our memory. */
 static bool places_fit(const nnport_graph *g, const size_t *place) {
     const size_t total = place[g->operand_count];
     size_t needed = 0;
@@ -152,8 +163,8 @@ static bool places_fit(const nnport_graph *g, const size_t *place) {
     return total == needed;
 }
 
-static int restore(void *context, const nnport_graph *g, const nnport_prepare_options *options, const void *data,
-                   size_t length, void **prepared, nnport_status *status) {
+static int restore(void *context, const nnport_graph *g, const nnport_prepare_options *options,
+                   const void *data, size_t length, void **prepared, nnport_status *status) {
     (void)context, (void)options;
     if (length != places_length(g) || !places_fit(g, data))
         return fail(status, ANEURALNETWORKS_BAD_DATA, "the saved places do not fit the graph");
@@ -174,7 +185,8 @@ static uint64_t now_ns(void) {
 
 static float *memory_of(const nnport_argument *a) { return a->buffer ? a->buffer : a->data; }
 
-static float *data_of(const program *p, const nnport_request *request, float *scratch, uint32_t operand) {
+static float *data_of(const program *p, const nnport_request *request, float *scratch,
+                      uint32_t operand) {
     const nnport_operand *o = &p->graph->operands[operand];
     switch (o->lifetime) {
     case NNPORT_INPUT: return memory_of(&request->inputs[p->place[operand]]);
@@ -187,23 +199,28 @@ static float *data_of(const program *p, const nnport_request *request, float *sc
 /* The element of `from` that broadcasting takes to element `index` of `to`. */
 static size_t source_of(size_t index, const nnport_shape *from, const nnport_shape *to) {
     size_t source = 0, stride = 1;
-    for (uint32_t f = from->rank, t = to->rank; f-- && t--; index /= to->dim[t], stride *= from->dim[f])
+    for (uint32_t f = from->rank, t = to->rank; f-- && t--;
+         index /= to->dim[t], stride *= from->dim[f])
         source += index % to->dim[t] % from->dim[f] * stride;
     return source;
 }
 
-static void compute(const program *p, const nnport_operation *op, const nnport_request *request, float *scratch) {
-    static const float low[] = {-INFINITY, 0, -1, 0}, high[] = {INFINITY, INFINITY, 1, 6}; /* by FuseCode */
+static void compute(const program *p, const nnport_operation *op, const nnport_request *request,
+                    float *scratch) {
+    /* By FuseCode. */
+    static const float low[] = {-INFINITY, 0, -1, 0}, high[] = {INFINITY, INFINITY, 1, 6};
     const nnport_operand *operands = p->graph->operands;
     const uint32_t *in = nnport_inputs_of(p->graph, op), out = *nnport_outputs_of(p->graph, op);
-    const int32_t fuse = op->input_count > 2 ? *(const int32_t *)nnport_span_data(p->graph, operands[in[2]].value) : 0;
+    const int32_t fuse = op->input_count > 2
+                             ? *(const int32_t *)nnport_span_data(p->graph, operands[in[2]].value)
+                             : 0;
     const float *a = data_of(p, request, scratch, in[0]), *b = data_of(p, request, scratch, in[1]);
     float *y = data_of(p, request, scratch, out);
     const nnport_shape *shape = &operands[out].shape;
     const kernel apply = kernel_of(op->code);
     for (size_t i = 0, count = element_count(shape); i < count; i++) {
-        const float v =
-            apply(a[source_of(i, &operands[in[0]].shape, shape)], b[source_of(i, &operands[in[1]].shape, shape)]);
+        const float v = apply(a[source_of(i, &operands[in[0]].shape, shape)],
+                              b[source_of(i, &operands[in[1]].shape, shape)]);
         y[i] = v < low[fuse] ? low[fuse] : v > high[fuse] ? high[fuse] : v;
     }
 }
@@ -222,7 +239,8 @@ static int execute(void *prepared, nnport_request *request, nnport_status *statu
     int code = 0;
     for (uint32_t i = 0; i < p->graph->operation_count && !code; i++) {
         if (request->deadline_ns && now_ns() > request->deadline_ns)
-            code = fail(status, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the deadline has passed");
+            code =
+                fail(status, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the deadline has passed");
         else
             compute(p, &p->graph->operations[i], request, scratch);
     }
@@ -231,7 +249,8 @@ static int execute(void *prepared, nnport_request *request, nnport_status *statu
     return code;
 }
 
-/* Optional: a run that ends later. A thread plays the part of the hardware's queue and interrupt. */
+/* Optional: a run that ends later. A thread plays the part of the hardware's queue
+ * and interrupt. */
 typedef struct {
     void *prepared;
     nnport_request *request;
@@ -247,7 +266,8 @@ static void *run_job(void *memory) {
     return NULL;
 }
 
-static int submit(void *prepared, nnport_request *request, nnport_done done, void *user, nnport_status *status) {
+static int submit(void *prepared, nnport_request *request, nnport_done done, void *user,
+                  nnport_status *status) {
     void *memory;
     if (allocate(sizeof(job), &memory, status)) return status->code;
     *(job *)memory = (job){prepared, request, done, user, status};

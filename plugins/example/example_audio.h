@@ -4,7 +4,8 @@
 
 #define EXAMPLE_AUDIO "com.example.audio"
 
-/* Takes a TENSOR_FLOAT32 x and a FLOAT32 limit. Gives x / (1 + |x| / limit), with the type and shape of x. */
+/* Takes a TENSOR_FLOAT32 x and a FLOAT32 limit. Gives x / (1 + |x| / limit), with the type
+ * and shape of x. */
 enum { EXAMPLE_SOFT_CLIP = 0 };
 
 #endif

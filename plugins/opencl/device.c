@@ -50,7 +50,8 @@ int nnport_cl_check(cl_int error, const char *function, nnport_status *st) {
     if (error == CL_SUCCESS) return 0;
     const size_t row = -(int64_t)error;
     const char *name = row < sizeof error_names / sizeof *error_names ? error_names[row] : NULL;
-    return nnport_cl_fail(st, code_of(error), "%s failed with %s (%d)", function, name ? name : "an error", error);
+    return nnport_cl_fail(st, code_of(error), "%s failed with %s (%d)", function,
+                          name ? name : "an error", error);
 }
 
 int nnport_cl_check_process(nnport_status *st) {
@@ -98,10 +99,12 @@ static int list_devices(candidate *list) {
     for (cl_uint i = 0; i < platform_count && i < MOST_PLATFORMS; i++) {
         cl_device_id ids[MOST_DEVICES];
         cl_uint id_count;
-        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &id_count)) continue;
+        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &id_count))
+            continue;
         for (cl_uint j = 0; j < id_count && count < MOST_DEVICES && j < MOST_DEVICES; j++) {
             list[count] = (candidate){platforms[i], ids[j]};
-            count += !examine(&list[count], &(nnport_status){0}) && strverscmp(list[count].version, "OpenCL 1.2") >= 0;
+            count += !examine(&list[count], &(nnport_status){0}) &&
+                     strverscmp(list[count].version, "OpenCL 1.2") >= 0;
         }
     }
     return count;
@@ -120,11 +123,12 @@ static int choose(const candidate *list, int count, const char *wanted) {
 }
 
 static int refuse_choice(const candidate *list, int count, const char *wanted, nnport_status *st) {
-    nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE, "NNPORT_OPENCL_DEVICE is \"%.64s\", but the devices are",
-                   wanted);
+    nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE,
+                   "NNPORT_OPENCL_DEVICE is \"%.64s\", but the devices are", wanted);
     for (int i = 0; i < count; i++) {
         const size_t used = strlen(st->why);
-        snprintf(st->why + used, sizeof st->why - used, "%s %d (%s)", i ? "," : "", i, list[i].name);
+        snprintf(st->why + used, sizeof st->why - used, "%s %d (%s)", i ? "," : "", i,
+                 list[i].name);
     }
     return st->code;
 }
@@ -142,7 +146,8 @@ static int read_limits(device *d, nnport_status *st) {
     if (items[0] < group) group = items[0];
     d->side = group >= 64 ? 8 : group >= 16 ? 4 : 2;
     if (group >= 4) return 0;
-    return nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE, "work-groups must hold 4 items, but hold %zu", group);
+    return nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE,
+                          "work-groups must hold 4 items, but hold %zu", group);
 }
 
 static int open_device(device *d, const candidate *c, nnport_status *st) {
@@ -151,11 +156,13 @@ static int open_device(device *d, const candidate *c, nnport_status *st) {
     d->id = c->id, d->type = c->type;
     TRY(read_limits(d, st));
     TRY(ASK(d->id, DRIVER_VERSION, driver));
-    snprintf(d->version, sizeof d->version, NNPORT_VERSION "-" KERNELS_DIGEST "/%d on %.150s, %.150s, driver %.150s",
+    snprintf(d->version, sizeof d->version,
+             NNPORT_VERSION "-" KERNELS_DIGEST "/%d on %.150s, %.150s, driver %.150s",
              d->side * d->side, c->name, c->version, driver);
     snprintf(d->description, sizeof d->description, "OpenCL kernels on %s%s", c->name,
              c->type & CL_DEVICE_TYPE_CPU ? ", which is the CPU" : "");
-    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)c->platform, 0};
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                (cl_context_properties)c->platform, 0};
     d->context = clCreateContext(properties, 1, &d->id, NULL, NULL, &error);
     TRY(nnport_cl_check(error, "clCreateContext", st));
     d->transfers = clCreateCommandQueue(d->context, d->id, 0, &error);
@@ -172,22 +179,26 @@ int nnport_cl_open(const nnport_host *host, nnport_status *st) {
     candidate list[MOST_DEVICES];
     const int count = list_devices(list);
     if (!count)
-        return nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE, "there is no device of OpenCL 1.2 or later");
+        return nnport_cl_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE,
+                              "there is no device of OpenCL 1.2 or later");
     const char *wanted = getenv("NNPORT_OPENCL_DEVICE");
     if (!wanted) wanted = "";
     const int chosen = choose(list, count, wanted);
     nnport_cl.host = host;
-    return chosen < 0 ? refuse_choice(list, count, wanted, st) : open_device(&nnport_cl, &list[chosen], st);
+    return chosen < 0 ? refuse_choice(list, count, wanted, st)
+                      : open_device(&nnport_cl, &list[chosen], st);
 }
 
 int nnport_cl_allocate(size_t length, const void *data, cl_mem *memory, nnport_status *st) {
     if (length > nnport_cl.largest_buffer)
-        return nnport_cl_fail(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_PERSISTENT,
-                              "a buffer of %zu bytes is needed, but the device's largest has %" PRIu64, length,
-                              (uint64_t)nnport_cl.largest_buffer);
+        return nnport_cl_fail(
+            st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_PERSISTENT,
+            "a buffer of %zu bytes is needed, but the device's largest has %" PRIu64, length,
+            (uint64_t)nnport_cl.largest_buffer);
     cl_int error;
     const bool filled = data && length; /* OpenCL has no empty buffers */
-    *memory = clCreateBuffer(nnport_cl.context, filled ? CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE,
+    *memory = clCreateBuffer(nnport_cl.context,
+                             filled ? CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE,
                              length ? length : 1, filled ? (void *)data : NULL, &error);
     return nnport_cl_check(error, "clCreateBuffer", st);
 }

@@ -23,14 +23,17 @@ typedef struct {
 /* Constant once it is open, but for a fork. */
 extern device nnport_cl;
 
-/* Opens the device that NNPORT_OPENCL_DEVICE names; by default the first GPU, or else the first of any kind. */
+/* Opens the device that NNPORT_OPENCL_DEVICE names; by default the first GPU, or else the first
+ * of any kind. */
 int nnport_cl_open(const nnport_host *host, nnport_status *st);
 
 /* Fills the status, and returns the code. */
-int nnport_cl_fail(nnport_status *st, int code, const char *reason, ...) __attribute__((format(printf, 3, 4)));
+int nnport_cl_fail(nnport_status *st, int code, const char *reason, ...)
+    __attribute__((format(printf, 3, 4)));
 /* The same for the result of an OpenCL function; 0 for success. */
 int nnport_cl_check(cl_int error, const char *function, nnport_status *st);
-/* Fails in a child of fork, which has none of the implementation's threads and would wait for them for ever. */
+/* Fails in a child of fork, which has none of the implementation's threads and would wait for
+ * them for ever. */
 int nnport_cl_check_process(nnport_status *st);
 /* Fails if the deadline, 0 for none, has passed. */
 int nnport_cl_check_deadline(uint64_t deadline_ns, nnport_status *st);

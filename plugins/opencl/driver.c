@@ -1,25 +1,30 @@
-/* nnport-opencl: the driver's entries. To prepare a graph is to turn its operations into launches of a few kernels
- * (lower/), to order those and place their tensors (schedule.c), and to build the programs (programs.c). Shapes are
- * arguments, so one program serves every model. A run is one batch of enqueues and one wait (session.c). */
+/* nnport-opencl: the driver's entries. To prepare a graph is to turn its operations into launches
+ * of a few kernels (lower/), to order those and place their tensors (schedule.c), and to build the
+ * programs (programs.c). Shapes are arguments, so one program serves every model. A run is one
+ * batch of enqueues and one wait (session.c). */
 #include <stdlib.h>
 
 #include "session.h"
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context;
     TRY(nnport_cl_open(host, st));
-    /* These rank the device, and are not measurements: on a CPU behind nnport-cpu, and on anything else before it. */
+    /* These rank the device, and are not measurements: on a CPU behind nnport-cpu, and on anything
+     * else before it. */
     const bool on_cpu = nnport_cl.type & CL_DEVICE_TYPE_CPU;
-    const nnport_figures figures = on_cpu ? (nnport_figures){0.3f, 0.3f} : (nnport_figures){0.005f, 0.005f};
+    const nnport_figures figures =
+        on_cpu ? (nnport_figures){0.3f, 0.3f} : (nnport_figures){0.005f, 0.005f};
     *info = (nnport_device_info){.size = sizeof *info,
                                  .flags = NNPORT_TAKES_EXTENDED | NNPORT_KEEPS_CONSTANTS,
                                  .name = "nnport-opencl",
                                  .version = nnport_cl.version,
                                  .description = nnport_cl.description,
                                  .feature_level = ANEURALNETWORKS_FEATURE_LEVEL_8,
-                                 .type = on_cpu                                ? ANEURALNETWORKS_DEVICE_CPU
-                                         : nnport_cl.type & CL_DEVICE_TYPE_GPU ? ANEURALNETWORKS_DEVICE_GPU
-                                                                               : ANEURALNETWORKS_DEVICE_ACCELERATOR,
+                                 .type = on_cpu ? ANEURALNETWORKS_DEVICE_CPU
+                                         : nnport_cl.type & CL_DEVICE_TYPE_GPU
+                                             ? ANEURALNETWORKS_DEVICE_GPU
+                                             : ANEURALNETWORKS_DEVICE_ACCELERATOR,
                                  .float32 = figures,
                                  .float16 = figures,
                                  .quantised = figures,
@@ -29,10 +34,12 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context;
     TRY(nnport_cl_check_process(st));
-    for (uint32_t i = 0; i < graph->operation_count; i++) nnport_cl_judge(graph, &graph->operations[i], &verdicts[i]);
+    for (uint32_t i = 0; i < graph->operation_count; i++)
+        nnport_cl_judge(graph, &graph->operations[i], &verdicts[i]);
     return 0;
 }
 
@@ -81,7 +88,8 @@ static int share_constants(plan *p, const plan *earlier, nnport_status *st) {
 static int upload(plan *p, nnport_status *st) {
     for (step *t = p->steps; t < p->steps + p->step_count; t++) {
         TRY(nnport_cl_allocate(sizeof t->formats, &t->formats, &t->formats_memory, st));
-        TRY(nnport_cl_allocate(nnport_cl_kernels[t->kernel].parameters_size, &t->loops, &t->parameters_memory, st));
+        TRY(nnport_cl_allocate(nnport_cl_kernels[t->kernel].parameters_size, &t->loops,
+                               &t->parameters_memory, st));
     }
     for (uint32_t i = 0; i < p->step_count; i++)
         for (int port = Y; port < PORTS; port++) {
@@ -110,8 +118,8 @@ static int make_plan(plan *p, const nnport_prepare_options *options, nnport_stat
     return nnport_cl_warm_up(p, st);
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
     TRY(nnport_cl_check_process(st));
     for (int side = nnport_cl.side; side >= 2; side /= 2) {
@@ -127,15 +135,16 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
                           "a kernel cannot run in work-groups of 4 items");
 }
 
-/* ---- Caching. Only programs are worth saving: the rest of a plan takes less time to make than to read. ---- */
+/* ---- Caching. Only programs are worth saving: the rest of a plan takes less time to make than
+ * to read. ---- */
 
 static int save(void *prepared, void **data, size_t *length, nnport_status *st) {
     TRY(nnport_cl_check_process(st));
     return nnport_cl_save_programs(((const plan *)prepared)->programs, data, length, st);
 }
 
-static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options, const void *data,
-                   size_t length, void **prepared, nnport_status *st) {
+static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   const void *data, size_t length, void **prepared, nnport_status *st) {
     TRY(nnport_cl_check_process(st));
     TRY(nnport_cl_load_programs(data, length, st));
     return prepare(context, graph, options, prepared, st);
@@ -154,13 +163,18 @@ static int create_buffer(void *context, size_t length, void **created, nnport_st
 
 static int read_buffer(void *memory, void *data, size_t length, nnport_status *st) {
     TRY(nnport_cl_check_process(st));
-    return length ? CL(clEnqueueReadBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data, 0, NULL, NULL) : 0;
+    return length ? CL(clEnqueueReadBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data,
+                       0, NULL, NULL)
+                  : 0;
 }
 
-/* A blocking write only promises that `data` can be reused. Other queues see it once it has finished. */
+/* A blocking write only promises that `data` can be reused. Other queues see it once it
+ * has finished. */
 static int write_buffer(void *memory, const void *data, size_t length, nnport_status *st) {
     TRY(nnport_cl_check_process(st));
-    if (length) TRY(CL(clEnqueueWriteBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data, 0, NULL, NULL));
+    if (length)
+        TRY(CL(clEnqueueWriteBuffer, nnport_cl.transfers, memory, CL_TRUE, 0, length, data, 0, NULL,
+               NULL));
     return CL(clFinish, nnport_cl.transfers);
 }
 

@@ -76,12 +76,15 @@ static inline uint32_t report_buffer(const nnport_graph *graph) {
 }
 
 /* lower/lower.c */
-void nnport_cl_judge(const nnport_graph *graph, const nnport_operation *operation, nnport_verdict *verdict);
-/* Fills the steps and the buffers. All the steps that write a buffer come before any that reads it. */
+void nnport_cl_judge(const nnport_graph *graph, const nnport_operation *operation,
+                     nnport_verdict *verdict);
+/* Fills the steps and the buffers. All the steps that write a buffer come before any
+ * that reads it. */
 int nnport_cl_lower(plan *p, nnport_status *st);
 
 /* schedule.c */
-/* Drops the steps that no output needs, puts those that only depend on constants first, and lays out the arena. */
+/* Drops the steps that no output needs, puts those that only depend on constants first, and lays
+ * out the arena. */
 int nnport_cl_schedule(plan *p, nnport_status *st);
 
 #endif

@@ -13,7 +13,8 @@ static void prune(plan *p, usage *uses) {
     uint32_t first = p->step_count;
     for (uint32_t i = p->step_count; i--;) {
         const step *s = &p->steps[i];
-        if (!uses[s->buffers[Y]].needed && p->buffers[s->buffers[Y]].residence != ARGUMENT) continue;
+        if (!uses[s->buffers[Y]].needed && p->buffers[s->buffers[Y]].residence != ARGUMENT)
+            continue;
         for (int port = A; port < PORTS; port++) uses[s->buffers[port]].needed = true;
         memmove(&p->steps[--first], s, sizeof *s);
     }
@@ -25,9 +26,11 @@ static int fold(plan *p, usage *uses, nnport_status *st) {
     for (uint32_t i = 0; i < p->step_count; i++)
         for (int port = Y; port < PORTS; port++) {
             const uint32_t b = p->steps[i].buffers[port];
-            uses[p->steps[i].buffers[Y]].varies |= uses[b].varies || p->buffers[b].residence == ARGUMENT;
+            uses[p->steps[i].buffers[Y]].varies |=
+                uses[b].varies || p->buffers[b].residence == ARGUMENT;
         }
-    for (uint32_t i = 0; i < p->step_count; i++) p->folded_count += !uses[p->steps[i].buffers[Y]].varies;
+    for (uint32_t i = 0; i < p->step_count; i++)
+        p->folded_count += !uses[p->steps[i].buffers[Y]].varies;
     if (!p->folded_count) return 0;
     step *sorted = malloc(p->step_count * sizeof *sorted);
     if (!sorted) return out_of_memory(st);
@@ -58,7 +61,8 @@ static size_t blocks_in(const buffer *b) { return (b->bytes + BLOCK - 1) / BLOCK
 static size_t take(arena *a, size_t blocks) {
     struct hole *best = NULL, *last = NULL;
     for (struct hole *h = a->holes; h < a->holes + a->count; h++) {
-        if (h->end - h->begin >= blocks && (!best || h->end - h->begin < best->end - best->begin)) best = h;
+        if (h->end - h->begin >= blocks && (!best || h->end - h->begin < best->end - best->begin))
+            best = h;
         if (h->end == a->top) last = h;
     }
     if (!best) best = last;

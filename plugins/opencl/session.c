@@ -38,7 +38,8 @@ static void forget(cl_event *event) {
     *event = NULL;
 }
 
-/* Newest kernel first: in the other order, the time that PoCL takes grows with the square of their number. */
+/* Newest kernel first: in the other order, the time that PoCL takes grows with the square of
+ * their number. */
 static void destroy(session *s) {
     for (uint32_t i = s->launches ? s->plan->step_count : 0; i--;) {
         forget(&s->launches[i].event);
@@ -64,7 +65,8 @@ static int make_kernel(const session *s, const step *t, cl_kernel *kernel, nnpor
     TRY(nnport_cl_check(error, "clCreateKernel", st));
     for (int port = Y; port < PORTS; port++) {
         const buffer *b = &s->plan->buffers[t->buffers[port]];
-        TRY(CL(clSetKernelArg, *kernel, port, sizeof(cl_mem), b->residence == TEMPORARY ? &s->arena : &b->memory));
+        TRY(CL(clSetKernelArg, *kernel, port, sizeof(cl_mem),
+               b->residence == TEMPORARY ? &s->arena : &b->memory));
     }
     TRY(CL(clSetKernelArg, *kernel, PORTS, sizeof(cl_mem), &t->formats_memory));
     return CL(clSetKernelArg, *kernel, PORTS + 1, sizeof(cl_mem), &t->parameters_memory);
@@ -76,12 +78,14 @@ static int furnish(session *s, uint32_t first_step, nnport_status *st) {
     s->launches = calloc(p->step_count + 1, sizeof *s->launches);
     s->slots = calloc(report_buffer(p->graph) + 1, sizeof *s->slots);
     if (!s->launches || !s->slots) return out_of_memory(st);
-    s->queue = clCreateCommandQueue(nnport_cl.context, nnport_cl.id, CL_QUEUE_PROFILING_ENABLE, &error);
+    s->queue =
+        clCreateCommandQueue(nnport_cl.context, nnport_cl.id, CL_QUEUE_PROFILING_ENABLE, &error);
     TRY(nnport_cl_check(error, "clCreateCommandQueue", st));
     TRY(nnport_cl_allocate(p->arena_bytes, NULL, &s->arena, st));
     for (uint32_t i = FIRST_ARGUMENT; i <= report_buffer(p->graph); i++)
         TRY(nnport_cl_allocate(p->buffers[i].bytes, NULL, &s->slots[i].own, st));
-    for (uint32_t i = first_step; i < p->step_count; i++) TRY(make_kernel(s, &p->steps[i], &s->launches[i].kernel, st));
+    for (uint32_t i = first_step; i < p->step_count; i++)
+        TRY(make_kernel(s, &p->steps[i], &s->launches[i].kernel, st));
     return 0;
 }
 
@@ -145,7 +149,8 @@ static int bind_arguments(session *s, nnport_status *st) {
         for (int port = Y; port < PORTS; port++) {
             const uint32_t b = p->steps[i].buffers[port];
             if (p->buffers[b].residence == ARGUMENT)
-                TRY(CL(clSetKernelArg, s->launches[i].kernel, port, sizeof(cl_mem), &s->slots[b].bound));
+                TRY(CL(clSetKernelArg, s->launches[i].kernel, port, sizeof(cl_mem),
+                       &s->slots[b].bound));
         }
     s->has_own_slots = own;
     return 0;
@@ -153,7 +158,9 @@ static int bind_arguments(session *s, nnport_status *st) {
 
 static int clear(const session *s, uint32_t b, nnport_status *st) {
     const size_t bytes = s->plan->buffers[b].bytes;
-    return bytes ? CL(clEnqueueFillBuffer, s->queue, s->slots[b].own, "", 1, 0, bytes, 0, NULL, NULL) : 0;
+    return bytes
+               ? CL(clEnqueueFillBuffer, s->queue, s->slots[b].own, "", 1, 0, bytes, 0, NULL, NULL)
+               : 0;
 }
 
 static int transfer(const session *s, uint32_t b, nnport_status *st) {
@@ -161,8 +168,10 @@ static int transfer(const session *s, uint32_t b, nnport_status *st) {
     const size_t bytes = s->plan->buffers[b].bytes;
     if (!a || a->buffer || !bytes) return 0;
     if (b < FIRST_ARGUMENT + s->plan->graph->input_count)
-        return CL(clEnqueueWriteBuffer, s->queue, s->slots[b].own, CL_FALSE, 0, bytes, a->data, 0, NULL, NULL);
-    return CL(clEnqueueReadBuffer, s->queue, s->slots[b].own, CL_FALSE, 0, bytes, a->data, 0, NULL, NULL);
+        return CL(clEnqueueWriteBuffer, s->queue, s->slots[b].own, CL_FALSE, 0, bytes, a->data, 0,
+                  NULL, NULL);
+    return CL(clEnqueueReadBuffer, s->queue, s->slots[b].own, CL_FALSE, 0, bytes, a->data, 0, NULL,
+              NULL);
 }
 
 static int enqueue_steps(session *s, nnport_status *st) {
@@ -170,7 +179,8 @@ static int enqueue_steps(session *s, nnport_status *st) {
     const nnport_request *r = s->request;
     const size_t group = (size_t)p->side * p->side;
     for (uint32_t i = r ? p->folded_count : 0; i < p->step_count; i++) {
-        const bool timed = r && (r->profiler || (r->measure && (i == p->folded_count || i == p->step_count - 1)));
+        const bool timed =
+            r && (r->profiler || (r->measure && (i == p->folded_count || i == p->step_count - 1)));
         const size_t items = p->steps[i].groups * group;
         launch *l = &s->launches[i];
         forget(&l->event);
@@ -182,15 +192,17 @@ static int enqueue_steps(session *s, nnport_status *st) {
 
 static int enqueue(session *s, nnport_status *st) {
     const plan *p = s->plan;
-    const uint32_t first_output = FIRST_ARGUMENT + p->graph->input_count, last = report_buffer(p->graph);
+    const uint32_t first_output = FIRST_ARGUMENT + p->graph->input_count,
+                   last = report_buffer(p->graph);
     TRY(bind_arguments(s, st));
-    for (uint32_t b = FIRST_ARGUMENT; b < first_output; b++) TRY(s->request ? transfer(s, b, st) : clear(s, b, st));
+    for (uint32_t b = FIRST_ARGUMENT; b < first_output; b++)
+        TRY(s->request ? transfer(s, b, st) : clear(s, b, st));
     if (p->reports) TRY(clear(s, last, st));
     TRY(enqueue_steps(s, st));
     for (uint32_t b = first_output; b < last; b++) TRY(transfer(s, b, st));
     if (p->reports)
-        TRY(CL(clEnqueueReadBuffer, s->queue, s->slots[last].own, CL_FALSE, 0, sizeof s->report, &s->report, 0, NULL,
-               NULL));
+        TRY(CL(clEnqueueReadBuffer, s->queue, s->slots[last].own, CL_FALSE, 0, sizeof s->report,
+               &s->report, 0, NULL, NULL));
     forget(&s->end);
     TRY(CL(clEnqueueMarkerWithWaitList, s->queue, 0, NULL, &s->end));
     return CL(clFlush, s->queue);
@@ -210,23 +222,27 @@ static int start(session *s, nnport_request *request, nnport_status *st) {
 /* ---- Ending a run. ---- */
 
 /* From the start of one step to the end of another, by the device's clock. */
-static int time_steps(const session *s, uint32_t first, uint32_t last, uint64_t *nanoseconds, nnport_status *st) {
+static int time_steps(const session *s, uint32_t first, uint32_t last, uint64_t *nanoseconds,
+                      nnport_status *st) {
     cl_ulong begin, end;
-    TRY(CL(clGetEventProfilingInfo, s->launches[first].event, CL_PROFILING_COMMAND_START, sizeof begin, &begin, NULL));
-    TRY(CL(clGetEventProfilingInfo, s->launches[last].event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    TRY(CL(clGetEventProfilingInfo, s->launches[first].event, CL_PROFILING_COMMAND_START,
+           sizeof begin, &begin, NULL));
+    TRY(CL(clGetEventProfilingInfo, s->launches[last].event, CL_PROFILING_COMMAND_END, sizeof end,
+           &end, NULL));
     *nanoseconds = end - begin;
     return 0;
 }
 
 static int tell_profiler(const session *s, uint32_t i, nnport_status *st) {
     const step *t = &s->plan->steps[i];
-    nnport_step_profile profile = {.size = sizeof profile,
-                                   .source_count = t->source_count,
-                                   .sources = t->sources,
-                                   .device = "nnport-opencl",
-                                   .kernel = t->variant & WIDE_TILES ? "wide_tiles" : nnport_cl_kernels[t->kernel].name,
-                                   .multiplies = t->multiplies,
-                                   .quantised = t->formats.of[A].type == BYTE};
+    nnport_step_profile profile = {
+        .size = sizeof profile,
+        .source_count = t->source_count,
+        .sources = t->sources,
+        .device = "nnport-opencl",
+        .kernel = t->variant & WIDE_TILES ? "wide_tiles" : nnport_cl_kernels[t->kernel].name,
+        .multiplies = t->multiplies,
+        .quantised = t->formats.of[A].type == BYTE};
     TRY(time_steps(s, i, i, &profile.nanoseconds, st));
     s->request->profiler(s->request->profiler_user, &profile);
     return 0;
@@ -239,16 +255,20 @@ static int conclude(const session *s, nnport_status *st) {
     if (s->report.step) {
         const step *t = &p->steps[s->report.step - 1];
         return nnport_cl_fail(st, ANEURALNETWORKS_OP_FAILED,
-                              "operation %u (%s): an index must be in [0, %d), but is %" PRId64, t->sources[0],
-                              t->code == ANEURALNETWORKS_GATHER ? "GATHER" : "EMBEDDING_LOOKUP", t->lookup.length,
-                              s->report.index);
+                              "operation %u (%s): an index must be in [0, %d), but is %" PRId64,
+                              t->sources[0],
+                              t->code == ANEURALNETWORKS_GATHER ? "GATHER" : "EMBEDDING_LOOKUP",
+                              t->lookup.length, s->report.index);
     }
-    for (uint32_t i = p->folded_count; r->profiler && i < p->step_count; i++) TRY(tell_profiler(s, i, st));
+    for (uint32_t i = p->folded_count; r->profiler && i < p->step_count; i++)
+        TRY(tell_profiler(s, i, st));
     if (!r->measure) return 0;
     uint64_t on_device = 0;
-    if (p->folded_count < p->step_count) TRY(time_steps(s, p->folded_count, p->step_count - 1, &on_device, st));
+    if (p->folded_count < p->step_count)
+        TRY(time_steps(s, p->folded_count, p->step_count - 1, &on_device, st));
     r->driver_ns = nnport_cl_now() - s->started_ns;
-    r->hardware_ns = on_device < r->driver_ns ? on_device : r->driver_ns; /* the two clocks may differ in rate */
+    /* The two clocks may differ in rate. */
+    r->hardware_ns = on_device < r->driver_ns ? on_device : r->driver_ns;
     return 0;
 }
 
@@ -277,13 +297,14 @@ static void CL_CALLBACK on_end(cl_event event, cl_int outcome, void *opened) {
     session *s = opened;
     const nnport_done done = s->done;
     void *user = s->user;
-    const int rc =
-        outcome == CL_COMPLETE ? conclude(s, s->status) : nnport_cl_check(outcome, "a queued run", s->status);
+    const int rc = outcome == CL_COMPLETE ? conclude(s, s->status)
+                                          : nnport_cl_check(outcome, "a queued run", s->status);
     if (!s->request->session) nnport_cl_close_session(s);
     done(user, rc);
 }
 
-/* The callback may pass the session on, to a run that drops the event, before clSetEventCallback has returned. */
+/* The callback may pass the session on, to a run that drops the event, before clSetEventCallback
+ * has returned. */
 static int call_back_at_end(session *s, nnport_status *st) {
     cl_event end = s->end;
     clRetainEvent(end);
@@ -293,7 +314,8 @@ static int call_back_at_end(session *s, nnport_status *st) {
     return rc;
 }
 
-int nnport_cl_submit(void *prepared, nnport_request *request, nnport_done done, void *user, nnport_status *st) {
+int nnport_cl_submit(void *prepared, nnport_request *request, nnport_done done, void *user,
+                     nnport_status *st) {
     if (request->profiler) { /* which must be called on this thread */
         done(user, nnport_cl_execute(prepared, request, st));
         return 0;

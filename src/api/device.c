@@ -64,14 +64,16 @@ int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice *device, const 
     return 0;
 }
 
-int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice *device, int64_t *featureLevel) {
+int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice *device,
+                                          int64_t *featureLevel) {
     NEED(device);
     NEED(featureLevel);
     *featureLevel = device->info.feature_level;
     return 0;
 }
 
-int ANeuralNetworksDevice_getExtensionSupport(const ANeuralNetworksDevice *device, const char *extensionName,
+int ANeuralNetworksDevice_getExtensionSupport(const ANeuralNetworksDevice *device,
+                                              const char *extensionName,
                                               bool *isExtensionSupported) {
     NEED(device);
     NEED(extensionName);

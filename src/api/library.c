@@ -36,7 +36,8 @@ static void register_drivers(void) {
     const nnport_driver *const drivers[] = {&nnport_reference_driver, &nnport_cpu_driver};
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         nnport_status st;
-        if (nnport_device_register(drivers[i], true, &st)) nnport_log(NNPORT_LOG_ERROR, "%s", st.why);
+        if (nnport_device_register(drivers[i], true, &st))
+            nnport_log(NNPORT_LOG_ERROR, "%s", st.why);
     }
     nnport_plugins_start();
 }

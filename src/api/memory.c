@@ -3,7 +3,8 @@
 #include "api/api.h"
 #include "runtime/compilation.h"
 
-#define NEED_BUILDING(desc) REFUSE_IF((desc)->finished, BAD_STATE, "the descriptor has been finished")
+#define NEED_BUILDING(desc) \
+    REFUSE_IF((desc)->finished, BAD_STATE, "the descriptor has been finished")
 
 int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t offset,
                                        ANeuralNetworksMemory **memory) {
@@ -12,7 +13,8 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
     return 0;
 }
 
-int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc *desc, ANeuralNetworksMemory **memory) {
+int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc *desc,
+                                         ANeuralNetworksMemory **memory) {
     NEED_CLEARED(memory);
     NEED(desc);
     REFUSE_IF(!desc->finished, BAD_STATE, "the descriptor has not been finished");
@@ -20,10 +22,12 @@ int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc *desc, 
     return 0;
 }
 
-int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer *ahwb, ANeuralNetworksMemory **memory) {
+int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer *ahwb,
+                                                    ANeuralNetworksMemory **memory) {
     NEED_CLEARED(memory);
     NEED(ahwb);
-    nnport_api_record(__func__, "hardware buffers exist only on Android; use ANeuralNetworksMemory_createFromFd");
+    nnport_api_record(
+        __func__, "hardware buffers exist only on Android; use ANeuralNetworksMemory_createFromFd");
     return ANEURALNETWORKS_BAD_DATA;
 }
 
@@ -45,18 +49,20 @@ int ANeuralNetworksMemoryDesc_create(ANeuralNetworksMemoryDesc **desc) {
 
 void ANeuralNetworksMemoryDesc_free(ANeuralNetworksMemoryDesc *desc) { nnport_desc_free(desc); }
 
-static int add_role(memory_desc *desc, const rt_compilation *c, bool output, uint32_t index, float frequency,
-                    nnport_status *st) {
-    if (!c->partition) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the compilation is not ready");
+static int add_role(memory_desc *desc, const rt_compilation *c, bool output, uint32_t index,
+                    float frequency, nnport_status *st) {
+    if (!c->partition)
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the compilation is not ready");
     TRY(nnport_check_position(c, output, index, st));
     if (!(frequency > 0 && frequency <= 1))
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the frequency is %g, expected one in (0, 1]", frequency);
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "the frequency is %g, expected one in (0, 1]", frequency);
     return nnport_compilation_add_role(c, output, index, desc, st);
 }
 
 int ANeuralNetworksMemoryDesc_addInputRole(ANeuralNetworksMemoryDesc *desc,
-                                           const ANeuralNetworksCompilation *compilation, uint32_t index,
-                                           float frequency) {
+                                           const ANeuralNetworksCompilation *compilation,
+                                           uint32_t index, float frequency) {
     NEED(desc);
     NEED(compilation);
     NEED_BUILDING(desc);
@@ -65,8 +71,8 @@ int ANeuralNetworksMemoryDesc_addInputRole(ANeuralNetworksMemoryDesc *desc,
 }
 
 int ANeuralNetworksMemoryDesc_addOutputRole(ANeuralNetworksMemoryDesc *desc,
-                                            const ANeuralNetworksCompilation *compilation, uint32_t index,
-                                            float frequency) {
+                                            const ANeuralNetworksCompilation *compilation,
+                                            uint32_t index, float frequency) {
     NEED(desc);
     NEED(compilation);
     NEED_BUILDING(desc);

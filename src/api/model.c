@@ -21,7 +21,8 @@ int ANeuralNetworksModel_finish(ANeuralNetworksModel *model) {
     return 0;
 }
 
-int ANeuralNetworksModel_addOperand(ANeuralNetworksModel *model, const ANeuralNetworksOperandType *type) {
+int ANeuralNetworksModel_addOperand(ANeuralNetworksModel *model,
+                                    const ANeuralNetworksOperandType *type) {
     NEED(model);
     NEED(type);
     NEED_BUILDING(model);
@@ -29,8 +30,8 @@ int ANeuralNetworksModel_addOperand(ANeuralNetworksModel *model, const ANeuralNe
     return 0;
 }
 
-int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel *model, int32_t index, const void *buffer,
-                                         size_t length) {
+int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel *model, int32_t index,
+                                         const void *buffer, size_t length) {
     NEED(model);
     if (length) NEED(buffer);
     NEED_BUILDING(model);
@@ -40,11 +41,13 @@ int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel *model, int32_t in
 }
 
 int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel *model, int32_t index,
-                                                   const ANeuralNetworksMemory *memory, size_t offset, size_t length) {
+                                                   const ANeuralNetworksMemory *memory,
+                                                   size_t offset, size_t length) {
     NEED(model);
     NEED(memory);
     NEED_BUILDING(model);
-    INWARD(nnport_model_use_memory(model, index, (ANeuralNetworksMemory *)memory, offset, length, &st));
+    INWARD(nnport_model_use_memory(model, index, (ANeuralNetworksMemory *)memory, offset, length,
+                                   &st));
     return 0;
 }
 
@@ -59,7 +62,8 @@ int ANeuralNetworksModel_setOperandValueFromModel(ANeuralNetworksModel *model, i
 }
 
 int ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(
-    ANeuralNetworksModel *model, int32_t index, const ANeuralNetworksSymmPerChannelQuantParams *channelQuant) {
+    ANeuralNetworksModel *model, int32_t index,
+    const ANeuralNetworksSymmPerChannelQuantParams *channelQuant) {
     NEED(model);
     NEED(channelQuant);
     NEED_BUILDING(model);
@@ -67,8 +71,8 @@ int ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(
     return 0;
 }
 
-int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel *model, int32_t index, const void *data,
-                                                 size_t length) {
+int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel *model, int32_t index,
+                                                 const void *data, size_t length) {
     NEED(model);
     if (length) NEED(data);
     NEED_BUILDING(model);
@@ -77,15 +81,18 @@ int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel *model, in
     return 0;
 }
 
-int ANeuralNetworksModel_addOperation(ANeuralNetworksModel *model, ANeuralNetworksOperationType type,
-                                      uint32_t inputCount, const uint32_t *inputs, uint32_t outputCount,
+int ANeuralNetworksModel_addOperation(ANeuralNetworksModel *model,
+                                      ANeuralNetworksOperationType type, uint32_t inputCount,
+                                      const uint32_t *inputs, uint32_t outputCount,
                                       const uint32_t *outputs) {
     NEED(model);
     NEED(inputs);
     NEED(outputs);
     NEED_BUILDING(model);
-    REFUSE_IF(!nnport_extension_is_known(type), BAD_DATA, "%d is not the code of an operation", type);
-    INWARD(nnport_builder_add_operation(model->builder, type, inputCount, inputs, outputCount, outputs, &st));
+    REFUSE_IF(!nnport_extension_is_known(type), BAD_DATA, "%d is not the code of an operation",
+              type);
+    INWARD(nnport_builder_add_operation(model->builder, type, inputCount, inputs, outputCount,
+                                        outputs, &st));
     return 0;
 }
 
@@ -107,8 +114,10 @@ int ANeuralNetworksModel_relaxComputationFloat32toFloat16(ANeuralNetworksModel *
     return 0;
 }
 
-int ANeuralNetworksModel_getExtensionOperandType(ANeuralNetworksModel *model, const char *extensionName,
-                                                 uint16_t operandCodeWithinExtension, int32_t *type) {
+int ANeuralNetworksModel_getExtensionOperandType(ANeuralNetworksModel *model,
+                                                 const char *extensionName,
+                                                 uint16_t operandCodeWithinExtension,
+                                                 int32_t *type) {
     NEED(model);
     NEED(extensionName);
     NEED(type);
@@ -117,7 +126,8 @@ int ANeuralNetworksModel_getExtensionOperandType(ANeuralNetworksModel *model, co
     return 0;
 }
 
-int ANeuralNetworksModel_getExtensionOperationType(ANeuralNetworksModel *model, const char *extensionName,
+int ANeuralNetworksModel_getExtensionOperationType(ANeuralNetworksModel *model,
+                                                   const char *extensionName,
                                                    uint16_t operationCodeWithinExtension,
                                                    ANeuralNetworksOperationType *type) {
     NEED(model);
@@ -127,9 +137,9 @@ int ANeuralNetworksModel_getExtensionOperationType(ANeuralNetworksModel *model, 
     return 0;
 }
 
-int ANeuralNetworksModel_getSupportedOperationsForDevices(const ANeuralNetworksModel *model,
-                                                          const ANeuralNetworksDevice *const *devices,
-                                                          uint32_t numDevices, bool *supportedOps) {
+int ANeuralNetworksModel_getSupportedOperationsForDevices(
+    const ANeuralNetworksModel *model, const ANeuralNetworksDevice *const *devices,
+    uint32_t numDevices, bool *supportedOps) {
     NEED(model);
     NEED(devices);
     NEED(supportedOps);

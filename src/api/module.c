@@ -2,25 +2,32 @@
 #include "api/api.h"
 #include "session/session.h"
 
-static int open_module(const char *path, const void *bytes, size_t length, const nnport_module_options *options, nnport_module **module) {
-    const nnport_module_options given = options && options->size >= sizeof given ? *options : (nnport_module_options){0};
+static int open_module(const char *path, const void *bytes, size_t length,
+                       const nnport_module_options *options, nnport_module **module) {
+    const nnport_module_options given =
+        options && options->size >= sizeof given ? *options : (nnport_module_options){0};
     if (options && !given.size)
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "options: expected a size of %zu, found %u", sizeof given, options->size);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "options: expected a size of %zu, found %u", sizeof given,
+                                     options->size);
     if (given.threads > MAX_THREADS)
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%u threads, expected at most %d", given.threads, MAX_THREADS);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%u threads, expected at most %d",
+                                     given.threads, MAX_THREADS);
     nnport_api_start();
     ANeuralNetworksDevice *device = NULL;
     if (given.device) TRY(nnport_find_device(given.device, &device));
     return nnport_module_load(path, bytes, length, device, given.threads, module);
 }
 
-int nnport_module_open(const char *path, const nnport_module_options *options, nnport_module **module) {
+int nnport_module_open(const char *path, const nnport_module_options *options,
+                       nnport_module **module) {
     NEED_CLEARED(module);
     NEED(path);
     return open_module(path, NULL, 0, options, module);
 }
 
-int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options, nnport_module **module) {
+int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options,
+                             nnport_module **module) {
     NEED_CLEARED(module);
     NEED(bytes);
     return open_module(NULL, bytes, length, options, module);
@@ -28,13 +35,17 @@ int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_modu
 
 void nnport_module_free(nnport_module *module) { nnport_module_release(module); }
 
-uint32_t nnport_module_signature_count(const nnport_module *module) { return module ? module->source.signature_count : 0; }
+uint32_t nnport_module_signature_count(const nnport_module *module) {
+    return module ? module->source.signature_count : 0;
+}
 
 const char *nnport_module_signature_name(const nnport_module *module, uint32_t index) {
     return index < nnport_module_signature_count(module) ? module->source.signatures[index] : NULL;
 }
 
-size_t nnport_module_file_size(const nnport_module *module) { return module ? module->file->pool.length : 0; }
+size_t nnport_module_file_size(const nnport_module *module) {
+    return module ? module->file->pool.length : 0;
+}
 
 int nnport_module_copy_file(nnport_module *module, void *bytes) {
     NEED(module);
@@ -53,7 +64,9 @@ int nnport_session_create(nnport_module *module, nnport_session **session) {
 }
 
 void nnport_session_free(nnport_session *session) { nnport_session_release(session); }
-nnport_module *nnport_session_module(const nnport_session *session) { return session ? session->module : NULL; }
+nnport_module *nnport_session_module(const nnport_session *session) {
+    return session ? session->module : NULL;
+}
 
 int nnport_session_reset(nnport_session *session) {
     NEED(session);
@@ -70,24 +83,35 @@ int nnport_session_set_seed(nnport_session *session, uint64_t seed) {
 
 /* ---- Signatures. ---- */
 
-int nnport_signature_create(nnport_session *session, const char *name, nnport_signature **signature) {
+int nnport_signature_create(nnport_session *session, const char *name,
+                            nnport_signature **signature) {
     NEED_CLEARED(signature);
     NEED(session);
     return nnport_signature_open(session, name, signature);
 }
 
 void nnport_signature_free(nnport_signature *signature) { nnport_signature_close(signature); }
-nnport_session *nnport_signature_session(const nnport_signature *signature) { return signature ? signature->session : NULL; }
+nnport_session *nnport_signature_session(const nnport_signature *signature) {
+    return signature ? signature->session : NULL;
+}
 
-uint32_t nnport_signature_input_count(const nnport_signature *signature) { return signature ? input_count_of(signature) : 0; }
-uint32_t nnport_signature_output_count(const nnport_signature *signature) { return signature ? signature->entry->ends.output_count : 0; }
+uint32_t nnport_signature_input_count(const nnport_signature *signature) {
+    return signature ? input_count_of(signature) : 0;
+}
+uint32_t nnport_signature_output_count(const nnport_signature *signature) {
+    return signature ? signature->entry->ends.output_count : 0;
+}
 
-const nnport_signature_tensor *nnport_signature_input(const nnport_signature *signature, uint32_t index) {
+const nnport_signature_tensor *nnport_signature_input(const nnport_signature *signature,
+                                                      uint32_t index) {
     return index < nnport_signature_input_count(signature) ? &signature->tensors[index] : NULL;
 }
 
-const nnport_signature_tensor *nnport_signature_output(const nnport_signature *signature, uint32_t index) {
-    return index < nnport_signature_output_count(signature) ? &signature->tensors[input_count_of(signature) + index] : NULL;
+const nnport_signature_tensor *nnport_signature_output(const nnport_signature *signature,
+                                                       uint32_t index) {
+    return index < nnport_signature_output_count(signature)
+               ? &signature->tensors[input_count_of(signature) + index]
+               : NULL;
 }
 
 void *nnport_hold_data(const nnport_signature_tensor *t) {
@@ -98,17 +122,24 @@ void *nnport_hold_data(const nnport_signature_tensor *t) {
 
 void nnport_release_data(void *data) { nnport_buffer_release(data); }
 
-int nnport_signature_resize(nnport_signature *signature, uint32_t input, const nnport_shape *shape) {
+int nnport_signature_resize(nnport_signature *signature, uint32_t input,
+                            const nnport_shape *shape) {
     NEED(signature);
     NEED(shape);
     if (input >= input_count_of(signature))
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: no input %u; it has %u", signature->session->module->source.name, input, input_count_of(signature));
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: no input %u; it has %u",
+                                     signature->session->module->source.name, input,
+                                     input_count_of(signature));
     if (shape->rank > NNPORT_MAX_RANK)
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "expected a rank of at most %d, found %u", NNPORT_MAX_RANK, shape->rank);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "expected a rank of at most %d, found %u", NNPORT_MAX_RANK,
+                                     shape->rank);
     nnport_shape wanted = {shape->rank};
     for (uint32_t i = 0; i < shape->rank; i++) {
         if (shape->dim[i] > INT32_MAX)
-            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "dimension %u: expected under 2^31, found %u", i, shape->dim[i]);
+            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                         "dimension %u: expected under 2^31, found %u", i,
+                                         shape->dim[i]);
         wanted.dim[i] = shape->dim[i];
     }
     if (shape_equal(&wanted, &signature->tensors[input].shape)) return 0;
@@ -121,12 +152,14 @@ int nnport_signature_prepare(nnport_signature *signature) {
     return nnport_signature_update(signature);
 }
 
-int nnport_signature_run(nnport_signature *signature, const void *const *inputs, void *const *outputs) {
+int nnport_signature_run(nnport_signature *signature, const void *const *inputs,
+                         void *const *outputs) {
     NEED(signature);
     return nnport_signature_execute(signature, inputs, outputs);
 }
 
-int nnport_signature_set_profiler(nnport_signature *signature, nnport_profiler profiler, void *user) {
+int nnport_signature_set_profiler(nnport_signature *signature, nnport_profiler profiler,
+                                  void *user) {
     NEED(signature);
     signature->profiler = profiler;
     signature->profiler_user = user;
@@ -143,21 +176,28 @@ void nnport_signature_interrupt(nnport_signature *signature) {
     if (signature) signature->interrupted = true;
 }
 
-int nnport_signature_get_metadata(const nnport_signature *signature, const nnport_signature_tensor *t, nnport_tensor_metadata *metadata) {
+int nnport_signature_get_metadata(const nnport_signature *signature,
+                                  const nnport_signature_tensor *t,
+                                  nnport_tensor_metadata *metadata) {
     NEED(signature);
     NEED(t);
     NEED(metadata);
     nnport_module *m = signature->session->module;
     nnport_tensor_metadata found = {sizeof found};
     if (metadata->size < sizeof found)
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "metadata: expected a size of %zu, found %u", sizeof found, metadata->size);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "metadata: expected a size of %zu, found %u", sizeof found,
+                                     metadata->size);
     uint32_t index = 0;
     while (index < end_count_of(signature) && t != &signature->tensors[index]) index++;
     if (index == end_count_of(signature))
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: the tensor is not one of its inputs or outputs", m->source.name);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "%s: the tensor is not one of its inputs or outputs",
+                                     m->source.name);
     TRY(nnport_module_begin_reading(m));
     take_turn(&m->turn);
-    const int code = nnport_tflite_read_metadata(&m->source, &signature->entry->ends, index, &found);
+    const int code =
+        nnport_tflite_read_metadata(&m->source, &signature->entry->ends, index, &found);
     end_turn(&m->turn);
     TRY(nnport_module_end_reading(m, code));
     *metadata = found;

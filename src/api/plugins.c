@@ -27,10 +27,13 @@ static atomic_int isolation_setting = -1;
 
 void nnport_plugins_isolate(bool isolated) { isolation_setting = isolated; }
 
-/* The lock is not held across a fork, which would then wait for a plug-in to load. A child just takes a new one. */
+/* The lock is not held across a fork, which would then wait for a plug-in to load. A child just
+ * takes a new one. */
 static void unlock_in_child(void) { pthread_mutex_init(&loading, NULL); }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, unlock_in_child); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, unlock_in_child);
+}
 
 static int load_isolated(const char *path, nnport_status *st) {
     char partition[PATH_MAX + 16];
@@ -43,7 +46,8 @@ static int load_isolated(const char *path, nnport_status *st) {
 }
 
 static int load_new_file(const char *path, nnport_status *st) {
-    if (isolation_setting >= 0 ? isolation_setting : switched_on("NNPORT_ISOLATE")) return load_isolated(path, st);
+    if (isolation_setting >= 0 ? isolation_setting : switched_on("NNPORT_ISOLATE"))
+        return load_isolated(path, st);
     const nnport_driver *driver;
     TRY(nnport_plugin_open(path, &driver, st));
     return nnport_device_register(driver, false, st);
@@ -58,10 +62,13 @@ static int load_file(const char *path, nnport_status *st) {
     char full[PATH_MAX];
     struct stat file;
     if (!realpath(path, full) || stat(full, &file)) return unreadable(st);
-    if (!S_ISREG(file.st_mode)) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is not a regular file");
+    if (!S_ISREG(file.st_mode))
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is not a regular file");
     pthread_mutex_lock(&loading);
     uint32_t at = 0;
-    while (at < loaded_count && (loaded[at].device != file.st_dev || loaded[at].inode != file.st_ino)) at++;
+    while (at < loaded_count &&
+           (loaded[at].device != file.st_dev || loaded[at].inode != file.st_ino))
+        at++;
     const int rc = at < loaded_count ? 0 : load_new_file(full, st);
     if (!rc && at == loaded_count) {
         loaded[loaded_count++] = (__typeof__(*loaded)){file.st_dev, file.st_ino};
@@ -74,7 +81,8 @@ static int load_file(const char *path, nnport_status *st) {
 /* `first` keeps the first failure. */
 static void skip(const char *path, nnport_status *st, nnport_status *first) {
     nnport_status_prefix(st, "skipped the plug-in %s", path);
-    nnport_log(st->code == ANEURALNETWORKS_UNAVAILABLE_DEVICE ? NNPORT_LOG_INFO : NNPORT_LOG_ERROR, "%s", st->why);
+    nnport_log(st->code == ANEURALNETWORKS_UNAVAILABLE_DEVICE ? NNPORT_LOG_INFO : NNPORT_LOG_ERROR,
+               "%s", st->why);
     if (!first->code) *first = *st;
 }
 
@@ -88,7 +96,8 @@ static int is_plugin(const struct dirent *entry) {
     return entry->d_name[0] != '.' && suffix && !strcmp(suffix, ".so");
 }
 
-/* A folder's files load in the order of their names, which settles ties between devices the same way everywhere. */
+/* A folder's files load in the order of their names, which settles ties between devices the same
+ * way everywhere. */
 static void load_path(const char *path, nnport_status *first) {
     struct dirent **entries;
     const int count = scandir(path, &entries, is_plugin, versionsort);
@@ -121,7 +130,8 @@ int nnport_plugins_load(const char *paths, nnport_status *st) {
     return st->code;
 }
 
-/* At load time, since the library's path may be relative to a folder that the client then leaves. */
+/* At load time, since the library's path may be relative to a folder that the client
+ * then leaves. */
 __attribute__((constructor)) static void find_home(void) {
     Dl_info library;
     char path[PATH_MAX];
@@ -140,10 +150,10 @@ void nnport_plugins_start(void) {
 static int no_such_device(const char *name, nnport_status *st) {
     char known[256] = "";
     for (size_t i = nnport_device_count(), length = 0; i-- && length < sizeof known;)
-        length +=
-            snprintf(known + length, sizeof known - length, "%s%s", nnport_device_at(i)->info.name, i ? ", " : "");
-    return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "no device \"%.64s\"; there are %s%s%s", name, known,
-                       skipped_at_start.code ? "; " : "", skipped_at_start.why);
+        length += snprintf(known + length, sizeof known - length, "%s%s",
+                           nnport_device_at(i)->info.name, i ? ", " : "");
+    return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "no device \"%.64s\"; there are %s%s%s", name,
+                       known, skipped_at_start.code ? "; " : "", skipped_at_start.why);
 }
 
 /* The bundled plug-in of the device NAME, or nnport-NAME, is NAME.so. */
@@ -151,7 +161,8 @@ int nnport_plugins_find(const char *name, const rt_device **device, nnport_statu
     static const char brand[] = "nnport-";
     if ((*device = nnport_device_named(name))) return 0;
     char file[PATH_MAX + NAME_MAX + 8];
-    snprintf(file, sizeof file, "%s/%.255s.so", home, name + (strncmp(name, brand, strlen(brand)) ? 0 : strlen(brand)));
+    snprintf(file, sizeof file, "%s/%.255s.so", home,
+             name + (strncmp(name, brand, strlen(brand)) ? 0 : strlen(brand)));
     if (!*home || strchr(name, '/') || access(file, F_OK)) return no_such_device(name, st);
     st->code = 0;
     load_or_skip(file, st);

@@ -4,7 +4,8 @@
 
 #include "runtime/device.h"
 
-/* Loads the drivers folder and NNPORT_DRIVERS. Failures are logged, and the first is kept for nnport_plugins_find. */
+/* Loads the drivers folder and NNPORT_DRIVERS. Failures are logged, and the first is kept for
+ * nnport_plugins_find. */
 void nnport_plugins_start(void);
 /* Overrides NNPORT_ISOLATE. */
 void nnport_plugins_isolate(bool isolated);

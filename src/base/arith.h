@@ -12,9 +12,13 @@
 
 static inline size_t div_up(size_t n, size_t step) { return (n + step - 1) / step; }
 static inline size_t round_up(size_t n, size_t step) { return div_up(n, step) * step; }
-static inline int64_t clamp_i64(int64_t v, int64_t lo, int64_t hi) { return v < lo ? lo : v > hi ? hi : v; }
+static inline int64_t clamp_i64(int64_t v, int64_t lo, int64_t hi) {
+    return v < lo ? lo : v > hi ? hi : v;
+}
 
-static inline uint64_t saturating_add(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }
+static inline uint64_t saturating_add(uint64_t a, uint64_t b) {
+    return a + b < a ? UINT64_MAX : a + b;
+}
 
 static inline uint64_t saturating_mul(uint64_t a, uint64_t b) {
     uint64_t product;

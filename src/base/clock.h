@@ -13,6 +13,8 @@ static inline uint64_t now_ns(void) {
 }
 
 /* A deadline of 0 is none, and costs no look at the clock. */
-static inline bool deadline_passed(uint64_t deadline_ns) { return deadline_ns && now_ns() >= deadline_ns; }
+static inline bool deadline_passed(uint64_t deadline_ns) {
+    return deadline_ns && now_ns() >= deadline_ns;
+}
 
 #endif

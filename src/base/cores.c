@@ -10,8 +10,8 @@
 #include "base/arith.h"
 #include "base/log.h"
 
-/* Reads up to two leading numbers from a one-line file, and returns whether there was a first. What is missing, or is
- * no number, comes back as 0. */
+/* Reads up to two leading numbers from a one-line file, and returns whether there was a first. What
+ * is missing, or is no number, comes back as 0. */
 static bool read_numbers(const char *folder, const char *name, long numbers[2]) {
     char path[PATH_MAX + 64], line[128] = "", *rest;
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -42,7 +42,8 @@ static bool lists_cpu(char *names) {
     return false;
 }
 
-/* Finds the process's group. Each line is "id:controllers:path", and version 2's has no controllers. */
+/* Finds the process's group. Each line is "id:controllers:path", and version 2's has no
+ * controllers. */
 static bool find_group(const char *membership, bool unified, char group[PATH_MAX]) {
     FILE *file = fopen(membership, "re");
     if (!file) return false;
@@ -64,20 +65,24 @@ static void unescape(char *path) {
     char *to = path;
     for (const char *from = path; *from; to++) {
         const bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
-        *to = (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : *from);
+        *to =
+            (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : *from);
         from += escaped ? 4 : 1;
     }
     *to = 0;
 }
 
 /* A mount shows the groups below its `root`, which in a container is often the process's own. */
-static uint32_t quota_under(const char *mount_point, const char *root, const char *group, bool unified) {
+static uint32_t quota_under(const char *mount_point, const char *root, const char *group,
+                            bool unified) {
     const size_t hidden = strcmp(root, "/") ? strlen(root) : 0;
     uint32_t quota = UINT32_MAX;
     if (strncmp(group, root, hidden) != 0 || (group[hidden] && group[hidden] != '/')) return quota;
-    if (!strncmp(group + hidden, "/../", 4) || !strcmp(group + hidden, "/..")) return quota; /* outside the namespace */
+    if (!strncmp(group + hidden, "/../", 4) || !strcmp(group + hidden, "/.."))
+        return quota; /* outside the namespace */
     char folder[PATH_MAX];
-    if (snprintf(folder, sizeof folder, "%s%s/", mount_point, group + hidden) >= PATH_MAX) return quota;
+    if (snprintf(folder, sizeof folder, "%s%s/", mount_point, group + hidden) >= PATH_MAX)
+        return quota;
     for (char *slash; (slash = strrchr(folder + strlen(mount_point), '/'));) {
         *slash = 0;
         const uint32_t here = quota_of(folder, unified);
@@ -95,7 +100,8 @@ static uint32_t quota_by_mount(const char *membership, char *line) {
     const char *type = strsep(&rest, " ");
     strsep(&rest, " ");
     const bool unified = !strcmp(type, "cgroup2");
-    if (!unified && (strcmp(type, "cgroup") != 0 || !lists_cpu(strsep(&rest, " \n")))) return UINT32_MAX;
+    if (!unified && (strcmp(type, "cgroup") != 0 || !lists_cpu(strsep(&rest, " \n"))))
+        return UINT32_MAX;
     for (int i = 0; i < 3; i++) strsep(&line, " ");
     char *root = strsep(&line, " ");
     char *mount_point = strsep(&line, " ");
@@ -182,7 +188,8 @@ static uint32_t threads_from_environment(void) {
     char *end;
     const long count = strtol(text, &end, 10);
     if (!*end && count >= 0) return (uint32_t)MIN(count, MAX_THREADS);
-    nnport_log(NNPORT_LOG_ERROR, "NNPORT_THREADS is \"%s\", expected a count; using one thread per core", text);
+    nnport_log(NNPORT_LOG_ERROR,
+               "NNPORT_THREADS is \"%s\", expected a count; using one thread per core", text);
     return 0;
 }
 

@@ -1,5 +1,5 @@
-/* The floating-point mode of computations: round to nearest, no traps, and subnormals flushed to zero, because on
- * many cores a single subnormal costs a hundred multiplies. */
+/* The floating-point mode of computations: round to nearest, no traps, and subnormals flushed to
+ * zero, because on many cores a single subnormal costs a hundred multiplies. */
 #ifndef NNPORT_BASE_FLOAT_MODE_H
 #define NNPORT_BASE_FLOAT_MODE_H
 
@@ -16,7 +16,9 @@ static inline uint64_t float_mode(void) {
     __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
     return mode;
 }
-static inline void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+static inline void set_float_mode(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
 #else
 enum { COMPUTE_FLOAT_MODE = 0 };
 static inline uint64_t float_mode(void) { return 0; }

@@ -7,7 +7,8 @@
 enum { LAST_ERROR_SIZE = 1024 };
 
 char *nnport_last_error_text(void);
-/* Sets it, with control characters escaped, and returns `code`. The arguments may include the last error itself. */
+/* Sets it, with control characters escaped, and returns `code`. The arguments may include the last
+ * error itself. */
 int nnport_report_failure(int code, const char *format, ...) PRINTF_LIKE(2) __attribute__((cold));
 
 #endif

@@ -21,8 +21,11 @@ void nnport_log_set_level(nnport_log_level level) { atomic_store(&threshold, (in
 
 void nnport_log(nnport_log_level level, const char *format, ...) {
     int unset = -1;
-    if (atomic_load(&threshold) == unset) atomic_compare_exchange_strong(&threshold, &unset, level_from_environment());
-    if (level < NNPORT_LOG_ERROR || level > NNPORT_LOG_DEBUG || (int)level > atomic_load(&threshold)) return;
+    if (atomic_load(&threshold) == unset)
+        atomic_compare_exchange_strong(&threshold, &unset, level_from_environment());
+    if (level < NNPORT_LOG_ERROR || level > NNPORT_LOG_DEBUG ||
+        (int)level > atomic_load(&threshold))
+        return;
 
     char message[1024];
     va_list args;

@@ -13,11 +13,12 @@
 
 enum { HUGE_PAGE = 2 << 20, SLOW_PAGE_NS = 2000000, MOST_SLOW_PAGES = 3 };
 
-/* A huge page usually comes five times faster than its small ones, and five times slower if the kernel must compact
- * memory for it or a virtual machine fetch it back from the host. After a few such pages the rest are small, for the
- * kernel to merge at its leisure. */
+/* A huge page usually comes five times faster than its small ones, and five times slower if the
+ * kernel must compact memory for it or a virtual machine fetch it back from the host. After a few
+ * such pages the rest are small, for the kernel to merge at its leisure. */
 static void populate(char *pages, size_t bytes) {
-    for (int slow = 0; bytes >= HUGE_PAGE && slow < MOST_SLOW_PAGES; pages += HUGE_PAGE, bytes -= HUGE_PAGE) {
+    for (int slow = 0; bytes >= HUGE_PAGE && slow < MOST_SLOW_PAGES;
+         pages += HUGE_PAGE, bytes -= HUGE_PAGE) {
         const uint64_t start = now_ns();
         madvise(pages, HUGE_PAGE, MADV_POPULATE_WRITE);
         slow += now_ns() - start > SLOW_PAGE_NS;
@@ -31,7 +32,8 @@ void *nnport_map_pages(size_t bytes, size_t needed) {
     if (bytes < HUGE_PAGE) return nnport_alloc_aligned(bytes);
     if (bytes > SIZE_MAX / 2) return NULL;
     bytes = round_up(bytes, (size_t)getpagesize());
-    char *mapped = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *mapped =
+        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return NULL;
     const size_t before = -(uintptr_t)mapped % HUGE_PAGE;
     if (before) munmap(mapped, before);

@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 
-/* Memory aligned to a cache line, and in huge pages where it is large enough to fill them. The first `needed` bytes are
- * sure to be used. NULL on failure. */
+/* Memory aligned to a cache line, and in huge pages where it is large enough to fill them. The
+ * first `needed` bytes are sure to be used. NULL on failure. */
 void *nnport_map_pages(size_t bytes, size_t needed);
 void nnport_unmap_pages(void *pages, size_t bytes);
 
@@ -18,7 +18,8 @@ typedef struct {
     _Alignas(CACHE_LINE) char data[];
 } arena;
 
-/* Arenas between runs. Each grows to the largest that was asked for, so all plans of a module share one. */
+/* Arenas between runs. Each grows to the largest that was asked for, so all plans of a
+ * module share one. */
 typedef struct {
     _Atomic(arena *) idle[8];
 } arenas;

@@ -12,7 +12,8 @@ int nnport_driver_copy(const nnport_driver *given, nnport_driver *d, nnport_stat
 /* The table for drivers, but for `evaluate`. */
 nnport_host nnport_host_table(void);
 
-/* The deadline of the compilation that this thread is working on, or 0: for the entries that are given none. */
+/* The deadline of the compilation that this thread is working on, or 0: for the entries that
+ * are given none. */
 extern _Thread_local uint64_t nnport_compile_deadline_ns;
 
 /* Readies a status for a driver, which may fail without filling it. */

@@ -33,7 +33,8 @@ struct scope {
 };
 
 /* Apart from its caller, whose locals would not survive the jump. */
-static __attribute__((noinline)) void attempt(scope *s, void (*pass)(scope *, void *), void *argument) {
+static __attribute__((noinline)) void attempt(scope *s, void (*pass)(scope *, void *),
+                                              void *argument) {
     if (!setjmp(s->escape)) pass(s, argument);
 }
 
@@ -59,7 +60,8 @@ static char *add_block(scope *s, size_t size) {
 
 void *nnport_scope_alloc(scope *s, size_t count, size_t size) {
     const uint64_t wanted = saturating_mul(count, size);
-    if (wanted > MIN(UINT32_MAX, SIZE_MAX / 2)) REFUSE(s, "expected tensors under 4 GiB, found %zu elements", count);
+    if (wanted > MIN(UINT32_MAX, SIZE_MAX / 2))
+        REFUSE(s, "expected tensors under 4 GiB, found %zu elements", count);
     nnport_scope_spend(s, 1 + wanted / 4096);
 #ifdef SEPARATE_BLOCKS /* so that a sanitizer sees each allocation's end */
     return add_block(s, wanted);
@@ -83,7 +85,8 @@ void **nnport_scope_own(scope *s, void (*release)(void *object)) {
 
 void nnport_scope_spend(scope *s, uint64_t steps) {
     s->steps = saturating_add(s->steps, steps);
-    if (s->steps > MAX_STEPS) REFUSE(s, "the model is too large: importing it takes more than %d steps", MAX_STEPS);
+    if (s->steps > MAX_STEPS)
+        REFUSE(s, "the model is too large: importing it takes more than %d steps", MAX_STEPS);
 }
 
 blame *nnport_scope_blame(scope *s) { return &s->blame; }
@@ -92,7 +95,8 @@ size_t nnport_scope_blame_text(const scope *s, char *text, size_t size) {
     const blame *b = &s->blame;
     *text = 0;
     if (b->name && b->subgraph)
-        snprintf(text, size, "operator %u of subgraph %u (%s): ", b->position, b->subgraph, b->name);
+        snprintf(text, size, "operator %u of subgraph %u (%s): ", b->position, b->subgraph,
+                 b->name);
     else if (b->name)
         snprintf(text, size, "operator %u (%s): ", b->position, b->name);
     return strlen(text);

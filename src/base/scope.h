@@ -1,5 +1,5 @@
-/* One pass over a file that nobody vouches for. The pass allocates only from its scope, so it can give up from any
- * depth by a jump, and the code in between needs no error paths. */
+/* One pass over a file that nobody vouches for. The pass allocates only from its scope, so it can
+ * give up from any depth by a jump, and the code in between needs no error paths. */
 #ifndef NNPORT_BASE_SCOPE_H
 #define NNPORT_BASE_SCOPE_H
 
@@ -19,7 +19,8 @@ void *nnport_scope_alloc(scope *s, size_t count, size_t size);
 #define NEW(s, type, count) ((type *)nnport_scope_alloc(s, count, sizeof(type)))
 /* A place for an object, which the scope releases unless the place is NULL by then. */
 void **nnport_scope_own(scope *s, void (*release)(void *object));
-/* Counts steps, and gives up past a limit: tables that overlap, or loops that nest, can ask for any amount of work. */
+/* Counts steps, and gives up past a limit: tables that overlap, or loops that nest, can ask for any
+ * amount of work. */
 void nnport_scope_spend(scope *s, uint64_t steps);
 
 /* The operator that failures are blamed on; none while `name` is NULL. */

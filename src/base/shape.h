@@ -55,7 +55,8 @@ static inline size_t type_size(int32_t type) {
 static inline bool type_is_q8(int32_t type) { return type == U8 || type == S8; }
 
 static inline bool type_is_scalar(int32_t type) {
-    return type == SCALAR_F32 || type == SCALAR_F16 || type == SCALAR_I32 || type == SCALAR_U32 || type == SCALAR_BOOL;
+    return type == SCALAR_F32 || type == SCALAR_F16 || type == SCALAR_I32 || type == SCALAR_U32 ||
+           type == SCALAR_BOOL;
 }
 
 static inline bool type_is_quantised(int32_t type) {
@@ -72,7 +73,8 @@ static inline bool shape_is_known(const nnport_shape *shape) {
 }
 
 static inline bool shape_equal(const nnport_shape *a, const nnport_shape *b) {
-    return a->rank == b->rank && (a->rank == NNPORT_UNKNOWN || !memcmp(a->dim, b->dim, a->rank * sizeof *a->dim));
+    return a->rank == b->rank &&
+           (a->rank == NNPORT_UNKNOWN || !memcmp(a->dim, b->dim, a->rank * sizeof *a->dim));
 }
 
 /* The product of dimensions [from, to), saturating. */
@@ -82,7 +84,9 @@ static inline uint64_t shape_span(const nnport_shape *shape, uint32_t from, uint
     return count;
 }
 
-static inline uint64_t shape_count(const nnport_shape *shape) { return shape_span(shape, 0, shape->rank); }
+static inline uint64_t shape_count(const nnport_shape *shape) {
+    return shape_span(shape, 0, shape->rank);
+}
 
 /* Dimension i counted from the last; 1 beyond the rank, as broadcasting has it. */
 static inline uint32_t dim_from_end(const nnport_shape *shape, uint32_t i) {

@@ -15,15 +15,18 @@
 enum {
     MAX_TEAMS = 16,
     SPINS_PER_LOOK = 128, /* pauses between looks at the clock or yields */
-    YIELD_NS = 10000,     /* how long a member without work spins before it offers its core to others */
-    IDLE_NS = 200000,     /* and before it sleeps */
-    FAST_BITE = 1,        /* a claim is what is left of a share, halved this many times */
-    SLOW_BITE = 3,        /* likewise on a slow core, so that a fast one never waits long for it */
+    YIELD_NS = 10000, /* how long a member without work spins before it offers its core to others */
+    IDLE_NS = 200000, /* and before it sleeps */
+    FAST_BITE = 1,    /* a claim is what is left of a share, halved this many times */
+    SLOW_BITE = 3,    /* likewise on a slow core, so that a fast one never waits long for it */
 };
 
-/* A share is one word: the team's size, and the tiles [next, end) that nobody has claimed. A step cannot end while a
- * claimed tile is undone, so whoever wins a claim may read the step, however long ago it loaded the word. */
-static uint64_t share_of(uint64_t size, uint64_t next, uint64_t end) { return size << 56 | next << 28 | end; }
+/* A share is one word: the team's size, and the tiles [next, end) that nobody has claimed. A step
+ * cannot end while a claimed tile is undone, so whoever wins a claim may read the step, however
+ * long ago it loaded the word. */
+static uint64_t share_of(uint64_t size, uint64_t next, uint64_t end) {
+    return size << 56 | next << 28 | end;
+}
 static uint32_t share_size(uint64_t share) { return (uint32_t)(share >> 56); }
 static uint32_t share_next(uint64_t share) { return share >> 28 & 0xfffffff; }
 static uint32_t share_end(uint64_t share) { return share & 0xfffffff; }
@@ -52,16 +55,20 @@ static struct {
     uint32_t borrowed; /* members of borrowed teams, callers included */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* Runs a bite of what is left in a share: from the front for its owner, from the back for a thief. */
+/* Runs a bite of what is left in a share: from the front for its owner, from the back
+ * for a thief. */
 static uint32_t claim_and_run(team *t, uint32_t self, uint32_t owner, int bite) {
     _Atomic uint64_t *word = &t->members[owner].share;
     uint64_t share = atomic_load_explicit(word, memory_order_relaxed);
     for (;;) {
         const uint32_t size = share_size(share), next = share_next(share), end = share_end(share);
         if (next == end || self >= size) return 0;
-        const uint32_t count = ((end - next - 1) >> bite) + 1, begin = self == owner ? next : end - count;
-        const uint64_t rest = self == owner ? share_of(size, next + count, end) : share_of(size, next, begin);
-        if (atomic_compare_exchange_weak_explicit(word, &share, rest, memory_order_acquire, memory_order_relaxed)) {
+        const uint32_t count = ((end - next - 1) >> bite) + 1,
+                       begin = self == owner ? next : end - count;
+        const uint64_t rest =
+            self == owner ? share_of(size, next + count, end) : share_of(size, next, begin);
+        if (atomic_compare_exchange_weak_explicit(word, &share, rest, memory_order_acquire,
+                                                  memory_order_relaxed)) {
             t->run(t->context, self, begin, begin + count);
             return count;
         }
@@ -72,7 +79,8 @@ static void work(team *t, uint32_t self, uint32_t size) {
     const int bite = t->slow && CPU_ISSET(sched_getcpu(), t->slow) ? SLOW_BITE : FAST_BITE;
     for (uint32_t i = 0; i < size; i++) {
         uint32_t done = 0;
-        for (uint32_t count; (count = claim_and_run(t, self, (self + i) % size, bite));) done += count;
+        for (uint32_t count; (count = claim_and_run(t, self, (self + i) % size, bite));)
+            done += count;
         if (done) atomic_fetch_sub_explicit(&t->undone, done, memory_order_release);
     }
 }
@@ -93,7 +101,8 @@ static uint64_t await_share(member *m) {
         if (idle > YIELD_NS) sched_yield();
         if (idle < IDLE_NS) continue;
         atomic_store(&m->asleep, 1);
-        if (!has_tiles(atomic_load(&m->share)) && !atomic_load(&m->team->stopping)) futex_wait(&m->asleep, 1);
+        if (!has_tiles(atomic_load(&m->share)) && !atomic_load(&m->team->stopping))
+            futex_wait(&m->asleep, 1);
         atomic_store(&m->asleep, 0);
         idle_since = 0;
     }
@@ -103,7 +112,8 @@ static void wake(member *m) {
     if (atomic_load(&m->asleep) && atomic_exchange(&m->asleep, 0)) futex_wake_all(&m->asleep);
 }
 
-/* Narrows the calling thread's affinity. If that would leave nothing, the kernel refuses and it stays as it was. */
+/* Narrows the calling thread's affinity. If that would leave nothing, the kernel refuses and it
+ * stays as it was. */
 static void avoid(const cpu_set_t *slow) {
     cpu_set_t allowed, unwanted;
     if (sched_getaffinity(0, sizeof allowed, &allowed)) return;
@@ -127,9 +137,11 @@ void nnport_team_run(team *t, tile_function run, void *context, uint32_t tiles) 
     t->run = run;
     t->context = context;
     atomic_store_explicit(&t->undone, tiles, memory_order_relaxed);
-    /* The caller's share comes first, so that a member that is quick with its own finds that one to steal from. */
+    /* The caller's share comes first, so that a member that is quick with its own finds that
+     * one to steal from. */
     for (uint32_t i = 0; i < size; i++) {
-        atomic_store(&t->members[i].share, share_of(size, tiles * i / size, tiles * (i + 1) / size));
+        atomic_store(&t->members[i].share,
+                     share_of(size, tiles * i / size, tiles * (i + 1) / size));
         wake(&t->members[i]);
     }
     work(t, 0, size);
@@ -166,7 +178,8 @@ static team *idle_team(void) {
 
 team *nnport_team_acquire(uint32_t *size) {
     /* Concurrent runs share the cores; one run alone gets what it asks for. */
-    const uint32_t wanted = MIN(*size, MAX_THREADS), cores = nnport_usable_cores(), limit = MAX(wanted, cores);
+    const uint32_t wanted = MIN(*size, MAX_THREADS), cores = nnport_usable_cores(),
+                   limit = MAX(wanted, cores);
     pthread_mutex_lock(&pool.lock);
     const uint32_t granted = MIN(wanted, limit - MIN(limit, pool.borrowed));
     team *t = granted > 1 ? idle_team() : NULL;
@@ -201,9 +214,12 @@ static void forget_teams(void) {
     unlock_pool();
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock_pool, unlock_pool, forget_teams); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(lock_pool, unlock_pool, forget_teams);
+}
 
-/* At dlclose no thread may be left in the library's code. A team that is still borrowed at exit is left alone. */
+/* At dlclose no thread may be left in the library's code. A team that is still borrowed at exit
+ * is left alone. */
 __attribute__((destructor)) static void stop_teams(void) {
     lock_pool();
     for (size_t i = 0; i < MAX_TEAMS; i++) {

@@ -1,5 +1,5 @@
-/* A lock for long work, such as packing weights. A fork does not wait for it: the child takes it over, so what it
- * guards must be sound at every moment. */
+/* A lock for long work, such as packing weights. A fork does not wait for it: the child takes it
+ * over, so what it guards must be sound at every moment. */
 #ifndef NNPORT_BASE_TURN_H
 #define NNPORT_BASE_TURN_H
 
@@ -14,7 +14,8 @@ static inline void take_turn(turn *t) {
     const uint32_t self = (uint32_t)getpid();
     for (uint32_t seen = 0; !atomic_compare_exchange_weak(t, &seen, self);) {
         if ((seen & ~TURN_AWAITED) != self) continue;
-        if (atomic_compare_exchange_strong(t, &seen, self | TURN_AWAITED)) futex_wait(t, self | TURN_AWAITED);
+        if (atomic_compare_exchange_strong(t, &seen, self | TURN_AWAITED))
+            futex_wait(t, self | TURN_AWAITED);
         seen = 0;
     }
 }

@@ -13,7 +13,9 @@ value *nnport_constant(net *n, const value *like, nnport_shape shape, void *data
 value *nnport_literal(net *n, const value *like, double number) {
     void *data;
     value *v = nnport_constant(n, like, (nnport_shape){0}, (void *)&data);
-    const int64_t whole = number >= 0x1p63 ? INT64_MAX : number > -0x1p63 ? (int64_t)number : INT64_MIN;
+    const int64_t whole = number >= 0x1p63   ? INT64_MAX
+                          : number > -0x1p63 ? (int64_t)number
+                                             : INT64_MIN;
     if (v->type == F32 || v->type == SCALAR_F32)
         *(float *)data = (float)number;
     else if (v->type == F16)
@@ -33,9 +35,12 @@ value *nnport_int_vector(net *n, const void *numbers, uint32_t count) {
 }
 
 double nnport_number_at(net *n, const value *v, size_t i, const char *what) {
-    if (!v->data) REFUSE(n->scope, "%s: expected a constant, found a value that is computed as the model runs", what);
+    if (!v->data)
+        REFUSE(n->scope,
+               "%s: expected a constant, found a value that is computed as the model runs", what);
     if (i >= shape_count(&v->shape))
-        REFUSE(n->scope, "%s: expected at least %zu elements, found %" PRIu64, what, i + 1, shape_count(&v->shape));
+        REFUSE(n->scope, "%s: expected at least %zu elements, found %" PRIu64, what, i + 1,
+               shape_count(&v->shape));
     switch (v->type) {
     case F32: return ((const float *)v->data)[i];
     case F16: return half_to_float(((const uint16_t *)v->data)[i]);
@@ -106,20 +111,24 @@ value *nnport_checked(net *n, value *x, value *holds, const char *reason) {
 }
 
 uint32_t nnport_rank(net *n, const value *x) {
-    if (x->shape.rank == NNPORT_UNKNOWN) REFUSE(n->scope, "expected a known rank, found one that depends on the data");
+    if (x->shape.rank == NNPORT_UNKNOWN)
+        REFUSE(n->scope, "expected a known rank, found one that depends on the data");
     return x->shape.rank;
 }
 
 uint32_t nnport_axis(net *n, int64_t axis, uint32_t rank) {
-    if (axis < -(int64_t)rank || axis >= rank) REFUSE(n->scope, "a tensor of rank %u has no axis %" PRId64, rank, axis);
+    if (axis < -(int64_t)rank || axis >= rank)
+        REFUSE(n->scope, "a tensor of rank %u has no axis %" PRId64, rank, axis);
     return (uint32_t)(axis < 0 ? axis + rank : axis);
 }
 
 int32_t nnport_dim(net *n, const value *x, int64_t axis) {
     const uint32_t at = nnport_axis(n, axis, nnport_rank(n, x)), size = x->shape.dim[at];
     if (size == NNPORT_UNKNOWN)
-        REFUSE(n->scope, "dimension %u: expected a known size, found one that depends on the data", at);
-    if (size > INT32_MAX) REFUSE(n->scope, "dimension %u: expected a size under 2^31, found %u", at, size);
+        REFUSE(n->scope, "dimension %u: expected a known size, found one that depends on the data",
+               at);
+    if (size > INT32_MAX)
+        REFUSE(n->scope, "dimension %u: expected a size under 2^31, found %u", at, size);
     return (int32_t)size;
 }
 
@@ -131,7 +140,8 @@ value *nnport_shape_of(net *n, value *x) {
 }
 
 static bool has_shape(net *n, const value *x, const value *shape) {
-    if (!shape->data || !shape_is_known(&x->shape) || shape_count(&shape->shape) != x->shape.rank) return false;
+    if (!shape->data || !shape_is_known(&x->shape) || shape_count(&shape->shape) != x->shape.rank)
+        return false;
     for (uint32_t i = 0; i < x->shape.rank; i++)
         if (nnport_number_at(n, shape, i, "the shape") != x->shape.dim[i]) return false;
     return true;
@@ -159,9 +169,10 @@ value *nnport_broadcast(net *n, value *x, value *shape) {
     }
     value *sizes = nnport_shape_of(n, x);
     if (!shape_is_known(&x->shape) || shape_count(&x->shape) != 1) {
-        value *fits =
-            EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), sizes, 1), compare(n, NN(EQUAL), sizes, shape));
-        shape = nnport_checked(n, shape, fits, "cannot broadcast a size other than 1 to another size");
+        value *fits = EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), sizes, 1),
+                           compare(n, NN(EQUAL), sizes, shape));
+        shape =
+            nnport_checked(n, shape, fits, "cannot broadcast a size other than 1 to another size");
     }
     return EMIT(n, NN(TILE), x, divide(n, shape, sizes));
 }
@@ -173,7 +184,8 @@ value *nnport_slice_along(net *n, value *x, uint32_t axis, int32_t begin, int32_
     begins[nnport_axis(n, axis, rank)] = begin;
     sizes[axis] = size;
     if (!begin && (uint32_t)size == x->shape.dim[axis]) return x;
-    return EMIT(n, NN(SLICE), x, nnport_int_vector(n, begins, rank), nnport_int_vector(n, sizes, rank));
+    return EMIT(n, NN(SLICE), x, nnport_int_vector(n, begins, rank),
+                nnport_int_vector(n, sizes, rank));
 }
 
 value *nnport_pad_along(net *n, value *x, uint32_t axis, int32_t before, int32_t after) {
@@ -191,7 +203,8 @@ value *nnport_dilate(net *n, value *x, uint32_t axis, int32_t factor) {
     if (factor == 1 || size < 2) return x;
     int32_t dims[NNPORT_MAX_RANK];
     for (uint32_t i = 0; i < x->shape.rank; i++) dims[i] = i == axis ? -1 : nnport_dim(n, x, i);
-    value *spread = nnport_pad_along(n, expand_dims(n, x, (int32_t)axis + 1), axis + 1, 0, factor - 1);
+    value *spread =
+        nnport_pad_along(n, expand_dims(n, x, (int32_t)axis + 1), axis + 1, 0, factor - 1);
     spread = nnport_reshape(n, spread, nnport_int_vector(n, dims, x->shape.rank));
     return nnport_slice_along(n, spread, axis, 0, to_int((size - 1.0) * factor + 1));
 }
@@ -200,7 +213,8 @@ value **nnport_split(net *n, value *x, int32_t axis, uint32_t count) {
     value **parts = NEW(n->scope, value *, MAX(count, 1));
     for (uint32_t i = 0; i < count; i++) parts[i] = nnport_net_value(n, x);
     if (count > 1)
-        nnport_net_add(n, NN(SPLIT), VALUES(x, int_scalar(n, axis), int_scalar(n, count)), parts, count);
+        nnport_net_add(n, NN(SPLIT), VALUES(x, int_scalar(n, axis), int_scalar(n, count)), parts,
+                       count);
     else
         parts[0] = x;
     return parts;

@@ -1,4 +1,5 @@
-/* The small expressions that lowerings are written in. Those that take shapes as values work on computed shapes too. */
+/* The small expressions that lowerings are written in. Those that take shapes as values work on
+ * computed shapes too. */
 #ifndef NNPORT_BUILDER_ALGEBRA_H
 #define NNPORT_BUILDER_ALGEBRA_H
 
@@ -11,15 +12,19 @@ value *nnport_constant(net *n, const value *like, nnport_shape shape, void *data
 /* One stored number, as a scalar or a tensor of rank 0. */
 value *nnport_literal(net *n, const value *like, double number);
 value *nnport_int_vector(net *n, const void *numbers, uint32_t count);
-/* Element i of a constant, as stored. Refuses a value that is computed or shorter; `what` names it. */
+/* Element i of a constant, as stored. Refuses a value that is computed or shorter;
+ * `what` names it. */
 double nnport_number_at(net *n, const value *v, size_t i, const char *what);
 
-#define INTS(n, ...) nnport_int_vector(n, (int32_t[]){__VA_ARGS__}, (uint32_t)COUNT_OF(((int32_t[]){__VA_ARGS__})))
+#define INTS(n, ...) \
+    nnport_int_vector(n, (int32_t[]){__VA_ARGS__}, (uint32_t)COUNT_OF(((int32_t[]){__VA_ARGS__})))
 
 /* The commonest scalars are made once. */
 static inline value *int_scalar(net *n, int64_t number) {
-    if ((uint64_t)number >= COUNT_OF(n->numbers)) return nnport_literal(n, OF_TYPE(SCALAR_I32), (double)number);
-    if (!n->numbers[number]) n->numbers[number] = nnport_literal(n, OF_TYPE(SCALAR_I32), (double)number);
+    if ((uint64_t)number >= COUNT_OF(n->numbers))
+        return nnport_literal(n, OF_TYPE(SCALAR_I32), (double)number);
+    if (!n->numbers[number])
+        n->numbers[number] = nnport_literal(n, OF_TYPE(SCALAR_I32), (double)number);
     return n->numbers[number];
 }
 
@@ -28,7 +33,9 @@ static inline value *bool_scalar(net *n, bool truth) {
     return n->truths[truth];
 }
 
-static inline value *float_scalar(net *n, double number) { return nnport_literal(n, OF_TYPE(SCALAR_F32), number); }
+static inline value *float_scalar(net *n, double number) {
+    return nnport_literal(n, OF_TYPE(SCALAR_F32), number);
+}
 
 static inline value *omitted(net *n, int32_t type) {
     value *v = nnport_net_value(n, OF_TYPE(type));
@@ -50,7 +57,9 @@ static inline int32_t int_at(net *n, const value *v, size_t i, const char *what)
 static inline bool is_quantised(const value *v) { return type_is_quantised(v->type); }
 static inline bool is_integer(const value *v) { return v->type == I32 || v->type == I64; }
 /* An integer of 8 or 16 bits that stands for itself. */
-static inline bool is_plain_narrow(const value *v) { return is_quantised(v) && v->type != PC8 && v->file_scale == 0; }
+static inline bool is_plain_narrow(const value *v) {
+    return is_quantised(v) && v->type != PC8 && v->file_scale == 0;
+}
 static inline bool same_form(const value *a, const value *b) {
     return a->type == b->type && a->scale == b->scale && a->zero_point == b->zero_point;
 }
@@ -66,7 +75,8 @@ value *nnport_cast(net *n, value *x, const value *like);
 value *nnport_as_int32(net *n, value *x);
 static inline value *as_int32(net *n, value *x) { return nnport_as_int32(n, x); }
 
-/* The same as x. Unless all of `holds` is true, it refuses the operator, or fails the run that needs the result. */
+/* The same as x. Unless all of `holds` is true, it refuses the operator, or fails the run that
+ * needs the result. */
 value *nnport_checked(net *n, value *x, value *holds, const char *reason);
 
 static inline value *complex_of(net *n, value *real, value *imaginary) {
@@ -85,7 +95,8 @@ uint32_t nnport_axis(net *n, int64_t axis, uint32_t rank);
 int32_t nnport_dim(net *n, const value *x, int64_t axis);
 
 static inline void expect_rank(net *n, const value *x, uint32_t rank, const char *what) {
-    if (nnport_rank(n, x) != rank) REFUSE(n->scope, "%s: expected rank %u, found %u", what, rank, x->shape.rank);
+    if (nnport_rank(n, x) != rank)
+        REFUSE(n->scope, "%s: expected rank %u, found %u", what, rank, x->shape.rank);
 }
 
 /* ---- Data movement. ---- */
@@ -114,7 +125,8 @@ static inline value *expand_dims(net *n, value *x, int32_t axis) {
     if (y->shape.rank == NNPORT_UNKNOWN && x->shape.rank < NNPORT_MAX_RANK) {
         const uint32_t at = nnport_axis(n, axis, x->shape.rank + 1);
         y->shape.rank = x->shape.rank + 1;
-        for (uint32_t i = 0; i < y->shape.rank; i++) y->shape.dim[i] = i == at ? 1 : x->shape.dim[i - (i > at)];
+        for (uint32_t i = 0; i < y->shape.rank; i++)
+            y->shape.dim[i] = i == at ? 1 : x->shape.dim[i - (i > at)];
     }
     return y;
 }
@@ -142,10 +154,16 @@ static inline value *subtract(net *n, value *a, value *b) { return arithmetic(n,
 static inline value *multiply(net *n, value *a, value *b) { return arithmetic(n, NN(MUL), a, b); }
 /* Integers round down. */
 static inline value *divide(net *n, value *a, value *b) { return arithmetic(n, NN(DIV), a, b); }
-static inline value *plus(net *n, value *x, double number) { return add(n, x, nnport_literal(n, x, number)); }
-static inline value *times(net *n, value *x, double number) { return multiply(n, x, nnport_literal(n, x, number)); }
+static inline value *plus(net *n, value *x, double number) {
+    return add(n, x, nnport_literal(n, x, number));
+}
+static inline value *times(net *n, value *x, double number) {
+    return multiply(n, x, nnport_literal(n, x, number));
+}
 
-static inline value *compare(net *n, int32_t code, value *a, value *b) { return EMIT_AS(n, OF_TYPE(B8), code, a, b); }
+static inline value *compare(net *n, int32_t code, value *a, value *b) {
+    return EMIT_AS(n, OF_TYPE(B8), code, a, b);
+}
 static inline value *compare_with(net *n, int32_t code, value *x, double number) {
     return compare(n, code, x, nnport_literal(n, x, number));
 }
@@ -154,7 +172,8 @@ static inline value *choose(net *n, value *condition, value *a, value *b) {
 }
 
 static inline value *clamp(net *n, value *x, double low, double high) {
-    return EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), x, nnport_literal(n, x, low)), nnport_literal(n, x, high));
+    return EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), x, nnport_literal(n, x, low)),
+                nnport_literal(n, x, high));
 }
 
 static inline value *reduce(net *n, int32_t code, value *x, int32_t axis, bool keep) {
@@ -173,7 +192,8 @@ static inline value *parameter_at(net *n, value *x, int32_t i) {
 
 /* 0, 1, ... below `limit`, which has one element. */
 static inline value *count_to(net *n, value *limit) {
-    return EMIT(n, NNPORT_OP_RANGE, nnport_literal(n, limit, 0), limit, nnport_literal(n, limit, 1));
+    return EMIT(n, NNPORT_OP_RANGE, nnport_literal(n, limit, 0), limit,
+                nnport_literal(n, limit, 1));
 }
 
 #endif

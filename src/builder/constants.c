@@ -17,7 +17,8 @@ static int by_key(const void *first, const void *second) {
 /* Those that overlap count as equal. */
 static int by_address(const void *first, const void *second) {
     const nnport_pool *a = &((const kept *)first)->pool, *b = &((const kept *)second)->pool;
-    return ((uintptr_t)a->data >= (uintptr_t)b->data + b->length) - ((uintptr_t)b->data >= (uintptr_t)a->data + a->length);
+    return ((uintptr_t)a->data >= (uintptr_t)b->data + b->length) -
+           ((uintptr_t)b->data >= (uintptr_t)a->data + a->length);
 }
 
 const void *nnport_kept_constant(lasting_constants *all, uint64_t key) {
@@ -25,7 +26,8 @@ const void *nnport_kept_constant(lasting_constants *all, uint64_t key) {
     return found ? (*found)->pool.data : NULL;
 }
 
-const void *nnport_keep_constant(scope *s, lasting_constants *all, uint64_t key, const void *bytes, size_t length) {
+const void *nnport_keep_constant(scope *s, lasting_constants *all, uint64_t key, const void *bytes,
+                                 size_t length) {
     void **unlisted = nnport_scope_own(s, free);
     kept *k = *unlisted = lasting(s, nnport_alloc_aligned(CACHE_LINE + length + 1));
     *k = (kept){key, {memcpy((char *)k + CACHE_LINE, bytes, length), length + 1, .fd = -1}};

@@ -36,21 +36,28 @@ static void add_operand(net *n, value *v) {
     nnport_status st;
     if (v->type == COMPLEX) REFUSE(s, "expected real numbers, found a COMPLEX64 tensor");
     if (v->type == HANDLE) REFUSE(s, "expected numbers, found a RESOURCE tensor");
-    if (v->maker && v->maker != n) REFUSE(s, "damaged: a loop or branch reads a tensor that is not passed to it");
+    if (v->maker && v->maker != n)
+        REFUSE(s, "damaged: a loop or branch reads a tensor that is not passed to it");
     const uint32_t index = n->builder->graph.operand_count;
     if (index == n->handle_room) {
         value **handles = NEW(s, value *, n->handle_room = 2 * index + 16);
         n->handles = index ? memcpy(handles, n->handles, index * sizeof(value *)) : handles;
     }
-    const ANeuralNetworksOperandType type = {v->type, .scale = v->scale, .zeroPoint = v->zero_point};
+    const ANeuralNetworksOperandType type = {v->type, .scale = v->scale,
+                                             .zeroPoint = v->zero_point};
     must(s, nnport_builder_add_operand(n->builder, &type, &st), &st);
     n->handles[index] = v;
     v->user = n;
     v->index = index;
-    if (v->type == NN(MODEL)) must(s, nnport_builder_set_value_from_graph(n->builder, (int32_t)index, &v->callee->builder->graph, &st), &st);
+    if (v->type == NN(MODEL))
+        must(s,
+             nnport_builder_set_value_from_graph(n->builder, (int32_t)index,
+                                                 &v->callee->builder->graph, &st),
+             &st);
     if (v->type != PC8) return;
     n->builder->operands[index].shape = v->shape;
-    const ANeuralNetworksSymmPerChannelQuantParams scales = {v->channel_dim, v->shape.dim[v->channel_dim], v->channel_scales};
+    const ANeuralNetworksSymmPerChannelQuantParams scales = {
+        v->channel_dim, v->shape.dim[v->channel_dim], v->channel_scales};
     must(s, nnport_builder_set_channel_scales(n->builder, (int32_t)index, &scales, &st), &st);
 }
 
@@ -64,7 +71,8 @@ uint32_t nnport_net_declare(net *n, value *v) {
 }
 
 static tensor tensor_for(const value *v) {
-    return (tensor){v->type, v->omitted, v->shape, v->scale, v->zero_point, v->channel_dim, v->channel_scales, (void *)v->data};
+    return (tensor){v->type,       v->omitted,     v->shape,          v->scale,
+                    v->zero_point, v->channel_dim, v->channel_scales, (void *)v->data};
 }
 
 static bool all_known(value *const *values, uint32_t count) {
@@ -95,17 +103,23 @@ void nnport_net_append(net *n, int32_t code, value *const *in, uint32_t in_count
     uint32_t few[16];
     const size_t count = (size_t)in_count + out_count;
     uint32_t *indices = count <= COUNT_OF(few) ? few : NEW(n->scope, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) indices[i] = nnport_net_declare(n, i < in_count ? in[i] : out[i - in_count]);
+    for (uint32_t i = 0; i < count; i++)
+        indices[i] = nnport_net_declare(n, i < in_count ? in[i] : out[i - in_count]);
     nnport_status st;
-    check(n, code, nnport_builder_add_operation(n->builder, code, in_count, indices, out_count, indices + in_count, &st), &st);
+    check(n, code,
+          nnport_builder_add_operation(n->builder, code, in_count, indices, out_count,
+                                       indices + in_count, &st),
+          &st);
     for (uint32_t i = 0; i < out_count; i++) {
         out[i]->maker = n;
         out[i]->operation = nnport_net_size(n) - 1;
     }
 }
 
-/* Gives the outputs of the last operation their values if it is worth it, and returns whether it did. */
-static bool fold(net *n, op_call *call, const normal_form *form, value *const *in, value *const *out) {
+/* Gives the outputs of the last operation their values if it is worth it, and returns
+ * whether it did. */
+static bool fold(net *n, op_call *call, const normal_form *form, value *const *in,
+                 value *const *out) {
     const int32_t code = call->code;
     if (in[0]->data && (code == NN(RESHAPE) || code == NN(SQUEEZE) || code == NN(EXPAND_DIMS))) {
         out[0]->data = in[0]->data;
@@ -120,7 +134,8 @@ static bool fold(net *n, op_call *call, const normal_form *form, value *const *i
         nnport_scope_spend(n->scope, saturating_add(written, read) / 256);
     }
     for (uint32_t i = 0; i < call->out_count; i++) {
-        call->out[i].data = nnport_scope_alloc(n->scope, shape_count(&out[i]->shape), type_size(out[i]->type));
+        call->out[i].data =
+            nnport_scope_alloc(n->scope, shape_count(&out[i]->shape), type_size(out[i]->type));
         out[i]->data = call->out[i].data;
     }
     if (form->count) {
@@ -131,7 +146,8 @@ static bool fold(net *n, op_call *call, const normal_form *form, value *const *i
     return true;
 }
 
-void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out, uint32_t out_count) {
+void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
+                    uint32_t out_count) {
     const size_t count = (size_t)in_count + out_count;
     nnport_scope_spend(n->scope, count / 8);
     nnport_net_append(n, code, in, in_count, out, out_count);
@@ -140,7 +156,8 @@ void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, v
 
     tensor few[16];
     tensor *tensors = count <= COUNT_OF(few) ? few : NEW(n->scope, tensor, count);
-    for (uint32_t i = 0; i < count; i++) tensors[i] = tensor_for(i < in_count ? in[i] : out[i - in_count]);
+    for (uint32_t i = 0; i < count; i++)
+        tensors[i] = tensor_for(i < in_count ? in[i] : out[i - in_count]);
     if (!nnport_is_determined(graph, operation, tensors, false)) return;
     nnport_status st;
     normal_form form;
@@ -154,7 +171,9 @@ void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, v
     for (uint32_t i = 0; i < out_count; i++) out[i]->maker = NULL;
 }
 
-uint32_t nnport_net_size(const net *n) { return n->builder ? n->builder->graph.operation_count : 0; }
+uint32_t nnport_net_size(const net *n) {
+    return n->builder ? n->builder->graph.operation_count : 0;
+}
 
 producer nnport_producer_of(const value *v) {
     if (!v->maker || v->maker->needed) return (producer){-1};
@@ -167,7 +186,8 @@ value *nnport_producer_input(const value *v, uint32_t position) {
     return v->maker->handles[nnport_inputs_of(graph, &graph->operations[v->operation])[position]];
 }
 
-value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in, uint32_t in_count) {
+value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in,
+                       uint32_t in_count) {
     value *out = nnport_net_value(n, like ? like : in[0]);
     nnport_net_add(n, code, in, in_count, &out, 1);
     return out;

@@ -1,5 +1,6 @@
-/* A graph that an importer is building. Adding an operation checks it, works out its shapes, and computes it at once if
- * it is small and its inputs are constants: that is how a converter's shape arithmetic disappears. */
+/* A graph that an importer is building. Adding an operation checks it, works out its shapes, and
+ * computes it at once if it is small and its inputs are constants: that is how a converter's shape
+ * arithmetic disappears. */
 #ifndef NNPORT_BUILDER_NET_H
 #define NNPORT_BUILDER_NET_H
 
@@ -34,7 +35,7 @@ typedef struct value {
     union {
         struct value *parts[2]; /* COMPLEX: real and imaginary */
         variable *variable;     /* HANDLE */
-        net *callee; /* MODEL: a finished one */
+        net *callee;            /* MODEL: a finished one */
     };
 
     /* Set if an operation writes it. */
@@ -54,7 +55,7 @@ struct net {
     /* These come with the first operation. */
     void **owner; /* the scope's hold on the builder */
     nnport_builder *builder;
-    value **handles; /* by index */
+    value **handles;  /* by index */
     uint32_t *needed; /* once it is pruned: by index, 0 or 1 */
     uint32_t handle_room;
     value *numbers[8], *truths[2];
@@ -63,14 +64,18 @@ struct net {
 /* Not a constant; with the type and quantisation of `like`, and no shape yet. */
 value *nnport_net_value(net *n, const value *like);
 /* Adds an operation in its longest explicit form. `out` holds new values. */
-void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out, uint32_t out_count);
+void nnport_net_add(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
+                    uint32_t out_count);
 /* Adds it as it stands: the outputs keep the shapes that they have. */
 void nnport_net_append(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
                        uint32_t out_count);
-/* nnport_net_add for one output, with the type and quantisation of `like`, or of the first input if that is NULL. */
-value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in, uint32_t in_count);
+/* nnport_net_add for one output, with the type and quantisation of `like`, or of the first input if
+ * that is NULL. */
+value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in,
+                       uint32_t in_count);
 
-#define VALUES(...) (value *const[]){__VA_ARGS__}, (uint32_t)COUNT_OF(((value *const[]){__VA_ARGS__}))
+#define VALUES(...) \
+    (value *const[]){__VA_ARGS__}, (uint32_t)COUNT_OF(((value *const[]){__VA_ARGS__}))
 #define EMIT_AS(n, like, code, ...) nnport_net_emit(n, like, code, VALUES(__VA_ARGS__))
 /* The output is like the first input. */
 #define EMIT(n, code, ...) nnport_net_emit(n, NULL, code, VALUES(__VA_ARGS__))
@@ -87,19 +92,26 @@ typedef struct {
 producer nnport_producer_of(const value *v);
 value *nnport_producer_input(const value *v, uint32_t position);
 
-/* Finishing takes two steps. The first makes each output a distinct result, and finds what they need. */
+/* Finishing takes two steps. The first makes each output a distinct result, and finds
+ * what they need. */
 void nnport_net_choose_outputs(net *n, value **outputs, uint32_t count);
 bool nnport_net_needs(const net *n, const value *v);
-/* The second drops the rest. The graph is the scope's, until it is taken or an outer net that refers to it is finished. */
-void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs, uint32_t input_count,
-                                      value *const *outputs, uint32_t output_count);
+/* The second drops the rest. The graph is the scope's, until it is taken or an outer net that
+ * refers to it is finished. */
+void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs,
+                       uint32_t input_count, value *const *outputs, uint32_t output_count);
 /* Takes a finished net's graph from the scope, with those that it refers to. */
 nnport_builder *nnport_net_take(net *n);
 
-/* For the files of this folder. Gives the value an index in the net's graph, and describes it there as it is now. */
+/* For the files of this folder. Gives the value an index in the net's graph, and describes it there
+ * as it is now. */
 uint32_t nnport_net_declare(net *n, value *v);
 
-static inline bool is_empty(const value *v) { return shape_is_known(&v->shape) && !shape_count(&v->shape); }
-static inline uint64_t length_of(const value *v) { return saturating_mul(shape_count(&v->shape), type_size(v->type)); }
+static inline bool is_empty(const value *v) {
+    return shape_is_known(&v->shape) && !shape_count(&v->shape);
+}
+static inline uint64_t length_of(const value *v) {
+    return saturating_mul(shape_count(&v->shape), type_size(v->type));
+}
 
 #endif

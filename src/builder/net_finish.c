@@ -28,9 +28,11 @@ void nnport_net_choose_outputs(net *n, value **outputs, uint32_t count) {
     const nnport_graph *graph = &n->builder->graph;
     n->needed = NEW(n->scope, uint32_t, graph->operand_count);
     for (uint32_t i = 0; i < count; i++) n->needed[outputs[i]->index] = true;
-    for (const nnport_operation *op = graph->operations + graph->operation_count; op-- != graph->operations;) {
+    for (const nnport_operation *op = graph->operations + graph->operation_count;
+         op-- != graph->operations;) {
         if (!writes_needed(n, op)) continue;
-        for (uint32_t i = 0; i < op->input_count + op->output_count; i++) n->needed[graph->indices[op->first + i]] = true;
+        for (uint32_t i = 0; i < op->input_count + op->output_count; i++)
+            n->needed[graph->indices[op->first + i]] = true;
     }
 }
 
@@ -62,7 +64,8 @@ static void drop_unneeded(net *n) {
         const uint32_t *from = b->indices + op->first;
         op->first = graph->index_count;
         op->source = i;
-        for (uint32_t k = 0; k < op->input_count + op->output_count; k++) b->indices[graph->index_count++] = n->needed[from[k]];
+        for (uint32_t k = 0; k < op->input_count + op->output_count; k++)
+            b->indices[graph->index_count++] = n->needed[from[k]];
     }
 }
 
@@ -73,8 +76,10 @@ static void adopt(nnport_builder *b, nnport_builder *inner) {
     b->owned = inner;
 }
 
-/* A handle's shape may have been refined, and a variable that nothing writes has become a constant. */
-static int settle_operand(net *n, uint32_t index, const lasting_constants *constants, nnport_status *st) {
+/* A handle's shape may have been refined, and a variable that nothing writes has
+ * become a constant. */
+static int settle_operand(net *n, uint32_t index, const lasting_constants *constants,
+                          nnport_status *st) {
     value *v = n->handles[index];
     nnport_builder *b = n->builder;
     v->user = n;
@@ -83,15 +88,20 @@ static int settle_operand(net *n, uint32_t index, const lasting_constants *const
     if (v->type == NN(MODEL)) adopt(b, nnport_net_take(v->callee));
     if (!shape_is_known(&v->shape) || v->omitted) return 0;
     const uint64_t length = length_of(v);
-    if (length > MAX_TENSOR_BYTES) REFUSE(n->scope, "expected tensors under 4 GiB, found one of %llu bytes", (unsigned long long)length);
+    if (length > MAX_TENSOR_BYTES)
+        REFUSE(n->scope, "expected tensors under 4 GiB, found one of %llu bytes",
+               (unsigned long long)length);
     if (!v->data) return 0;
     if (!length) {
         b->operands[index].lifetime = NNPORT_CONSTANT;
         return 0;
     }
-    const nnport_pool *pool = length > NN(MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES) ? nnport_pool_around(constants, v->data) : NULL;
+    const nnport_pool *pool = length > NN(MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES)
+                                  ? nnport_pool_around(constants, v->data)
+                                  : NULL;
     if (!pool) return nnport_builder_set_value(b, (int32_t)index, v->data, length, st);
-    return nnport_builder_set_value_from_pool(b, (int32_t)index, pool, (uintptr_t)v->data - (uintptr_t)pool->data, length, st);
+    return nnport_builder_set_value_from_pool(
+        b, (int32_t)index, pool, (uintptr_t)v->data - (uintptr_t)pool->data, length, st);
 }
 
 static const uint32_t *indices_of(net *n, value *const *values, uint32_t count) {
@@ -100,14 +110,16 @@ static const uint32_t *indices_of(net *n, value *const *values, uint32_t count) 
     return indices;
 }
 
-void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs, uint32_t input_count,
-                       value *const *outputs, uint32_t output_count) {
+void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs,
+                       uint32_t input_count, value *const *outputs, uint32_t output_count) {
     scope *s = n->scope;
     nnport_builder *b = n->builder;
     nnport_status st;
     drop_unneeded(n);
-    for (uint32_t i = 0; i < b->graph.operand_count; i++) must(s, settle_operand(n, i, constants, &st), &st);
-    const uint32_t *in = indices_of(n, inputs, input_count), *out = indices_of(n, outputs, output_count);
+    for (uint32_t i = 0; i < b->graph.operand_count; i++)
+        must(s, settle_operand(n, i, constants, &st), &st);
+    const uint32_t *in = indices_of(n, inputs, input_count),
+                   *out = indices_of(n, outputs, output_count);
     must(s, nnport_builder_identify(b, input_count, in, output_count, out, &st), &st);
     b->operands_settled = true;
     const nnport_graph *graph;

@@ -33,7 +33,9 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
 /* getrusage() would not do: its peak starts at that of the process which started this one. */
 static bool peak_resident_mb(double *megabytes) {
     bytes status;
-    const char *field = file_read("/proc/self/status", 1 << 20, &status) ? strstr((char *)status.data, "VmHWM:") : NULL;
+    const char *field = file_read("/proc/self/status", 1 << 20, &status)
+                            ? strstr((char *)status.data, "VmHWM:")
+                            : NULL;
     bool found = field;
     if (found) *megabytes = strtod(field + strlen("VmHWM:"), NULL) / 1024;
     free(status.data);
@@ -63,12 +65,15 @@ static bool measure(bench *b, double *times) {
     while (b->runs ? runs < b->runs : runs < MIN_TIMED_RUNS || (runs < MAX_RUNS && now_ms() < end))
         if (!time_run(m, &times[runs++])) return false;
 
-    double median = quantile(times, runs, 0.5), p90 = quantile(times, runs, 0.9), least = quantile(times, runs, 0);
+    double median = quantile(times, runs, 0.5), p90 = quantile(times, runs, 0.9),
+           least = quantile(times, runs, 0);
     if (m->json) {
-        json_say(stdout, json_pack("{so ss? ss si si sf sf sf sf sf sf}", "model", json_text(m->path), "device",
-                                   m->options.device, "isa", nnport_get_isa(), "threads", (int)model_threads(m), "runs",
-                                   (int)runs, "median_ms", median, "p90_ms", p90, "min_ms", least, "open_ms", open_ms,
-                                   "first_result_ms", open_ms + first_run_ms, "peak_rss_mb", rss_mb));
+        json_say(stdout,
+                 json_pack("{so ss? ss si si sf sf sf sf sf sf}", "model", json_text(m->path),
+                           "device", m->options.device, "isa", nnport_get_isa(), "threads",
+                           (int)model_threads(m), "runs", (int)runs, "median_ms", median, "p90_ms",
+                           p90, "min_ms", least, "open_ms", open_ms, "first_result_ms",
+                           open_ms + first_run_ms, "peak_rss_mb", rss_mb));
         return true;
     }
     say(stdout, "%s: runs %u, threads %u, %s", m->path, runs, model_threads(m), nnport_get_isa());
@@ -81,10 +86,11 @@ static bool measure(bench *b, double *times) {
 }
 
 bool command_bench(int argc, char **argv) {
-    static const struct argp parser = {options, parse, NULL,
-                                       "Times whole runs of a model on seeded random input.\v"
-                                       "Example:\n  nnport bench mobilenet.tflite --threads 1 --json",
-                                       model_arguments};
+    static const struct argp parser = {
+        options, parse, NULL,
+        "Times whole runs of a model on seeded random input.\v"
+        "Example:\n  nnport bench mobilenet.tflite --threads 1 --json",
+        model_arguments};
     bench b = {.seconds = 1, .warmup = 2};
     argp_parse(&parser, argc, argv, 0, NULL, &b);
     double *times = zeroed(MAX_RUNS, sizeof *times);

@@ -9,7 +9,8 @@
 static const uint32_t NO_INPUT = UINT32_MAX;
 
 void bindings_add(const struct argp_state *state, bindings *b, const char *option) {
-    if (b->count == MAX_INPUT_OPTIONS) argp_error(state, "expected at most %d inputs", MAX_INPUT_OPTIONS);
+    if (b->count == MAX_INPUT_OPTIONS)
+        argp_error(state, "expected at most %d inputs", MAX_INPUT_OPTIONS);
     b->paths[b->count++] = path_option(state, "--input", option);
 }
 
@@ -17,7 +18,8 @@ bool is_name_of(const tensor *t, const char *text, size_t length) {
     static const char prefix[] = "serving_default_";
     if (strlen(t->name) == length && !strncmp(t->name, text, length)) return true;
     const char *bare = t->name + (strncmp(t->name, prefix, strlen(prefix)) ? 0 : strlen(prefix));
-    return length && !strncasecmp(bare, text, length) && (!bare[length] || !strcmp(bare + length, ":0"));
+    return length && !strncasecmp(bare, text, length) &&
+           (!bare[length] || !strcmp(bare + length, ":0"));
 }
 
 static uint32_t input_called(const model *m, const char *text, size_t length) {
@@ -63,8 +65,8 @@ static bool is_taken(const uint32_t *inputs, uint32_t count, uint32_t input) {
     return false;
 }
 
-/* Files that each have the name of another input go to those. But input_0, input_1 and so on may as well be named after
- * their places. */
+/* Files that each have the name of another input go to those. But input_0, input_1 and so on may as
+ * well be named after their places. */
 static bool bind_by_stems(const model *m, bindings *b) {
     uint32_t inputs[MAX_INPUT_OPTIONS];
     bool numbered = true;
@@ -78,7 +80,8 @@ static bool bind_by_stems(const model *m, bindings *b) {
     for (uint32_t i = 0; i < b->count; i++) {
         b->inputs[i] = inputs[i];
         if (inputs[i] != i)
-            remark("%s goes to input %u (%s) by its name, against the order of the files; -i NAME=FILE settles it",
+            remark("%s goes to input %u (%s) by its name, against the order of the files; -i "
+                   "NAME=FILE settles it",
                    b->paths[i], inputs[i], nnport_runner_input(m->runner, inputs[i])->name);
     }
     return true;
@@ -91,7 +94,8 @@ static void bind_by_place(const model *m, bindings *b) {
         b->inputs[i] = next;
         uint32_t mentioned = input_mentioned(m, stem_of(b->paths[i]));
         if (mentioned != NO_INPUT && mentioned != next)
-            remark("%s goes to input %u (%s) by the order of the files, though input %u is called %s; -i NAME=FILE "
+            remark("%s goes to input %u (%s) by the order of the files, though input %u is called "
+                   "%s; -i NAME=FILE "
                    "settles it",
                    b->paths[i], next, nnport_runner_input(m->runner, next)->name, mentioned,
                    nnport_runner_input(m->runner, mentioned)->name);
@@ -100,7 +104,8 @@ static void bind_by_place(const model *m, bindings *b) {
 
 bool bindings_resolve(const model *m, bindings *b) {
     uint32_t count = nnport_runner_input_count(m->runner);
-    if (b->count > count) return fail("%s: expected at most %u inputs, found %u", m->path, count, b->count);
+    if (b->count > count)
+        return fail("%s: expected at most %u inputs, found %u", m->path, count, b->count);
     bool any_named = false;
     for (uint32_t i = 0; i < b->count; i++) {
         const char *option = b->paths[i], *equals = strchr(option, '=');
@@ -108,10 +113,12 @@ bool bindings_resolve(const model *m, bindings *b) {
         if (!equals || !access(option, F_OK)) continue;
         uint32_t input = input_called(m, option, equals - option);
         if (input == NO_INPUT)
-            return fail("%s: expected a file, or the name of an input before the =, found neither; `nnport inspect` "
+            return fail("%s: expected a file, or the name of an input before the =, found neither; "
+                        "`nnport inspect` "
                         "lists the inputs",
                         option);
-        if (is_taken(b->inputs, i, input)) return fail("%s: expected one file for an input, found a second", option);
+        if (is_taken(b->inputs, i, input))
+            return fail("%s: expected one file for an input, found a second", option);
         b->inputs[i] = input;
         b->paths[i] = equals + 1;
         any_named = true;

@@ -1,4 +1,5 @@
-/* The subcommands, and the options that they share. Each returns false once it has recorded a failure. */
+/* The subcommands, and the options that they share. Each returns false once it has
+ * recorded a failure. */
 #ifndef NNPORT_CLI_COMMAND_H
 #define NNPORT_CLI_COMMAND_H
 
@@ -18,8 +19,10 @@ bool command_verify(int argc, char **argv);
 bool command_conform(int argc, char **argv);
 
 /* An option's value. Anything outside the range is wrong usage, and ends the command. */
-double number_option(const struct argp_state *state, const char *name, const char *text, double low, double high);
-uint32_t count_option(const struct argp_state *state, const char *name, const char *text, uint32_t low, uint32_t high);
+double number_option(const struct argp_state *state, const char *name, const char *text, double low,
+                     double high);
+uint32_t count_option(const struct argp_state *state, const char *name, const char *text,
+                      uint32_t low, uint32_t high);
 const char *path_option(const struct argp_state *state, const char *name, const char *text);
 
 #endif

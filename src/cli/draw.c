@@ -15,10 +15,12 @@ typedef struct {
     uint8_t value[3];
 } colour;
 
-/* Light, so that black text shows on it. The golden angle keeps the hues of neighbouring classes apart. */
+/* Light, so that black text shows on it. The golden angle keeps the hues of neighbouring
+ * classes apart. */
 static colour class_colour(uint32_t index) {
     colour c;
-    for (int i = 0; i < 3; i++) c.value[i] = (uint8_t)(160 + 95 * cos(index * 2.39996 - i * 2 * M_PI / 3));
+    for (int i = 0; i < 3; i++)
+        c.value[i] = (uint8_t)(160 + 95 * cos(index * 2.39996 - i * 2 * M_PI / 3));
     return c;
 }
 
@@ -46,7 +48,8 @@ static void draw_caption(const canvas *c, int left, int top, const finding *item
     int count = stb_easy_font_print(2, 2, text, NULL, strokes, sizeof strokes);
     for (int i = 0; i < count; i++)
         fill(c, left + (int)strokes[i][0][0] * unit, top + (int)strokes[i][0][1] * unit,
-             left + (int)strokes[i][2][0] * unit, top + (int)strokes[i][2][1] * unit, (colour){{0}});
+             left + (int)strokes[i][2][0] * unit, top + (int)strokes[i][2][1] * unit,
+             (colour){{0}});
 }
 
 static void draw_box(const canvas *c, const finding *item) {
@@ -65,7 +68,8 @@ static void draw_mask(const canvas *c, const findings *f) {
     uint8_t *pixel = c->rgb;
     for (uint64_t y = 0; y < (uint64_t)c->height; y++)
         for (uint64_t x = 0; x < (uint64_t)c->width; x++, pixel += 3) {
-            uint32_t index = f->mask[y * f->mask_height / c->height * f->mask_width + x * f->mask_width / c->width];
+            uint32_t index = f->mask[y * f->mask_height / c->height * f->mask_width +
+                                     x * f->mask_width / c->width];
             if (!index) continue;
             colour paint = class_colour(index);
             for (int i = 0; i < 3; i++) pixel[i] = (pixel[i] + paint.value[i]) / 2;
@@ -90,7 +94,8 @@ static void write_bytes(void *file, void *data, int length) { fwrite(data, 1, le
 bool draw_findings(const picture *p, const findings *f, const char *path) {
     if (!p->samples) return fail("--draw: expected a picture among the inputs, found none");
     if (f->kind == FOUND_NOTHING)
-        return fail("--draw: expected boxes, a mask or labelled classes among the outputs, found none");
+        return fail(
+            "--draw: expected boxes, a mask or labelled classes among the outputs, found none");
     if (f->rows > 1) return fail("--draw: expected one row of classes, found %zu", f->rows);
     FILE *file = files_stage(path);
     if (!file) return false;

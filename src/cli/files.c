@@ -24,7 +24,8 @@ bool file_read(const char *path, size_t limit, bytes *content) {
     int error = ferror(file) ? errno : 0;
     fclose(file);
     if (error) return fail("cannot read: %s", strerror(error));
-    if (stated > limit || content->length > limit) return fail("expected at most %zu MiB, found more", limit >> 20);
+    if (stated > limit || content->length > limit)
+        return fail("expected at most %zu MiB, found more", limit >> 20);
     return true;
 }
 
@@ -56,22 +57,27 @@ static void make_parents(char *path) {
 /* Where the group cannot be kept, its rights do not pass to another one. */
 static bool copy_permissions(const char *path, const struct stat *old, int descriptor) {
     static const char access_list[] = "system.posix_acl_access";
-    bool same_group = !fchown(descriptor, old->st_uid, old->st_gid) || !fchown(descriptor, -1, old->st_gid);
+    bool same_group =
+        !fchown(descriptor, old->st_uid, old->st_gid) || !fchown(descriptor, -1, old->st_gid);
     char *list = zeroed(XATTR_SIZE_MAX, 1);
     ssize_t length = getxattr(path, access_list, list, XATTR_SIZE_MAX);
     fremovexattr(descriptor, access_list); /* the folder's default */
-    bool same_list = length <= 0 || (same_group && !fsetxattr(descriptor, access_list, list, length, 0));
+    bool same_list =
+        length <= 0 || (same_group && !fsetxattr(descriptor, access_list, list, length, 0));
     free(list);
     mode_t mode = old->st_mode & (same_group && same_list ? ACCESSPERMS : S_IRWXU | S_IRWXO);
-    struct stat now; /* a file system without modes gives every file the same, and refuses to change it */
+    /* A file system without modes gives every file the same, and refuses to change it. */
+    struct stat now;
     return !fchmod(descriptor, mode) || (!fstat(descriptor, &now) && now.st_mode == old->st_mode);
 }
 
 /* `old` is the file that it will replace, or NULL. */
 static FILE *create(const staged *file, const struct stat *old) {
-    int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    int descriptor =
+        open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     if (descriptor < 0) return NULL;
-    if (!old || copy_permissions(file->path, old, descriptor)) return must(fdopen(descriptor, "wb"));
+    if (!old || copy_permissions(file->path, old, descriptor))
+        return must(fdopen(descriptor, "wb"));
     close(descriptor);
     return NULL;
 }
@@ -102,7 +108,8 @@ FILE *files_stage(const char *path) {
 bool files_commit(void) {
     bool ok = close_newest();
     for (const staged *file = newest; ok && file; file = file->next)
-        ok = !rename(file->temporary, file->path) || fail("%s: cannot write: %s", file->path, strerror(errno));
+        ok = !rename(file->temporary, file->path) ||
+             fail("%s: cannot write: %s", file->path, strerror(errno));
     files_discard();
     return ok;
 }

@@ -14,7 +14,8 @@ typedef struct {
     size_t length;
 } bytes;
 
-/* Reads a file or a pipe. The caller frees `data`, after a failure too. The reason does not name the file. */
+/* Reads a file or a pipe. The caller frees `data`, after a failure too. The reason does not
+ * name the file. */
 bool file_read(const char *path, size_t limit, bytes *content);
 
 /* With its dot; "" if there is none. */
@@ -30,9 +31,9 @@ static inline uint64_t unsigned_at(const uint8_t *at, size_t size, bool big_endi
     return value;
 }
 
-/* Starts a temporary file that will become `path`, and makes the folders above it. The stream is valid until the
- * next call of these three, which also finds any error in writing to it. NULL on failure. A file that is replaced
- * keeps its permissions. Interrupts are held from here on. */
+/* Starts a temporary file that will become `path`, and makes the folders above it. The stream is
+ * valid until the next call of these three, which also finds any error in writing to it. NULL on
+ * failure. A file that is replaced keeps its permissions. Interrupts are held from here on. */
 FILE *files_stage(const char *path);
 bool files_commit(void);
 void files_discard(void);

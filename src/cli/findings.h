@@ -34,7 +34,8 @@ typedef struct {
     double threshold; /* for boxes, and for a mask of one class */
 } findings_options;
 
-/* Fails if there are labels and no output that they fit. Free the findings afterwards, after a failure too. */
+/* Fails if there are labels and no output that they fit. Free the findings afterwards, after a
+ * failure too. */
 bool findings_read(const model *m, outputs from, const findings_options *options, findings *f);
 void findings_free(findings *f);
 

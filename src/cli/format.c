@@ -12,23 +12,27 @@ typedef struct {
 
 static bool starts_as_pnm(bytes file) {
     const uint8_t *start = file.data;
-    return start[0] == 'P' && start[1] >= '1' && start[1] <= '6' && (isspace(start[2]) || start[2] == '#');
+    return start[0] == 'P' && start[1] >= '1' && start[1] <= '6' &&
+           (isspace(start[2]) || start[2] == '#');
 }
 
 /* Eleven bits of ones, and layer II or III. */
 static bool starts_as_mp3(bytes file) {
     const uint8_t *start = file.data;
     unsigned layer = file.length > 4 ? start[1] >> 1 & 3 : 0;
-    return (layer == 1 || layer == 2) && start[0] == 0xff && start[1] >= 0xe0 && start[1] != 0xfe && start[2] < 0xf0;
+    return (layer == 1 || layer == 2) && start[0] == 0xff && start[1] >= 0xe0 && start[1] != 0xfe &&
+           start[2] < 0xf0;
 }
 
-/* An ID3 tag mostly starts an MP3 file, but some editors put one before FLAC too. Its length has seven bits a byte. */
+/* An ID3 tag mostly starts an MP3 file, but some editors put one before FLAC too. Its length has
+ * seven bits a byte. */
 static bool starts_as_tagged_flac(bytes file) {
     enum { TAG_LENGTH = 6, TAG_HEADER = 10 };
     if (file.length < TAG_HEADER || memcmp(file.data, "ID3", 3) != 0) return false;
     size_t length = 0;
     for (size_t i = TAG_LENGTH; i < TAG_HEADER; i++) length = length << 7 | (file.data[i] & 0x7f);
-    return TAG_HEADER + length + 4 <= file.length && !memcmp(file.data + TAG_HEADER + length, "fLaC", 4);
+    return TAG_HEADER + length + 4 <= file.length &&
+           !memcmp(file.data + TAG_HEADER + length, "fLaC", 4);
 }
 
 static const struct known_format {
@@ -53,11 +57,22 @@ static const struct known_format {
      ".wav.w64.rf64",
      {MAGIC("????????WAVE"), MAGIC("riff.\x91\xcf\x11")},
      {FILE_SOUND, .decode_sound = decode_sndfile}},
-    {"an AIFF file", ".aif.aiff.aifc", {MAGIC("FORM????AIF")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
+    {"an AIFF file",
+     ".aif.aiff.aifc",
+     {MAGIC("FORM????AIF")},
+     {FILE_SOUND, .decode_sound = decode_sndfile}},
     {"a CAF file", ".caf", {MAGIC("caff")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
-    {"a FLAC file", ".flac", {MAGIC("fLaC")}, {FILE_SOUND, .decode_sound = decode_sndfile}, starts_as_tagged_flac},
+    {"a FLAC file",
+     ".flac",
+     {MAGIC("fLaC")},
+     {FILE_SOUND, .decode_sound = decode_sndfile},
+     starts_as_tagged_flac},
     {"an Ogg file", ".ogg.oga.opus", {MAGIC("OggS")}, {FILE_SOUND, .decode_sound = decode_sndfile}},
-    {"an MP3 file", ".mp3", {MAGIC("ID3")}, {FILE_SOUND, .decode_sound = decode_mp3}, starts_as_mp3},
+    {"an MP3 file",
+     ".mp3",
+     {MAGIC("ID3")},
+     {FILE_SOUND, .decode_sound = decode_mp3},
+     starts_as_mp3},
 
     {"an AVIF picture", ".avif", {MAGIC("????ftypavi")}},
     {"a HEIC picture", ".heic.heif", {MAGIC("????ftyphei"), MAGIC("????ftypmif1")}},
@@ -88,12 +103,15 @@ static const struct known_format {
      ".safetensors.pb.parquet.arrow.tfrecord",
      {MAGIC("PAR1"), MAGIC("ARROW1"), MAGIC("????\0\0\0\0{\"")}},
     {"a model", ".tflite.onnx", {MAGIC("????TFL3")}},
-    {"text", ".txt.csv.tsv.json.jsonl.xml.html.yaml.md", {MAGIC("\xef\xbb\xbf"), MAGIC("\xff\xfe?\0?\0?\0")}},
+    {"text",
+     ".txt.csv.tsv.json.jsonl.xml.html.yaml.md",
+     {MAGIC("\xef\xbb\xbf"), MAGIC("\xff\xfe?\0?\0?\0")}},
 };
 
 static bool has_magic(bytes file, magic m) {
     bool same = m.length && m.length <= file.length;
-    for (size_t i = 0; same && i < m.length; i++) same = m.text[i] == '?' || (uint8_t)m.text[i] == file.data[i];
+    for (size_t i = 0; same && i < m.length; i++)
+        same = m.text[i] == '?' || (uint8_t)m.text[i] == file.data[i];
     return same;
 }
 
@@ -115,15 +133,18 @@ static bool has_extension_among(const char *path, const char *extensions) {
 static bool is_text(bytes file, size_t element_size) {
     enum { BEYOND_CHANCE = 12 };
     const char *text = (const char *)file.data;
-    if (file.length > 1 && strspn(text, "0123456789+-.,;eE[] \t\r\n") == file.length && strpbrk(text, " ,\n"))
+    if (file.length > 1 && strspn(text, "0123456789+-.,;eE[] \t\r\n") == file.length &&
+        strpbrk(text, " ,\n"))
         return true;
     bool printable = element_size > 1 && file.length >= BEYOND_CHANCE;
-    for (size_t i = 0; printable && i < file.length; i++) printable = file.data[i] >= ' ' || isspace(file.data[i]);
+    for (size_t i = 0; printable && i < file.length; i++)
+        printable = file.data[i] >= ' ' || isspace(file.data[i]);
     return printable && !text_first_invalid(text);
 }
 
 static bool refuse_foreign(const char *name) {
-    return fail("expected an array, a picture or a sound in a format that `nnport run --help` lists, found %s; "
+    return fail("expected an array, a picture or a sound in a format that `nnport run --help` "
+                "lists, found %s; "
                 "raw bytes go in a .raw or .bin file",
                 name);
 }
@@ -138,7 +159,8 @@ bool format_find(const char *path, bytes file, size_t element_size, file_format 
         if (has_extension_among(path, k->extensions)) named = k;
     }
     if (named && named->format.kind == FILE_FOREIGN) return refuse_foreign(named->name);
-    if (named) return fail("expected %s, found %zu bytes of another kind", named->name, file.length);
+    if (named)
+        return fail("expected %s, found %zu bytes of another kind", named->name, file.length);
     found->kind = FILE_UNKNOWN;
     return !is_text(file, element_size) || refuse_foreign("text");
 }

@@ -21,8 +21,9 @@ typedef struct {
     sound_decoder *decode_sound;
 } file_format;
 
-/* The content decides, as names often lie. But raw bytes can look like anything, so .raw and .bin are believed. Fails
- * on a foreign format, and on content that is not what the name promises. `element_size` is the input's. */
+/* The content decides, as names often lie. But raw bytes can look like anything, so .raw and .bin
+ * are believed. Fails on a foreign format, and on content that is not what the name promises.
+ * `element_size` is the input's. */
 bool format_find(const char *path, bytes file, size_t element_size, file_format *found);
 
 #endif

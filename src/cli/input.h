@@ -30,7 +30,8 @@ typedef struct {
 /* The options above, as an argp child whose input is an input_options. */
 extern const struct argp input_arguments;
 
-/* Fills inputs from the resolved files, a sound's with its first window, and the others with seeded values. */
+/* Fills inputs from the resolved files, a sound's with its first window, and the others with
+ * seeded values. */
 bool input_load_all(const model *m, const input_options *options, input_sources *kept);
 /* How many times the sound fills its input, the last time in part; 1 if there is none. */
 size_t input_window_count(const input_sources *kept);

@@ -40,8 +40,8 @@ static bool find_placements(inspection *in) {
     for (uint32_t i = 0; i < in->list.graph->operation_count; i++) {
         placement *p = &in->placements[i];
         p->operation = nnport_operation_name(in->list.operations[i].code);
-        if (!model_check(
-                m, nnport_compilation_get_placement(nnport_runner_compilation(m->runner), i, &p->device, &p->why)))
+        if (!model_check(m, nnport_compilation_get_placement(nnport_runner_compilation(m->runner),
+                                                             i, &p->device, &p->why)))
             return false;
     }
     return true;
@@ -54,7 +54,8 @@ static const nnport_shape *result_shape(const inspection *in, uint32_t operation
 
 /* ---- Graphviz. ---- */
 
-static void write_node(FILE *file, const char *kind, uint32_t index, const char *title, const char *detail) {
+static void write_node(FILE *file, const char *kind, uint32_t index, const char *title,
+                       const char *detail) {
     const char *lines[] = {title, detail};
     fprintf(file, "  %s%u [%slabel=\"", kind, index, strcmp(kind, "op") ? "shape=ellipse, " : "");
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
@@ -75,10 +76,12 @@ typedef struct {
     uint32_t index;
 } node;
 
-static void write_edge(FILE *file, const nnport_graph *graph, const node *writers, uint32_t operand, node to) {
+static void write_edge(FILE *file, const nnport_graph *graph, const node *writers, uint32_t operand,
+                       node to) {
     if (writers[operand].kind)
-        fprintf(file, "  %s%u -> %s%u [label=\"%s\"];\n", writers[operand].kind, writers[operand].index, to.kind,
-                to.index, shape_phrase(&graph->operands[operand].shape, 0).text);
+        fprintf(file, "  %s%u -> %s%u [label=\"%s\"];\n", writers[operand].kind,
+                writers[operand].index, to.kind, to.index,
+                shape_phrase(&graph->operands[operand].shape, 0).text);
 }
 
 /* The graph's inputs and outputs past the runner's carry state between runs. */
@@ -93,7 +96,8 @@ static bool write_dot(const inspection *in) {
     node *writers = zeroed(graph->operand_count, sizeof *writers);
     fputs("digraph model {\n  node [shape=box];\n", file);
     for (uint32_t i = 0; i < graph->input_count; i++)
-        write_end(file, writers[graph->inputs[i]] = (node){"in", i}, nnport_runner_input(in->model.runner, i));
+        write_end(file, writers[graph->inputs[i]] = (node){"in", i},
+                  nnport_runner_input(in->model.runner, i));
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const nnport_operation *op = &graph->operations[i];
         node self = {"op", op->source};
@@ -101,7 +105,8 @@ static bool write_dot(const inspection *in) {
                    in->placements[op->source].device);
         for (uint32_t j = 0; j < op->input_count; j++)
             write_edge(file, graph, writers, nnport_inputs_of(graph, op)[j], self);
-        for (uint32_t j = 0; j < op->output_count; j++) writers[nnport_outputs_of(graph, op)[j]] = self;
+        for (uint32_t j = 0; j < op->output_count; j++)
+            writers[nnport_outputs_of(graph, op)[j]] = self;
     }
     for (uint32_t i = 0; i < graph->output_count; i++) {
         write_end(file, (node){"out", i}, nnport_runner_output(in->model.runner, i));
@@ -136,21 +141,24 @@ static void print_json(const inspection *in) {
         json_array_append_new(signatures, json_text(nnport_runner_signature_name(runner, i)));
     for (uint32_t i = 0; i < in->list.graph->operation_count; i++) {
         const placement *p = &in->placements[i];
-        json_array_append_new(operations, json_pack("{si ss so so so}", "index", (int)i, "name", p->operation, "shape",
-                                                    shape_json(result_shape(in, i)), "device", json_text(p->device),
-                                                    "why", json_text(p->why)));
+        json_array_append_new(operations,
+                              json_pack("{si ss so so so}", "index", (int)i, "name", p->operation,
+                                        "shape", shape_json(result_shape(in, i)), "device",
+                                        json_text(p->device), "why", json_text(p->why)));
     }
-    json_say(stdout,
-             json_pack("{so so so so so}", "model", json_text(in->model.path), "inputs",
-                       tensors_json(runner, nnport_runner_input), "outputs", tensors_json(runner, nnport_runner_output),
-                       "signatures", signatures, "operations", operations));
+    json_say(stdout, json_pack("{so so so so so}", "model", json_text(in->model.path), "inputs",
+                               tensors_json(runner, nnport_runner_input), "outputs",
+                               tensors_json(runner, nnport_runner_output), "signatures", signatures,
+                               "operations", operations));
 }
 
 static void print_tensors(const nnport_runner *runner, const char *role, tensor_getter *get) {
     const tensor *t;
     for (uint32_t i = 0; (t = get(runner, i)); i++) {
         char quantisation[64] = "";
-        if (t->scale) snprintf(quantisation, sizeof quantisation, ", scale %g, zero point %d", t->scale, t->zero_point);
+        if (t->scale)
+            snprintf(quantisation, sizeof quantisation, ", scale %g, zero point %d", t->scale,
+                     t->zero_point);
         say(stdout, "%s %u: %s, %s%s", role, i, t->name, tensor_phrase(t).text, quantisation);
     }
 }
@@ -170,26 +178,29 @@ static void print_text(inspection *in) {
     print_tensors(runner, "output", nnport_runner_output);
     for (uint32_t i = 0; i < nnport_runner_signature_count(runner); i++)
         say(stdout, "signature: %s", nnport_runner_signature_name(runner, i));
-    say(stdout, "operations: %u%s", count, count ? "" : " (a model with open dimensions may need --shape)");
+    say(stdout, "operations: %u%s", count,
+        count ? "" : " (a model with open dimensions may need --shape)");
     if (in->all) {
         for (uint32_t i = 0; i < count; i++)
-            say(stdout, "%7u  %-24s %-20s %-16s %s", i, p[i].operation, shape_phrase(result_shape(in, i), 0).text,
-                p[i].device, p[i].why);
+            say(stdout, "%7u  %-24s %-20s %-16s %s", i, p[i].operation,
+                shape_phrase(result_shape(in, i), 0).text, p[i].device, p[i].why);
         return;
     }
     qsort(p, count, sizeof *p, compare_placements);
     for (uint32_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !compare_placements(&p[first], &p[end])) end++;
-        say(stdout, "%7u x %-24s %-16s %s", end - first, p[first].operation, p[first].device, p[first].why);
+        say(stdout, "%7u x %-24s %-16s %s", end - first, p[first].operation, p[first].device,
+            p[first].why);
     }
 }
 
 bool command_inspect(int argc, char **argv) {
-    static const struct argp parser = {options, parse, NULL,
-                                       "Shows a model's inputs, outputs, signatures and operations, and which device "
-                                       "takes each operation and why.\v"
-                                       "Example:\n  nnport inspect mobilenet.tflite --dot graph.dot",
-                                       model_arguments};
+    static const struct argp parser = {
+        options, parse, NULL,
+        "Shows a model's inputs, outputs, signatures and operations, and which device "
+        "takes each operation and why.\v"
+        "Example:\n  nnport inspect mobilenet.tflite --dot graph.dot",
+        model_arguments};
     inspection in = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &in);
     bool ok = model_open(&in.model) && find_placements(&in) && (!in.dot_path || write_dot(&in));

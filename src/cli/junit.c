@@ -24,10 +24,11 @@ static size_t count_of(json_t *cases, const char *outcome) {
 void junit_write(FILE *to, const char *suite, json_t *cases) {
     json_t *name = json_text(suite), *record;
     size_t i;
-    put(to, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"", json_string_value(name));
+    put(to, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"",
+        json_string_value(name));
     json_decref(name);
-    fprintf(to, "\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n", json_array_size(cases),
-            count_of(cases, "failed"), count_of(cases, "skipped"));
+    fprintf(to, "\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n",
+            json_array_size(cases), count_of(cases, "failed"), count_of(cases, "skipped"));
     json_array_foreach(cases, i, record) {
         put(to, "<testcase classname=\"", text_of(record, "operation"));
         put(to, "\" name=\"", text_of(record, "name"));

@@ -24,11 +24,13 @@ bool label_is_among(const char *name, const char *words) {
 static bool decode(bytes file, labels *l) {
     l->text = zeroed(file.length + 1, 2);
     size_t length = file.length;
-    if (file.length >= 2 && (!memcmp(file.data, "\xff\xfe", 2) || !memcmp(file.data, "\xfe\xff", 2))) {
+    if (file.length >= 2 &&
+        (!memcmp(file.data, "\xff\xfe", 2) || !memcmp(file.data, "\xfe\xff", 2))) {
         iconv_t converter = iconv_open("UTF-8", "UTF-16");
         char *in = (char *)file.data, *out = l->text;
         size_t room = 2 * file.length;
-        bool ok = (intptr_t)converter != -1 && iconv(converter, &in, &file.length, &out, &room) != (size_t)-1;
+        bool ok = (intptr_t)converter != -1 &&
+                  iconv(converter, &in, &file.length, &out, &room) != (size_t)-1;
         if ((intptr_t)converter != -1) iconv_close(converter);
         if (!ok) return fail("expected UTF-16 after its byte order mark, found something else");
         length = out - l->text;
@@ -37,10 +39,12 @@ static bool decode(bytes file, labels *l) {
         length -= mark;
         memcpy(l->text, file.data + mark, length);
     }
-    if (strlen(l->text) != length) return fail("expected UTF-8 text with one label a line, found binary data");
+    if (strlen(l->text) != length)
+        return fail("expected UTF-8 text with one label a line, found binary data");
     const char *invalid = text_first_invalid(l->text);
     if (invalid)
-        remark("%s: not UTF-8, from the byte 0x%02x at %td on, so some labels will look wrong; save it as UTF-8",
+        remark("%s: not UTF-8, from the byte 0x%02x at %td on, so some labels will look wrong; "
+               "save it as UTF-8",
                l->source, (unsigned char)*invalid, invalid - l->text);
     return true;
 }
@@ -78,7 +82,8 @@ static bool check_is_list(const labels *l) {
     if ((*first == '{' || *first == '[') &&
         (!*second || strchr("\"'{", *second) || (*first == '{' && isdigit((unsigned char)*second))))
         found = "JSON or a Python literal";
-    if (!strncmp(first, "item", 4) && first[4 + strspn(first + 4, ": ")] == '{') found = "a .pbtxt label map";
+    if (!strncmp(first, "item", 4) && first[4 + strspn(first + 4, ": ")] == '{')
+        found = "a .pbtxt label map";
     if (!strncmp(first, "<?xml", 5) || !strncasecmp(first, "<!doctype", 9)) found = "XML or HTML";
     for (size_t i = 0; i < l->count; i++)
         if (!strncmp(l->items[i].text, "names:", 6)) found = "YAML";
@@ -143,8 +148,10 @@ static int find_column(char *const *cells, size_t count, const char *const *list
 }
 
 static bool find_header(const labels *l, header *h) {
-    static const char *const numbers[] = {" index idx classindex ", " id classid labelid categoryid number  ", NULL};
-    static const char *const names[] = {" displayname commonname ", " name classname labelname categoryname ",
+    static const char *const numbers[] = {" index idx classindex ",
+                                          " id classid labelid categoryid number  ", NULL};
+    static const char *const names[] = {" displayname commonname ",
+                                        " name classname labelname categoryname ",
                                         " label labels class category description species ", NULL};
     const char *separator = strpbrk(l->items[0].text, ",;\t");
     if (!separator || l->count < 2 || !strchr(l->items[1].text, *separator)) return false;
@@ -154,7 +161,9 @@ static bool find_header(const labels *l, header *h) {
     for (size_t i = 0; i < count; i++)
         if (is_number(cells[i], &number)) return false;
     *h = (header){*separator, .number = find_column(cells, count, numbers, -1)};
-    if (h->number >= (int)first_count || (h->number >= 0 && !is_number(first_row[h->number], &number))) h->number = -1;
+    if (h->number >= (int)first_count ||
+        (h->number >= 0 && !is_number(first_row[h->number], &number)))
+        h->number = -1;
     /* Under a heading such as `class` or `label` there may be either. */
     for (int i = 0; h->number < 0 && count == 2 && i < (int)MIN(first_count, count); i++)
         if (is_number(first_row[i], &number) && label_is_among(cells[i], names[2])) h->number = i;
@@ -164,16 +173,20 @@ static bool find_header(const labels *l, header *h) {
 }
 
 static bool read_table(labels *l, header h) {
-    if (h.name < 0) return fail("expected a column of labels called name, label or display_name, found none");
+    if (h.name < 0)
+        return fail("expected a column of labels called name, label or display_name, found none");
     l->items[0].text = "";
     drop_empty_rows(l);
     for (size_t i = 0; i < l->count; i++) {
         label *item = &l->items[i];
         char *cells[MAX_COLUMNS];
         int count = (int)split_cells(scratch_of(l, item), h.separator, cells);
-        if (h.name >= count || h.number >= count || (h.number >= 0 && !is_number(cells[h.number], &item->number)))
-            return fail("line %zu: expected a row of the table of labels, found %s", item->line + 1, item->text);
-        *item = (label){.text = cells[h.name], .name = cells[h.name], .number = item->number, .line = i};
+        if (h.name >= count || h.number >= count ||
+            (h.number >= 0 && !is_number(cells[h.number], &item->number)))
+            return fail("line %zu: expected a row of the table of labels, found %s", item->line + 1,
+                        item->text);
+        *item = (label){
+            .text = cells[h.name], .name = cells[h.name], .number = item->number, .line = i};
     }
     l->numbering = h.number >= 0 ? NUMBERED : NOT_NUMBERED;
     return l->count || fail("expected labels under the header, found none");
@@ -186,7 +199,8 @@ static char *bare_cell(char *cell) {
     cell = trim(cell, ",; \t");
     size_t length = strlen(cell);
     char *cells[MAX_COLUMNS];
-    if (length < 3 || cell[0] != '"' || cell[length - 1] != '"' || strstr(cell, "\",\"")) return cell;
+    if (length < 3 || cell[0] != '"' || cell[length - 1] != '"' || strstr(cell, "\",\""))
+        return cell;
     split_cells(cell, '\n', cells);
     return cells[0];
 }
@@ -212,8 +226,10 @@ static numbering take_last_number(char *line, label *item) {
     while (digits > line && isdigit((unsigned char)digits[-1])) digits--;
     char *gap = digits;
     while (gap > line && strchr(" \t:,;=", gap[-1])) gap--;
-    if (!is_number(digits, &item->number) || gap == line || gap + strspn(gap, " ") == digits) return NOT_NUMBERED;
-    if (isdigit((unsigned char)gap[-1]) && digits - gap == 1 && *gap == ':') return NOT_NUMBERED; /* 16:9 */
+    if (!is_number(digits, &item->number) || gap == line || gap + strspn(gap, " ") == digits)
+        return NOT_NUMBERED;
+    /* 16:9. */
+    if (isdigit((unsigned char)gap[-1]) && digits - gap == 1 && *gap == ':') return NOT_NUMBERED;
     *gap = 0;
     item->name = bare_cell(line);
     return NUMBERED;
@@ -258,8 +274,8 @@ static bool parse(bytes file, labels *l) {
         return false;
     const label *twice = l->numbering ? repeated_number(l) : NULL;
     if (twice && l->numbering == NUMBERED)
-        remark("%s: two labels have the number %zu, so all are taken in the order of the lines", l->source,
-               twice->number);
+        remark("%s: two labels have the number %zu, so all are taken in the order of the lines",
+               l->source, twice->number);
     if (twice) l->numbering = NOT_NUMBERED;
     return true;
 }

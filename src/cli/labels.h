@@ -33,7 +33,8 @@ bool labels_read(const char *path, labels *l);
 bool labels_read_packed(const char *model_path, const char *name, labels *l);
 void labels_free(labels *l);
 
-/* Whether the name, but for its case and any underscores or other signs, is one of the words. Spaces enclose each. */
+/* Whether the name, but for its case and any underscores or other signs, is one of the words.
+ * Spaces enclose each. */
 bool label_is_among(const char *name, const char *words);
 
 #endif

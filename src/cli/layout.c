@@ -11,7 +11,8 @@ static bool is_picture_axis(const tensor *t, uint32_t axis) {
 
 bool layout_find(const tensor *t, layout *found) {
     uint32_t rank = t->shape.rank;
-    if (rank < 2 || rank > 4 || (rank == 4 && t->shape.dim[0] != 1 && !tensor_is_open(t, 0))) return false;
+    if (rank < 2 || rank > 4 || (rank == 4 && t->shape.dim[0] != 1 && !tensor_is_open(t, 0)))
+        return false;
     if (rank == 2)
         *found = (layout){0, 1};
     else if (is_channel_axis(t, rank - 1))

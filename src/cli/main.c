@@ -47,25 +47,29 @@ static void print_version(FILE *to, struct argp_state *state) {
 static void *json_allocate(size_t size) { return must(malloc(size)); }
 
 int main(int argc, char **argv) {
-    struct argp_option help[COUNT_OF(commands) + 2] = {{.doc = "Commands, each with its own --help:"}};
+    struct argp_option help[COUNT_OF(commands) + 2] = {
+        {.doc = "Commands, each with its own --help:"}};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        help[i + 1] =
-            (struct argp_option){commands[i].name, .flags = OPTION_DOC | OPTION_NO_USAGE, .doc = commands[i].summary};
-    const struct argp parser = {help, parse, "COMMAND [ARGUMENT...]",
-                                "Runs .tflite models through the Neural Networks API.\v"
-                                "Examples:\n"
-                                "  nnport run mobilenet.tflite -i parrot.jpg --labels labels.txt\n"
-                                "  nnport bench mobilenet.tflite --threads 2\n\n"
-                                "The exit status is 0 on success, 1 on a failure and 2 on wrong usage."};
+        help[i + 1] = (struct argp_option){commands[i].name, .flags = OPTION_DOC | OPTION_NO_USAGE,
+                                           .doc = commands[i].summary};
+    const struct argp parser = {
+        help, parse, "COMMAND [ARGUMENT...]",
+        "Runs .tflite models through the Neural Networks API.\v"
+        "Examples:\n"
+        "  nnport run mobilenet.tflite -i parrot.jpg --labels labels.txt\n"
+        "  nnport bench mobilenet.tflite --threads 2\n\n"
+        "The exit status is 0 on success, 1 on a failure and 2 on wrong usage."};
     argp_err_exit_status = EXIT_USAGE;
     argp_program_version_hook = print_version;
     json_set_alloc_funcs(json_allocate, free);
-    signal(SIGXFSZ, SIG_IGN); /* a file past the size limit becomes an error in writing, and is removed */
+    /* A file past the size limit becomes an error in writing, and is removed. */
+    signal(SIGXFSZ, SIG_IGN);
     atexit(files_discard);
 
     bool ok = false;
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &ok);
-    if ((fflush(stdout) || ferror(stdout)) && ok) ok = fail("cannot write to standard output: %s", strerror(errno));
+    if ((fflush(stdout) || ferror(stdout)) && ok)
+        ok = fail("cannot write to standard output: %s", strerror(errno));
     if (!ok) say(stderr, "nnport: %s", failure());
     files_discard();
     interrupts_release();

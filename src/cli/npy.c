@@ -17,7 +17,9 @@ static bool parse_type(const char *text, npy_array *array) {
         array->big_endian = order == '>' || (order == '=' && HOST_IS_BIG_ENDIAN);
         array->size = strtoul(digits, NULL, 10);
         const char *sizes = array->kind == 'b' ? "1" : array->kind == 'f' ? "248" : "1248";
-        if (strchr("<>=|", order) && strchr("biuf", array->kind) && strstr(sizes, digits) && !digits[1]) return true;
+        if (strchr("<>=|", order) && strchr("biuf", array->kind) && strstr(sizes, digits) &&
+            !digits[1])
+            return true;
     }
     return fail("expected booleans, integers or floats of up to 64 bits, found the NumPy type %.*s",
                 (int)strcspn(text, ","), text);
@@ -28,7 +30,8 @@ static bool parse_shape(const char *text, nnport_shape *shape) {
     while (isdigit((unsigned char)*text)) {
         char *end;
         unsigned long long size = strtoull(text, &end, 10);
-        if (shape->rank == NNPORT_MAX_RANK) return fail("expected at most %d dimensions, found more", NNPORT_MAX_RANK);
+        if (shape->rank == NNPORT_MAX_RANK)
+            return fail("expected at most %d dimensions, found more", NNPORT_MAX_RANK);
         if (size > INT32_MAX) return fail("expected dimensions below 2^31, found %llu", size);
         shape->dim[shape->rank++] = (uint32_t)size;
         text = end + strspn(end, "L, "); /* Python 2 put an L after long integers */
@@ -46,13 +49,18 @@ static bool parse_header(const char *header, npy_array *array) {
 
 bool npy_parse(bytes file, npy_array *array) {
     *array = (npy_array){0};
-    if (file.length < 12) return fail("truncated: expected a .npy header, found %zu bytes", file.length);
-    if (memcmp(file.data, "\x93NUMPY", 6) != 0) return fail("expected a .npy file, found another kind");
+    if (file.length < 12)
+        return fail("truncated: expected a .npy header, found %zu bytes", file.length);
+    if (memcmp(file.data, "\x93NUMPY", 6) != 0)
+        return fail("expected a .npy file, found another kind");
     unsigned version = file.data[6];
-    if (version < 1 || version > 3) return fail("expected .npy version 1, 2 or 3, found %u", version);
-    size_t start = version == 1 ? 10 : 12, header_length = unsigned_at(file.data + 8, start - 8, false);
+    if (version < 1 || version > 3)
+        return fail("expected .npy version 1, 2 or 3, found %u", version);
+    size_t start = version == 1 ? 10 : 12,
+           header_length = unsigned_at(file.data + 8, start - 8, false);
     if (header_length > file.length - start)
-        return fail("truncated: expected a header of %zu bytes, found %zu", header_length, file.length - start);
+        return fail("truncated: expected a header of %zu bytes, found %zu", header_length,
+                    file.length - start);
     char *header = must(strndup((char *)file.data + start, header_length));
     bool ok = parse_header(header, array);
     free(header);
@@ -62,16 +70,17 @@ bool npy_parse(bytes file, npy_array *array) {
     size_t found = file.length - start - header_length;
     double expected = (double)array->size;
     for (uint32_t i = 0; i < array->shape.rank; i++) expected *= array->shape.dim[i];
-    return expected <= (double)found || fail("truncated: expected %.0f bytes of data for shape %s, found %zu", expected,
-                                             shape_phrase(&array->shape, 0).text, found);
+    return expected <= (double)found ||
+           fail("truncated: expected %.0f bytes of data for shape %s, found %zu", expected,
+                shape_phrase(&array->shape, 0).text, found);
 }
 
 static bool has_type_of(const npy_array *array, const tensor *t) {
     return array->kind == dtype_kind(t->dtype) && array->size == nnport_dtype_size(t->dtype);
 }
 
-/* Another type for a quantised tensor could hold real or stored values, and integers for a float one could be pixels
- * that are yet to be normalised. */
+/* Another type for a quantised tensor could hold real or stored values, and integers for a float
+ * one could be pixels that are yet to be normalised. */
 bool npy_check_type(const npy_array *array, const tensor *t) {
     char kind = dtype_kind(t->dtype);
     bool floats = array->kind == 'f' && kind == 'f';
@@ -84,13 +93,16 @@ bool npy_check_type(const npy_array *array, const tensor *t) {
                  : array->kind == 'u' ? "uint"
                                       : "int",
                  8 * array->size);
-    if (t->scale) snprintf(scale, sizeof scale, " (scale %g, zero point %d)", t->scale, t->zero_point);
-    return fail("expected type %s%s for input '%s', found %s", nnport_dtype_name(t->dtype), scale, t->name, found);
+    if (t->scale)
+        snprintf(scale, sizeof scale, " (scale %g, zero point %d)", t->scale, t->zero_point);
+    return fail("expected type %s%s for input '%s', found %s", nnport_dtype_name(t->dtype), scale,
+                t->name, found);
 }
 
 static void store_bits(const tensor *t, size_t index, uint64_t bits) {
     size_t size = nnport_dtype_size(t->dtype);
-    memcpy((uint8_t *)t->data + index * size, (uint8_t *)&bits + (HOST_IS_BIG_ENDIAN ? sizeof bits - size : 0), size);
+    memcpy((uint8_t *)t->data + index * size,
+           (uint8_t *)&bits + (HOST_IS_BIG_ENDIAN ? sizeof bits - size : 0), size);
 }
 
 static bool store_float(const tensor *t, size_t index, double value) {
@@ -106,8 +118,8 @@ static bool store_integer(const tensor *t, size_t index, uint64_t bits, const np
     uint64_t largest = UINT64_MAX >> (64 - 8 * nnport_dtype_size(t->dtype) + is_signed);
     store_bits(t, index, bits);
     if (negative ? is_signed && ~bits <= largest : bits <= largest) return true;
-    return fail("expected values that %s holds, found %s%" PRIu64, nnport_dtype_name(t->dtype), negative ? "-" : "",
-                negative ? -bits : bits);
+    return fail("expected values that %s holds, found %s%" PRIu64, nnport_dtype_name(t->dtype),
+                negative ? "-" : "", negative ? -bits : bits);
 }
 
 /* Where the element that is `index`th in C order lies in Fortran order. */
@@ -122,7 +134,8 @@ bool npy_copy(const npy_array *array, const tensor *t) {
     bool same_type = has_type_of(array, t);
     for (size_t i = 0, count = tensor_count(t); i < count; i++) {
         size_t position = array->fortran_order ? fortran_position(&array->shape, i) : i;
-        uint64_t bits = unsigned_at(array->data + position * array->size, array->size, array->big_endian);
+        uint64_t bits =
+            unsigned_at(array->data + position * array->size, array->size, array->big_endian);
         if (same_type)
             store_bits(t, i, bits);
         else if (array->kind == 'f' ? !store_float(t, i, float_value(bits, array->size))
@@ -135,9 +148,11 @@ bool npy_copy(const npy_array *array, const tensor *t) {
 void npy_write(FILE *file, const tensor *t) {
     enum { PREFIX = 10, ALIGNMENT = 64 };
     char header[64 + 12 * NNPORT_MAX_RANK];
-    int length = sprintf(header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                         HOST_IS_BIG_ENDIAN ? '>' : '<', dtype_kind(t->dtype), nnport_dtype_size(t->dtype));
-    for (uint32_t i = 0; i < t->shape.rank; i++) length += sprintf(header + length, "%u, ", t->shape.dim[i]);
+    int length =
+        sprintf(header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                HOST_IS_BIG_ENDIAN ? '>' : '<', dtype_kind(t->dtype), nnport_dtype_size(t->dtype));
+    for (uint32_t i = 0; i < t->shape.rank; i++)
+        length += sprintf(header + length, "%u, ", t->shape.dim[i]);
     length += sprintf(header + length, ")}");
     int padded = ((PREFIX + length) / ALIGNMENT + 1) * ALIGNMENT - PREFIX;
     fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, header);

@@ -9,13 +9,15 @@ enum { MAX_PIXELS = 1 << 28, MAX_SIDE = 65535 };
 /* ---- Decoding. ---- */
 
 bool picture_check_size(uint64_t width, uint64_t height) {
-    if (!width || !height) return fail("expected pixels, found a picture of %" PRIu64 " by %" PRIu64, width, height);
+    if (!width || !height)
+        return fail("expected pixels, found a picture of %" PRIu64 " by %" PRIu64, width, height);
     if (width <= MAX_SIDE && height <= MAX_SIDE && width * height <= MAX_PIXELS) return true;
-    return fail("expected at most %d to a side and %d pixels, found %" PRIu64 " by %" PRIu64, MAX_SIDE, MAX_PIXELS,
-                width, height);
+    return fail("expected at most %d to a side and %d pixels, found %" PRIu64 " by %" PRIu64,
+                MAX_SIDE, MAX_PIXELS, width, height);
 }
 
-bool picture_allocate(picture *p, uint64_t width, uint64_t height, uint32_t channels, uint32_t sample_size) {
+bool picture_allocate(picture *p, uint64_t width, uint64_t height, uint32_t channels,
+                      uint32_t sample_size) {
     if (!picture_check_size(width, height)) return false;
     p->width = (uint32_t)width;
     p->height = (uint32_t)height;
@@ -27,7 +29,8 @@ bool picture_allocate(picture *p, uint64_t width, uint64_t height, uint32_t chan
 
 void picture_read_exif(picture *p, const uint8_t *block, size_t length) {
     static const char heading[6] = "Exif\0";
-    size_t missing = length >= sizeof heading && !memcmp(block, heading, sizeof heading) ? 0 : sizeof heading;
+    size_t missing =
+        length >= sizeof heading && !memcmp(block, heading, sizeof heading) ? 0 : sizeof heading;
     uint8_t *headed = zeroed(missing + length, 1);
     memcpy(headed, heading, missing);
     if (length) memcpy(headed + missing, block, length);
@@ -47,10 +50,13 @@ bool picture_is_truncated(bytes file) {
 }
 
 bool picture_is_damaged(const char *format, const char *why) {
-    return fail("expected a whole %s picture, found a truncated, damaged or unusual one (%s)", format, why);
+    return fail("expected a whole %s picture, found a truncated, damaged or unusual one (%s)",
+                format, why);
 }
 
-static bool lies_on_its_side(const picture *p) { return p->orientation >= 5 && p->orientation <= 8; }
+static bool lies_on_its_side(const picture *p) {
+    return p->orientation >= 5 && p->orientation <= 8;
+}
 
 bool picture_decode(picture_decoder *decode, bytes file, picture *p) {
     *p = (picture){.frames = 1};
@@ -102,18 +108,20 @@ void picture_row(const picture *p, uint32_t y, uint32_t channels, float *row) {
         for (uint32_t c = 0; c < 3; c++)
             rgba[c] = sample_at(p, pixel, p->channels > 2 ? c : 0) * opacity + 255 * (1 - opacity);
         /* The luma of BT.601, arranged so that a grey stays exactly itself. */
-        if (channels == 1) rgba[0] = rgba[1] + 0.299f * (rgba[0] - rgba[1]) + 0.114f * (rgba[2] - rgba[1]);
+        if (channels == 1)
+            rgba[0] = rgba[1] + 0.299f * (rgba[0] - rgba[1]) + 0.114f * (rgba[2] - rgba[1]);
         for (uint32_t c = 0; c < channels && c < 4; c++) row[c] = rgba[c];
     }
 }
 
-/* Bilinear, along one axis whose points are `lanes` floats each, into zeros. The filter widens when points are
- * dropped, so that nothing aliases. */
+/* Bilinear, along one axis whose points are `lanes` floats each, into zeros. The filter widens when
+ * points are dropped, so that nothing aliases. */
 static void stretch(const float *in, size_t in_count, float *out, size_t out_count, size_t lanes) {
     double step = (double)in_count / (double)out_count, reach = fmax(step, 1);
     for (size_t i = 0; i < out_count; i++, out += lanes) {
         double centre = ((double)i + 0.5) * step - 0.5, sum = 0;
-        size_t first = (size_t)fmax(ceil(centre - reach), 0), last = (size_t)fmin(centre + reach, (double)in_count - 1);
+        size_t first = (size_t)fmax(ceil(centre - reach), 0),
+               last = (size_t)fmin(centre + reach, (double)in_count - 1);
         for (size_t j = first; j <= last; j++) {
             float weight = (float)(1 - fabs((double)j - centre) / reach);
             for (size_t lane = 0; lane < lanes; lane++) out[lane] += weight * in[j * lanes + lane];
@@ -125,7 +133,8 @@ static void stretch(const float *in, size_t in_count, float *out, size_t out_cou
 
 float *picture_resize(const picture *p, uint32_t width, uint32_t height, uint32_t channels) {
     size_t stride = (size_t)width * channels;
-    float *row = zeroed(p->width, channels * sizeof *row), *narrowed = zeroed(p->height, stride * sizeof *narrowed);
+    float *row = zeroed(p->width, channels * sizeof *row),
+          *narrowed = zeroed(p->height, stride * sizeof *narrowed);
     float *resized = zeroed(height, stride * sizeof *resized);
     for (uint32_t y = 0; y < p->height; y++) {
         picture_row(p, y, channels, row);

@@ -14,14 +14,16 @@ typedef struct {
 } picture;
 
 typedef bool picture_decoder(bytes file, picture *p);
-picture_decoder decode_bmp, decode_gif, decode_jpeg, decode_png, decode_pnm, decode_tiff, decode_webp;
+picture_decoder decode_bmp, decode_gif, decode_jpeg, decode_png, decode_pnm, decode_tiff,
+    decode_webp;
 
 /* Free the picture afterwards, after a failure too. */
 bool picture_decode(picture_decoder *decode, bytes file, picture *p);
 void picture_free(picture *p);
 
 bool picture_is_opaque(const picture *p);
-/* An upright row, as 1, 3 or 4 values from 0 to 255 for each pixel. With fewer than 4, it lies on white. */
+/* An upright row, as 1, 3 or 4 values from 0 to 255 for each pixel. With fewer than 4, it
+ * lies on white. */
 void picture_row(const picture *p, uint32_t y, uint32_t channels, float *row);
 /* Such rows, stretched to another size. The caller frees them. */
 float *picture_resize(const picture *p, uint32_t width, uint32_t height, uint32_t channels);

@@ -8,7 +8,8 @@ enum { MAX_SHOWN_VALUES = 16 };
 
 /* ---- Outputs. ---- */
 
-/* An integer has all its digits, and any other element the fewest that read back as the same float32. */
+/* An integer has all its digits, and any other element the fewest that read back as the
+ * same float32. */
 static phrase element_phrase(const tensor *t, size_t index) {
     phrase result;
     float value = (float)tensor_get(t, index);
@@ -26,7 +27,8 @@ static phrase element_phrase(const tensor *t, size_t index) {
 }
 
 static json_t *element_json(const tensor *t, size_t index) {
-    return tensor_holds_fractions(t) ? json_figure(tensor_get(t, index)) : json_integer(tensor_integer(t, index));
+    return tensor_holds_fractions(t) ? json_figure(tensor_get(t, index))
+                                     : json_integer(tensor_integer(t, index));
 }
 
 static bool is_less(const tensor *t, size_t a, size_t b) {
@@ -43,13 +45,14 @@ static char *summarise(const tensor *t) {
         if (is_less(t, most, i) || isnan(tensor_get(t, most))) most = i;
         sum += tensor_get(t, i);
     }
-    return formatted(" min %s, mean %g, max %s at index %zu", element_phrase(t, least).text, sum / (double)count,
-                     element_phrase(t, most).text, most);
+    return formatted(" min %s, mean %g, max %s at index %zu", element_phrase(t, least).text,
+                     sum / (double)count, element_phrase(t, most).text, most);
 }
 
 static char *list_elements(const tensor *t) {
     char *text = zeroed(MAX_SHOWN_VALUES, sizeof(phrase)), *end = text;
-    for (size_t i = 0; i < tensor_count(t); i++) end += sprintf(end, " %s", element_phrase(t, i).text);
+    for (size_t i = 0; i < tensor_count(t); i++)
+        end += sprintf(end, " %s", element_phrase(t, i).text);
     return text;
 }
 
@@ -76,13 +79,14 @@ static size_t row_of(const findings *f, size_t item) { return item / (f->count /
 static void print_findings(const findings *f) {
     for (size_t i = 0; i < f->count; i++) {
         const finding *item = &f->items[i];
-        char *name = item->label ? formatted("%s (%u)", item->label, item->index) : formatted("class %u", item->index);
+        char *name = item->label ? formatted("%s (%u)", item->label, item->index)
+                                 : formatted("class %u", item->index);
         if (f->rows > 1) printf("row %zu: ", row_of(f, i));
         if (f->kind == FOUND_CLASSES) say(stdout, "%7.4f  %s", item->score, name);
         if (f->kind == FOUND_MASK) say(stdout, "%6.2f%%  %s", 100 * item->score, name);
         if (f->kind == FOUND_BOXES)
-            say(stdout, "%7.4f  %s: left %.3f, top %.3f, right %.3f, bottom %.3f", item->score, name, item->box[0],
-                item->box[1], item->box[2], item->box[3]);
+            say(stdout, "%7.4f  %s: left %.3f, top %.3f, right %.3f, bottom %.3f", item->score,
+                name, item->box[0], item->box[1], item->box[2], item->box[3]);
         free(name);
     }
     if (!f->count) say(stdout, "no box reaches the threshold");
@@ -96,22 +100,26 @@ static json_t *findings_json(const findings *f) {
         json_t *row = f->rows > 1 ? json_integer((json_int_t)row_of(f, i)) : NULL;
         json_t *name = item->label ? json_text(item->label) : NULL;
         json_t *box = f->kind == FOUND_BOXES ? json_pack("[ffff]", b[0], b[1], b[2], b[3]) : NULL;
-        json_array_append_new(list, json_pack("{so* si so? so so*}", "row", row, "index", (int)item->index, "label",
-                                              name, f->kind == FOUND_MASK ? "share" : "score", json_figure(item->score),
-                                              "box", box));
+        json_array_append_new(list, json_pack("{so* si so? so so*}", "row", row, "index",
+                                              (int)item->index, "label", name,
+                                              f->kind == FOUND_MASK ? "share" : "score",
+                                              json_figure(item->score), "box", box));
     }
     return list;
 }
 
 void report_print(outputs from, const findings *f) {
     if (f->kind != FOUND_NOTHING) print_findings(f);
-    for (uint32_t i = 0; f->kind == FOUND_NOTHING && i < from.count; i++) print_output(&from.tensors[i], i);
+    for (uint32_t i = 0; f->kind == FOUND_NOTHING && i < from.count; i++)
+        print_output(&from.tensors[i], i);
 }
 
 void report_add_json(outputs from, const findings *f, json_t *object) {
-    static const char *const keys[] = {[FOUND_CLASSES] = "classes", [FOUND_BOXES] = "boxes", [FOUND_MASK] = "mask"};
+    static const char *const keys[] = {
+        [FOUND_CLASSES] = "classes", [FOUND_BOXES] = "boxes", [FOUND_MASK] = "mask"};
     json_t *list = json_array();
-    for (uint32_t i = 0; i < from.count; i++) json_array_append_new(list, output_json(&from.tensors[i]));
+    for (uint32_t i = 0; i < from.count; i++)
+        json_array_append_new(list, output_json(&from.tensors[i]));
     json_object_set_new(object, "outputs", list);
     if (f->kind != FOUND_NOTHING) json_object_set_new(object, keys[f->kind], findings_json(f));
 }

@@ -5,19 +5,22 @@ bool results_compute(const model *m, results *r) {
     if (!model_check(m, nnport_runner_run(m->runner))) return false;
     r->all.count = nnport_runner_output_count(m->runner);
     r->all.tensors = zeroed(r->all.count, sizeof(tensor));
-    for (uint32_t i = 0; i < r->all.count; i++) r->all.tensors[i] = *nnport_runner_output(m->runner, i);
+    for (uint32_t i = 0; i < r->all.count; i++)
+        r->all.tensors[i] = *nnport_runner_output(m->runner, i);
     return true;
 }
 
 /* The first window has been run already. */
-static bool run_window(const model *m, const input_sources *kept, size_t window, const results *first) {
+static bool run_window(const model *m, const input_sources *kept, size_t window,
+                       const results *first) {
     if (!window) return true;
     input_load_window(m, kept, window);
     if (!model_check(m, nnport_runner_run(m->runner))) return false;
     for (uint32_t i = 0; i < first->all.count; i++) {
         const nnport_shape *expected = &first->all.tensors[i].shape,
                            *found = &nnport_runner_output(m->runner, i)->shape;
-        if (expected->rank != found->rank || memcmp(expected->dim, found->dim, found->rank * sizeof *found->dim) != 0)
+        if (expected->rank != found->rank ||
+            memcmp(expected->dim, found->dim, found->rank * sizeof *found->dim) != 0)
             return fail("%s: expected output %u to stay %s for a whole sound, found %s", m->path, i,
                         shape_phrase(expected, 0).text, shape_phrase(found, 0).text);
     }
@@ -25,7 +28,8 @@ static bool run_window(const model *m, const input_sources *kept, size_t window,
 }
 
 static void give_own_data(results *r, size_t copies) {
-    for (uint32_t i = 0; i < r->all.count; i++) r->all.tensors[i].data = zeroed(copies, r->all.tensors[i].length);
+    for (uint32_t i = 0; i < r->all.count; i++)
+        r->all.tensors[i].data = zeroed(copies, r->all.tensors[i].length);
     r->owns_data = true;
 }
 
@@ -37,12 +41,13 @@ bool results_stack_windows(const model *m, const input_sources *kept, results *r
         if (!run_window(m, kept, window, r)) return false;
         for (uint32_t i = 0; i < r->all.count; i++)
             if (all[i].length)
-                memcpy((char *)all[i].data + window * all[i].length, nnport_runner_output(m->runner, i)->data,
-                       all[i].length);
+                memcpy((char *)all[i].data + window * all[i].length,
+                       nnport_runner_output(m->runner, i)->data, all[i].length);
     }
     for (uint32_t i = 0; i < r->all.count; i++) {
         nnport_shape *shape = &all[i].shape;
-        if (shape->rank == NNPORT_MAX_RANK) return fail("%s: output %u has no dimension left for windows", m->path, i);
+        if (shape->rank == NNPORT_MAX_RANK)
+            return fail("%s: output %u has no dimension left for windows", m->path, i);
         memmove(shape->dim + 1, shape->dim, shape->rank * sizeof *shape->dim);
         shape->dim[0] = (uint32_t)windows;
         shape->rank++;
@@ -60,7 +65,8 @@ bool results_average_windows(const model *m, const input_sources *kept, results 
     bool ok = true;
     for (size_t window = 0; ok && window < input_window_count(kept); window++) {
         ok = run_window(m, kept, window, r);
-        double samples = (double)MIN(kept->window_length, kept->sound.count - window * kept->window_length);
+        double samples =
+            (double)MIN(kept->window_length, kept->sound.count - window * kept->window_length);
         double *sum = sums;
         for (uint32_t i = 0; ok && i < r->all.count; i++) {
             const tensor *t = nnport_runner_output(m->runner, i);
@@ -69,7 +75,8 @@ bool results_average_windows(const model *m, const input_sources *kept, results 
     }
     const double *sum = sums;
     for (const tensor *t = r->all.tensors; t < r->all.tensors + r->all.count; t++)
-        for (size_t k = 0; k < tensor_count(t); k++) tensor_set(t, k, *sum++ / (double)kept->sound.count);
+        for (size_t k = 0; k < tensor_count(t); k++)
+            tensor_set(t, k, *sum++ / (double)kept->sound.count);
     free(sums);
     return ok;
 }

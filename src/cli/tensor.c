@@ -9,7 +9,9 @@ char dtype_kind(nnport_dtype dtype) { return nnport_dtype_name(dtype)[0]; }
 double float_value(uint64_t bits, size_t size) {
     double wide;
     memcpy(&wide, &bits, sizeof wide);
-    return size == 8 ? wide : size == 4 ? float_from_bits((uint32_t)bits) : half_to_float((uint16_t)bits);
+    return size == 8   ? wide
+           : size == 4 ? float_from_bits((uint32_t)bits)
+                       : half_to_float((uint16_t)bits);
 }
 
 /* Going through a float would round twice. */
@@ -33,17 +35,29 @@ static double stored_value(const tensor *t, size_t i) {
     }
 }
 
-static double nearest(double value, double low, double high) { return rint(fmin(fmax(value, low), high)); }
+static double nearest(double value, double low, double high) {
+    return rint(fmin(fmax(value, low), high));
+}
 
 void tensor_store(const tensor *t, size_t i, double stored) {
     switch (t->dtype) {
     case NNPORT_DTYPE_FLOAT32: ((float *)t->data)[i] = (float)stored; break;
     case NNPORT_DTYPE_FLOAT16: ((uint16_t *)t->data)[i] = half_bits(stored); break;
-    case NNPORT_DTYPE_INT8: ((int8_t *)t->data)[i] = (int8_t)nearest(stored, INT8_MIN, INT8_MAX); break;
-    case NNPORT_DTYPE_UINT8: ((uint8_t *)t->data)[i] = (uint8_t)nearest(stored, 0, UINT8_MAX); break;
-    case NNPORT_DTYPE_INT16: ((int16_t *)t->data)[i] = (int16_t)nearest(stored, INT16_MIN, INT16_MAX); break;
-    case NNPORT_DTYPE_INT32: ((int32_t *)t->data)[i] = (int32_t)nearest(stored, INT32_MIN, INT32_MAX); break;
-    case NNPORT_DTYPE_INT64: ((int64_t *)t->data)[i] = (int64_t)nearest(stored, -0x1p63, 0x1p63 - 1024); break;
+    case NNPORT_DTYPE_INT8:
+        ((int8_t *)t->data)[i] = (int8_t)nearest(stored, INT8_MIN, INT8_MAX);
+        break;
+    case NNPORT_DTYPE_UINT8:
+        ((uint8_t *)t->data)[i] = (uint8_t)nearest(stored, 0, UINT8_MAX);
+        break;
+    case NNPORT_DTYPE_INT16:
+        ((int16_t *)t->data)[i] = (int16_t)nearest(stored, INT16_MIN, INT16_MAX);
+        break;
+    case NNPORT_DTYPE_INT32:
+        ((int32_t *)t->data)[i] = (int32_t)nearest(stored, INT32_MIN, INT32_MAX);
+        break;
+    case NNPORT_DTYPE_INT64:
+        ((int64_t *)t->data)[i] = (int64_t)nearest(stored, -0x1p63, 0x1p63 - 1024);
+        break;
     case NNPORT_DTYPE_BOOL: ((uint8_t *)t->data)[i] = (uint8_t)nearest(stored, 0, 1); break;
     }
 }
@@ -54,7 +68,8 @@ double tensor_get(const tensor *t, size_t index) {
 }
 
 int64_t tensor_integer(const tensor *t, size_t index) {
-    return t->dtype == NNPORT_DTYPE_INT64 ? ((const int64_t *)t->data)[index] : (int64_t)stored_value(t, index);
+    return t->dtype == NNPORT_DTYPE_INT64 ? ((const int64_t *)t->data)[index]
+                                          : (int64_t)stored_value(t, index);
 }
 
 range tensor_range(const tensor *t) {
@@ -88,7 +103,8 @@ phrase shape_phrase(const nnport_shape *shape, uint32_t open) {
     char *end = result.text + 1;
     for (uint32_t i = 0; i < shape->rank; i++) {
         if (i) *end++ = ',';
-        end += shape->dim[i] == NNPORT_UNKNOWN || open >> i & 1 ? sprintf(end, "?") : sprintf(end, "%u", shape->dim[i]);
+        end += shape->dim[i] == NNPORT_UNKNOWN || open >> i & 1 ? sprintf(end, "?")
+                                                                : sprintf(end, "%u", shape->dim[i]);
     }
     *end = ']';
     return result;
@@ -105,11 +121,13 @@ json_t *shape_json(const nnport_shape *shape) {
     if (shape->rank == NNPORT_UNKNOWN) return json_null();
     json_t *list = json_array();
     for (uint32_t i = 0; i < shape->rank; i++)
-        json_array_append_new(list, shape->dim[i] == NNPORT_UNKNOWN ? json_null() : json_integer(shape->dim[i]));
+        json_array_append_new(list, shape->dim[i] == NNPORT_UNKNOWN ? json_null()
+                                                                    : json_integer(shape->dim[i]));
     return list;
 }
 
 json_t *tensor_json(const tensor *t) {
-    return json_pack("{so ss so so si}", "name", json_text(t->name), "dtype", nnport_dtype_name(t->dtype), "shape",
-                     shape_json(&t->shape), "scale", json_figure(t->scale), "zero_point", t->zero_point);
+    return json_pack("{so ss so so si}", "name", json_text(t->name), "dtype",
+                     nnport_dtype_name(t->dtype), "shape", shape_json(&t->shape), "scale",
+                     json_figure(t->scale), "zero_point", t->zero_point);
 }

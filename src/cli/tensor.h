@@ -13,10 +13,16 @@ char dtype_kind(nnport_dtype dtype);
 /* The IEEE 754 number of 2, 4 or 8 bytes that has these bits. */
 double float_value(uint64_t bits, size_t size);
 
-static inline size_t tensor_count(const tensor *t) { return t->length / nnport_dtype_size(t->dtype); }
-static inline bool tensor_is_open(const tensor *t, uint32_t axis) { return t->dynamic_dims >> axis & 1; }
+static inline size_t tensor_count(const tensor *t) {
+    return t->length / nnport_dtype_size(t->dtype);
+}
+static inline bool tensor_is_open(const tensor *t, uint32_t axis) {
+    return t->dynamic_dims >> axis & 1;
+}
 
-static inline bool tensor_holds_fractions(const tensor *t) { return dtype_kind(t->dtype) == 'f' || t->scale; }
+static inline bool tensor_holds_fractions(const tensor *t) {
+    return dtype_kind(t->dtype) == 'f' || t->scale;
+}
 
 typedef struct {
     double least, most;
@@ -31,7 +37,8 @@ double tensor_get(const tensor *t, size_t index);
 void tensor_set(const tensor *t, size_t index, double value);
 /* Sets what is stored, rounded to the nearest value of the type. */
 void tensor_store(const tensor *t, size_t index, double stored);
-/* Floats get [-1, 1) and quantised types their whole range. Wider plain integers may be indices, so get 0 or 1. */
+/* Floats get [-1, 1) and quantised types their whole range. Wider plain integers may be
+ * indices, so get 0 or 1. */
 void tensor_randomise(const tensor *t, uint64_t seed);
 
 /* Returned by value, to be used within one expression. */

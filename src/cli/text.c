@@ -86,7 +86,9 @@ static size_t read_character(const char *text, wchar_t *character) {
     return !room && *character <= LAST_CHARACTER ? (size_t)(in - text) : 0;
 }
 
-static bool is_control(wchar_t character) { return character < 0x20 || (character >= 0x7f && character < 0xa0); }
+static bool is_control(wchar_t character) {
+    return character < 0x20 || (character >= 0x7f && character < 0xa0);
+}
 
 const char *text_first_invalid(const char *text) {
     wchar_t character;

@@ -11,15 +11,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Records why something failed, and is false. The arguments may include failure(), to put a name before it. */
+/* Records why something failed, and is false. The arguments may include failure(), to put a
+ * name before it. */
 #define fail(...) (failure_set(__VA_ARGS__), false)
 void failure_set(const char *format, ...) PRINTF_LIKE(1);
 const char *failure(void);
 /* Prints the last failure as one that the command goes on from. */
 void warn_of_failure(void);
 
-/* Names a guess, or something that was averaged or left out. It waits until the run has a result, so that a failure
- * stays one line, and is printed once however many files it holds for. */
+/* Names a guess, or something that was averaged or left out. It waits until the run has a result,
+ * so that a failure stays one line, and is printed once however many files it holds for. */
 void remark(const char *format, ...) PRINTF_LIKE(1);
 void remarks_print(void);
 void remarks_discard(void);

@@ -5,8 +5,9 @@
 
 #include "base/alloc.h"
 
-/* Plain memory has a canary on either side, and is aligned for its elements and no more. Guarded memory ends where a
- * page that cannot be touched begins. Device memory passes through plain memory. */
+/* Plain memory has a canary on either side, and is aligned for its elements and no more. Guarded
+ * memory ends where a page that cannot be touched begins. Device memory passes through plain
+ * memory. */
 struct region {
     char *start, *data;
     size_t length, canary_after;
@@ -41,9 +42,12 @@ int nnport_arguments_open(arguments *a, const nnport_graph *graph, nnport_status
     if (!a->at || !a->regions) return a->count = 0, nnport_out_of_memory(st, "arguments");
     for (uint32_t i = 0; i < a->count; i++) {
         const size_t length = original(a, i)->length;
-        const int32_t type = graph->operands[i < a->in_count ? graph->inputs[i] : graph->outputs[i - a->in_count]].type;
+        const int32_t type =
+            graph->operands[i < a->in_count ? graph->inputs[i] : graph->outputs[i - a->in_count]]
+                .type;
         struct region *r = &a->regions[i];
-        if (a->memory == GUARD_PAGES ? !map_guarded(r, length) : !allocate_plain(r, length, type_size(type)))
+        if (a->memory == GUARD_PAGES ? !map_guarded(r, length)
+                                     : !allocate_plain(r, length, type_size(type)))
             return nnport_out_of_memory(st, "an argument");
         a->at[i] = (nnport_argument){r->data, length};
         if (a->memory != DEVICE_MEMORY || !length) continue;
@@ -87,13 +91,16 @@ int nnport_arguments_fill(arguments *a, bool decoy, nnport_status *st) {
 }
 
 static int fetch(const arguments *a, uint32_t i, nnport_status *st) {
-    return a->at[i].buffer ? a->driver->read_buffer(a->at[i].buffer, a->regions[i].data, a->at[i].length, st) : 0;
+    return a->at[i].buffer
+               ? a->driver->read_buffer(a->at[i].buffer, a->regions[i].data, a->at[i].length, st)
+               : 0;
 }
 
 int nnport_arguments_collect(const arguments *a, nnport_status *st) {
     for (uint32_t i = a->in_count; i < a->count; i++) {
         TRY(fetch(a, i, st));
-        if (original(a, i)->length) memcpy(original(a, i)->data, a->regions[i].data, original(a, i)->length);
+        if (original(a, i)->length)
+            memcpy(original(a, i)->data, a->regions[i].data, original(a, i)->length);
     }
     return 0;
 }

@@ -42,17 +42,18 @@ bool nnport_case_has_type(const test_case *c, int32_t type) {
 
 bool nnport_case_has_signed_twin(const test_case *c) {
     /* These read stored values as numbers, or have no signed form. */
-    static const int32_t exceptions[] = {ANEURALNETWORKS_HASHTABLE_LOOKUP, ANEURALNETWORKS_LSH_PROJECTION,
-                                         ANEURALNETWORKS_PAD_V2, ANEURALNETWORKS_CAST,
-                                         ANEURALNETWORKS_QUANTIZED_16BIT_LSTM};
+    static const int32_t exceptions[] = {
+        ANEURALNETWORKS_HASHTABLE_LOOKUP, ANEURALNETWORKS_LSH_PROJECTION, ANEURALNETWORKS_PAD_V2,
+        ANEURALNETWORKS_CAST, ANEURALNETWORKS_QUANTIZED_16BIT_LSTM};
     for (size_t i = 0; i < COUNT_OF(exceptions); i++)
         if (nnport_case_has_operation(c, exceptions[i])) return false;
-    return !c->extended && c->model_count == 1 && c->models->operation_count == 1 && nnport_case_has_type(c, U8) &&
-           !nnport_case_has_type(c, S8);
+    return !c->extended && c->model_count == 1 && c->models->operation_count == 1 &&
+           nnport_case_has_type(c, U8) && !nnport_case_has_type(c, S8);
 }
 
 void nnport_case_convert(test_case *c, int32_t from, int32_t to) {
-    for (case_operand *o = c->models->operands; o < c->models->operands + c->models->operand_count; o++) {
+    for (case_operand *o = c->models->operands; o < c->models->operands + c->models->operand_count;
+         o++) {
         if (o->t.type != from) continue;
         o->t.type = to;
         o->t.zero_point += to == S8 ? -128 : 128;
@@ -73,22 +74,29 @@ static int share_constants(const case_model *m, ANeuralNetworksMemory **memory, 
     TRY(shared_open(&file, length, st));
     char *at = file.data;
     for (const case_operand *o = m->operands; o < m->operands + m->operand_count; o++)
-        if (o->in_memory && o->length) memcpy(at, o->t.data, o->length), at += round_up(o->length, CONSTANT_ALIGNMENT);
-    const int rc = api(ANeuralNetworksMemory_createFromFd(length, PROT_READ, file.fd, 0, memory), st);
+        if (o->in_memory && o->length)
+            memcpy(at, o->t.data, o->length), at += round_up(o->length, CONSTANT_ALIGNMENT);
+    const int rc =
+        api(ANeuralNetworksMemory_createFromFd(length, PROT_READ, file.fd, 0, memory), st);
     shared_close(&file);
     return rc;
 }
 
-static int declare(ANeuralNetworksModel *model, int32_t index, const case_operand *o, bool extended, bool open) {
+static int declare(ANeuralNetworksModel *model, int32_t index, const case_operand *o, bool extended,
+                   bool open) {
     static const uint32_t unknown[NNPORT_MAX_RANK];
     const tensor *t = &o->t;
     const uint32_t *sizes = !t->shape.rank ? NULL : open && t->type != PC8 ? unknown : t->shape.dim;
     TRY(ANeuralNetworksModel_addOperand(
-        model, &(ANeuralNetworksOperandType){t->type, t->shape.rank, sizes, t->scale, t->zero_point}));
+        model,
+        &(ANeuralNetworksOperandType){t->type, t->shape.rank, sizes, t->scale, t->zero_point}));
     if (extended && !t->shape.rank && !type_is_scalar(t->type) && o->lifetime != NNPORT_OMITTED)
         TRY(nnport_model_set_rank_zero(model, index));
-    const ANeuralNetworksSymmPerChannelQuantParams channels = {t->channel_dim, o->channel_count, t->channel_scales};
-    return o->channel_count ? ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(model, index, &channels) : 0;
+    const ANeuralNetworksSymmPerChannelQuantParams channels = {t->channel_dim, o->channel_count,
+                                                               t->channel_scales};
+    return o->channel_count
+               ? ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(model, index, &channels)
+               : 0;
 }
 
 typedef struct {
@@ -111,12 +119,15 @@ static int add_operands(builder *job, uint32_t which) {
         int rc = declare(model, i, o, job->c->extended, open);
         if (rc) return api(rc, job->st);
         if (o->lifetime == NNPORT_SUBGRAPH) {
-            rc = ANeuralNetworksModel_setOperandValueFromModel(model, i, job->b->models[o->subgraph]);
+            rc = ANeuralNetworksModel_setOperandValueFromModel(model, i,
+                                                               job->b->models[o->subgraph]);
         } else if (o->in_memory && o->length) {
-            rc = ANeuralNetworksModel_setOperandValueFromMemory(model, i, job->b->constants[which], offset, o->length);
+            rc = ANeuralNetworksModel_setOperandValueFromMemory(model, i, job->b->constants[which],
+                                                                offset, o->length);
             offset += round_up(o->length, CONSTANT_ALIGNMENT);
         } else if (o->lifetime == NNPORT_CONSTANT || o->lifetime == NNPORT_OMITTED) {
-            rc = ANeuralNetworksModel_setOperandValue(model, i, o->length ? o->t.data : NULL, o->length);
+            rc = ANeuralNetworksModel_setOperandValue(model, i, o->length ? o->t.data : NULL,
+                                                      o->length);
         }
         TRY(api(rc, job->st));
     }
@@ -126,7 +137,8 @@ static int add_operands(builder *job, uint32_t which) {
 static int build_model(builder *job, uint32_t which) {
     nnport_status *st = job->st;
     if (job->finished[which]) return 0;
-    if (job->b->models[which]) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "subgraph %u refers to itself", which);
+    if (job->b->models[which])
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "subgraph %u refers to itself", which);
     const case_model *m = &job->c->models[which];
     TRY(api(ANeuralNetworksModel_create(&job->b->models[which]), st));
     ANeuralNetworksModel *model = job->b->models[which];
@@ -134,10 +146,14 @@ static int build_model(builder *job, uint32_t which) {
     TRY(share_constants(m, &job->b->constants[which], st));
     TRY(add_operands(job, which));
     for (const case_operation *op = m->operations; op < m->operations + m->operation_count; op++)
-        TRY(api(ANeuralNetworksModel_addOperation(model, op->code, op->in.count, op->in.at, op->out.count, op->out.at),
+        TRY(api(ANeuralNetworksModel_addOperation(model, op->code, op->in.count, op->in.at,
+                                                  op->out.count, op->out.at),
                 st));
-    TRY(api(ANeuralNetworksModel_identifyInputsAndOutputs(model, m->in.count, m->in.at, m->out.count, m->out.at), st));
-    TRY(api(ANeuralNetworksModel_relaxComputationFloat32toFloat16(model, job->c->relaxed && !which), st));
+    TRY(api(ANeuralNetworksModel_identifyInputsAndOutputs(model, m->in.count, m->in.at,
+                                                          m->out.count, m->out.at),
+            st));
+    TRY(api(ANeuralNetworksModel_relaxComputationFloat32toFloat16(model, job->c->relaxed && !which),
+            st));
     job->finished[which] = true;
     return api(ANeuralNetworksModel_finish(model), st);
 }

@@ -1,4 +1,5 @@
-/* A model with its inputs and the outputs that it must give. Vector files and the generator both make these. */
+/* A model with its inputs and the outputs that it must give. Vector files and the generator
+ * both make these. */
 #ifndef NNPORT_CONFORM_CASE_H
 #define NNPORT_CONFORM_CASE_H
 
@@ -9,7 +10,8 @@
 enum { MAX_CASE_MODELS = 64 };
 
 typedef struct {
-    tensor t;      /* the shape is as the API has it: 0 is an unknown size, or in an output an empty one */
+    /* The shape is as the API has it: 0 is an unknown size, or in an output an empty one. */
+    tensor t;
     size_t length; /* of `t.data`: a value, or what an output must hold */
     nnport_lifetime lifetime;
     uint32_t channel_count, subgraph;
@@ -36,7 +38,8 @@ typedef struct {
 typedef struct test_case {
     const char *title; /* a vector's own name; NULL for a generated case */
     bool relaxed, extended, must_fail;
-    double multinomial_tolerance; /* if not 0, output 0 is samples of the distribution in operand `logits` */
+    /* If not 0, output 0 is samples of the distribution in operand `logits`. */
+    double multinomial_tolerance;
     uint32_t logits;
     uint32_t model_count;
     case_model *models; /* the main one first */
@@ -47,7 +50,9 @@ typedef struct test_case {
 void *nnport_case_alloc(test_case *c, size_t count, size_t size) __attribute__((returns_nonnull));
 void nnport_case_free(test_case *c);
 
-static inline size_t tensor_bytes(const tensor *t) { return shape_count(&t->shape) * type_size(t->type); }
+static inline size_t tensor_bytes(const tensor *t) {
+    return shape_count(&t->shape) * type_size(t->type);
+}
 static inline case_operand *case_input(const test_case *c, uint32_t i) {
     return &c->models->operands[c->models->in.at[i]];
 }
@@ -77,7 +82,8 @@ static inline int api(int result, nnport_status *st) {
     return result ? nnport_fail(st, result, "%s", nnport_last_error()) : 0;
 }
 
-/* What the kit returns when something breaks a rule, as opposed to the code of a call that failed. */
+/* What the kit returns when something breaks a rule, as opposed to the code of a call
+ * that failed. */
 enum { BROKEN_RULE = -1 };
 #define broken(st, ...) nnport_fail(st, BROKEN_RULE, __VA_ARGS__)
 

@@ -11,15 +11,18 @@
 
 enum { MAX_CASES = 1 << 22 };
 
-PRINTF_LIKE(4) static int add(catalogue *list, entry e, nnport_status *st, const char *format, ...) {
+PRINTF_LIKE(4)
+static int add(catalogue *list, entry e, nnport_status *st, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const int length = vasprintf(&e.name, format, arguments);
     va_end(arguments);
     if (length < 0) return nnport_out_of_memory(st, "the list of cases");
     const char *pattern = list->options->pattern;
-    if (pattern && strcmp(pattern, e.name) != 0 && fnmatch(pattern, e.name, FNM_LEADING_DIR)) return free(e.name), 0;
-    if (list->count == MAX_CASES) return free(e.name), refuse(st, "expected at most %d cases, found more", MAX_CASES);
+    if (pattern && strcmp(pattern, e.name) != 0 && fnmatch(pattern, e.name, FNM_LEADING_DIR))
+        return free(e.name), 0;
+    if (list->count == MAX_CASES)
+        return free(e.name), refuse(st, "expected at most %d cases, found more", MAX_CASES);
     if (!RESERVE(list->entries, list->capacity, list->count + 1))
         return free(e.name), nnport_out_of_memory(st, "the list of cases");
     list->entries[list->count++] = e;
@@ -40,11 +43,14 @@ static int add_kind(catalogue *list, case_kind kind, nnport_status *st) {
     for (uint32_t round = 0; round < list->options->rounds; round++)
         TRY(add(list, (entry){.kind = kind}, st, "%s/%s%s/%u", kind.row->name, types, mode, round));
     kind.invalid = nnport_can_be_invalid(kind.row);
-    return kind.invalid ? add(list, (entry){.kind = kind}, st, "%s/%s%s/invalid", kind.row->name, types, mode) : 0;
+    return kind.invalid ? add(list, (entry){.kind = kind}, st, "%s/%s%s/invalid", kind.row->name,
+                              types, mode)
+                        : 0;
 }
 
 /* Each choice of the variables from `variable` on. */
-static int add_choices(catalogue *list, case_kind kind, const op_typing *typing, int variable, nnport_status *st) {
+static int add_choices(catalogue *list, case_kind kind, const op_typing *typing, int variable,
+                       nnport_status *st) {
     const uint32_t sets[] = {typing->t, typing->u, typing->v, 0};
     if (!sets[variable]) return add_kind(list, kind, st);
     for (int32_t type = 0; sets[variable] >> type; type++) {
@@ -58,8 +64,10 @@ static int add_generated(catalogue *list, nnport_status *st) {
     static const op_typing control_flow[] = {{4, T_FLOAT | T_I32}, {0}};
     const op_row *row;
     for (size_t i = 0; (row = nnport_op_row_at(i)); i++)
-        for (const op_typing *typing = row->flags & CONTROL_FLOW ? control_flow : row->types; typing->level; typing++)
-            TRY(add_choices(list, (case_kind){row, {-1, -1, -1}, typing->level == EXTENDED}, typing, 0, st));
+        for (const op_typing *typing = row->flags & CONTROL_FLOW ? control_flow : row->types;
+             typing->level; typing++)
+            TRY(add_choices(list, (case_kind){row, {-1, -1, -1}, typing->level == EXTENDED}, typing,
+                            0, st));
     return 0;
 }
 
@@ -88,14 +96,17 @@ static int add_file(catalogue *list, const char *path, const char *name, nnport_
     return 0;
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b) { return strcmp((*a)->fts_name, (*b)->fts_name); }
+static int by_name(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
 
 static int visit(catalogue *list, FTS *walk, FTSENT *e, nnport_status *st) {
     const bool root = e->fts_level == FTS_ROOTLEVEL;
     if (!root && e->fts_name[0] == '.') return fts_set(walk, e, FTS_SKIP), 0;
     if (e->fts_info == FTS_DNR || e->fts_info == FTS_ERR || e->fts_info == FTS_NS)
         return refuse(st, "%s: cannot read it: %s", e->fts_path, strerror(e->fts_errno));
-    if (e->fts_info != FTS_F || (!root && fnmatch("*.jsonl?(.gz)", e->fts_name, FNM_EXTMATCH))) return 0;
+    if (e->fts_info != FTS_F || (!root && fnmatch("*.jsonl?(.gz)", e->fts_name, FNM_EXTMATCH)))
+        return 0;
     const char *below = root ? e->fts_name : e->fts_path + strlen(list->options->vectors);
     return add_file(list, e->fts_path, below + (*below == '/'), st);
 }
@@ -107,7 +118,9 @@ static int add_vectors(catalogue *list, nnport_status *st) {
     int rc = 0;
     for (FTSENT *e; !rc && (e = fts_read(walk));) rc = visit(list, walk, e, st);
     fts_close(walk);
-    return rc || list->file_count ? rc : refuse(st, "%s: expected *.jsonl.gz or *.jsonl files, found none", path);
+    return rc || list->file_count
+               ? rc
+               : refuse(st, "%s: expected *.jsonl.gz or *.jsonl files, found none", path);
 }
 
 /* ---- The whole. ---- */
@@ -130,7 +143,8 @@ int nnport_catalogue_make(const conform_options *options, catalogue *list, nnpor
     if (options->vectors) TRY(add_vectors(list, st));
     if (options->sample) keep_sample(list, options->sample);
     if (list->count) return 0;
-    return options->pattern ? refuse(st, "no case matches '%s'", options->pattern) : refuse(st, "there are no cases");
+    return options->pattern ? refuse(st, "no case matches '%s'", options->pattern)
+                            : refuse(st, "there are no cases");
 }
 
 void nnport_catalogue_free(catalogue *list) {
@@ -146,6 +160,7 @@ int nnport_catalogue_case(catalogue *list, const entry *e, test_case *c, nnport_
     dice d = dice_for(list->options->seed, e->name);
     if (e->kind.row) return nnport_generate(&e->kind, &d, c, st);
     TRY(load(list, e->file, st));
-    if (e->offset >= list->text_length) return refuse(st, "%s has changed since it was listed", list->files[e->file]);
+    if (e->offset >= list->text_length)
+        return refuse(st, "%s has changed since it was listed", list->files[e->file]);
     return nnport_vector_parse(list->text + e->offset, c, st);
 }

@@ -47,11 +47,14 @@ static _Noreturn void work(supervisor *s, int results) {
 
 static int start_worker(supervisor *s, nnport_status *st) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC)) return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot make a pipe: %m");
+    if (pipe2(ends, O_CLOEXEC))
+        return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot make a pipe: %m");
     fflush(NULL);
     s->worker = fork();
     if (!s->worker) close(ends[0]), work(s, ends[1]);
-    const int rc = s->worker < 0 ? nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot start a process: %m") : 0;
+    const int rc = s->worker < 0
+                       ? nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot start a process: %m")
+                       : 0;
     close(ends[1]);
     if (rc) close(ends[0]);
     s->results = ends[0];
@@ -79,8 +82,8 @@ static bool await_worker(const supervisor *s) {
     return false;
 }
 
-/* If no result comes, the worker is gone afterwards, and `r` is a failure that says how it went. The exception is a
- * worker that has ended well after the last case, for which `r` has passed. */
+/* If no result comes, the worker is gone afterwards, and `r` is a failure that says how it went.
+ * The exception is a worker that has ended well after the last case, for which `r` has passed. */
 static void receive(supervisor *s, case_result *r) {
     const bool ready = await_worker(s);
     if (ready && read(s->results, r, sizeof *r) == sizeof *r) return;
@@ -90,11 +93,13 @@ static void receive(supervisor *s, case_result *r) {
     r->outcome = !status && s->next == s->list.count ? PASSED : FAILED;
     r->accepted = true;
     if (!ready)
-        snprintf(r->why, sizeof r->why, "it hangs: there was no answer in %g s", s->list.options->timeout_s);
+        snprintf(r->why, sizeof r->why, "it hangs: there was no answer in %g s",
+                 s->list.options->timeout_s);
     else if (WIFSIGNALED(status))
         snprintf(r->why, sizeof r->why, "it crashed: %s", strsignal(WTERMSIG(status)));
     else
-        snprintf(r->why, sizeof r->why, "it ended the process, with status %d", WEXITSTATUS(status));
+        snprintf(r->why, sizeof r->why, "it ended the process, with status %d",
+                 WEXITSTATUS(status));
 }
 
 static int supervise(supervisor *s, nnport_status *st) {
@@ -105,19 +110,21 @@ static int supervise(supervisor *s, nnport_status *st) {
             TRY(start_worker(s, st));
             receive(s, &r);
             if (r.outcome == FAILED)
-                return nnport_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE, "cannot open %s: %s", device, r.why);
+                return nnport_fail(st, ANEURALNETWORKS_UNAVAILABLE_DEVICE, "cannot open %s: %s",
+                                   device, r.why);
         }
         receive(s, &r);
         if (!s->listen(s->user, s->list.entries[s->next++].name, &r, s->list.count)) return 0;
     }
     if (!s->worker) return 0;
     receive(s, &r);
-    return r.outcome == PASSED
-               ? 0
-               : nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "%s, after the last case: %s", device, r.why);
+    return r.outcome == PASSED ? 0
+                               : nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                                             "%s, after the last case: %s", device, r.why);
 }
 
-int nnport_conform(const conform_options *options, conform_listener listen, void *user, nnport_status *st) {
+int nnport_conform(const conform_options *options, conform_listener listen, void *user,
+                   nnport_status *st) {
     supervisor s = {.listen = listen, .user = user};
     shared_file page = {0};
     int rc = nnport_catalogue_make(options, &s.list, st);

@@ -1,4 +1,5 @@
-/* The driver conformance kit. The driver runs in a child process, so a crash or a hang costs one case. */
+/* The driver conformance kit. The driver runs in a child process, so a crash or a hang
+ * costs one case. */
 #ifndef NNPORT_CONFORM_CONFORM_H
 #define NNPORT_CONFORM_CONFORM_H
 
@@ -28,17 +29,21 @@ typedef struct {
     bool accepted;     /* the driver took the model, and was run */
     int32_t operation; /* what the case is about; -1 if it could not be read */
     uint64_t nanoseconds;
-    uint64_t trial_started_ns;                    /* of the last; 0 before the first */
-    uint32_t trials[MAX_FEATURES][OUTCOME_COUNT]; /* that had each feature; skipped where the driver lacks it */
-    char title[128];                              /* a vector's own name */
-    char way[256];                                /* the features of the last trial */
+    uint64_t trial_started_ns; /* of the last; 0 before the first */
+    /* That had each feature; skipped where the driver lacks it. */
+    uint32_t trials[MAX_FEATURES][OUTCOME_COUNT];
+    char title[128]; /* a vector's own name */
+    char way[256];   /* the features of the last trial */
     char why[512];
 } case_result;
 
 /* Hears of each case in turn, and returns whether to go on. */
-typedef bool (*conform_listener)(void *user, const char *name, const case_result *result, uint32_t total);
+typedef bool (*conform_listener)(void *user, const char *name, const case_result *result,
+                                 uint32_t total);
 
-/* Fails only if the kit cannot go on. Call it first: the library's threads do not survive the fork. */
-int nnport_conform(const conform_options *options, conform_listener listen, void *user, nnport_status *st);
+/* Fails only if the kit cannot go on. Call it first: the library's threads do not
+ * survive the fork. */
+int nnport_conform(const conform_options *options, conform_listener listen, void *user,
+                   nnport_status *st);
 
 #endif

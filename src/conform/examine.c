@@ -14,8 +14,9 @@ const char *nnport_feature_name(uint32_t index) {
 }
 
 /* The first feature of each axis. */
-static const feature axes[] = {DIRECT,      SYNCHRONOUS, ONCE,     SPECIFIED, UNTIMED,      PLAIN_MEMORY,
-                               NO_DEADLINE, FRESH,       AS_GIVEN, VALID,     FEATURE_COUNT};
+static const feature axes[] = {DIRECT,   SYNCHRONOUS,  ONCE,         SPECIFIED,
+                               UNTIMED,  PLAIN_MEMORY, NO_DEADLINE,  FRESH,
+                               AS_GIVEN, VALID,        FEATURE_COUNT};
 
 int nnport_examiner_open(examiner *x, catalogue *list, nnport_status *st) {
     const nnport_driver *driver;
@@ -26,8 +27,10 @@ int nnport_examiner_open(examiner *x, catalogue *list, nnport_status *st) {
     TRY(api(ANeuralNetworksDevice_wait(x->device), st));
     TRY(api(nnport_device_get_driver(x->device, &driver), st));
     TRY(api(nnport_device_get_info(x->device, &info), st));
-    x->lacking = (driver->submit ? 0 : BIT(ASYNCHRONOUS) | BIT(FENCED)) | (driver->open_session ? 0 : BIT(BURST)) |
-                 (driver->create_buffer ? 0 : BIT(DEVICE_MEMORY)) | (driver->save ? 0 : BIT(CACHED));
+    x->lacking = (driver->submit ? 0 : BIT(ASYNCHRONOUS) | BIT(FENCED)) |
+                 (driver->open_session ? 0 : BIT(BURST)) |
+                 (driver->create_buffer ? 0 : BIT(DEVICE_MEMORY)) |
+                 (driver->save ? 0 : BIT(CACHED));
     x->has_signed_types = info->feature_level >= ANEURALNETWORKS_FEATURE_LEVEL_4;
     return nnport_tap_open(x->device, &x->tap, st);
 }
@@ -52,11 +55,14 @@ static uint64_t unsuited_to_case(const examiner *x, const test_case *c) {
 static uint64_t unsuited_to_trial(const trial *t) {
     if (has(t, DIRECT)) return BIT(TOO_SMALL) | BIT(SHARED_MEMORY);
     return BIT(CONCURRENT) | BIT(GUARD_PAGES) | BIT(SHARING) |
-           (has(t, FENCED) ? BIT(UNSPECIFIED) | BIT(TOO_SMALL) : 0) | (has(t, SPECIFIED) ? 0 : BIT(DEVICE_MEMORY));
+           (has(t, FENCED) ? BIT(UNSPECIFIED) | BIT(TOO_SMALL) : 0) |
+           (has(t, SPECIFIED) ? 0 : BIT(DEVICE_MEMORY));
 }
 
-/* Trials take the two routes and the four ways in turn, and draw the rest. The first is the plainest. */
-static trial choose(const examiner *x, const test_case *c, dice *d, uint32_t number, uint64_t *skipped) {
+/* Trials take the two routes and the four ways in turn, and draw the rest. The first is
+ * the plainest. */
+static trial choose(const examiner *x, const test_case *c, dice *d, uint32_t number,
+                    uint64_t *skipped) {
     const uint32_t threads = x->list->options->threads;
     const uint64_t unsuited = unsuited_to_case(x, c);
     trial t = {0,
@@ -76,7 +82,9 @@ static trial choose(const examiner *x, const test_case *c, dice *d, uint32_t num
         t.features |= BIT(f);
     }
     if (c->must_fail)
-        t.features ^= BIT(VALID) | BIT(nnport_case_has_operation(c, ANEURALNETWORKS_WHILE) ? ENDLESS_LOOP : INVALID);
+        t.features ^=
+            BIT(VALID) |
+            BIT(nnport_case_has_operation(c, ANEURALNETWORKS_WHILE) ? ENDLESS_LOOP : INVALID);
     return t;
 }
 
@@ -86,7 +94,8 @@ static void describe(const trial *t, case_result *r) {
     for (const feature *axis = axes; *axis != FEATURE_COUNT; axis++)
         for (feature f = *axis + (*axis > SYNCHRONOUS); f < axis[1]; f++)
             if (has(t, f))
-                at += snprintf(r->way + at, sizeof r->way - (size_t)at, "%s%s", at ? ", " : "", nnport_feature_name(f));
+                at += snprintf(r->way + at, sizeof r->way - (size_t)at, "%s%s", at ? ", " : "",
+                               nnport_feature_name(f));
 }
 
 static void tally(case_result *r, uint64_t features, outcome o) {
@@ -106,18 +115,22 @@ static outcome judge(const examiner *x, test_case *c, trial *t, case_result *r, 
         const nnport_status which = *st;
         if (seen->why_not[0]) nnport_status_set(st, rc, "%s: %s", which.why, seen->why_not);
         if (!has(t, SIGNED_TWIN) || !has(t, SPECIFIED)) return SKIPPED;
-        return nnport_status_prefix(st, "it takes this model unsigned, and so must take it signed"), FAILED;
+        return nnport_status_prefix(st, "it takes this model unsigned, and so must take it signed"),
+               FAILED;
     }
     if (c->must_fail && !rc)
-        return nnport_status_set(st, BROKEN_RULE, "the compute succeeded, expected an error"), FAILED;
+        return nnport_status_set(st, BROKEN_RULE, "the compute succeeded, expected an error"),
+               FAILED;
     if (c->must_fail ? rc == BROKEN_RULE : rc) return FAILED;
     if (r->accepted || c->must_fail) return PASSED;
     return nnport_status_set(st, DECLINED, "the runtime works it out without the driver"), SKIPPED;
 }
 
-static outcome run_trials(const examiner *x, const entry *e, test_case *c, case_result *r, nnport_status *st) {
+static outcome run_trials(const examiner *x, const entry *e, test_case *c, case_result *r,
+                          nnport_status *st) {
     dice d = dice_for(~(uint64_t)x->list->options->seed, e->name);
-    for (uint32_t i = 0; i < (c->must_fail ? MIN(2, x->list->options->trials) : x->list->options->trials); i++) {
+    for (uint32_t i = 0;
+         i < (c->must_fail ? MIN(2, x->list->options->trials) : x->list->options->trials); i++) {
         uint64_t skipped;
         trial t = choose(x, c, &d, i, &skipped);
         describe(&t, r);
@@ -138,7 +151,8 @@ void nnport_examine(const examiner *x, const entry *e, case_result *r) {
     *r = (case_result){FAILED, .operation = e->kind.row ? e->kind.row->code : -1};
     int rc = nnport_catalogue_case(x->list, e, &c, &st);
     if (!rc && !e->kind.row) {
-        if (c.models->operation_count) r->operation = c.models->operations[c.models->operation_count - 1].code;
+        if (c.models->operation_count)
+            r->operation = c.models->operations[c.models->operation_count - 1].code;
         snprintf(r->title, sizeof r->title, "%s", c.title);
     }
     if (!rc && e->kind.row && !c.must_fail) rc = nnport_consult_oracle(&c, x->reference, &st);

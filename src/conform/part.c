@@ -3,17 +3,21 @@
 #include "base/alloc.h"
 #include "conform/trial.h"
 
-int nnport_whole_open(whole *w, const nnport_graph *graph, const nnport_request *request, nnport_status *st) {
+int nnport_whole_open(whole *w, const nnport_graph *graph, const nnport_request *request,
+                      nnport_status *st) {
     const uint32_t count = graph->operand_count;
-    *w = (whole){graph, request->threads, alloc_array(count, sizeof(tensor)), alloc_array(count, sizeof(uint32_t)),
-                 alloc_array(count, sizeof(uint32_t))};
-    if (!w->values || !w->last_reader || !w->renumbered) return nnport_out_of_memory(st, "a model's tensors");
+    *w = (whole){graph, request->threads, alloc_array(count, sizeof(tensor)),
+                 alloc_array(count, sizeof(uint32_t)), alloc_array(count, sizeof(uint32_t))};
+    if (!w->values || !w->last_reader || !w->renumbered)
+        return nnport_out_of_memory(st, "a model's tensors");
     for (uint32_t i = 0; i < count; i++) w->values[i] = declared_tensor(graph, i);
-    for (uint32_t i = 0; i < graph->input_count; i++) w->values[graph->inputs[i]].data = request->inputs[i].data;
+    for (uint32_t i = 0; i < graph->input_count; i++)
+        w->values[graph->inputs[i]].data = request->inputs[i].data;
     for (uint32_t i = 0; i < graph->operation_count; i++)
         for (uint32_t k = 0; k < graph->operations[i].input_count; k++)
             w->last_reader[nnport_inputs_of(graph, &graph->operations[i])[k]] = i;
-    for (uint32_t i = 0; i < graph->output_count; i++) w->last_reader[graph->outputs[i]] = UINT32_MAX;
+    for (uint32_t i = 0; i < graph->output_count; i++)
+        w->last_reader[graph->outputs[i]] = UINT32_MAX;
     return 0;
 }
 
@@ -41,7 +45,8 @@ static uint32_t adopt(const whole *w, part *p, uint32_t index, nnport_lifetime l
 int nnport_part_cut(const whole *w, uint32_t from, uint32_t to, part *p, nnport_status *st) {
     const nnport_graph *g = w->graph;
     size_t most = 0;
-    for (uint32_t i = from; i < to; i++) most += g->operations[i].input_count + g->operations[i].output_count;
+    for (uint32_t i = from; i < to; i++)
+        most += g->operations[i].input_count + g->operations[i].output_count;
     *p = (part){.operands = alloc_array(most, sizeof *p->operands),
                 .operations = alloc_array(to - from, sizeof *p->operations),
                 .indices = alloc_array(most, 4 * sizeof *p->indices),
@@ -83,14 +88,17 @@ int nnport_part_run(const whole *w, part *p, const nnport_driver *driver, nnport
     }
     for (uint32_t i = 0; i < p->graph.output_count; i++) {
         const tensor y = declared_tensor(&p->graph, p->outputs[i]);
-        p->results[i] = (nnport_argument){nnport_alloc_aligned(tensor_bytes(&y)), tensor_bytes(&y), y.shape};
+        p->results[i] =
+            (nnport_argument){nnport_alloc_aligned(tensor_bytes(&y)), tensor_bytes(&y), y.shape};
         if (!p->results[i].data) return nnport_out_of_memory(st, "a result");
         memset(p->results[i].data, POISON, tensor_bytes(&y));
     }
-    const nnport_prepare_options options = {sizeof options, ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER,
+    const nnport_prepare_options options = {sizeof options,
+                                            ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER,
                                             ANEURALNETWORKS_PRIORITY_DEFAULT};
-    nnport_request request = {sizeof request,         w->threads, p->arguments, p->results, .hardware_ns = UINT64_MAX,
-                              .driver_ns = UINT64_MAX};
+    nnport_request request = {
+        sizeof request,         w->threads, p->arguments, p->results, .hardware_ns = UINT64_MAX,
+        .driver_ns = UINT64_MAX};
     void *prepared;
     nnport_status_set(st, 0, "it gave no reason");
     TRY(driver->prepare(driver->context, &p->graph, &options, &prepared, st));

@@ -1,4 +1,5 @@
-/* A run of a graph's operations as a graph of its own, computed by any driver on values that are kept outside it. */
+/* A run of a graph's operations as a graph of its own, computed by any driver on values that are
+ * kept outside it. */
 #ifndef NNPORT_CONFORM_PART_H
 #define NNPORT_CONFORM_PART_H
 
@@ -19,12 +20,14 @@ typedef struct {
     nnport_operand *operands;
     nnport_operation *operations;
     uint32_t *indices, *inputs, *outputs;
-    uint32_t *origin;                     /* each operand's index in the whole */
-    nnport_argument *arguments, *results; /* the second is the end of the first, and owns its data */
+    uint32_t *origin; /* each operand's index in the whole */
+    /* The second is the end of the first, and owns its data. */
+    nnport_argument *arguments, *results;
 } part;
 
 /* Only the inputs of the request have values yet. Close it after a failure too. */
-int nnport_whole_open(whole *w, const nnport_graph *graph, const nnport_request *request, nnport_status *st);
+int nnport_whole_open(whole *w, const nnport_graph *graph, const nnport_request *request,
+                      nnport_status *st);
 /* Frees the values that operations wrote. */
 void nnport_whole_close(whole *w);
 

@@ -16,7 +16,8 @@ typedef struct {
 static inline int shared_open(shared_file *f, size_t length, nnport_status *st) {
     *f = (shared_file){NULL, length, memfd_create("nnport-conform", MFD_CLOEXEC)};
     const bool sized = f->fd >= 0 && !ftruncate(f->fd, (off_t)length);
-    void *data = sized ? mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, f->fd, 0) : MAP_FAILED;
+    void *data =
+        sized ? mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, f->fd, 0) : MAP_FAILED;
     if (data != MAP_FAILED) return f->data = data, 0;
     nnport_status_set(st, ANEURALNETWORKS_OUT_OF_MEMORY, "cannot share %zu bytes: %m", length);
     if (f->fd >= 0) close(f->fd);

@@ -26,7 +26,8 @@ static const nnport_host *host;
 static const trial *current;
 static tap_log seen;
 
-/* The run that was submitted. It is static, so that a driver which ends it twice finds it still there. */
+/* The run that was submitted. It is static, so that a driver which ends it twice finds it
+ * still there. */
 static struct {
     _Atomic(arguments *) waiting;
     atomic_bool ended_twice;
@@ -38,14 +39,18 @@ static struct {
 static int logged(int rc, const char *entry, nnport_status *st) {
     st->why[sizeof st->why - 1] = 0;
     if (rc && !st->why[0]) rc = broken(st, "%s failed with code %d and gave no reason", entry, rc);
-    if (flight.ended_twice) rc = broken(st, "it called `done` for a run that had ended, or that it had refused");
+    if (flight.ended_twice)
+        rc = broken(st, "it called `done` for a run that had ended, or that it had refused");
     if (rc == BROKEN_RULE && !seen.fault.code) seen.fault = *st, seen.fault.code = rc;
     return rc;
 }
 
-static uint64_t deadline(void) { return has(current, FAR_DEADLINE) ? now_ns() + FAR_DEADLINE_NS : 0; }
+static uint64_t deadline(void) {
+    return has(current, FAR_DEADLINE) ? now_ns() + FAR_DEADLINE_NS : 0;
+}
 
-static int describe(void *context, const nnport_host *given, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *given, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)st;
     host = given;
     *info = *device_info;
@@ -77,21 +82,25 @@ static int ask(const nnport_graph *graph, nnport_verdict *verdicts, nnport_statu
             graph->operations[i].code == ANEURALNETWORKS_WHILE)
             continue;
         if (!verdicts[i].why_not[0])
-            return broken(st, "it declines %s and gives no reason", nnport_op_name(graph->operations[i].code));
+            return broken(st, "it declines %s and gives no reason",
+                          nnport_op_name(graph->operations[i].code));
         if (!seen.why_not[0]) memcpy(seen.why_not, verdicts[i].why_not, sizeof seen.why_not - 1);
     }
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context;
     return logged(ask(graph, verdicts, st), "supports", st);
 }
 
 /* ---- Preparing. ---- */
 
-/* The bytes are spoilt as soon as they have been restored from, and the first plan goes before that. */
-static int restore_from_saved(void *first, const nnport_prepare_options *options, plan *p, nnport_status *st) {
+/* The bytes are spoilt as soon as they have been restored from, and the first plan goes
+ * before that. */
+static int restore_from_saved(void *first, const nnport_prepare_options *options, plan *p,
+                              nnport_status *st) {
     void *saved;
     size_t length;
     int rc = driver->save(first, &saved, &length, st);
@@ -123,8 +132,8 @@ static int prepare_as_asked(plan *p, nnport_prepare_options options, nnport_stat
     return rc;
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
     plan *p = malloc(sizeof *p);
     if (!p) return nnport_out_of_memory(st, "a plan");
@@ -156,7 +165,8 @@ static void done(void *user, int code) {
     sem_post(&flight.ended);
 }
 
-static int submit_and_wait(const plan *p, arguments *a, nnport_request *request, nnport_status *st) {
+static int submit_and_wait(const plan *p, arguments *a, nnport_request *request,
+                           nnport_status *st) {
     flight.waiting = a;
     const int rc = driver->submit(p->prepared, request, done, NULL, st);
     if (rc && atomic_exchange(&flight.waiting, NULL)) return rc;
@@ -189,9 +199,11 @@ static int check_shapes(const plan *p, const nnport_request *request, nnport_sta
         const nnport_shape *found = &request->outputs[i].shape,
                            *declared = &p->graph->operands[p->graph->outputs[i]].shape;
         if (found->rank != declared->rank)
-            return broken(st, "it gives output %u rank %u, expected %u", i, found->rank, declared->rank);
+            return broken(st, "it gives output %u rank %u, expected %u", i, found->rank,
+                          declared->rank);
         if (!shape_equal(found, declared) && !has_data_shapes(p->graph))
-            return broken(st, "it gives output %u shape %s, expected %s", i, SHAPE_TEXT(found), SHAPE_TEXT(declared));
+            return broken(st, "it gives output %u shape %s, expected %s", i, SHAPE_TEXT(found),
+                          SHAPE_TEXT(declared));
     }
     return 0;
 }
@@ -252,7 +264,8 @@ static int run_beside_rival(runner *r, arguments *a, arguments *other, nnport_st
     rival second = {r->p, other};
     pthread_t thread;
     TRY(nnport_arguments_fill(other, true, st));
-    if (pthread_create(&thread, NULL, compete, &second)) return nnport_out_of_memory(st, "a thread");
+    if (pthread_create(&thread, NULL, compete, &second))
+        return nnport_out_of_memory(st, "a thread");
     while (!second.started) sched_yield();
     const int rc = run(r, a, REAL, st);
     second.stop = true;
@@ -260,7 +273,8 @@ static int run_beside_rival(runner *r, arguments *a, arguments *other, nnport_st
     return rc;
 }
 
-/* A reusable execution keeps its memory from run to run, and a burst need not. Only the last run's outputs count. */
+/* A reusable execution keeps its memory from run to run, and a burst need not. Only the last run's
+ * outputs count. */
 static int run_all(runner *r, arguments *a, arguments *other, nnport_status *st) {
     const bool moves = has(current, REUSED) && has(current, BURST);
     TRY(nnport_arguments_open(a, r->p->graph, st));
@@ -283,16 +297,18 @@ static int execute(void *prepared, nnport_request *request, nnport_status *st) {
     runner r = {prepared};
     seen.ran = true;
     const int rc = run_all(&r, &a, &other, st);
-    for (uint32_t i = a.in_count; !rc && i < a.count; i++) request->outputs[i - a.in_count].shape = a.at[i].shape;
+    for (uint32_t i = a.in_count; !rc && i < a.count; i++)
+        request->outputs[i - a.in_count].shape = a.at[i].shape;
     if (r.session) driver->close_session(r.session);
     nnport_arguments_close(&a);
     nnport_arguments_close(&other);
     return logged(rc, "the run", st);
 }
 
-int nnport_tap_open(const ANeuralNetworksDevice *device, ANeuralNetworksDevice **tap, nnport_status *st) {
-    static const nnport_driver table = {sizeof table, NNPORT_DRIVER_VERSION, NULL, describe, supports, prepare, execute,
-                                        release};
+int nnport_tap_open(const ANeuralNetworksDevice *device, ANeuralNetworksDevice **tap,
+                    nnport_status *st) {
+    static const nnport_driver table = {
+        sizeof table, NNPORT_DRIVER_VERSION, NULL, describe, supports, prepare, execute, release};
     sem_init(&flight.ended, 0, 0);
     TRY(api(nnport_device_get_driver(device, &driver), st));
     TRY(api(nnport_device_get_info(device, &device_info), st));

@@ -42,10 +42,11 @@ static bool asks(const job *j, feature f) { return has(j->t, THROUGH_API) && has
 
 int nnport_check_timing(uint64_t hardware, uint64_t driver, uint64_t elapsed, nnport_status *st) {
     if (driver != UINT64_MAX && driver > elapsed)
-        return broken(st, "it reports %" PRIu64 " ns in the driver, but the run took %" PRIu64, driver, elapsed);
+        return broken(st, "it reports %" PRIu64 " ns in the driver, but the run took %" PRIu64,
+                      driver, elapsed);
     if (hardware != UINT64_MAX && hardware > MIN(driver, elapsed))
-        return broken(st, "it reports %" PRIu64 " ns on the hardware, within a run of %" PRIu64, hardware,
-                      MIN(driver, elapsed));
+        return broken(st, "it reports %" PRIu64 " ns on the hardware, within a run of %" PRIu64,
+                      hardware, MIN(driver, elapsed));
     return 0;
 }
 
@@ -54,10 +55,12 @@ int nnport_check_timing(uint64_t hardware, uint64_t driver, uint64_t elapsed, nn
 static int compile(job *j, const char *cache) {
     static const uint8_t token[ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN];
     ANeuralNetworksCompilation_free(j->compilation);
-    CALL(ANeuralNetworksCompilation_createForDevices(j->built.models[0], &j->device, 1, &j->compilation));
+    CALL(ANeuralNetworksCompilation_createForDevices(j->built.models[0], &j->device, 1,
+                                                     &j->compilation));
     CALL(ANeuralNetworksCompilation_setPreference(j->compilation, j->t->preference));
     CALL(nnport_compilation_set_threads(j->compilation, j->t->threads));
-    if (asks(j, FAR_DEADLINE)) CALL(ANeuralNetworksCompilation_setTimeout(j->compilation, FAR_DEADLINE_NS));
+    if (asks(j, FAR_DEADLINE))
+        CALL(ANeuralNetworksCompilation_setTimeout(j->compilation, FAR_DEADLINE_NS));
     if (cache) CALL(ANeuralNetworksCompilation_setCaching(j->compilation, cache, token));
     return api(ANeuralNetworksCompilation_finish(j->compilation), j->st);
 }
@@ -68,7 +71,9 @@ static int compile_twice_in(job *j, const char *cache) {
     TRY(compile(j, cache));
     TRY(compile(j, cache));
     CALL(nnport_compilation_get_report(j->compilation, &report));
-    return report.cache_misses ? broken(j->st, "the second compilation was not restored from the cache") : 0;
+    return report.cache_misses
+               ? broken(j->st, "the second compilation was not restored from the cache")
+               : 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
@@ -78,9 +83,11 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 static int compile_twice(job *j) {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/nnport-conform-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
+    snprintf(folder, sizeof folder, "%s/nnport-conform-XXXXXX",
+             getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
     if (!mkdtemp(folder))
-        return nnport_fail(j->st, ANEURALNETWORKS_OP_FAILED, "cannot make a folder for the cache: %m");
+        return nnport_fail(j->st, ANEURALNETWORKS_OP_FAILED,
+                           "cannot make a folder for the cache: %m");
     const int rc = compile_twice_in(j, folder);
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     return rc;
@@ -90,10 +97,12 @@ static int build_and_compile(job *j, bool open_outputs) {
     TRY(nnport_case_build(j->c, open_outputs, &j->built, j->st));
     const case_model *m = j->c->models;
     bool *taken = nnport_case_alloc(j->c, m->operation_count, sizeof *taken);
-    CALL(ANeuralNetworksModel_getSupportedOperationsForDevices(j->built.models[0], &j->device, 1, taken));
+    CALL(ANeuralNetworksModel_getSupportedOperationsForDevices(j->built.models[0], &j->device, 1,
+                                                               taken));
     for (uint32_t i = 0; i < m->operation_count; i++)
         if (!taken[i])
-            return nnport_fail(j->st, DECLINED, "it declines %s", nnport_operation_name(m->operations[i].code));
+            return nnport_fail(j->st, DECLINED, "it declines %s",
+                               nnport_operation_name(m->operations[i].code));
     return asks(j, CACHED) ? compile_twice(j) : compile(j, NULL);
 }
 
@@ -104,7 +113,8 @@ static int allocate_on_device(job *j, port *p, uint32_t position) {
     CALL(ANeuralNetworksMemoryDesc_create(&desc));
     int rc = position < j->in_count
                  ? ANeuralNetworksMemoryDesc_addInputRole(desc, j->compilation, position, 1)
-                 : ANeuralNetworksMemoryDesc_addOutputRole(desc, j->compilation, position - j->in_count, 1);
+                 : ANeuralNetworksMemoryDesc_addOutputRole(desc, j->compilation,
+                                                           position - j->in_count, 1);
     if (!rc) rc = ANeuralNetworksMemoryDesc_finish(desc);
     if (!rc) rc = ANeuralNetworksMemory_createFromDesc(desc, &p->on_device);
     ANeuralNetworksMemoryDesc_free(desc);
@@ -121,7 +131,8 @@ static int allocate(job *j, port *p, uint32_t position) {
     if (asks(j, SHARED_MEMORY) || asks(j, DEVICE_MEMORY)) {
         TRY(shared_open(&p->file, p->length + CANARY_LENGTH, j->st));
         p->data = p->file.data;
-        CALL(ANeuralNetworksMemory_createFromFd(p->length, PROT_READ | PROT_WRITE, p->file.fd, 0, &p->shared));
+        CALL(ANeuralNetworksMemory_createFromFd(p->length, PROT_READ | PROT_WRITE, p->file.fd, 0,
+                                                &p->shared));
     } else {
         p->data = nnport_case_alloc(j->c, p->length + CANARY_LENGTH, 1);
     }
@@ -146,8 +157,10 @@ static int create_execution(job *j) {
     ANeuralNetworksExecution *e = j->execution;
     CALL(ANeuralNetworksExecution_setReusable(e, asks(j, REUSED)));
     CALL(ANeuralNetworksExecution_setMeasureTiming(e, asks(j, TIMED)));
-    CALL(ANeuralNetworksExecution_setTimeout(e, asks(j, FAR_DEADLINE) ? FAR_DEADLINE_NS : asks(j, PAST_DEADLINE)));
-    CALL(ANeuralNetworksExecution_setLoopTimeout(e, j->c->must_fail ? ENDLESS_LOOP_NS : FAR_DEADLINE_NS));
+    CALL(ANeuralNetworksExecution_setTimeout(e, asks(j, FAR_DEADLINE) ? FAR_DEADLINE_NS
+                                                                      : asks(j, PAST_DEADLINE)));
+    CALL(ANeuralNetworksExecution_setLoopTimeout(e, j->c->must_fail ? ENDLESS_LOOP_NS
+                                                                    : FAR_DEADLINE_NS));
     if (asks(j, BURST)) CALL(ANeuralNetworksBurst_create(j->compilation, &j->burst));
     j->in_count = j->c->models->in.count;
     j->count = j->in_count + j->c->models->out.count;
@@ -166,9 +179,9 @@ static int start_fenced(job *j, ANeuralNetworksEvent **event) {
     const int signalled = eventfd(1, EFD_CLOEXEC);
     int rc = ANeuralNetworksEvent_createFromSyncFenceFd(signalled, &dependency);
     if (!rc)
-        rc = ANeuralNetworksExecution_startComputeWithDependencies(j->execution,
-                                                                   (const ANeuralNetworksEvent *[]){dependency}, 1,
-                                                                   asks(j, FAR_DEADLINE) ? FAR_DEADLINE_NS : 0, event);
+        rc = ANeuralNetworksExecution_startComputeWithDependencies(
+            j->execution, (const ANeuralNetworksEvent *[]){dependency}, 1,
+            asks(j, FAR_DEADLINE) ? FAR_DEADLINE_NS : 0, event);
     ANeuralNetworksEvent_free(dependency);
     if (signalled >= 0) close(signalled);
     return rc;
@@ -201,8 +214,10 @@ static int fill_ports(job *j) {
 static int output_shape(job *j, int32_t output, nnport_shape *shape) {
     *shape = (nnport_shape){0};
     int rc = ANeuralNetworksExecution_getOutputOperandRank(j->execution, output, &shape->rank);
-    if (shape->rank) rc = ANeuralNetworksExecution_getOutputOperandDimensions(j->execution, output, shape->dim);
-    return rc == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE && asks(j, TOO_SMALL) ? 0 : api(rc, j->st);
+    if (shape->rank)
+        rc = ANeuralNetworksExecution_getOutputOperandDimensions(j->execution, output, shape->dim);
+    return rc == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE && asks(j, TOO_SMALL) ? 0
+                                                                                : api(rc, j->st);
 }
 
 static int check_too_small(job *j, int result) {
@@ -212,14 +227,16 @@ static int check_too_small(job *j, int result) {
     if (result != ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE) return result;
     TRY(output_shape(j, 0, &shape));
     if (shape_equal(&shape, expected)) return 0;
-    return broken(j->st, "output 0 is said to need shape %s, expected %s", SHAPE_TEXT(&shape), SHAPE_TEXT(expected));
+    return broken(j->st, "output 0 is said to need shape %s, expected %s", SHAPE_TEXT(&shape),
+                  SHAPE_TEXT(expected));
 }
 
 static int check_durations(job *j, uint64_t elapsed) {
     uint64_t ns[4];
-    for (int32_t code = 0; code < 4; code++) CALL(ANeuralNetworksExecution_getDuration(j->execution, code, &ns[code]));
-    TRY(nnport_check_timing(ns[ANEURALNETWORKS_DURATION_ON_HARDWARE], ns[ANEURALNETWORKS_DURATION_IN_DRIVER], elapsed,
-                            j->st));
+    for (int32_t code = 0; code < 4; code++)
+        CALL(ANeuralNetworksExecution_getDuration(j->execution, code, &ns[code]));
+    TRY(nnport_check_timing(ns[ANEURALNETWORKS_DURATION_ON_HARDWARE],
+                            ns[ANEURALNETWORKS_DURATION_IN_DRIVER], elapsed, j->st));
     return nnport_check_timing(ns[ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE],
                                ns[ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER], elapsed, j->st);
 }
@@ -257,13 +274,15 @@ static int send_invalid_arguments(job *j, ANeuralNetworksExecution *e) {
     const port *p = &j->ports[victim];
     for (uint32_t i = 0; i < j->count; i++)
         if (i != victim) CALL(bind(j, e, i, j->ports[i].length));
-    TRY(expect_refusal(j, ANeuralNetworksExecution_setInput(e, (int32_t)j->in_count, NULL, &victim, 4),
+    TRY(expect_refusal(j,
+                       ANeuralNetworksExecution_setInput(e, (int32_t)j->in_count, NULL, &victim, 4),
                        "an input too many"));
     if (p->length > 1 && (victim < j->in_count || asks(j, SPECIFIED))) {
         TRY(expect_refusal(j, bind(j, e, victim, p->length - 1), "a buffer one byte short"));
         TRY(expect_refusal(j, bind(j, e, victim, p->length + 1), "a buffer one byte too long"));
     }
-    return expect_refusal(j, ANeuralNetworksExecution_compute(e), "a compute with an argument missing");
+    return expect_refusal(j, ANeuralNetworksExecution_compute(e),
+                          "a compute with an argument missing");
 }
 
 /* Changes one number of the model for the length of a build. */
@@ -314,7 +333,8 @@ static int run(job *j) {
     return asks(j, REUSED) ? compute_and_check(j) : 0;
 }
 
-int nnport_run_trial(test_case *c, trial *t, const ANeuralNetworksDevice *device, nnport_status *st) {
+int nnport_run_trial(test_case *c, trial *t, const ANeuralNetworksDevice *device,
+                     nnport_status *st) {
     job j = {c, t, device, st};
     return finish(&j, run(&j));
 }

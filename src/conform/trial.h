@@ -47,7 +47,8 @@ static inline bool is_canary(const char *bytes, size_t length) {
 #define FAR_DEADLINE_NS UINT64_C(3600000000000)
 
 static inline bool is_missed_deadline(int code) {
-    return code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT || code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
+    return code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
+           code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
 }
 
 /* Nanoseconds, where UINT64_MAX is "not available". */
@@ -56,9 +57,10 @@ int nnport_check_timing(uint64_t hardware, uint64_t driver, uint64_t elapsed, nn
 /* The result of a trial on a device that does not take the whole model. */
 enum { DECLINED = -2 };
 
-/* Builds, compiles and computes the case through the API, and checks the outputs. The result is 0, BROKEN_RULE,
- * DECLINED, or the code of the call that failed. */
-int nnport_run_trial(test_case *c, trial *t, const ANeuralNetworksDevice *device, nnport_status *st);
+/* Builds, compiles and computes the case through the API, and checks the outputs. The result is 0,
+ * BROKEN_RULE, DECLINED, or the code of the call that failed. */
+int nnport_run_trial(test_case *c, trial *t, const ANeuralNetworksDevice *device,
+                     nnport_status *st);
 /* Gives a generated case's outputs their values and their true shapes. */
 int nnport_consult_oracle(test_case *c, const ANeuralNetworksDevice *reference, nnport_status *st);
 

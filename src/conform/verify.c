@@ -37,17 +37,19 @@ static bool is_half(const nnport_graph *graph) {
 static bool is_taken(const nnport_graph *lone) {
     const int64_t level = nnport_operation_level(lone, lone->operations);
     nnport_verdict verdict = {0};
-    if (level == INT64_MAX ? !(driver_info->flags & NNPORT_TAKES_EXTENDED) : level > driver_info->feature_level)
+    if (level == INT64_MAX ? !(driver_info->flags & NNPORT_TAKES_EXTENDED)
+                           : level > driver_info->feature_level)
         return false;
-    if (nnport_op_row(lone->operations->code)->flags & DATA_SHAPES && !(driver_info->flags & NNPORT_TAKES_DATA_SHAPES))
+    if (nnport_op_row(lone->operations->code)->flags & DATA_SHAPES &&
+        !(driver_info->flags & NNPORT_TAKES_DATA_SHAPES))
         return false;
     return !driver->supports(driver->context, lone, &verdict, &(nnport_status){0}) && verdict.taken;
 }
 
 /* ---- Comparing a part. ---- */
 
-/* The root mean square of the error over that of the values. One step of a quantised value is forgiven, and for other
- * integers, such as classes, it is the share that differ. */
+/* The root mean square of the error over that of the values. One step of a quantised value is
+ * forgiven, and for other integers, such as classes, it is the share that differ. */
 static double drift_of(const tensor *expected, void *data) {
     tensor actual = *expected;
     actual.data = data;
@@ -56,18 +58,24 @@ static double drift_of(const tensor *expected, void *data) {
     for (size_t i = 0, count = shape_count(&expected->shape); i < count; i++) {
         const double e = load_stored(expected, i), a = load_stored(&actual, i);
         if (isfinite(e)) size += counted ? 1 : pow(e - expected->zero_point, 2);
-        if (a != e && !(isnan(a) && isnan(e))) error += counted ? 1 : pow(fabs(a - e) - holds_quantised(expected), 2);
+        if (a != e && !(isnan(a) && isnan(e)))
+            error += counted ? 1 : pow(fabs(a - e) - holds_quantised(expected), 2);
     }
     const double ratio = error / fmax(size, holds_floats(expected) ? 1e-12 : 1);
     return isnan(ratio) ? INFINITY : counted ? ratio : sqrt(ratio);
 }
 
-/* Each rounding moves the values after it, so a long run is held to much less than one operation is. */
-static int compare_drift(const nnport_graph *graph, const tensor *expected, void *actual, nnport_status *st) {
-    const double allowed = has_operand(graph, T_Q8) ? 0.25 : is_half(graph) || !holds_floats(expected) ? 0.05 : 0.002;
+/* Each rounding moves the values after it, so a long run is held to much less than one
+ * operation is. */
+static int compare_drift(const nnport_graph *graph, const tensor *expected, void *actual,
+                         nnport_status *st) {
+    const double allowed = has_operand(graph, T_Q8)                    ? 0.25
+                           : is_half(graph) || !holds_floats(expected) ? 0.05
+                                                                       : 0.002;
     const double drift = drift_of(expected, actual);
     if (drift > allowed)
-        return broken(st, "the error is %.3g of the result's size, expected at most %g", drift, allowed);
+        return broken(st, "the error is %.3g of the result's size, expected at most %g", drift,
+                      allowed);
     found->worst_drift = fmax(found->worst_drift, drift);
     return 0;
 }
@@ -75,19 +83,23 @@ static int compare_drift(const nnport_graph *graph, const tensor *expected, void
 static int compare_result(const whole *w, const part *p, uint32_t i, nnport_status *st) {
     const tensor *expected = &w->values[p->origin[p->outputs[i]]];
     const nnport_argument *actual = &p->results[i];
-    if (actual->shape.rank != expected->shape.rank || !shape_equal(&actual->shape, &expected->shape))
+    if (actual->shape.rank != expected->shape.rank ||
+        !shape_equal(&actual->shape, &expected->shape))
         return broken(st, "its shape is not %s", SHAPE_TEXT(&expected->shape));
     if (p->graph.operation_count > 1) return compare_drift(&p->graph, expected, actual->data, st);
-    return nnport_compare(expected, actual->data, nnport_tolerance_against_reference(expected, is_half(&p->graph)), st);
+    return nnport_compare(expected, actual->data,
+                          nnport_tolerance_against_reference(expected, is_half(&p->graph)), st);
 }
 
-/* Whether an operand has no one right value: LSTM's scratch, random samples, or a fine state that every coarse rounding
- * of a sequence moves. */
+/* Whether an operand has no one right value: LSTM's scratch, random samples, or a fine state that
+ * every coarse rounding of a sequence moves. */
 static bool is_arbitrary(const nnport_graph *graph, uint32_t operand) {
-    for (const nnport_operation *op = graph->operations; op < graph->operations + graph->operation_count; op++) {
+    for (const nnport_operation *op = graph->operations;
+         op < graph->operations + graph->operation_count; op++) {
         const uint32_t *outputs = nnport_outputs_of(graph, op);
         if (outputs[0] == operand)
-            return op->code == ANEURALNETWORKS_LSTM || op->code == ANEURALNETWORKS_RANDOM_MULTINOMIAL;
+            return op->code == ANEURALNETWORKS_LSTM ||
+                   op->code == ANEURALNETWORKS_RANDOM_MULTINOMIAL;
         if (op->code == NNPORT_OP_ROUNDING_LSTM && outputs[2] == operand) return true;
     }
     return false;
@@ -114,8 +126,8 @@ static void blame(const whole *w, uint32_t position, bool together, const nnport
     memcpy(found->why, st->why, sizeof found->why - 1);
 }
 
-/* Finds what only fusion or the sharing of memory gets wrong, by halving: the last operation of a start of the run that
- * differs, when the start that is one shorter does not. */
+/* Finds what only fusion or the sharing of memory gets wrong, by halving: the last operation of a
+ * start of the run that differs, when the start that is one shorter does not. */
 static void compare_together(const whole *w, uint32_t from, uint32_t to) {
     nnport_status shortest, st;
     if (to - from < 2 || found->differs || !differs(w, from, to, &shortest)) return;
@@ -176,33 +188,42 @@ static int execute(void *prepared, nnport_request *request, nnport_status *st) {
     return rc;
 }
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)host, (void)st;
     *info = *reference_info;
     info->name = verifier_name;
     return 0;
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context, (void)options;
     plan *p = *prepared = malloc(sizeof *p);
     return p ? (*p = (plan){graph}, 0) : nnport_out_of_memory(st, "a plan");
 }
 
-static int open_device(const char *name, const nnport_driver **table, const nnport_device_info **info) {
+static int open_device(const char *name, const nnport_driver **table,
+                       const nnport_device_info **info) {
     ANeuralNetworksDevice *device;
     TRY(nnport_find_device(name, &device));
     TRY(nnport_device_get_driver(device, table));
     return nnport_device_get_info(device, info);
 }
 
-int nnport_verifier_open(const char *device, verification *result, const char **name, nnport_status *st) {
+int nnport_verifier_open(const char *device, verification *result, const char **name,
+                         nnport_status *st) {
     *(found = result) = (verification){0};
     *name = verifier_name;
     TRY(api(open_device(device, &driver, &driver_info), st));
     TRY(api(open_device("nnapi-reference", &reference, &reference_info), st));
-    const nnport_driver table = {
-        sizeof table, NNPORT_DRIVER_VERSION, reference->context, describe, reference->supports, prepare, execute, free};
+    const nnport_driver table = {sizeof table,
+                                 NNPORT_DRIVER_VERSION,
+                                 reference->context,
+                                 describe,
+                                 reference->supports,
+                                 prepare,
+                                 execute,
+                                 free};
     return api(nnport_register_driver(&table), st);
 }

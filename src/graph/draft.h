@@ -22,7 +22,9 @@ struct nnport_builder {
     } room;
 };
 
-static inline const nnport_builder *builder_of(const nnport_graph *graph) { return (const nnport_builder *)graph; }
+static inline const nnport_builder *builder_of(const nnport_graph *graph) {
+    return (const nnport_builder *)graph;
+}
 
 /* Such as "a constant". */
 const char *nnport_lifetime_text(uint32_t lifetime);

@@ -1,5 +1,5 @@
-/* What a model may be at most, besides NNPORT_MAX_RANK. The call that would pass a limit fails, and names it.
- * docs/reliability.md lists them for users. */
+/* What a model may be at most, besides NNPORT_MAX_RANK. The call that would pass a limit fails, and
+ * names it. docs/reliability.md lists them for users. */
 #ifndef NNPORT_GRAPH_LIMITS_H
 #define NNPORT_GRAPH_LIMITS_H
 
@@ -10,9 +10,10 @@
 enum {
     MAX_OPERANDS = 1 << 22,
     MAX_OPERATIONS = 1 << 20,
-    MAX_LIST_LENGTH = 1 << 20,    /* of the inputs or the outputs of an operation or a model */
-    MAX_NESTING = 64,             /* of IF and WHILE; the runtime recurses once for each level */
-    MAX_FOLDED_BYTES = 256 << 20, /* of the tensors that the runtime computes to find one step's parameters */
+    MAX_LIST_LENGTH = 1 << 20, /* of the inputs or the outputs of an operation or a model */
+    MAX_NESTING = 64,          /* of IF and WHILE; the runtime recurses once for each level */
+    /* Of the tensors that the runtime computes to find one step's parameters. */
+    MAX_FOLDED_BYTES = 256 << 20,
 };
 
 #endif

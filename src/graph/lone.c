@@ -13,7 +13,8 @@ int nnport_lone_operation(const op_call *call, nnport_graph **graph) {
     *graph = NULL;
     const uint32_t count = call->in_count + call->out_count;
     lone_graph *lone =
-        calloc(1, sizeof *lone + count * (sizeof(nnport_pool) + sizeof(nnport_operand) + sizeof(uint32_t)));
+        calloc(1, sizeof *lone +
+                      count * (sizeof(nnport_pool) + sizeof(nnport_operand) + sizeof(uint32_t)));
     if (!lone) return nnport_out_of_memory(call->st, "an operation");
     nnport_operand *operands = (nnport_operand *)(lone->pools + count);
     uint32_t *indices = (uint32_t *)(operands + count);
@@ -22,10 +23,16 @@ int nnport_lone_operation(const op_call *call, nnport_graph **graph) {
         const nnport_lifetime lifetime = t->omitted           ? NNPORT_OMITTED
                                          : i < call->in_count ? NNPORT_INPUT
                                                               : NNPORT_TEMPORARY;
-        const uint32_t length = t->channel_scales ? t->shape.dim[t->channel_dim] * (uint32_t)sizeof(float) : 0;
+        const uint32_t length =
+            t->channel_scales ? t->shape.dim[t->channel_dim] * (uint32_t)sizeof(float) : 0;
         lone->pools[i] = (nnport_pool){t->channel_scales, length, .fd = -1};
-        operands[i] = (nnport_operand){
-            t->type, lifetime, t->shape, t->scale, t->zero_point, t->channel_dim, .extra = {i, length}};
+        operands[i] = (nnport_operand){t->type,
+                                       lifetime,
+                                       t->shape,
+                                       t->scale,
+                                       t->zero_point,
+                                       t->channel_dim,
+                                       .extra = {i, length}};
         indices[i] = i;
     }
     lone->operation = (nnport_operation){call->code, 0, call->in_count, call->out_count};

@@ -4,8 +4,9 @@
 
 #include "graph/tensor.h"
 
-/* Makes the checks of addOperation on a call in the client's form, which must not be IF or WHILE. The graph has the
- * call's types and shapes but no values, and its outputs are temporaries. It is one allocation, released by free(). */
+/* Makes the checks of addOperation on a call in the client's form, which must not be IF or WHILE.
+ * The graph has the call's types and shapes but no values, and its outputs are temporaries. It is
+ * one allocation, released by free(). */
 int nnport_lone_operation(const op_call *call, nnport_graph **graph);
 
 #endif

@@ -19,10 +19,11 @@ extern const op_row nnport_detection_rows[];
 extern const op_row nnport_extension_rows[];
 
 static const op_row *const families[] = {
-    nnport_binary_rows,        nnport_unary_rows,     nnport_convolution_rows, nnport_pool_rows,
-    nnport_normalisation_rows, nnport_reduction_rows, nnport_reshape_rows,     nnport_slice_rows,
-    nnport_pad_rows,           nnport_block_rows,     nnport_control_rows,     nnport_recurrent_rows,
-    nnport_lookup_rows,        nnport_detection_rows, nnport_extension_rows,
+    nnport_binary_rows,  nnport_unary_rows,         nnport_convolution_rows,
+    nnport_pool_rows,    nnport_normalisation_rows, nnport_reduction_rows,
+    nnport_reshape_rows, nnport_slice_rows,         nnport_pad_rows,
+    nnport_block_rows,   nnport_control_rows,       nnport_recurrent_rows,
+    nnport_lookup_rows,  nnport_detection_rows,     nnport_extension_rows,
 };
 
 const op_row *nnport_op_row_at(size_t position) {
@@ -38,7 +39,8 @@ static const op_row *by_code[2][128];
 /* NULL for a code outside the index. */
 static const op_row **slot_of(int32_t code) {
     const uint32_t prefix = (uint32_t)code >> EXTENSION_SHIFT, rest = (uint16_t)code;
-    return prefix < COUNT_OF(by_code) && rest < COUNT_OF(by_code[0]) ? &by_code[prefix][rest] : NULL;
+    return prefix < COUNT_OF(by_code) && rest < COUNT_OF(by_code[0]) ? &by_code[prefix][rest]
+                                                                     : NULL;
 }
 
 static void index_rows(void) {
@@ -59,6 +61,7 @@ const char *nnport_op_name(int32_t code) {
 }
 
 int nnport_blame_operation(const nnport_operation *operation, nnport_status *st) {
-    nnport_status_prefix(st, "operation %u (%s)", operation->source, nnport_op_name(operation->code));
+    nnport_status_prefix(st, "operation %u (%s)", operation->source,
+                         nnport_op_name(operation->code));
     return st->code;
 }

@@ -1,4 +1,5 @@
-/* The operation table. One row holds all that nnport knows of an operation, short of computing it. */
+/* The operation table. One row holds all that nnport knows of an operation, short of
+ * computing it. */
 #ifndef NNPORT_GRAPH_OPS_H
 #define NNPORT_GRAPH_OPS_H
 
@@ -22,10 +23,12 @@ enum {
     T_FLOAT = T_F32 | T_F16,
     T_Q8 = T_U8 | T_S8,
     T_INDEX = T_I32 | T_I64,
-    T_MOVABLE = T_FLOAT | T_INDEX | T_B8 | T_Q8 | T_SYM8 | T_SYM16 | T_U16, /* every tensor with one scale or none */
+    /* Every tensor with one scale or none. */
+    T_MOVABLE = T_FLOAT | T_INDEX | T_B8 | T_Q8 | T_SYM8 | T_SYM16 | T_U16,
 };
 
-/* In place of an operand code: a variable, which stands for the same type wherever an operation uses it. */
+/* In place of an operand code: a variable, which stands for the same type wherever an
+ * operation uses it. */
 enum {
     TYPE_T = -1,
     TYPE_U = -2,
@@ -36,17 +39,20 @@ enum {
 
 enum { EXTENDED = 9 }; /* in place of a feature level: only in extended models */
 
-/* One choice of types. The level, 1 to 8, is the lowest: a half, boolean, symmetric or 16-bit operand raises it to 3
- * and a signed one to 4. So {1, T_FLOAT | T_Q8} is F32 and U8 from level 1, F16 from 3 and S8 from 4. */
+/* One choice of types. The level, 1 to 8, is the lowest: a half, boolean, symmetric or 16-bit
+ * operand raises it to 3 and a signed one to 4. So {1, T_FLOAT | T_Q8} is F32 and U8 from level 1,
+ * F16 from 3 and S8 from 4. */
 typedef struct {
     uint8_t level;
     uint32_t t, u, v; /* what each variable may be */
 } op_typing;
 
-/* ---- Operands. An extended model may give I64 for an I32 PARAMETER, which the normal form narrows. ---- */
+/* ---- Operands. An extended model may give I64 for an I32 PARAMETER, which the normal form
+ * narrows. ---- */
 
 enum {
-    PARAMETER = 1 << 0,  /* a tensor whose value the shape function reads; every scalar is a parameter anyway */
+    /* A tensor whose value the shape function reads; every scalar is a parameter anyway. */
+    PARAMETER = 1 << 0,
     OPTIONAL = 1 << 1,   /* may have no value */
     MAY_END = 1 << 2,    /* the list may end before this operand */
     REPEATS = 1 << 3,    /* stands for one or more operands */
@@ -58,9 +64,10 @@ typedef struct {
     const char *name;
     int8_t type; /* an operand code or a variable */
     uint8_t flags;
-    uint8_t rank;    /* the rank that it must have when shapes are known; 0 for any */
-    int8_t fallback; /* the value of a scalar input that was left off the list; a tensor left off has no value */
-    uint8_t level;   /* the feature level that passing it needs, if its type does not imply that */
+    uint8_t rank; /* the rank that it must have when shapes are known; 0 for any */
+    /* The value of a scalar input that was left off the list; a tensor left off has no value. */
+    int8_t fallback;
+    uint8_t level; /* the feature level that passing it needs, if its type does not imply that */
 } op_operand;
 
 /* Lists end with a zeroed entry. */
@@ -70,12 +77,15 @@ typedef struct {
 /* ---- Rows. ---- */
 
 enum {
-    TAKES_EMPTY = 1 << 0,          /* accepts zero-sized inputs */
-    MISSING_IS_BAD_DATA = 1 << 1,  /* an omitted or zero-sized operand gives BAD_DATA, not OP_FAILED */
-    DATA_SHAPES = 1 << 2,          /* the shape function gives upper bounds, which the kernel shrinks */
-    CONTROL_FLOW = 1 << 3,         /* IF and WHILE: no types and no shape function, as the runtime runs them */
-    SAME_QUANTISATION = 1 << 4,    /* output 0 has the scale and zero point of input 0 */
-    EXTENDED_TAKES_EMPTY = 1 << 5, /* in an extended model, computes something of a zero-sized input */
+    TAKES_EMPTY = 1 << 0, /* accepts zero-sized inputs */
+    /* An omitted or zero-sized operand gives BAD_DATA, not OP_FAILED. */
+    MISSING_IS_BAD_DATA = 1 << 1,
+    DATA_SHAPES = 1 << 2, /* the shape function gives upper bounds, which the kernel shrinks */
+    /* IF and WHILE: no types and no shape function, as the runtime runs them. */
+    CONTROL_FLOW = 1 << 3,
+    SAME_QUANTISATION = 1 << 4, /* output 0 has the scale and zero point of input 0 */
+    /* In an extended model, computes something of a zero-sized input. */
+    EXTENDED_TAKES_EMPTY = 1 << 5,
 };
 
 typedef struct normal_form normal_form;
@@ -87,31 +97,33 @@ typedef struct {
     const op_operand *in; /* the longest, explicit list: the normal form */
     const op_operand *out;
 
-    /* Makes every check that needs no tensor data, and sets the shape of each output and any scale and zero point
-     * that the operation dictates. It sees the normal form, with known shapes and the values of all parameters. Types,
-     * presence, emptiness and `rank` have been checked. Outputs arrive with rank 0; a tensor that stays so becomes [1]
-     * outside extended models. */
+    /* Makes every check that needs no tensor data, and sets the shape of each output and any scale
+     * and zero point that the operation dictates. It sees the normal form, with known shapes and
+     * the values of all parameters. Types, presence, emptiness and `rank` have been checked.
+     * Outputs arrive with rank 0; a tensor that stays so becomes [1] outside extended models. */
     int (*shape)(const op_call *call);
     uint32_t flags;
 
-    /* Optional: checks at addOperation beyond counts and types. It sees the client's list, with shapes that may be
-     * unknown and no values, and its failures become BAD_DATA. It runs again once the inputs' shapes are known. */
+    /* Optional: checks at addOperation beyond counts and types. It sees the client's list, with
+     * shapes that may be unknown and no values, and its failures become BAD_DATA. It runs again
+     * once the inputs' shapes are known. */
     int (*check)(const op_call *call);
     /* Optional: the feature level, where it depends on more than types. Called like `check`. */
     int (*level)(const op_call *call);
 
-    /* Optional: another list of inputs, such as one with a padding scheme. Operands go to the place in `in` that has
-     * their name. `make_explicit` then fills in the other places of `form`, which `call` also shows; it is called too
-     * when an input has no value. */
+    /* Optional: another list of inputs, such as one with a padding scheme. Operands go to the place
+     * in `in` that has their name. `make_explicit` then fills in the other places of `form`, which
+     * `call` also shows; it is called too when an input has no value. */
     const op_operand *implicit_in;
     int (*make_explicit)(const op_call *call, const tensor *given, normal_form *form);
 } op_row;
 
-/* Starts a row: {OP(ADD), .types = ...}. Each file of ops/ holds an array of rows that ends with {0}, and ops.c lists
- * the arrays. */
+/* Starts a row: {OP(ADD), .types = ...}. Each file of ops/ holds an array of rows that ends with
+ * {0}, and ops.c lists the arrays. */
 #define OP(NAME) .code = ANEURALNETWORKS_##NAME, .name = #NAME
 
-/* An extension's code has its prefix above these bits. Prefix 1 is nnport.ops, whose operations have rows. */
+/* An extension's code has its prefix above these bits. Prefix 1 is nnport.ops, whose
+ * operations have rows. */
 enum { EXTENSION_SHIFT = 16, OEM_OPERATION = 10000 };
 
 /* NULL for a code that has no row. */

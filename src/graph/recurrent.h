@@ -1,4 +1,5 @@
-/* The RNNs and LSTMs as one form, so that shape functions and kernels need not know where each keeps its operands. */
+/* The RNNs and LSTMs as one form, so that shape functions and kernels need not know where each
+ * keeps its operands. */
 #ifndef NNPORT_GRAPH_RECURRENT_H
 #define NNPORT_GRAPH_RECURRENT_H
 
@@ -11,7 +12,12 @@ enum { GATE_I, GATE_F, GATE_C, GATE_O, GATE_COUNT };
 enum { ACTIVATION_TANH = 4, ACTIVATION_SIGMOID = 6 };
 
 /* Where QUANTIZED_LSTM and INTEGER_LSTM keep the scalars that no other form has. */
-enum { QLSTM_GATE_SCALES = 26, QLSTM_HIDDEN_ZERO_POINT = 30, QLSTM_HIDDEN_SCALE = 31, QLSTM_TIME_MAJOR = 32 };
+enum {
+    QLSTM_GATE_SCALES = 26,
+    QLSTM_HIDDEN_ZERO_POINT = 30,
+    QLSTM_HIDDEN_SCALE = 31,
+    QLSTM_TIME_MAJOR = 32
+};
 
 /* In these structs an operand is NULL where the operation has no place for it. */
 static inline bool given(const tensor *t) { return t && !t->omitted; }
@@ -39,8 +45,12 @@ typedef struct {
 /* The operation's parameters must have their values. Nothing is checked. */
 recurrent_layer nnport_recurrent_layer(const op_call *call);
 
-static inline uint32_t unit_count(const recurrent_cell *cell) { return cell->gate[GATE_C].w->shape.dim[0]; }
-static inline uint32_t output_width(const recurrent_cell *cell) { return cell->gate[GATE_C].r->shape.dim[1]; }
+static inline uint32_t unit_count(const recurrent_cell *cell) {
+    return cell->gate[GATE_C].w->shape.dim[0];
+}
+static inline uint32_t output_width(const recurrent_cell *cell) {
+    return cell->gate[GATE_C].r->shape.dim[1];
+}
 /* Whether an LSTM couples its input gate to its forget gate. */
 static inline bool is_coupled(const recurrent_cell *cell) { return !given(cell->gate[GATE_I].w); }
 

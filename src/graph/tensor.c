@@ -32,7 +32,8 @@ const char *nnport_shape_text(const nnport_shape *shape, char *text) {
     if (shape->rank == NNPORT_UNKNOWN) return "[...]";
     int at = snprintf(text, SHAPE_TEXT_SIZE, "[");
     for (uint32_t i = 0; i < shape->rank; i++)
-        at += snprintf(text + at, SHAPE_TEXT_SIZE - at, shape->dim[i] == NNPORT_UNKNOWN ? "%s?" : "%s%u", i ? ", " : "",
+        at += snprintf(text + at, SHAPE_TEXT_SIZE - at,
+                       shape->dim[i] == NNPORT_UNKNOWN ? "%s?" : "%s%u", i ? ", " : "",
                        shape->dim[i]);
     snprintf(text + at, SHAPE_TEXT_SIZE - at, "]");
     return text;
@@ -42,6 +43,7 @@ bool nnport_shapes_agree(const nnport_shape *a, const nnport_shape *b) {
     if (a->rank == NNPORT_UNKNOWN || b->rank == NNPORT_UNKNOWN) return true;
     if (a->rank != b->rank) return false;
     for (uint32_t i = 0; i < a->rank; i++)
-        if (a->dim[i] != b->dim[i] && a->dim[i] != NNPORT_UNKNOWN && b->dim[i] != NNPORT_UNKNOWN) return false;
+        if (a->dim[i] != b->dim[i] && a->dim[i] != NNPORT_UNKNOWN && b->dim[i] != NNPORT_UNKNOWN)
+            return false;
     return true;
 }

@@ -17,9 +17,15 @@ typedef struct {
     bool extended; /* whether its model is */
 } op_call;
 
-static inline op_call call_of(const nnport_graph *graph, const nnport_operation *op, const tensor *in, tensor *out,
-                              nnport_status *st) {
-    return (op_call){op->code, op->input_count, op->output_count, in, out, st, graph->flags & NNPORT_GRAPH_EXTENDED};
+static inline op_call call_of(const nnport_graph *graph, const nnport_operation *op,
+                              const tensor *in, tensor *out, nnport_status *st) {
+    return (op_call){op->code,
+                     op->input_count,
+                     op->output_count,
+                     in,
+                     out,
+                     st,
+                     graph->flags & NNPORT_GRAPH_EXTENDED};
 }
 
 /* Such as "TENSOR_FLOAT32"; "unknown" for other codes. */

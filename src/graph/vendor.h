@@ -1,4 +1,5 @@
-/* The extensions that drivers have declared, which give operand types beyond NNAPI's their sizes. */
+/* The extensions that drivers have declared, which give operand types beyond NNAPI's
+ * their sizes. */
 #ifndef NNPORT_GRAPH_VENDOR_H
 #define NNPORT_GRAPH_VENDOR_H
 
@@ -16,11 +17,13 @@ typedef struct vendor_extension {
 
 static inline bool is_vendor_code(int32_t code) { return code >= NNPORT_VENDOR_CODE(0, 0); }
 
-/* One thread at a time. `e` must last as long as the process. Returns whether its prefix is usable. */
+/* One thread at a time. `e` must last as long as the process. Returns whether its
+ * prefix is usable. */
 bool nnport_vendor_declare(vendor_extension *e);
 /* Whether the code's extension has been declared, and by every driver alike. */
 bool nnport_vendor_is_usable(int32_t code);
-/* NULL if no driver has declared it. The first description stands, so a model's operands never change size. */
+/* NULL if no driver has declared it. The first description stands, so a model's operands never
+ * change size. */
 const nnport_extension_type *nnport_vendor_type(int32_t type);
 
 /* Like `type_size`, for every type that a model can hold. */

@@ -25,7 +25,8 @@ bool nnport_desk_answer(desk *d) {
         if (!nnport_wire_receive(d->socket, &d->files)) return false;
     nnport_status st;
     d->box->reply.handle = 0;
-    const int rc = map_mailbox(d, d->box->size) ? nnport_serve(d, blank(&st)) : nnport_out_of_memory(&st, "a mailbox");
+    const int rc = map_mailbox(d, d->box->size) ? nnport_serve(d, blank(&st))
+                                                : nnport_out_of_memory(&st, "a mailbox");
     if ((d->box->reply.code = rc)) d->box->status = st;
     nnport_wire_close(&d->files);
     nnport_wire_pass(d->box, d->socket, LIBRARY);

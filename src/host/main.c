@@ -1,5 +1,6 @@
-/* nnport-host: the process that holds one isolated plug-in. The library starts it, and it ends when the library lets
- * go of it or dies, whatever the plug-in is doing: the main thread runs none of the plug-in's code. */
+/* nnport-host: the process that holds one isolated plug-in. The library starts it, and it ends when
+ * the library lets go of it or dies, whatever the plug-in is doing: the main thread runs none of
+ * the plug-in's code. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -18,8 +19,10 @@ static void *attend(void *d) {
 
 int main(int argc, char **argv) {
     int type;
-    if (argc != 2 || getsockopt(CONTROL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type})) {
-        fputs("nnport-host is started by libneuralnetworks.so, when NNPORT_ISOLATE=1 is set\n", stderr);
+    if (argc != 2 ||
+        getsockopt(CONTROL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type})) {
+        fputs("nnport-host is started by libneuralnetworks.so, when NNPORT_ISOLATE=1 is set\n",
+              stderr);
         return 2;
     }
     fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);

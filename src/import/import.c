@@ -16,7 +16,8 @@ module_variable *nnport_module_variable(scope *s, model_source *source, const ch
     const size_t size = strlen(name) + 1;
     module_variable *fresh = *unlisted = lasting(s, calloc(1, sizeof *fresh + size));
     memcpy(fresh->name, name, size);
-    module_variable *v = *(module_variable **)lasting(s, tsearch(fresh, &source->variables, by_name));
+    module_variable *v =
+        *(module_variable **)lasting(s, tsearch(fresh, &source->variables, by_name));
     if (v != fresh) return v;
     *unlisted = NULL;
     v->number = source->variable_count++;

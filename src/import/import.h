@@ -1,4 +1,5 @@
-/* What an importer makes of a model's file, whatever its format. Failures are reported as the last error. */
+/* What an importer makes of a model's file, whatever its format. Failures are reported as
+ * the last error. */
 #ifndef NNPORT_IMPORT_IMPORT_H
 #define NNPORT_IMPORT_IMPORT_H
 
@@ -8,10 +9,12 @@
 #include "builder/constants.h"
 #include "graph/builder.h"
 
-/* A tensor that a session keeps from run to run. All of a module's signatures know it by one of these. */
+/* A tensor that a session keeps from run to run. All of a module's signatures know it by
+ * one of these. */
 typedef struct {
-    uint32_t number;   /* counted from 0 */
-    bool follows_seed; /* it is an int64 position in a random stream, whose start the session's seed chooses */
+    uint32_t number; /* counted from 0 */
+    /* It is an int64 position in a random stream, whose start the session's seed chooses. */
+    bool follows_seed;
     /* What it holds at first, if it has this length. Otherwise it holds real zeros. */
     void *initial;
     size_t initial_length;
@@ -45,7 +48,8 @@ typedef struct {
 } variable_form;
 
 static inline bool is_same_form(const variable_form *a, const variable_form *b) {
-    return a->type == b->type && a->scale == b->scale && a->zero_point == b->zero_point && shape_equal(&a->shape, &b->shape);
+    return a->type == b->type && a->scale == b->scale && a->zero_point == b->zero_point &&
+           shape_equal(&a->shape, &b->shape);
 }
 
 /* A variable's part in a graph. */
@@ -57,8 +61,8 @@ typedef struct {
     bool suits_unset; /* `before` is the form of its initial value */
 } variable_use;
 
-/* The graph's inputs are the signature's that are not empty, and then the variables that it reads. Its outputs are
- * likewise followed by the variables that it writes. */
+/* The graph's inputs are the signature's that are not empty, and then the variables that it reads.
+ * Its outputs are likewise followed by the variables that it writes. */
 typedef struct {
     nnport_builder *graph; /* NULL if there is nothing to compute */
     nnport_shape *output_shapes;
@@ -70,7 +74,8 @@ typedef struct {
 typedef struct {
     const signature_ends *ends;
     const nnport_signature_tensor *inputs; /* with the shapes to import for */
-    /* The form of the variable with this number in the session that asks, or NULL if it has no value yet. */
+    /* The form of the variable with this number in the session that asks, or NULL if it has
+     * no value yet. */
     const variable_form *(*form_of)(const void *session, uint32_t number);
     const void *session;
 } import_request;
@@ -81,7 +86,8 @@ int nnport_tflite_read_signatures(model_source *source);
 int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends);
 int nnport_tflite_import(model_source *source, const import_request *request, imported *result);
 /* Adds to `result` what the file says about one of the tensors. */
-int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor, nnport_tensor_metadata *result);
+int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor,
+                                nnport_tensor_metadata *result);
 
 /* Finds or adds one. */
 module_variable *nnport_module_variable(scope *s, model_source *source, const char *name);

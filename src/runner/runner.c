@@ -6,13 +6,16 @@ static const struct {
     const char *name;
     size_t size;
 } dtypes[] = {
-    [NNPORT_DTYPE_FLOAT32] = {"float32", 4}, [NNPORT_DTYPE_FLOAT16] = {"float16", 2}, [NNPORT_DTYPE_INT8] = {"int8", 1},
-    [NNPORT_DTYPE_UINT8] = {"uint8", 1},     [NNPORT_DTYPE_INT16] = {"int16", 2},     [NNPORT_DTYPE_INT32] = {"int32", 4},
+    [NNPORT_DTYPE_FLOAT32] = {"float32", 4}, [NNPORT_DTYPE_FLOAT16] = {"float16", 2},
+    [NNPORT_DTYPE_INT8] = {"int8", 1},       [NNPORT_DTYPE_UINT8] = {"uint8", 1},
+    [NNPORT_DTYPE_INT16] = {"int16", 2},     [NNPORT_DTYPE_INT32] = {"int32", 4},
     [NNPORT_DTYPE_INT64] = {"int64", 8},     [NNPORT_DTYPE_BOOL] = {"bool", 1},
 };
 
 static bool is_dtype(nnport_dtype dtype) { return (size_t)dtype < sizeof dtypes / sizeof *dtypes; }
-const char *nnport_dtype_name(nnport_dtype dtype) { return is_dtype(dtype) ? dtypes[dtype].name : "unknown"; }
+const char *nnport_dtype_name(nnport_dtype dtype) {
+    return is_dtype(dtype) ? dtypes[dtype].name : "unknown";
+}
 size_t nnport_dtype_size(nnport_dtype dtype) { return is_dtype(dtype) ? dtypes[dtype].size : 0; }
 
 static int missing(const char *function, const char *argument) {
@@ -25,11 +28,12 @@ static int missing(const char *function, const char *argument) {
 #define NEED(pointer) \
     if (!(pointer)) return missing(__func__, #pointer)
 
-static int open_runner(const char *path, const void *bytes, size_t length, const nnport_runner_options *given,
-                       nnport_runner **runner) {
+static int open_runner(const char *path, const void *bytes, size_t length,
+                       const nnport_runner_options *given, nnport_runner **runner) {
     if (given && given->size < sizeof *given) {
         char why[64];
-        snprintf(why, sizeof why, "options: expected a size of %zu, found %u", sizeof *given, given->size);
+        snprintf(why, sizeof why, "options: expected a size of %zu, found %u", sizeof *given,
+                 given->size);
         nnport_set_last_error(why);
         return ANEURALNETWORKS_BAD_DATA;
     }
@@ -38,7 +42,8 @@ static int open_runner(const char *path, const void *bytes, size_t length, const
     nnport_module *module;
     nnport_session *session = NULL;
     nnport_signature *signature = NULL;
-    int code = path ? nnport_module_open(path, &options, &module) : nnport_module_open_bytes(bytes, length, &options, &module);
+    int code = path ? nnport_module_open(path, &options, &module)
+                    : nnport_module_open_bytes(bytes, length, &options, &module);
     if (!code) code = nnport_session_create(module, &session);
     if (!code) code = nnport_signature_create(session, chosen.signature, &signature);
     nnport_session_free(session);
@@ -47,7 +52,8 @@ static int open_runner(const char *path, const void *bytes, size_t length, const
     return code;
 }
 
-int nnport_runner_open(const char *path, const nnport_runner_options *options, nnport_runner **runner) {
+int nnport_runner_open(const char *path, const nnport_runner_options *options,
+                       nnport_runner **runner) {
     NEED(runner);
     *runner = NULL;
     NEED(path);
@@ -62,16 +68,30 @@ int nnport_runner_open_bytes(const void *bytes, size_t length, const nnport_runn
     return open_runner(NULL, bytes, length, options, runner);
 }
 
-static nnport_signature *signature_of(const nnport_runner *runner) { return (nnport_signature *)runner; }
-static nnport_session *session_of(const nnport_runner *runner) { return nnport_signature_session(signature_of(runner)); }
-static nnport_module *module_of(const nnport_runner *runner) { return nnport_session_module(session_of(runner)); }
+static nnport_signature *signature_of(const nnport_runner *runner) {
+    return (nnport_signature *)runner;
+}
+static nnport_session *session_of(const nnport_runner *runner) {
+    return nnport_signature_session(signature_of(runner));
+}
+static nnport_module *module_of(const nnport_runner *runner) {
+    return nnport_session_module(session_of(runner));
+}
 
 void nnport_runner_close(nnport_runner *runner) { nnport_signature_free(signature_of(runner)); }
-nnport_signature *nnport_runner_signature(const nnport_runner *runner) { return signature_of(runner); }
+nnport_signature *nnport_runner_signature(const nnport_runner *runner) {
+    return signature_of(runner);
+}
 
-uint32_t nnport_runner_input_count(const nnport_runner *runner) { return nnport_signature_input_count(signature_of(runner)); }
-uint32_t nnport_runner_output_count(const nnport_runner *runner) { return nnport_signature_output_count(signature_of(runner)); }
-uint32_t nnport_runner_signature_count(const nnport_runner *runner) { return nnport_module_signature_count(module_of(runner)); }
+uint32_t nnport_runner_input_count(const nnport_runner *runner) {
+    return nnport_signature_input_count(signature_of(runner));
+}
+uint32_t nnport_runner_output_count(const nnport_runner *runner) {
+    return nnport_signature_output_count(signature_of(runner));
+}
+uint32_t nnport_runner_signature_count(const nnport_runner *runner) {
+    return nnport_module_signature_count(module_of(runner));
+}
 
 const nnport_runner_tensor *nnport_runner_input(const nnport_runner *runner, uint32_t index) {
     return nnport_signature_input(signature_of(runner), index);
@@ -85,7 +105,9 @@ const char *nnport_runner_signature_name(const nnport_runner *runner, uint32_t i
     return nnport_module_signature_name(module_of(runner), index);
 }
 
-ANeuralNetworksModel *nnport_runner_model(const nnport_runner *runner) { return nnport_signature_model(signature_of(runner)); }
+ANeuralNetworksModel *nnport_runner_model(const nnport_runner *runner) {
+    return nnport_signature_model(signature_of(runner));
+}
 ANeuralNetworksCompilation *nnport_runner_compilation(const nnport_runner *runner) {
     return nnport_signature_compilation(signature_of(runner));
 }

@@ -1,15 +1,17 @@
 /* Weighs the cost of reaching a device against the time that it saves.
  *
- * The unit of decision is an island: a connected group of operations that would move together. For each device that
- * costs anything to reach, islands beside it that it could take join it if that saves boundaries; then each of its own
- * islands leaves unless it pays for the boundary that remains. Where a size is unknown, the figures alone decide. */
+ * The unit of decision is an island: a connected group of operations that would move together. For
+ * each device that costs anything to reach, islands beside it that it could take join it if that
+ * saves boundaries; then each of its own islands leaves unless it pays for the boundary that
+ * remains. Where a size is unknown, the figures alone decide. */
 #include <math.h>
 
 #include "base/alloc.h"
 #include "runtime/offer.h"
 #include "runtime/slot.h"
 
-/* Roughly what the reference, to which all figures relate, takes for a multiply-add and for any other element. */
+/* Roughly what the reference, to which all figures relate, takes for a multiply-add and for any
+ * other element. */
 #define PRODUCT_NS 1.0
 #define ELEMENT_NS 10.0
 
@@ -17,8 +19,9 @@ typedef struct {
     uint32_t parent; /* towards the island's root; NONE for an operation that stays where it is */
     uint32_t target;
     /* Of a root: */
-    double change_ns; /* what moving the island adds to a run; NaN if that is unknown or it cannot move */
-    bool fed, feeds;  /* whether it reads from the device, and whether the device reads from it */
+    /* What moving the island adds to a run; NaN if that is unknown or it cannot move. */
+    double change_ns;
+    bool fed, feeds; /* whether it reads from the device, and whether the device reads from it */
 } member;
 
 typedef struct {
@@ -35,7 +38,9 @@ typedef struct {
 } survey;
 
 static double elements(const nnport_operand *o) {
-    return o->lifetime == NNPORT_OMITTED ? 0 : shape_is_known(&o->shape) ? (double)shape_count(&o->shape) : NAN;
+    return o->lifetime == NNPORT_OMITTED ? 0
+           : shape_is_known(&o->shape)   ? (double)shape_count(&o->shape)
+                                         : NAN;
 }
 
 static double reference_ns(const nnport_graph *g, const nnport_operation *op) {
@@ -52,11 +57,15 @@ static double reference_ns(const nnport_graph *g, const nnport_operation *op) {
     switch (op->code) {
     case ANEURALNETWORKS_CONV_2D:
     case ANEURALNETWORKS_GROUPED_CONV_2D:
-    case ANEURALNETWORKS_FULLY_CONNECTED: return PRODUCT_NS * results * elements(weights) / filter[0];
-    case ANEURALNETWORKS_TRANSPOSE_CONV_2D: return PRODUCT_NS * elements(x) * elements(weights) / filter[3];
+    case ANEURALNETWORKS_FULLY_CONNECTED:
+        return PRODUCT_NS * results * elements(weights) / filter[0];
+    case ANEURALNETWORKS_TRANSPOSE_CONV_2D:
+        return PRODUCT_NS * elements(x) * elements(weights) / filter[3];
     case ANEURALNETWORKS_DEPTHWISE_CONV_2D: return PRODUCT_NS * results * filter[1] * filter[2];
-    /* Exact for one product, whichever way its factors are turned, and a little high for a batch. */
-    case ANEURALNETWORKS_BATCH_MATMUL: return PRODUCT_NS * sqrt(elements(x) * elements(weights) * results);
+    /* Exact for one product, whichever way its factors are turned, and a little high
+     * for a batch. */
+    case ANEURALNETWORKS_BATCH_MATMUL:
+        return PRODUCT_NS * sqrt(elements(x) * elements(weights) * results);
     default: return ELEMENT_NS * most;
     }
 }
@@ -73,18 +82,23 @@ static void form_islands(const survey *s, bool joining) {
     for (uint32_t i = 0; i < g->operation_count; i++) {
         const uint32_t where = s->placements[i].where;
         const bool moves =
-            joining ? where != device && where < MAX_DEVICES && s->offer->verdicts[i].taken : where == device;
-        s->members[i] = (member){moves ? i : NONE, joining || !moves ? device : nnport_best_device(s->m, i, device)};
+            joining ? where != device && where < MAX_DEVICES && s->offer->verdicts[i].taken
+                    : where == device;
+        s->members[i] = (member){moves ? i : NONE,
+                                 joining || !moves ? device : nnport_best_device(s->m, i, device)};
         for (uint32_t k = 0; moves && k < g->operations[i].input_count; k++) {
-            const uint32_t other = root(s->members, s->links[nnport_inputs_of(g, &g->operations[i])[k]].producer);
+            const uint32_t other =
+                root(s->members, s->links[nnport_inputs_of(g, &g->operations[i])[k]].producer);
             if (other != NONE) s->members[root(s->members, i)].parent = other;
         }
     }
-    for (uint32_t i = 0; i < g->operand_count; i++) s->links[i].counted[0] = s->links[i].counted[1] = NONE;
+    for (uint32_t i = 0; i < g->operand_count; i++)
+        s->links[i].counted[0] = s->links[i].counted[1] = NONE;
 }
 
 /* A tensor passes between an island and an operation outside it, or the client (NONE). */
-static void count_crossing(const survey *s, uint32_t island, uint32_t operand, uint32_t outside, bool output) {
+static void count_crossing(const survey *s, uint32_t island, uint32_t operand, uint32_t outside,
+                           bool output) {
     const nnport_operand *o = &s->m->graph->operands[operand];
     if (island == NONE || o->lifetime == NNPORT_CONSTANT) return;
     member *at = &s->members[island];
@@ -92,7 +106,8 @@ static void count_crossing(const survey *s, uint32_t island, uint32_t operand, u
     *(output ? &at->feeds : &at->fed) |= to_device;
     if (s->links[operand].counted[output] == island) return;
     s->links[operand].counted[output] = island;
-    const double cost = elements(o) * (double)element_size(o->type) * s->offer->device->info.byte_ns;
+    const double cost =
+        elements(o) * (double)element_size(o->type) * s->offer->device->info.byte_ns;
     at->change_ns += to_device || at->target != s->offer->index ? -cost : cost;
 }
 
@@ -102,7 +117,8 @@ static void price_islands(const survey *s) {
         const nnport_operation *op = &g->operations[i];
         const uint32_t island = root(s->members, i), target = s->members[i].target;
         for (uint32_t k = 0; k < op->input_count; k++) {
-            const uint32_t operand = nnport_inputs_of(g, op)[k], producer = s->links[operand].producer;
+            const uint32_t operand = nnport_inputs_of(g, op)[k],
+                           producer = s->links[operand].producer;
             if (root(s->members, producer) == island) continue;
             count_crossing(s, island, operand, producer, false);
             count_crossing(s, root(s->members, producer), operand, i, true);
@@ -111,11 +127,13 @@ static void price_islands(const survey *s) {
         s->members[island].change_ns +=
             target == UNSUPPORTED
                 ? NAN
-                : reference_ns(g, op) * (nnport_figure(s->m, nnport_device_at(target), i) -
-                                         nnport_figure(s->m, nnport_device_at(s->placements[i].where), i));
+                : reference_ns(g, op) *
+                      (nnport_figure(s->m, nnport_device_at(target), i) -
+                       nnport_figure(s->m, nnport_device_at(s->placements[i].where), i));
     }
     for (uint32_t i = 0; i < g->output_count; i++)
-        count_crossing(s, root(s->members, s->links[g->outputs[i]].producer), g->outputs[i], NONE, true);
+        count_crossing(s, root(s->members, s->links[g->outputs[i]].producer), g->outputs[i], NONE,
+                       true);
 }
 
 static void move_islands(const survey *s, bool joining) {
@@ -125,11 +143,14 @@ static void move_islands(const survey *s, bool joining) {
         if (s->members[i].parent == NONE) continue;
         const member *island = &s->members[root(s->members, i)];
         const double runs = joining ? 1 - island->fed - island->feeds : -1;
-        if (island->change_ns + runs * s->offer->device->info.run_ns < 0) s->placements[i].where = s->members[i].target;
+        if (island->change_ns + runs * s->offer->device->info.run_ns < 0)
+            s->placements[i].where = s->members[i].target;
     }
 }
 
-static bool costs_to_reach(const offer *o) { return o->device->info.run_ns > 0 || o->device->info.byte_ns > 0; }
+static bool costs_to_reach(const offer *o) {
+    return o->device->info.run_ns > 0 || o->device->info.byte_ns > 0;
+}
 
 int nnport_weigh_boundaries(const market *m, placement *placements, nnport_status *st) {
     const nnport_graph *g = m->graph;
@@ -144,8 +165,8 @@ int nnport_weigh_boundaries(const market *m, placement *placements, nnport_statu
     for (uint32_t i = 0; !rc && i < g->operation_count; i++)
         for (uint32_t k = 0; k < g->operations[i].output_count; k++)
             s.links[nnport_outputs_of(g, &g->operations[i])[k]].producer = i;
-    /* What leaves one costly device may land on another, so each gets as many turns as there are of them. A device
-     * withdraws its offer for what it has lost. */
+    /* What leaves one costly device may land on another, so each gets as many turns as there are of
+     * them. A device withdraws its offer for what it has lost. */
     for (uint32_t turn = 0; !rc && turn < costly * m->count; turn++) {
         s.offer = &m->offers[turn % m->count];
         if (!costs_to_reach(s.offer)) continue;
@@ -153,7 +174,8 @@ int nnport_weigh_boundaries(const market *m, placement *placements, nnport_statu
         move_islands(&s, false);
         for (uint32_t i = 0; i < g->operation_count; i++) {
             if (s.members[i].parent == NONE || placements[i].where == s.offer->index) continue;
-            s.offer->verdicts[i] = (nnport_verdict){false, "reaching it would cost more time than it saves"};
+            s.offer->verdicts[i] =
+                (nnport_verdict){false, "reaching it would cost more time than it saves"};
         }
     }
     free(s.members);

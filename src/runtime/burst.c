@@ -19,7 +19,8 @@ void nnport_burst_free(rt_burst *b) {
 
 int nnport_burst_compute(rt_burst *b, rt_execution *e, nnport_status *st) {
     if (b->compilation != e->compilation->serial)
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the burst and the execution are of different compilations");
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "the burst and the execution are of different compilations");
     if (atomic_fetch_or(&b->state, IN_USE) & IN_USE)
         return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "another execution is using the burst");
     const int rc = nnport_execution_compute(e, st);

@@ -1,5 +1,5 @@
-/* A burst: a turn that one execution at a time can take. A plain compute already keeps its scratch between runs, so
- * there is nothing more for a burst to hold. */
+/* A burst: a turn that one execution at a time can take. A plain compute already keeps its scratch
+ * between runs, so there is nothing more for a burst to hold. */
 #ifndef NNPORT_RUNTIME_BURST_H
 #define NNPORT_RUNTIME_BURST_H
 

@@ -1,6 +1,7 @@
-/* A file is named after the token, the device, the options and the graph's structure. Its checksum also covers the
- * device's version and every constant, so that new weights or a new driver replace the file and are never served
- * from it. Files appear by renaming, so processes that share a folder need no lock. */
+/* A file is named after the token, the device, the options and the graph's structure. Its checksum
+ * also covers the device's version and every constant, so that new weights or a new driver replace
+ * the file and are never served from it. Files appear by renaming, so processes that share a folder
+ * need no lock. */
 #include "runtime/cache.h"
 
 #define XXH_INLINE_ALL
@@ -48,9 +49,10 @@ static void mix(digest *d, const void *data, size_t length) {
 
 static void mix_text(digest *d, const char *text) { mix(d, text, strlen(text)); }
 
-static void find_entry(const cache *c, const rt_device *device, uint32_t number, const nnport_graph *g,
-                       const nnport_prepare_options *options, entry *e) {
-    const int32_t settings[] = {options->preference, options->priority, (int32_t)number, (int32_t)g->flags};
+static void find_entry(const cache *c, const rt_device *device, uint32_t number,
+                       const nnport_graph *g, const nnport_prepare_options *options, entry *e) {
+    const int32_t settings[] = {options->preference, options->priority, (int32_t)number,
+                                (int32_t)g->flags};
     digest d = {0};
     mix(&d, c->token, sizeof c->token);
     mix_text(&d, device->info.name);
@@ -64,8 +66,8 @@ static void find_entry(const cache *c, const rt_device *device, uint32_t number,
     mix(&d, g->indices, g->index_count * sizeof *g->indices);
     mix(&d, g->inputs, g->input_count * sizeof *g->inputs);
     mix(&d, g->outputs, g->output_count * sizeof *g->outputs);
-    snprintf(e->path, sizeof e->path, "%.*s/%016llx%016llx.nnport", PATH_MAX, c->folder, (unsigned long long)d.high64,
-             (unsigned long long)d.low64);
+    snprintf(e->path, sizeof e->path, "%.*s/%016llx%016llx.nnport", PATH_MAX, c->folder,
+             (unsigned long long)d.high64, (unsigned long long)d.low64);
 
     mix_text(&d, NNPORT_VERSION);
     mix_text(&d, device->info.version);
@@ -82,23 +84,29 @@ static void find_entry(const cache *c, const rt_device *device, uint32_t number,
 static int read_entry(FILE *file, const entry *e, void **data, size_t *length, nnport_status *st) {
     struct stat about;
     header h;
-    if (fstat(fileno(file), &about) || !S_ISREG(about.st_mode) || (about.st_uid && about.st_uid != geteuid()))
+    if (fstat(fileno(file), &about) || !S_ISREG(about.st_mode) ||
+        (about.st_uid && about.st_uid != geteuid()))
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is no regular file of this user's");
     if (!fread(&h, sizeof h, 1, file) || h.length != (uint64_t)about.st_size - sizeof h)
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is cut short, or no cache file");
     if (!XXH128_isEqual(h.contents, e->contents))
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it was made for other constants or another version");
-    if (!(*data = nnport_alloc_aligned(*length = h.length))) return nnport_out_of_memory(st, "its bytes");
-    if (fread(*data, 1, *length, file) != *length || !XXH128_isEqual(h.checksum, XXH3_128bits(*data, *length)))
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "it was made for other constants or another version");
+    if (!(*data = nnport_alloc_aligned(*length = h.length)))
+        return nnport_out_of_memory(st, "its bytes");
+    if (fread(*data, 1, *length, file) != *length ||
+        !XXH128_isEqual(h.checksum, XXH3_128bits(*data, *length)))
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is damaged");
     return 0;
 }
 
 /* The caller frees `*data`, whatever the result. */
 static int load(const entry *e, void **data, size_t *length, nnport_status *st) {
-    const int fd = open(e->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hold us up */
+    /* A pipe must not hold us up. */
+    const int fd = open(e->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "rb");
-    const int rc = file ? read_entry(file, e, data, length, st) : nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "%m");
+    const int rc = file ? read_entry(file, e, data, length, st)
+                        : nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "%m");
     if (file)
         fclose(file);
     else if (fd >= 0)
@@ -110,15 +118,18 @@ static int load(const entry *e, void **data, size_t *length, nnport_status *st) 
 static int store(const entry *e, const void *data, size_t length, nnport_status *st) {
     const header h = {e->contents, XXH3_128bits(data, length), length};
     struct rlimit limit;
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && sizeof h + length > limit.rlim_cur) /* SIGXFSZ would end the client */
-        return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "it has %zu bytes, and this process may write %llu",
-                           sizeof h + length, (unsigned long long)limit.rlim_cur);
+    if (!getrlimit(RLIMIT_FSIZE, &limit) &&
+        sizeof h + length > limit.rlim_cur) /* SIGXFSZ would end the client */
+        return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                           "it has %zu bytes, and this process may write %llu", sizeof h + length,
+                           (unsigned long long)limit.rlim_cur);
     char draft[sizeof e->path + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", e->path);
     const int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0) return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "%m");
     FILE *file = fdopen(fd, "wb");
-    const bool written = file && fwrite(&h, sizeof h, 1, file) && fwrite(data, 1, length, file) == length;
+    const bool written =
+        file && fwrite(&h, sizeof h, 1, file) && fwrite(data, 1, length, file) == length;
     if (!(file ? fclose(file) : close(fd)) && written && !rename(draft, e->path)) return 0;
     nnport_status_set(st, ANEURALNETWORKS_OP_FAILED, "%m");
     unlink(draft);
@@ -142,13 +153,15 @@ static void save(const rt_device *d, void *prepared, const entry *e) {
 }
 
 int nnport_cache_prepare(cache *c, const rt_device *d, uint32_t number, const nnport_graph *graph,
-                         const nnport_prepare_options *options, void **prepared, nnport_status *st) {
+                         const nnport_prepare_options *options, void **prepared,
+                         nnport_status *st) {
     entry e;
     find_entry(c, d, number, graph, options, &e);
     void *data = NULL;
     size_t length;
     int rc = load(&e, &data, &length, st);
-    if (!rc && (rc = d->driver.restore(d->driver.context, graph, options, data, length, prepared, blank(st))))
+    if (!rc && (rc = d->driver.restore(d->driver.context, graph, options, data, length, prepared,
+                                       blank(st))))
         nnport_device_failure(d, rc, st);
     free(data);
     if (!rc) {

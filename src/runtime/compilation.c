@@ -6,7 +6,8 @@
 #include "base/log.h"
 #include "runtime/lock.h"
 
-int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, rt_compilation **out, nnport_status *st) {
+int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, rt_compilation **out,
+                              nnport_status *st) {
     static _Atomic uint64_t serial;
     rt_compilation *c = malloc(sizeof *c);
     if (c && shared) ref_take(&shared->references);
@@ -20,8 +21,9 @@ int nnport_compilation_create(rt_model *m, device_set devices, stores *shared, r
         .references = 1,
         .serial = serial++,
         .model = m,
-        .options = {devices ? devices : nnport_devices_all(), ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER,
-                    ANEURALNETWORKS_PRIORITY_DEFAULT, &c->attributes, &c->cache, shared},
+        .options = {devices ? devices : nnport_devices_all(),
+                    ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER, ANEURALNETWORKS_PRIORITY_DEFAULT,
+                    &c->attributes, &c->cache, shared},
         .devices_listed = devices != 0,
     };
     *out = c;
@@ -48,19 +50,22 @@ static bool fallback_allowed(void) {
     return fallback_setting >= 0 ? fallback_setting : !switched_on("NNPORT_NO_FALLBACK");
 }
 
-/* A device that could not answer has failed the compilation if it is dead, late or short of something, or if no
- * other may part in. */
+/* A device that could not answer has failed the compilation if it is dead, late or short of
+ * something, or if no other may part in. */
 static int check_answers(const partition *p, context *work) {
     const int code = p->why_mute.code;
-    const bool stricken = code == ANEURALNETWORKS_DEAD_OBJECT || code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
-                          code == ANEURALNETWORKS_OUT_OF_MEMORY || code == ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT;
+    const bool stricken = code == ANEURALNETWORKS_DEAD_OBJECT ||
+                          code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
+                          code == ANEURALNETWORKS_OUT_OF_MEMORY ||
+                          code == ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT;
     if (!p->mute || (fallback_allowed() && !stricken)) return 0;
     work->culprit = p->mute;
     *work->st = p->why_mute;
     return code;
 }
 
-static int place_and_plan(const rt_compilation *c, const partition_options *options, context *work, partition **out) {
+static int place_and_plan(const rt_compilation *c, const partition_options *options, context *work,
+                          partition **out) {
     partition *p;
     nnport_compile_deadline_ns = work->request.deadline_ns;
     int rc = nnport_partition_place(c->model, options, &p, work->st);
@@ -74,7 +79,8 @@ static int place_and_plan(const rt_compilation *c, const partition_options *opti
     return rc;
 }
 
-static int compile(const rt_compilation *c, const partition_options *options, context *work, partition **out) {
+static int compile(const rt_compilation *c, const partition_options *options, context *work,
+                   partition **out) {
     TRY(nnport_guard_begin(c->model->guard, work->st));
     work->checks_file = true;
     work->request.threads = threads_of(c);
@@ -108,7 +114,8 @@ partition *nnport_compilation_fallback(rt_compilation *c, const context *failed)
         options.devices = nnport_devices_built_in();
         options.fell_back_from = failed->st->why;
         if (compile(c, &options, &(context){.st = &st}, &p)) return NULL;
-        if (!atomic_compare_exchange_strong(&c->built_in_only, &(partition *){NULL}, p)) nnport_partition_free(p);
+        if (!atomic_compare_exchange_strong(&c->built_in_only, &(partition *){NULL}, p))
+            nnport_partition_free(p);
     }
     note_fallback(c, failed->st);
     return c->built_in_only;
@@ -121,7 +128,9 @@ int nnport_compilation_finish(rt_compilation *c, nnport_status *st) {
         return nnport_out_of_memory(st, "a compilation");
     for (uint32_t i = 0; i < g->operation_count; i++) c->positions[g->operations[i].source] = i;
 
-    context work = {.request.deadline_ns = c->timeout_ns ? saturating_add(now_ns(), c->timeout_ns) : 0, .st = st};
+    context work = {.request.deadline_ns =
+                        c->timeout_ns ? saturating_add(now_ns(), c->timeout_ns) : 0,
+                    .st = st};
     const int rc = compile(c, &c->options, &work, &c->partition);
     if (!rc && c->partition->mute) note_fallback(c, &c->partition->why_mute);
     if (!rc || rc == ANEURALNETWORKS_BAD_DATA || !nnport_compilation_fallback(c, &work)) return rc;
@@ -136,38 +145,42 @@ int nnport_check_position(const rt_compilation *c, bool output, int64_t index, n
                        output ? "output" : "input", (long long)index, count);
 }
 
-void nnport_compilation_placement(const rt_compilation *c, uint32_t operation, const char **device_name,
-                                  const char **why) {
+void nnport_compilation_placement(const rt_compilation *c, uint32_t operation,
+                                  const char **device_name, const char **why) {
     const routine *r = c->partition->routines;
     const placement *p = &r->placements[c->positions[operation]];
     *device_name = p->where < MAX_DEVICES ? nnport_device_at(p->where)->info.name : "runtime";
     *why = r->reasons + p->why;
 }
 
-static int find_supported(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
+static int find_supported(const rt_model *m, device_set devices, bool *supported,
+                          nnport_status *st) {
     partition *p;
     TRY(nnport_partition_place(m, &(partition_options){devices}, &p, st));
     for (uint32_t i = 0; i < m->graph->operation_count; i++)
         supported[m->graph->operations[i].source] = p->routines->placements[i].where != UNSUPPORTED;
-    /* A device that cannot answer takes nothing; but a lack of memory says nothing about the device. */
+    /* A device that cannot answer takes nothing; but a lack of memory says nothing
+     * about the device. */
     const int rc = p->why_mute.code == ANEURALNETWORKS_OUT_OF_MEMORY ? (*st = p->why_mute).code : 0;
     nnport_partition_free(p);
     return rc;
 }
 
-int nnport_supported_operations(const rt_model *m, device_set devices, bool *supported, nnport_status *st) {
+int nnport_supported_operations(const rt_model *m, device_set devices, bool *supported,
+                                nnport_status *st) {
     TRY(nnport_guard_begin(m->guard, st));
     return nnport_guard_end(m->guard, find_supported(m, devices, supported, st), st);
 }
 
 void nnport_compilation_report(const rt_compilation *c, nnport_report *report) {
     nnport_runtime_lock();
-    *report = (nnport_report){sizeof *report, c->cache.hits, c->cache.misses, c->fallbacks, c->last_fallback};
+    *report = (nnport_report){sizeof *report, c->cache.hits, c->cache.misses, c->fallbacks,
+                              c->last_fallback};
     nnport_runtime_unlock();
 }
 
-int nnport_compilation_add_role(const rt_compilation *c, bool output, uint32_t index, memory_desc *desc,
-                                nnport_status *st) {
+int nnport_compilation_add_role(const rt_compilation *c, bool output, uint32_t index,
+                                memory_desc *desc, nnport_status *st) {
     TRY(nnport_desc_add_role(desc, (role){c->serial, index, output}, c->model->graph, st));
     const rt_device *keeper = nnport_partition_keeper(c->partition, output, index);
     desc->keeper = desc->role_count == 1 || desc->keeper == keeper ? keeper : NULL;

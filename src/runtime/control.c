@@ -1,4 +1,5 @@
-/* The parts that the runtime runs itself: updates in place, IF and WHILE. The models of those are routines like any other, so they run on the best device for each operation. */
+/* The parts that the runtime runs itself: updates in place, IF and WHILE. The models of those are
+ * routines like any other, so they run on the best device for each operation. */
 #include "base/clock.h"
 #include "runtime/run.h"
 
@@ -18,9 +19,10 @@ static int call(frame *callee, context *c) {
         const layout *given = &callee->slots[i]->layout;
         const nnport_shape *declared = &g->operands[g->inputs[i]].shape;
         if (!given->omitted && !nnport_shapes_agree(&given->shape, declared))
-            return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
-                               "input %u of a referenced model gets the shape %s, but is declared as %s", i,
-                               SHAPE_TEXT(&given->shape), SHAPE_TEXT(declared));
+            return nnport_fail(
+                c->st, ANEURALNETWORKS_OP_FAILED,
+                "input %u of a referenced model gets the shape %s, but is declared as %s", i,
+                SHAPE_TEXT(&given->shape), SHAPE_TEXT(declared));
     }
     return nnport_frame_run(callee, c);
 }
@@ -28,7 +30,8 @@ static int call(frame *callee, context *c) {
 static int run_if(frame *f, const part *pt, routine *const *branches, context *c) {
     enum { FIRST_DATA = 3 };
     const slot *condition = argument(f, pt, 0);
-    if (condition->layout.omitted) return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED, "the condition has no value");
+    if (condition->layout.omitted)
+        return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED, "the condition has no value");
     frame *branch = nnport_frame_acquire(branches[!*(const uint8_t *)condition->data]);
     if (!branch) return nnport_out_of_memory(c->st, "a branch");
     for (uint32_t i = FIRST_DATA; i < pt->input_count + pt->output_count; i++)
@@ -38,10 +41,11 @@ static int run_if(frame *f, const part *pt, routine *const *branches, context *c
     return rc;
 }
 
-/* The body writes to two sets of buffers in turn, and each time the loop's inputs are pointed at the fresh set. What it only
- * updates stays where the first turn put it. */
+/* The body writes to two sets of buffers in turn, and each time the loop's inputs are pointed at
+ * the fresh set. What it only updates stays where the first turn put it. */
 static int iterate(frame *test, frame *body, context *c) {
-    const uint32_t inputs = body->routine->graph->input_count, carried = body->routine->graph->output_count;
+    const uint32_t inputs = body->routine->graph->input_count,
+                   carried = body->routine->graph->output_count;
     const uint32_t *ties = body->routine->ties;
     const uint64_t start = now_ns();
     bool has_turned = false;
@@ -55,7 +59,8 @@ static int iterate(frame *test, frame *body, context *c) {
                                "the loop has run for longer than its timeout of %g s",
                                1e-9 * (double)c->loop->timeout_ns);
         if (c->loop->stop && c->loop->stop(c->loop->stop_user))
-            return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the loop was interrupted");
+            return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
+                               "the loop was interrupted");
         for (uint32_t i = 0; i < carried; i++) {
             const bool in_place = has_turned && ties && ties[i] == i;
             body->slots[inputs + i] = in_place ? body->slots[i] : &body->carried[turn + i];
@@ -84,7 +89,8 @@ static int run_while(frame *f, const part *pt, routine *const *callees, context 
     frame *test = nnport_frame_acquire(callees[0]), *body = nnport_frame_acquire(callees[1]);
     int rc = test && body ? 0 : nnport_out_of_memory(c->st, "a loop");
     if (!rc) {
-        for (uint32_t i = FIRST_DATA; i < pt->input_count; i++) body->slots[i - FIRST_DATA] = argument(f, pt, i);
+        for (uint32_t i = FIRST_DATA; i < pt->input_count; i++)
+            body->slots[i - FIRST_DATA] = argument(f, pt, i);
         if (!(rc = iterate(test, body, c))) rc = copy_results(f, pt, body->slots, c);
     }
     nnport_frame_release(test);
@@ -103,7 +109,8 @@ static int run_update(frame *f, const part *pt, const nnport_operation *op, cont
     }
     TRY(nnport_update_slice(in, values, argument(f, pt, UPDATE_INPUTS), c->undo, c->st));
     if (!c->request.profiler) return 0;
-    const nnport_step_profile profile = {sizeof profile, 1, &op->source, "runtime", "update in place", now_ns() - start};
+    const nnport_step_profile profile = {
+        sizeof profile, 1, &op->source, "runtime", "update in place", now_ns() - start};
     c->request.profiler(c->request.profiler_user, &profile);
     return 0;
 }

@@ -5,9 +5,10 @@
 
 /* ---- Which part each operation is in. ----
  *
- * Parts are formed from the end of the graph. Each takes every operation of its device that only finished parts or
- * itself read, so that work on constants lands beside its reader, where a driver can do it once. With two devices,
- * trying both for the last part finds the fewest parts possible. */
+ * Parts are formed from the end of the graph. Each takes every operation of its device that only
+ * finished parts or itself read, so that work on constants lands beside its reader, where a driver
+ * can do it once. With two devices, trying both for the last part finds the fewest
+ * parts possible. */
 
 typedef struct {
     uint32_t readers; /* reads of its outputs by operations that have no part yet */
@@ -16,7 +17,9 @@ typedef struct {
     uint32_t part;    /* counted from the end */
     bool ends_part;   /* its readers must be in a later one */
     bool taken;
-    uint32_t held_back; /* of an update in place: a list of those that read what it overwrites, and are otherwise ready */
+    /* Of an update in place: a list of those that read what it overwrites, and are
+     * otherwise ready. */
+    uint32_t held_back;
 } node;
 
 typedef struct {
@@ -55,12 +58,14 @@ static void make_ready(schedule *s, uint32_t operation) {
 static bool value_shapes_plan(const routine *r, uint32_t operation, uint32_t position) {
     const nnport_operation *op = &r->graph->operations[operation];
     if (is_in_runtime(r, operation)) return false;
-    if (r->placements[operation].where == FOLDED) return nnport_input_is_read(r->graph, op, position);
+    if (r->placements[operation].where == FOLDED)
+        return nnport_input_is_read(r->graph, op, position);
     return nnport_input_is_parameter(r->graph, op, position);
 }
 
-/* In a loop, a parameter such as the start of a slice may differ on every iteration. The readers of such an operation
- * are kept apart from it, so that their plan depends only on the shape of its result. */
+/* In a loop, a parameter such as the start of a slice may differ on every iteration. The readers of
+ * such an operation are kept apart from it, so that their plan depends only on the shape of its
+ * result. */
 static bool ends_part(const schedule *s, uint32_t operation) {
     const nnport_graph *g = s->r->graph;
     const nnport_operation *op = &g->operations[operation];
@@ -84,7 +89,8 @@ static void take(schedule *s, uint32_t operation) {
         const uint32_t producer = s->producers[nnport_inputs_of(g, op)[k]];
         if (producer == NONE) continue;
         node *n = &s->nodes[producer];
-        if (n->ends_part || (s->r->placements[producer].where != FOLDED && value_shapes_plan(s->r, operation, k)))
+        if (n->ends_part ||
+            (s->r->placements[producer].where != FOLDED && value_shapes_plan(s->r, operation, k)))
             n->barred = s->part_count;
         if (--n->readers) continue;
         if (n->barred == s->part_count)
@@ -99,7 +105,9 @@ static void form_part(schedule *s, uint32_t where) {
     if (where == IN_RUNTIME)
         take(s, pop(s, &s->ready[where]));
     else
-        for (uint32_t i; (i = pop(s, &s->ready[FOLDED])) != NONE || (i = pop(s, &s->ready[where])) != NONE;) take(s, i);
+        for (uint32_t i;
+             (i = pop(s, &s->ready[FOLDED])) != NONE || (i = pop(s, &s->ready[where])) != NONE;)
+            take(s, i);
     s->part_count++;
     for (uint32_t i; (i = pop(s, &s->deferred)) != NONE;) make_ready(s, i);
 }
@@ -120,7 +128,8 @@ static void form_parts(schedule *s, uint32_t last_place) {
             if (producer != NONE) s->nodes[producer].readers++;
         }
     }
-    /* Control flow goes first, as it is a part anyway and may let more join the others. Devices take turns. */
+    /* Control flow goes first, as it is a part anyway and may let more join the others.
+     * Devices take turns. */
     for (uint32_t turn = last_place; s->left;) {
         uint32_t tried = 0;
         while (tried < MAX_DEVICES && s->ready[(turn + tried) % MAX_DEVICES] == NONE) tried++;
@@ -136,7 +145,8 @@ static void form_parts(schedule *s, uint32_t last_place) {
 static void form_fewest_parts(schedule *s) {
     device_set used = 0;
     for (uint32_t i = 0; i < s->r->graph->operation_count; i++)
-        if (s->r->placements[i].where < MAX_DEVICES) used |= (device_set)1 << s->r->placements[i].where;
+        if (s->r->placements[i].where < MAX_DEVICES)
+            used |= (device_set)1 << s->r->placements[i].where;
     uint32_t best = 0, fewest = NONE;
     for (uint32_t place = 0; place < MAX_DEVICES && used & (used - 1); place++) {
         if (!(used >> place & 1)) continue;
@@ -187,9 +197,11 @@ static void wire_inputs(wiring *w, uint32_t at, port *ports) {
             const bool is_new = note_operand(w, at, nnport_inputs_of(g, op)[k]);
             if (is_in_runtime(w->r, pt->operations[i]) || (is_new && u->slot != NONE))
                 ports[u->port = pt->input_count++] = (port){u->slot, u->local};
-            if (u->port != NONE && value_shapes_plan(w->r, pt->operations[i], k)) ports[u->port].parameter = true;
+            if (u->port != NONE && value_shapes_plan(w->r, pt->operations[i], k))
+                ports[u->port].parameter = true;
         }
-        for (uint32_t k = 0; k < op->output_count; k++) note_operand(w, at, nnport_outputs_of(g, op)[k]);
+        for (uint32_t k = 0; k < op->output_count; k++)
+            note_operand(w, at, nnport_outputs_of(g, op)[k]);
     }
 }
 
@@ -201,8 +213,11 @@ static void wire_outputs(wiring *w, uint32_t at, port *ports) {
         for (uint32_t k = 0; k < op->output_count; k++) {
             use *u = &w->uses[nnport_outputs_of(g, op)[k]];
             if (u->last_reader == NONE) u->last_reader = at;
-            if (u->repeated || (u->slot == NONE && u->last_reader == at && !is_in_runtime(w->r, pt->operations[i]))) continue;
-            if (u->slot == NONE) u->slot = w->free_count ? w->free_slots[--w->free_count] : w->r->slot_count++;
+            if (u->repeated || (u->slot == NONE && u->last_reader == at &&
+                                !is_in_runtime(w->r, pt->operations[i])))
+                continue;
+            if (u->slot == NONE)
+                u->slot = w->free_count ? w->free_slots[--w->free_count] : w->r->slot_count++;
             ports[pt->output_count++] = (port){u->slot, u->local};
         }
     }
@@ -226,26 +241,32 @@ static void wire_part(wiring *w, uint32_t at) {
     }
 }
 
-/* Parts come in order, so the last to note an operand is its last reader. Updates all write into their output's slot. */
+/* Parts come in order, so the last to note an operand is its last reader. Updates all write into
+ * their output's slot. */
 static void note_part(wiring *w, uint32_t at) {
     const routine *r = w->r;
     const nnport_graph *g = r->graph;
     for (uint32_t i = 0; i < r->parts[at].operation_count; i++) {
         const uint32_t position = r->parts[at].operations[i];
         const nnport_operation *op = &g->operations[position];
-        for (uint32_t k = 0; k < op->input_count; k++) w->uses[nnport_inputs_of(g, op)[k]].last_reader = at;
-        if (is_update(r, position)) w->uses[*nnport_outputs_of(g, op)].slot = g->input_count + r->placements[position].updates;
+        for (uint32_t k = 0; k < op->input_count; k++)
+            w->uses[nnport_inputs_of(g, op)[k]].last_reader = at;
+        if (is_update(r, position))
+            w->uses[*nnport_outputs_of(g, op)].slot =
+                g->input_count + r->placements[position].updates;
     }
 }
 
 static int wire_parts(routine *r, const part_lists *lists, nnport_status *st) {
     const nnport_graph *g = r->graph;
-    wiring w = {r, alloc_array(g->operand_count, sizeof(use)), .free_slots = alloc_array(g->operand_count, 4)};
+    wiring w = {r, alloc_array(g->operand_count, sizeof(use)),
+                .free_slots = alloc_array(g->operand_count, 4)};
     r->part_locals = alloc_array(2 * lists->index_count, sizeof(uint32_t));
     r->part_ports = alloc_array(lists->index_count, sizeof(port));
     const bool allocated = w.uses && w.free_slots && r->part_locals && r->part_ports;
     if (allocated) {
-        for (uint32_t i = 0; i < g->operand_count; i++) w.uses[i] = (use){NONE, NONE, NONE, NONE, NONE, lists->repeated[i]};
+        for (uint32_t i = 0; i < g->operand_count; i++)
+            w.uses[i] = (use){NONE, NONE, NONE, NONE, NONE, lists->repeated[i]};
         for (uint32_t i = 0; i < g->input_count; i++) w.uses[g->inputs[i]].slot = r->slot_count++;
         for (uint32_t i = 0; i < g->output_count; i++) w.uses[g->outputs[i]].slot = r->slot_count++;
         for (uint32_t at = 0; at < r->part_count; at++) note_part(&w, at);
@@ -261,7 +282,8 @@ static int wire_parts(routine *r, const part_lists *lists, nnport_status *st) {
 
 static int cut(routine *r, schedule *s, part_lists *lists, nnport_status *st) {
     form_fewest_parts(s);
-    for (uint32_t i = 0; i < r->graph->operation_count; i++) lists->part_of[i] = s->part_count - 1 - s->nodes[i].part;
+    for (uint32_t i = 0; i < r->graph->operation_count; i++)
+        lists->part_of[i] = s->part_count - 1 - s->nodes[i].part;
     TRY(nnport_list_parts(r, s->part_count, s->producers, lists, st));
     return wire_parts(r, lists, st);
 }
@@ -270,14 +292,18 @@ int nnport_routine_cut(routine *r, nnport_status *st) {
     const nnport_graph *g = r->graph;
     uint32_t *producers = alloc_array(2 * (size_t)g->operand_count, sizeof *producers);
     schedule s = {r, producers, .nodes = alloc_array(g->operation_count, sizeof(node))};
-    part_lists lists = {alloc_array(g->operation_count, sizeof(uint32_t)), alloc_array(g->operand_count, sizeof(bool))};
-    int rc = producers && s.nodes && lists.part_of && lists.repeated ? 0 : nnport_out_of_memory(st, "partitioning");
+    part_lists lists = {alloc_array(g->operation_count, sizeof(uint32_t)),
+                        alloc_array(g->operand_count, sizeof(bool))};
+    int rc = producers && s.nodes && lists.part_of && lists.repeated
+                 ? 0
+                 : nnport_out_of_memory(st, "partitioning");
     if (!rc) {
         uint32_t *updaters = producers + g->operand_count;
         memset(producers, 0xff, 2 * (size_t)g->operand_count * sizeof *producers);
         for (uint32_t i = 0; i < g->operation_count; i++) {
             const nnport_operation *op = &g->operations[i];
-            for (uint32_t k = 0; k < op->output_count; k++) producers[nnport_outputs_of(g, op)[k]] = i;
+            for (uint32_t k = 0; k < op->output_count; k++)
+                producers[nnport_outputs_of(g, op)[k]] = i;
             if (is_update(r, i)) updaters[nnport_inputs_of(g, op)[UPDATED]] = i;
         }
         s.updaters = updaters;

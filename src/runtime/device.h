@@ -20,8 +20,8 @@ typedef uint64_t device_set;
 
 /* How the runtime computes on the reference, which it otherwise knows only as a driver. */
 typedef struct {
-    int (*evaluate)(const nnport_graph *graph, uint32_t operation, const void *const *inputs, void *const *outputs,
-                    nnport_status *st);
+    int (*evaluate)(const nnport_graph *graph, uint32_t operation, const void *const *inputs,
+                    void *const *outputs, nnport_status *st);
     int (*fold)(const op_call *call);
 } oracle;
 
@@ -38,11 +38,13 @@ int nnport_device_wait(const rt_device *d, nnport_status *st);
 device_set nnport_devices_all(void);
 device_set nnport_devices_built_in(void);
 /* Refuses null, foreign and repeated handles. */
-int nnport_devices_from_list(const rt_device *const *list, uint32_t count, device_set *set, nnport_status *st);
+int nnport_devices_from_list(const rt_device *const *list, uint32_t count, device_set *set,
+                             nnport_status *st);
 
 int nnport_fold(const op_call *call);
 
-/* Turns a driver's failure into a code that the API may return, with a reason that names the device. */
+/* Turns a driver's failure into a code that the API may return, with a reason that
+ * names the device. */
 int nnport_device_failure(const rt_device *d, int code, nnport_status *st);
 
 #endif

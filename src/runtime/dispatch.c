@@ -1,13 +1,15 @@
-/* Runs one part on a driver that is not built in: with whichever optional entries it has, and trusting nothing that it
- * reports. */
+/* Runs one part on a driver that is not built in: with whichever optional entries it has, and
+ * trusting nothing that it reports. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "runtime/plan.h"
 #include "runtime/run.h"
 
-static nnport_argument *argument_of(const frame *f, const part *pt, const plan *p, uint32_t position) {
+static nnport_argument *argument_of(const frame *f, const part *pt, const plan *p,
+                                    uint32_t position) {
     const uint32_t at = p->ports[position].argument;
-    return at == NONE ? NULL : &f->arguments[position < pt->input_count ? at : p->graph.input_count + at];
+    return at == NONE ? NULL
+                      : &f->arguments[position < pt->input_count ? at : p->graph.input_count + at];
 }
 
 /* Returns whether all arguments are the client's own memory, which stays put from run to run. */
@@ -54,7 +56,8 @@ int nnport_dispatch(frame *f, uint32_t at, context *c) {
     const nnport_driver *driver = &p->device->driver;
     driver_session *kept = &f->sessions[at];
     if (driver->open_session && !kept->asked) open_session(kept, p);
-    const uint64_t execution = pass_buffers(f, &f->routine->parts[at], p) && kept->handle ? f->execution : 0;
+    const uint64_t execution =
+        pass_buffers(f, &f->routine->parts[at], p) && kept->handle ? f->execution : 0;
     c->request.session = kept->handle;
     c->request.same_arguments = execution && execution == kept->execution;
     kept->execution = execution;
@@ -68,10 +71,13 @@ int nnport_dispatch(frame *f, uint32_t at, context *c) {
 
 /* Durations that cannot be true become "not available". The result is still good. */
 static void check_durations(const frame *f, const rt_device *d, nnport_request *r) {
-    const uint64_t elapsed = now_ns() - f->dispatched_ns, whole = r->driver_ns == UINT64_MAX ? elapsed : r->driver_ns;
+    const uint64_t elapsed = now_ns() - f->dispatched_ns,
+                   whole = r->driver_ns == UINT64_MAX ? elapsed : r->driver_ns;
     if (whole <= elapsed && (r->hardware_ns == UINT64_MAX || r->hardware_ns <= whole)) return;
-    nnport_log(NNPORT_LOG_ERROR, "%s reports %lld ns on the hardware and %lld ns in the driver, for a run of %llu ns",
-               d->info.name, (long long)r->hardware_ns, (long long)r->driver_ns, (unsigned long long)elapsed);
+    nnport_log(NNPORT_LOG_ERROR,
+               "%s reports %lld ns on the hardware and %lld ns in the driver, for a run of %llu ns",
+               d->info.name, (long long)r->hardware_ns, (long long)r->driver_ns,
+               (unsigned long long)elapsed);
     r->hardware_ns = r->driver_ns = UINT64_MAX;
 }
 
@@ -80,8 +86,10 @@ static int check_shapes(const frame *f, const part *pt, const plan *p, nnport_st
         const nnport_argument *argument = argument_of(f, pt, p, i);
         const nnport_shape *known = &p->ports[i].layout.shape;
         if (!argument || p->ports[i].bounded) continue;
-        if (argument->shape.rank != known->rank || memcmp(argument->shape.dim, known->dim, 4 * known->rank) != 0)
-            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "it reports another shape for an output of shape %s",
+        if (argument->shape.rank != known->rank ||
+            memcmp(argument->shape.dim, known->dim, 4 * known->rank) != 0)
+            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                               "it reports another shape for an output of shape %s",
                                SHAPE_TEXT(known));
     }
     return 0;

@@ -14,7 +14,8 @@
 #include "base/thread.h"
 #include "runtime/fence.h"
 
-/* Workers start on demand. There may be more of them than cores, as a job can be asleep in its driver. */
+/* Workers start on demand. There may be more of them than cores, as a job can be asleep
+ * in its driver. */
 enum { MIN_WORKER_LIMIT = 16, PRIORITIES = 3 };
 enum { PENDING, PENDING_WITH_SLEEPERS, DONE };
 
@@ -23,15 +24,17 @@ typedef struct edge {
     struct edge *next;
 } edge;
 
-/* All but `progress` is guarded by the scheduler's lock. `status` is fixed, and free to read, once that is DONE. */
+/* All but `progress` is guarded by the scheduler's lock. `status` is fixed, and free to read, once
+ * that is DONE. */
 struct ANeuralNetworksEvent {
     _Atomic uint32_t progress;
     uint32_t references; /* the client's, and the fence watcher's */
     uint32_t blockers;   /* dependencies that have not ended; later, what a paused job waits for */
     bool queued;
     bool watched;
-    int fence, trigger; /* -1 until somebody asks for a descriptor; a client's fence has no trigger */
-    job work;           /* `run` is NULL if only a descriptor stands behind the event */
+    /* -1 until somebody asks for a descriptor; a client's fence has no trigger. */
+    int fence, trigger;
+    job work; /* `run` is NULL if only a descriptor stands behind the event */
     edge *dependants;
     TAILQ_ENTRY(ANeuralNetworksEvent) in_queue;
     LIST_ENTRY(ANeuralNetworksEvent) in_unfinished;
@@ -42,7 +45,8 @@ struct ANeuralNetworksEvent {
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t work_arrived;
-    TAILQ_HEAD(, ANeuralNetworksEvent) queues[PRIORITIES]; /* jobs that can run, most urgent first */
+    /* Jobs that can run, most urgent first. */
+    TAILQ_HEAD(, ANeuralNetworksEvent) queues[PRIORITIES];
     LIST_HEAD(, ANeuralNetworksEvent) unfinished;
     uint32_t queued, workers, idle_workers;
     uint32_t watched; /* clients' fences in `epoll`, which is open only while there are any */
@@ -51,7 +55,9 @@ static struct {
 
 static void lock(void) { pthread_mutex_lock(&scheduler.lock); }
 static void unlock(void) { pthread_mutex_unlock(&scheduler.lock); }
-static bool is_done(rt_event *e) { return atomic_load_explicit(&e->progress, memory_order_acquire) == DONE; }
+static bool is_done(rt_event *e) {
+    return atomic_load_explicit(&e->progress, memory_order_acquire) == DONE;
+}
 
 /* ---- With the lock held. ---- */
 
@@ -63,7 +69,8 @@ static void release(rt_event *e) {
 }
 
 static int queue_of(const rt_event *e) {
-    return (e->work.priority <= ANEURALNETWORKS_PRIORITY_MEDIUM) + (e->work.priority <= ANEURALNETWORKS_PRIORITY_LOW);
+    return (e->work.priority <= ANEURALNETWORKS_PRIORITY_MEDIUM) +
+           (e->work.priority <= ANEURALNETWORKS_PRIORITY_LOW);
 }
 
 static void enqueue(rt_event *e) {
@@ -82,7 +89,8 @@ static void dequeue(rt_event *e) {
 static int inherit_failure(nnport_status *st, const rt_event *dependency) {
     static const char prefix[] = "a dependency failed: ";
     const char *why = dependency->status.why;
-    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "%s%s", strncmp(why, prefix, strlen(prefix)) ? prefix : "", why);
+    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "%s%s",
+                       strncmp(why, prefix, strlen(prefix)) ? prefix : "", why);
 }
 
 /* Dependants are only queued here, the doomed ones too, so that a long chain needs no recursion. */
@@ -99,7 +107,8 @@ static void finish(rt_event *e) {
 
 static void finish_fence(rt_event *e, fence_state state) {
     if (state == FENCE_PENDING || is_done(e)) return;
-    if (state == FENCE_FAILED) nnport_status_set(&e->status, ANEURALNETWORKS_OP_FAILED, "the fence reports an error");
+    if (state == FENCE_FAILED)
+        nnport_status_set(&e->status, ANEURALNETWORKS_OP_FAILED, "the fence reports an error");
     finish(e);
 }
 
@@ -123,7 +132,8 @@ static bool start_detached(void *(*body)(void *)) {
 static void *work(void *unused);
 
 static bool add_worker(void) {
-    if (scheduler.workers >= MIN_WORKER_LIMIT && scheduler.workers >= nnport_usable_cores()) return false;
+    if (scheduler.workers >= MIN_WORKER_LIMIT && scheduler.workers >= nnport_usable_cores())
+        return false;
     if (!start_detached(work)) return false;
     scheduler.workers++;
     scheduler.idle_workers++;
@@ -134,7 +144,9 @@ static int no_thread(nnport_status *st) {
     return nnport_fail(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT, "cannot start a thread");
 }
 
-static int ensure_worker(nnport_status *st) { return scheduler.workers || add_worker() ? 0 : no_thread(st); }
+static int ensure_worker(nnport_status *st) {
+    return scheduler.workers || add_worker() ? 0 : no_thread(st);
+}
 
 /* Sends one worker to the queue. If jobs are left after it has taken one, it sends the next. */
 static void call_worker(void) {
@@ -160,7 +172,8 @@ static void *work(void *unused) {
     return unused;
 }
 
-/* One thread sleeps on all the clients' fences that jobs depend on, and ends with the last of them. */
+/* One thread sleeps on all the clients' fences that jobs depend on, and ends with the
+ * last of them. */
 static void *watch_fences(void *unused) {
     pthread_setname_np(pthread_self(), "nnport-fences");
     lock();
@@ -217,7 +230,8 @@ static void resume_in_child(void) {
         if (!e->work.run) continue;
         if (e->trigger >= 0) close(e->trigger);
         e->trigger = -1;
-        nnport_status_set(&e->status, ANEURALNETWORKS_OP_FAILED, "the execution was started before a fork");
+        nnport_status_set(&e->status, ANEURALNETWORKS_OP_FAILED,
+                          "the execution was started before a fork");
         finish(e);
     }
     unlock();
@@ -243,8 +257,8 @@ static rt_event *create_and_lock(const job *work, uint32_t edge_count) {
     return e;
 }
 
-int nnport_event_launch(const job *work, rt_event *const *dependencies, uint32_t count, rt_event **out,
-                        nnport_status *st) {
+int nnport_event_launch(const job *work, rt_event *const *dependencies, uint32_t count,
+                        rt_event **out, nnport_status *st) {
     rt_event *e = create_and_lock(work, count);
     if (!e) return nnport_out_of_memory(st, "an event");
     int rc = ensure_worker(st);
@@ -361,11 +375,13 @@ int nnport_event_wait(rt_event *e, nnport_status *st) {
     return e->status.code;
 }
 
-/* The descriptor is made only now, so that fenced executions whose clients want none cost no system call. */
+/* The descriptor is made only now, so that fenced executions whose clients want none cost no
+ * system call. */
 int nnport_event_get_fence(rt_event *e, int *fd, nnport_status *st) {
     if (!e->work.fenced)
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
-                           "an event of startCompute has no fence; use startComputeWithDependencies");
+        return nnport_fail(
+            st, ANEURALNETWORKS_BAD_DATA,
+            "an event of startCompute has no fence; use startComputeWithDependencies");
     int rc = 0;
     lock();
     if (e->fence < 0 && !(rc = nnport_fence_create(&e->fence, &e->trigger, st)) && is_done(e))

@@ -1,4 +1,5 @@
-/* Events, and the threads that run the jobs behind them. A job that waits for other events holds no thread. */
+/* Events, and the threads that run the jobs behind them. A job that waits for other events
+ * holds no thread. */
 #ifndef NNPORT_RUNTIME_EVENT_H
 #define NNPORT_RUNTIME_EVENT_H
 
@@ -7,8 +8,8 @@
 typedef struct ANeuralNetworksEvent rt_event;
 
 typedef struct {
-    /* Leaves its result in `st`, which at first holds the failure of a dependency, or code 0. If it returns false it
-     * has paused, and is called again after one nnport_event_resume. */
+    /* Leaves its result in `st`, which at first holds the failure of a dependency, or code 0. If it
+     * returns false it has paused, and is called again after one nnport_event_resume. */
     bool (*run)(void *argument, rt_event *event, nnport_status *st);
     void *argument;
     int32_t priority; /* a PriorityCode */
@@ -16,16 +17,17 @@ typedef struct {
 } job;
 
 /* Has the job run once all dependencies have ended. On failure it never runs. */
-int nnport_event_launch(const job *work, rt_event *const *dependencies, uint32_t count, rt_event **out,
-                        nnport_status *st);
-/* Runs the job on this thread until it ends or pauses. A failure by then is this call's, and leaves no event.
- * The job is called even if it cannot begin, with that failure. */
+int nnport_event_launch(const job *work, rt_event *const *dependencies, uint32_t count,
+                        rt_event **out, nnport_status *st);
+/* Runs the job on this thread until it ends or pauses. A failure by then is this call's, and leaves
+ * no event. The job is called even if it cannot begin, with that failure. */
 int nnport_event_run(const job *work, rt_event **out, nnport_status *st);
 /* May come before the job has returned. */
 void nnport_event_resume(rt_event *e);
 /* An event that ends when a duplicate of `fd` polls ready. */
 int nnport_event_from_fence(int fd, rt_event **out, nnport_status *st);
-/* Fails if one of the events has failed. Otherwise says, without blocking, whether any has yet to end. */
+/* Fails if one of the events has failed. Otherwise says, without blocking, whether any
+ * has yet to end. */
 int nnport_events_check(rt_event *const *events, uint32_t count, bool *pending, nnport_status *st);
 
 /* Gives the event's result. If no worker has begun its job yet, the caller runs it. */

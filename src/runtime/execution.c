@@ -40,7 +40,8 @@ void nnport_execution_free(rt_execution *e) {
 
 /* ---- Changes of phase. ---- */
 
-/* Changes the state, if its phase is one of `phases` (a bit each). It waits for a thread that reads results. */
+/* Changes the state, if its phase is one of `phases` (a bit each). It waits for a thread that
+ * reads results. */
 static bool enter(rt_execution *e, uint32_t phases, uint32_t next) {
     for (;;) {
         uint32_t state = atomic_load_explicit(&e->state, memory_order_acquire);
@@ -64,8 +65,9 @@ static int complete(rt_execution *e, int result) {
 static int begin(rt_execution *e, bool fenced, nnport_status *st) {
     if (!enter(e, 1 << PREPARING | e->reusable << COMPLETED, COMPUTING))
         return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "%s",
-                           e->reusable ? "the execution is already running"
-                                       : "the execution has been started before, and is not reusable");
+                           e->reusable
+                               ? "the execution is already running"
+                               : "the execution has been started before, and is not reusable");
     e->fenced = fenced;
     e->deadline_ns = e->timeout_ns ? saturating_add(now_ns(), e->timeout_ns) : 0;
     e->fenced_timeout_ns = e->waiting_since = 0;
@@ -73,8 +75,8 @@ static int begin(rt_execution *e, bool fenced, nnport_status *st) {
     uint32_t i = 0;
     while (e->bindings[i].bound) i++;
     const bool input = i < e->input_count;
-    return complete(e, nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "%s %u has not been set", input ? "input" : "output",
-                                   input ? i : i - e->input_count));
+    return complete(e, nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "%s %u has not been set",
+                                   input ? "input" : "output", input ? i : i - e->input_count));
 }
 
 /* ---- The compute itself. ---- */
@@ -82,11 +84,13 @@ static int begin(rt_execution *e, bool fenced, nnport_status *st) {
 /* Ends the access to the memories of the first `count` bindings. */
 static int end_access(rt_execution *e, uint32_t count, int rc, nnport_status *st) {
     for (uint32_t i = 0; e->may_synchronise && i < count; i++)
-        if (e->bindings[i].memory) rc = nnport_access_end(e->bindings[i].memory, i >= e->input_count, rc, st);
+        if (e->bindings[i].memory)
+            rc = nnport_access_end(e->bindings[i].memory, i >= e->input_count, rc, st);
     return rc;
 }
 
-/* The access lasts for the whole compute, and so covers the copies to and from a helper process too. */
+/* The access lasts for the whole compute, and so covers the copies to and from a helper
+ * process too. */
 static int begin_access(rt_execution *e, nnport_status *st) {
     for (uint32_t i = 0; e->may_synchronise && i < e->binding_count; i++) {
         rt_memory *m = e->bindings[i].memory;
@@ -106,7 +110,8 @@ static int load_bindings(rt_execution *e, nnport_status *st) {
             b->slot.layout.shape = b->declared;
             b->too_small = false;
         } else if (b->memory && !e->fenced && !b->memory->initialised) {
-            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "the memory of input %u has not been initialised", i);
+            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                               "the memory of input %u has not been initialised", i);
         } else if (b->slot.owned) {
             memcpy(b->slot.data, b->buffer, b->length);
         }
@@ -116,7 +121,8 @@ static int load_bindings(rt_execution *e, nnport_status *st) {
 
 static size_t output_size(const rt_execution *e, uint32_t index) {
     const nnport_graph *g = e->compilation->model->graph;
-    return byte_size(g->operands[g->outputs[index]].type, &e->bindings[e->input_count + index].slot.layout.shape);
+    return byte_size(g->operands[g->outputs[index]].type,
+                     &e->bindings[e->input_count + index].slot.layout.shape);
 }
 
 /* Every shape is exact by now, whatever the sizes of the client's buffers. */
@@ -129,13 +135,15 @@ static int deliver_outputs(rt_execution *e, nnport_status *st) {
         const nnport_shape *shape = &b->slot.layout.shape;
         if (b->slot.layout.omitted) continue;
         if (!nnport_shapes_agree(shape, &b->declared))
-            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "output %u has the shape %s, but was set as %s", i,
+            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                               "output %u has the shape %s, but was set as %s", i,
                                SHAPE_TEXT(shape), SHAPE_TEXT(&b->declared));
         b->too_small = !b->grows && output_size(e, i) > b->length;
         if (b->too_small && !rc)
-            rc = nnport_fail(st, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
-                             "output %u has the shape %s and needs %zu bytes, but its buffer has %u", i,
-                             SHAPE_TEXT(shape), output_size(e, i), b->length);
+            rc =
+                nnport_fail(st, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
+                            "output %u has the shape %s and needs %zu bytes, but its buffer has %u",
+                            i, SHAPE_TEXT(shape), output_size(e, i), b->length);
     }
     for (uint32_t i = 0; i < count && !rc; i++) {
         const slot *v = &outputs[i].slot;
@@ -167,10 +175,12 @@ static void return_to_device(rt_execution *e) {
 }
 
 static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
-    const uint64_t start = e->deadline_ns || e->fenced_timeout_ns || e->waiting_since ? now_ns() : 0;
+    const uint64_t start =
+        e->deadline_ns || e->fenced_timeout_ns || e->waiting_since ? now_ns() : 0;
     uint64_t deadline = e->deadline_ns;
     if (deadline && start >= deadline)
-        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT, "the deadline passed before the work began");
+        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT,
+                           "the deadline passed before the work began");
     if (e->fenced_timeout_ns && (!deadline || e->fenced_timeout_ns < deadline - start))
         deadline = saturating_add(start, e->fenced_timeout_ns);
     TRY(begin_access(e, st));
@@ -227,7 +237,8 @@ static int recover(rt_execution *e, context *c, int rc) {
     if (fallback && !(rc = leave_device(e, c->st))) rc = run_partition(e, fallback, c);
     /* Only a driver can have said so at this point, and it cannot say of which output. */
     if (rc == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE)
-        for (uint32_t i = e->input_count; i < e->binding_count; i++) e->bindings[i].too_small = true;
+        for (uint32_t i = e->input_count; i < e->binding_count; i++)
+            e->bindings[i].too_small = true;
     return rc;
 }
 
@@ -235,7 +246,8 @@ static int recover(rt_execution *e, context *c, int rc) {
 static inline int conclude(rt_execution *e, context *c, int rc) {
     if (!rc || !(rc = recover(e, c, rc))) {
         e->durations[ANEURALNETWORKS_DURATION_ON_HARDWARE] = c->hardware_ns;
-        e->durations[ANEURALNETWORKS_DURATION_IN_DRIVER] = saturating_add(c->driver_ns, c->waited_ns);
+        e->durations[ANEURALNETWORKS_DURATION_IN_DRIVER] =
+            saturating_add(c->driver_ns, c->waited_ns);
         e->durations[ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE] = c->hardware_ns;
         e->durations[ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER] = c->driver_ns;
         rc = deliver_outputs(e, c->st);
@@ -286,15 +298,20 @@ static bool run_job(void *argument, rt_event *event, nnport_status *st) {
     rt_execution *e = argument;
     /* A profiler is called on the thread that computes. */
     const bool may_pause = e->compilation->partition->submits && !e->profiler;
-    const int rc = !e->paused && st->code ? st->code : may_pause ? run_or_pause(e, event, st) : run(e, st);
+    const int rc = !e->paused && st->code ? st->code
+                   : may_pause            ? run_or_pause(e, event, st)
+                                          : run(e, st);
     if (rc == SUBMITTED) return false;
     st->code = complete(e, rc);
     return true;
 }
 
-static job job_of(rt_execution *e) { return (job){run_job, e, e->compilation->options.priority, e->fenced}; }
+static job job_of(rt_execution *e) {
+    return (job){run_job, e, e->compilation->options.priority, e->fenced};
+}
 
-static int launch(rt_execution *e, rt_event *const *dependencies, uint32_t count, rt_event **out, nnport_status *st) {
+static int launch(rt_execution *e, rt_event *const *dependencies, uint32_t count, rt_event **out,
+                  nnport_status *st) {
     const job work = job_of(e);
     const int rc = nnport_event_launch(&work, dependencies, count, out, st);
     return rc ? complete(e, rc) : 0;
@@ -307,18 +324,20 @@ int nnport_execution_start(rt_execution *e, rt_event **out, nnport_status *st) {
 
 static int check_fenced(const rt_execution *e, uint64_t timeout_ns, nnport_status *st) {
     if (timeout_ns && !is_single_device(e->compilation))
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "a duration needs a compilation for exactly one device");
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "a duration needs a compilation for exactly one device");
     for (uint32_t i = e->input_count; i < e->binding_count; i++) {
         const binding *b = &e->bindings[i];
         if (!b->slot.layout.omitted && !shape_is_known(&b->declared))
-            return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "output %u has the shape %s, expected a fully known one",
+            return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                               "output %u has the shape %s, expected a fully known one",
                                i - e->input_count, SHAPE_TEXT(&b->declared));
     }
     return 0;
 }
 
-int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies, uint32_t count, uint64_t timeout_ns,
-                                  rt_event **out, nnport_status *st) {
+int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies, uint32_t count,
+                                  uint64_t timeout_ns, rt_event **out, nnport_status *st) {
     TRY(begin(e, true, st));
     bool pending;
     int rc = check_fenced(e, timeout_ns, st);
@@ -326,7 +345,8 @@ int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies
     e->fenced_timeout_ns = timeout_ns;
     if (pending && e->measured) e->waiting_since = now_ns();
 
-    /* Clients expect a failure to launch from this call. A driver without `submit` launches by executing. */
+    /* Clients expect a failure to launch from this call. A driver without `submit` launches
+     * by executing. */
     const partition *p = e->compilation->partition;
     if (pending || !(p->uses_plug_in || p->doomed)) return launch(e, dependencies, count, out, st);
     const job work = job_of(e);
@@ -346,34 +366,42 @@ static int stop_reading(rt_execution *e, int rc) {
 }
 
 static int failed_before(const rt_execution *e, nnport_status *st) {
-    return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "the execution failed, with code %d", e->result);
+    return nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "the execution failed, with code %d",
+                       e->result);
 }
 
-static int output_shape(const rt_execution *e, int32_t index, uint32_t *rank, uint32_t *dimensions, nnport_status *st) {
-    if (e->result && e->result != ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE) return failed_before(e, st);
+static int output_shape(const rt_execution *e, int32_t index, uint32_t *rank, uint32_t *dimensions,
+                        nnport_status *st) {
+    if (e->result && e->result != ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE)
+        return failed_before(e, st);
     TRY(nnport_check_position(e->compilation, true, index, st));
     const binding *b = &e->bindings[e->input_count + (uint32_t)index];
     const nnport_shape *shape = &b->slot.layout.shape;
     *rank = shape->rank == NNPORT_UNKNOWN ? 0 : shape->rank;
-    if (dimensions && !*rank) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "output %d has no dimensions", index);
+    if (dimensions && !*rank)
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "output %d has no dimensions", index);
     for (uint32_t i = 0; dimensions && i < *rank; i++)
         dimensions[i] = shape->dim[i] == NNPORT_UNKNOWN ? 0 : shape->dim[i];
     if (!b->too_small) return 0;
-    return nnport_fail(st, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE, "output %d of shape %s did not fit in %u bytes",
-                       index, SHAPE_TEXT(shape), b->length);
+    return nnport_fail(st, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
+                       "output %d of shape %s did not fit in %u bytes", index, SHAPE_TEXT(shape),
+                       b->length);
 }
 
-int nnport_execution_output_shape(rt_execution *e, int32_t index, uint32_t *rank, uint32_t *dimensions,
-                                  nnport_status *st) {
+int nnport_execution_output_shape(rt_execution *e, int32_t index, uint32_t *rank,
+                                  uint32_t *dimensions, nnport_status *st) {
     TRY(start_reading(e, st));
     return stop_reading(e, output_shape(e, index, rank, dimensions, st));
 }
 
-int nnport_execution_duration(rt_execution *e, int32_t code, uint64_t *nanoseconds, nnport_status *st) {
+int nnport_execution_duration(rt_execution *e, int32_t code, uint64_t *nanoseconds,
+                              nnport_status *st) {
     *nanoseconds = UINT64_MAX;
     TRY(start_reading(e, st));
     if (e->result) return stop_reading(e, failed_before(e, st));
-    if (!e->measured) return stop_reading(e, nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "timing was not switched on"));
+    if (!e->measured)
+        return stop_reading(
+            e, nnport_fail(st, ANEURALNETWORKS_BAD_STATE, "timing was not switched on"));
     *nanoseconds = e->durations[code];
     return stop_reading(e, 0);
 }

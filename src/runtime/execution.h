@@ -1,4 +1,5 @@
-/* An execution: buffers bound to a compilation's inputs and outputs, and the one path that every compute takes. */
+/* An execution: buffers bound to a compilation's inputs and outputs, and the one path that every
+ * compute takes. */
 #ifndef NNPORT_RUNTIME_EXECUTION_H
 #define NNPORT_RUNTIME_EXECUTION_H
 
@@ -10,7 +11,7 @@
 #define MAX_LOOP_TIMEOUT_NS UINT64_C(15000000000)
 
 typedef struct {
-    slot slot;           /* the client's buffer, or a stand-in if that is misaligned or too small */
+    slot slot; /* the client's buffer, or a stand-in if that is misaligned or too small */
     nnport_shape declared; /* by the model and the set call */
     uint32_t length;
     void *buffer;
@@ -31,7 +32,7 @@ typedef struct ANeuralNetworksExecution {
     bool reusable, padded, measured;
     bool uses_buffers;    /* some binding is in a device's own memory */
     bool may_synchronise; /* some binding may be in a dma-buf */
-    uint64_t serial;      /* of a reusable execution, once it has met a driver that is not built in */
+    uint64_t serial; /* of a reusable execution, once it has met a driver that is not built in */
     uint64_t timeout_ns;
     loop_limits loop;
     undo_log undo;
@@ -65,23 +66,27 @@ typedef struct {
     size_t offset, length;
 } offered_buffer;
 
-int nnport_execution_bind(rt_execution *e, bool output, int32_t index, const offered_buffer *offer, nnport_status *st);
+int nnport_execution_bind(rt_execution *e, bool output, int32_t index, const offered_buffer *offer,
+                          nnport_status *st);
 
 typedef uint32_t placing;
 enum { BOUND_DIRECTLY, BOUND_THROUGH_COPY = 1, BOUND_GROWING = 2 };
 
-/* For a session, which has checked the length: points a binding, counted from the first input, at other memory. */
-int nnport_execution_rebind(rt_execution *e, uint32_t index, void *buffer, size_t length, placing how, nnport_status *st);
+/* For a session, which has checked the length: points a binding, counted from the first input, at
+ * other memory. */
+int nnport_execution_rebind(rt_execution *e, uint32_t index, void *buffer, size_t length,
+                            placing how, nnport_status *st);
 
 int nnport_execution_compute(rt_execution *e, nnport_status *st);
 int nnport_execution_start(rt_execution *e, rt_event **out, nnport_status *st);
-int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies, uint32_t count, uint64_t timeout_ns,
-                                  rt_event **out, nnport_status *st);
+int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies, uint32_t count,
+                                  uint64_t timeout_ns, rt_event **out, nnport_status *st);
 
-/* These give the results of the last compute, and are safe while another thread starts the next. `dimensions` may
- * be NULL. */
-int nnport_execution_output_shape(rt_execution *e, int32_t index, uint32_t *rank, uint32_t *dimensions,
-                                  nnport_status *st);
-int nnport_execution_duration(rt_execution *e, int32_t code, uint64_t *nanoseconds, nnport_status *st);
+/* These give the results of the last compute, and are safe while another thread starts the next.
+ * `dimensions` may be NULL. */
+int nnport_execution_output_shape(rt_execution *e, int32_t index, uint32_t *rank,
+                                  uint32_t *dimensions, nnport_status *st);
+int nnport_execution_duration(rt_execution *e, int32_t code, uint64_t *nanoseconds,
+                              nnport_status *st);
 
 #endif

@@ -1,4 +1,5 @@
-/* Extensions: the prefixes that stand for their names in a client's codes, and a device's own codes for them. */
+/* Extensions: the prefixes that stand for their names in a client's codes, and a device's own
+ * codes for them. */
 #ifndef NNPORT_RUNTIME_EXTENSION_H
 #define NNPORT_RUNTIME_EXTENSION_H
 
@@ -13,7 +14,8 @@ bool nnport_extension_is_known(int32_t full_code);
 int nnport_extensions_read(rt_device *d, nnport_status *st);
 bool nnport_device_has_extension(const rt_device *d, const char *name);
 
-/* The code as the device knows it. UNKNOWN_TO_DEVICE if it lacks the extension, or that is disabled. */
+/* The code as the device knows it. UNKNOWN_TO_DEVICE if it lacks the extension, or that
+ * is disabled. */
 enum { UNKNOWN_TO_DEVICE = -1 };
 int32_t nnport_device_code(const rt_device *d, int32_t code);
 /* Does that to a graph whose operands and operations belong to the caller. */
@@ -26,8 +28,8 @@ typedef struct {
     uint32_t key_count, key_capacity, given_count, given_capacity;
 } attributes;
 
-int nnport_attributes_add(attributes *list, const rt_device *d, const char *extension, nnport_attribute attribute,
-                          nnport_status *st);
+int nnport_attributes_add(attributes *list, const rt_device *d, const char *extension,
+                          nnport_attribute attribute, nnport_status *st);
 void nnport_attributes_free(attributes *list);
 
 #endif

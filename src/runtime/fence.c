@@ -1,5 +1,6 @@
-/* A fence is one end of a socket pair. Closing the other end makes it ready, and adds POLLERR if that end still holds
- * an unread byte. No other ordinary descriptor can tell its pollers of a failure. */
+/* A fence is one end of a socket pair. Closing the other end makes it ready, and adds POLLERR if
+ * that end still holds an unread byte. No other ordinary descriptor can tell its pollers of a
+ * failure. */
 #include "runtime/fence.h"
 
 #include <errno.h>

@@ -61,7 +61,8 @@ static bool read_version(const nnport_pool *file, version *v) {
 }
 
 static int has_changed(nnport_status *st) {
-    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "the file has changed since it was opened; open it again");
+    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                       "the file has changed since it was opened; open it again");
 }
 
 int nnport_guard_create(const nnport_pool *file, guard **out, nnport_status *st) {
@@ -91,9 +92,9 @@ static bool is_unchanged(guard *g) {
     return !g->changed;
 }
 
-/* A lease makes whoever opens or truncates the file wait, so that no page can vanish under a reader. The kernel grants
- * one to the file's owner, unless the file is open for writing. Its notice goes to nobody; until that is arranged, it
- * is a signal that processes ignore. */
+/* A lease makes whoever opens or truncates the file wait, so that no page can vanish under a
+ * reader. The kernel grants one to the file's owner, unless the file is open for writing. Its
+ * notice goes to nobody; until that is arranged, it is a signal that processes ignore. */
 static void hold_off_writers(int fd) {
     if (!fcntl(fd, F_SETSIG, SIGURG) && !fcntl(fd, F_SETLEASE, F_RDLCK)) fcntl(fd, F_SETOWN, 0);
 }

@@ -34,24 +34,28 @@ typedef struct ANeuralNetworksMemory {
     bool writable;
     atomic_bool initialised;
     _Atomic coherence coherence;
-    guard *guard;            /* of a whole file, unless that is sealed */
-    memory_desc *desc;       /* NULL for a file */
-    const rt_device *device; /* NULL unless the memory is this device's `buffer`, and so has no address */
+    guard *guard;      /* of a whole file, unless that is sealed */
+    memory_desc *desc; /* NULL for a file */
+    /* NULL unless the memory is this device's `buffer`, and so has no address. */
+    const rt_device *device;
     void *buffer;
 } rt_memory;
 
-int nnport_memory_from_fd(size_t size, int protect, int fd, size_t offset, rt_memory **out, nnport_status *st);
+int nnport_memory_from_fd(size_t size, int protect, int fd, size_t offset, rt_memory **out,
+                          nnport_status *st);
 int nnport_memory_from_file(int fd, rt_memory **out, nnport_status *st);
 /* Gives a new memory with a copy of the range if it is in a dma-buf, and otherwise NULL. */
-int nnport_memory_copy_if_dma_buf(rt_memory *m, size_t offset, size_t length, rt_memory **out, nnport_status *st);
+int nnport_memory_copy_if_dma_buf(rt_memory *m, size_t offset, size_t length, rt_memory **out,
+                                  nnport_status *st);
 int nnport_memory_from_desc(const memory_desc *desc, rt_memory **out, nnport_status *st);
 void nnport_memory_release(rt_memory *m);
 
 /* UNMAPPABLE if the memory is neither mapped nor on a device. */
 int nnport_memory_check_mapped(const rt_memory *m, nnport_status *st);
-/* Checks that the range may play the role with this shape. For memory from a descriptor, it sets `*length`. */
-int nnport_memory_check_use(const rt_memory *m, role use, const nnport_shape *shape, size_t offset, size_t *length,
-                            nnport_status *st);
+/* Checks that the range may play the role with this shape. For memory from a descriptor, it
+ * sets `*length`. */
+int nnport_memory_check_use(const rt_memory *m, role use, const nnport_shape *shape, size_t offset,
+                            size_t *length, nnport_status *st);
 /* Records whether a write to the memory succeeded. */
 void nnport_memory_written(rt_memory *m, bool success);
 /* All of a memory that is on a device. */
@@ -63,6 +67,7 @@ int nnport_memory_copy(rt_memory *from, rt_memory *to, nnport_status *st);
 memory_desc *nnport_desc_create(void);
 void nnport_desc_free(memory_desc *desc);
 int nnport_desc_add_role(memory_desc *desc, role use, const nnport_graph *graph, nnport_status *st);
-int nnport_desc_set_dimensions(memory_desc *desc, uint32_t rank, const uint32_t *dimensions, nnport_status *st);
+int nnport_desc_set_dimensions(memory_desc *desc, uint32_t rank, const uint32_t *dimensions,
+                               nnport_status *st);
 
 #endif

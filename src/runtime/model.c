@@ -63,13 +63,15 @@ int nnport_model_adopt(nnport_builder *graph, rt_memory *file, rt_model **out, n
 
 static int check_guard(const rt_model *m, const guard *g, nnport_status *st) {
     if (!g || !m->guard || g == m->guard) return 0;
-    return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the model already takes constants from another file");
+    return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                       "the model already takes constants from another file");
 }
 
-static int refer_to_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
-                           nnport_status *st) {
+static int refer_to_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset,
+                           size_t length, nnport_status *st) {
     TRY(check_guard(m, source->guard, st));
-    if (!RESERVE(m->memories, m->memory_capacity, m->memory_count + 1)) return nnport_out_of_memory(st, "a constant");
+    if (!RESERVE(m->memories, m->memory_capacity, m->memory_count + 1))
+        return nnport_out_of_memory(st, "a constant");
     TRY(nnport_builder_set_value_from_pool(m->builder, index, &source->pool, offset, length, st));
     if (m->memory_count && m->memories[m->memory_count - 1] == source) return 0;
     ref_take(&source->references);
@@ -78,10 +80,13 @@ static int refer_to_memory(rt_model *m, int32_t index, rt_memory *source, size_t
     return 0;
 }
 
-/* A constant in a dma-buf is copied at once, so that neither a driver nor a helper process has to synchronise. */
-int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
-                            nnport_status *st) {
-    if (source->desc) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "memory from a descriptor cannot be a constant");
+/* A constant in a dma-buf is copied at once, so that neither a driver nor a helper process has to
+ * synchronise. */
+int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset,
+                            size_t length, nnport_status *st) {
+    if (source->desc)
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "memory from a descriptor cannot be a constant");
     rt_memory *copy;
     TRY(nnport_memory_copy_if_dma_buf(source, offset, length, &copy, st));
     const int rc = refer_to_memory(m, index, copy ? copy : source, copy ? 0 : offset, length, st);
@@ -91,7 +96,8 @@ int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_
 
 int nnport_model_use_model(rt_model *m, int32_t index, rt_model *other, nnport_status *st) {
     if (other->nesting == MAX_NESTING)
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "models may be nested at most %d deep", MAX_NESTING);
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "models may be nested at most %d deep",
+                           MAX_NESTING);
     TRY(check_guard(m, other->guard, st));
     if (!RESERVE(m->referenced, m->referenced_capacity, m->referenced_count + 1))
         return nnport_out_of_memory(st, "a referenced model");
@@ -107,9 +113,10 @@ int nnport_model_finish(rt_model *m, nnport_status *st) {
     m->closed = true;
     for (uint32_t i = 0; i < m->memory_count; i++)
         if (m->memories[i]->protect & ~(PROT_READ | PROT_WRITE))
-            return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
-                               "a memory of constants has protection %#x, expected only PROT_READ and PROT_WRITE",
-                               m->memories[i]->protect);
+            return nnport_fail(
+                st, ANEURALNETWORKS_BAD_DATA,
+                "a memory of constants has protection %#x, expected only PROT_READ and PROT_WRITE",
+                m->memories[i]->protect);
     const nnport_graph *graph;
     TRY(nnport_builder_finish(m->builder, &graph, st));
     m->graph = graph;

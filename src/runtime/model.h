@@ -21,11 +21,12 @@ struct ANeuralNetworksModel {
 };
 
 int nnport_model_create(rt_model **out, nnport_status *st);
-/* A finished model of an importer's graph, whose constants may lie in `file`, which outlives it. It takes the graph unless it fails. */
+/* A finished model of an importer's graph, whose constants may lie in `file`, which outlives it. It
+ * takes the graph unless it fails. */
 int nnport_model_adopt(nnport_builder *graph, rt_memory *file, rt_model **out, nnport_status *st);
 void nnport_model_release(rt_model *m);
-int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset, size_t length,
-                            nnport_status *st);
+int nnport_model_use_memory(rt_model *m, int32_t index, rt_memory *source, size_t offset,
+                            size_t length, nnport_status *st);
 int nnport_model_use_model(rt_model *m, int32_t index, rt_model *other, nnport_status *st);
 int nnport_model_finish(rt_model *m, nnport_status *st);
 

@@ -19,8 +19,8 @@ typedef struct {
 
 /* The device's figure for the type of the operation's first input. */
 float nnport_figure(const market *m, const rt_device *d, uint32_t operation);
-/* The index of the device with the best figure among those that take the operation, not counting `except`; or
- * UNSUPPORTED. Ties go to the device that was registered first. */
+/* The index of the device with the best figure among those that take the operation, not counting
+ * `except`; or UNSUPPORTED. Ties go to the device that was registered first. */
 uint32_t nnport_best_device(const market *m, uint32_t operation, uint32_t except);
 
 /* Moves operations from their best devices, wherever a boundary would cost more than it saves. */

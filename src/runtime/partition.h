@@ -1,8 +1,9 @@
 /* A model, placed on a set of devices and cut into parts.
  *
- * A partition has one routine for the model and one for each model that it refers to. A routine is a list of parts. A
- * part is an IF, a WHILE, an update in place, or operations that one device computes together; those have a plan (plan.h) for each
- * set of shapes and parameters that they have met lately. Parts hand tensors on through the slots of a frame (run.h). */
+ * A partition has one routine for the model and one for each model that it refers to. A routine is
+ * a list of parts. A part is an IF, a WHILE, an update in place, or operations that one device
+ * computes together; those have a plan (plan.h) for each set of shapes and parameters that they
+ * have met lately. Parts hand tensors on through the slots of a frame (run.h). */
 #ifndef NNPORT_RUNTIME_PARTITION_H
 #define NNPORT_RUNTIME_PARTITION_H
 
@@ -18,7 +19,9 @@
 enum { IDLE_FRAMES = 32, MOST_PLANS = 128 };
 
 /* The bytes that the plans of a graph may take together, besides the latest. */
-static inline size_t plan_budget(uint32_t operation_count) { return (4 << 20) + ((size_t)operation_count << 16); }
+static inline size_t plan_budget(uint32_t operation_count) {
+    return (4 << 20) + ((size_t)operation_count << 16);
+}
 
 typedef struct plan plan;
 typedef struct frame frame;
@@ -47,9 +50,11 @@ typedef struct {
     uint32_t operation_count, operand_count, input_count, output_count;
     const uint32_t *operations; /* positions in the routine's graph, in running order */
     const uint32_t *operands;   /* the graph's index for each operand that they use */
-    const uint32_t *locals;     /* each operation's inputs and outputs in turn, as places in `operands` */
-    const port *ports;          /* inputs, then outputs; for an IF or a WHILE, its operand list as it stands */
-    plan *plans;                /* the cache, most recently used first, under the runtime's lock */
+    /* Each operation's inputs and outputs in turn, as places in `operands`. */
+    const uint32_t *locals;
+    /* Inputs, then outputs; for an IF or a WHILE, its operand list as it stands. */
+    const port *ports;
+    plan *plans; /* the cache, most recently used first, under the runtime's lock */
 } part;
 
 struct routine {
@@ -60,8 +65,8 @@ struct routine {
     bool in_loop;    /* a WHILE refers to it */
 
     placement *placements; /* one for each operation */
-    uint32_t *ties;        /* NULL, or for each output the input whose memory it may share, or NONE */
-    uint32_t unsupported;  /* an operation that has no place, or NONE */
+    uint32_t *ties; /* NULL, or for each output the input whose memory it may share, or NONE */
+    uint32_t unsupported; /* an operation that has no place, or NONE */
     char *reasons;
     uint32_t reasons_length, reasons_capacity;
 
@@ -82,8 +87,10 @@ typedef struct {
     const attributes *attributes;
     cache *cache;
     stores *stores;
-    bool updates_in_place;      /* the runtime takes the UPDATE_SLICE operations that tie outputs to inputs */
-    const char *fell_back_from; /* NULL, or the failure that this partition makes up for. Read only while placing. */
+    /* The runtime takes the UPDATE_SLICE operations that tie outputs to inputs. */
+    bool updates_in_place;
+    /* NULL, or the failure that this partition makes up for. Read only while placing. */
+    const char *fell_back_from;
 } partition_options;
 
 typedef struct {
@@ -92,7 +99,8 @@ typedef struct {
     bool uses_plug_in; /* some part is on a device that is not built in */
     bool submits;      /* and some such device has `submit` */
     uint32_t routine_count;
-    const rt_device *mute; /* a device that failed to say which operations it takes, and so was given none */
+    /* A device that failed to say which operations it takes, and so was given none. */
+    const rt_device *mute;
     nnport_status why_mute;
     bool doomed; /* compiling found a fault that, by the API's rules, only a compute may report */
 } partition;
@@ -113,8 +121,9 @@ typedef struct {
     nnport_request request;          /* threads, deadline, profiler and `measure`, for every part */
     uint64_t hardware_ns, driver_ns; /* summed over parts; UINT64_MAX once one could not say */
     const rt_device *culprit;        /* the device that failed, if one did */
-    bool shapes_only;                /* an output does not fit, and the shapes of the others need no more computing */
-    bool checks_file;                /* the caller is already reading under the model's guard */
+    /* An output does not fit, and the shapes of the others need no more computing. */
+    bool shapes_only;
+    bool checks_file; /* the caller is already reading under the model's guard */
     nnport_status *st;
 } context;
 
@@ -123,10 +132,14 @@ static inline bool is_control_flow(const nnport_operation *op) {
 }
 
 /* Where the two models are among the inputs of an IF or a WHILE; the data follows them. */
-static inline uint32_t first_callee(const nnport_operation *op) { return op->code == ANEURALNETWORKS_IF; }
+static inline uint32_t first_callee(const nnport_operation *op) {
+    return op->code == ANEURALNETWORKS_IF;
+}
 
 /* Such a part is one operation, and its ports are that operation's operands. */
-static inline bool is_in_runtime(const routine *r, uint32_t operation) { return r->placements[operation].where == IN_RUNTIME; }
+static inline bool is_in_runtime(const routine *r, uint32_t operation) {
+    return r->placements[operation].where == IN_RUNTIME;
+}
 
 static inline bool is_update(const routine *r, uint32_t operation) {
     return is_in_runtime(r, operation) && !is_control_flow(&r->graph->operations[operation]);
@@ -138,15 +151,19 @@ static inline bool has_data_shapes(const nnport_operation *op) {
 }
 
 /* Decides where each operation runs, and no more. The model must outlive the partition. */
-int nnport_partition_place(const rt_model *m, const partition_options *options, partition **out, nnport_status *st);
+int nnport_partition_place(const rt_model *m, const partition_options *options, partition **out,
+                           nnport_status *st);
 /* Cuts the routines into parts, and has drivers prepare those for which nothing is left open. */
 int nnport_partition_compile(partition *p, context *c);
 void nnport_partition_free(partition *p);
-/* The one device that touches an input or output of the model, if it could do so in a buffer of its own; else NULL. */
+/* The one device that touches an input or output of the model, if it could do so in a buffer of its
+ * own; else NULL. */
 const rt_device *nnport_partition_keeper(const partition *p, bool output, uint32_t index);
 
 /* The input whose very memory an output may be given, or NONE. */
-static inline uint32_t nnport_partition_tie(const partition *p, uint32_t output) { return p->routines->ties ? p->routines->ties[output] : NONE; }
+static inline uint32_t nnport_partition_tie(const partition *p, uint32_t output) {
+    return p->routines->ties ? p->routines->ties[output] : NONE;
+}
 /* The bytes that it and its present plans take, but for what the stores hold. */
 size_t nnport_partition_footprint(const partition *p);
 /* Frees the large buffers that idle frames keep between parts. */

@@ -1,4 +1,5 @@
-/* Gives each operation to the device with the best figure among those that take it, and keeps the reason. */
+/* Gives each operation to the device with the best figure among those that take it, and
+ * keeps the reason. */
 #include <math.h>
 #include <stdio.h>
 
@@ -7,26 +8,32 @@
 #include "graph/infer.h"
 #include "runtime/offer.h"
 
-static bool knows_extensions(const rt_device *d, const nnport_graph *graph, const nnport_operation *op) {
+static bool knows_extensions(const rt_device *d, const nnport_graph *graph,
+                             const nnport_operation *op) {
     bool known = nnport_device_code(d, op->code) != UNKNOWN_TO_DEVICE;
     for (uint32_t k = 0; k < op->input_count + op->output_count; k++)
-        known &= nnport_device_code(d, graph->operands[nnport_inputs_of(graph, op)[k]].type) != UNKNOWN_TO_DEVICE;
+        known &= nnport_device_code(d, graph->operands[nnport_inputs_of(graph, op)[k]].type) !=
+                 UNKNOWN_TO_DEVICE;
     return known;
 }
 
 /* NULL if the device may be shown the operation. */
-static const char *why_hidden(const rt_device *d, const nnport_graph *graph, uint32_t operation, int64_t level) {
+static const char *why_hidden(const rt_device *d, const nnport_graph *graph, uint32_t operation,
+                              int64_t level) {
     const nnport_operation *op = &graph->operations[operation];
     if (is_control_flow(op)) return "control flow";
-    if (op->code >= OEM_OPERATION && !knows_extensions(d, graph, op)) return "it lacks the extension";
-    if (level == INT64_MAX && !(d->info.flags & NNPORT_TAKES_EXTENDED)) return "it takes no extended operations";
+    if (op->code >= OEM_OPERATION && !knows_extensions(d, graph, op))
+        return "it lacks the extension";
+    if (level == INT64_MAX && !(d->info.flags & NNPORT_TAKES_EXTENDED))
+        return "it takes no extended operations";
     if (level != INT64_MAX && level > d->info.feature_level) return "its feature level is too low";
     if (!(d->info.flags & NNPORT_TAKES_DATA_SHAPES) && has_data_shapes(op))
         return "it takes no shapes that depend on data";
     return NULL;
 }
 
-static int call_supports(const rt_device *d, nnport_graph view, nnport_verdict *verdicts, nnport_status *st) {
+static int call_supports(const rt_device *d, nnport_graph view, nnport_verdict *verdicts,
+                         nnport_status *st) {
     nnport_operand *translated = NULL;
     if (d->info.extension_count) {
         if (!(translated = alloc_array(view.operand_count, sizeof *translated)))
@@ -40,13 +47,15 @@ static int call_supports(const rt_device *d, nnport_graph view, nnport_verdict *
 }
 
 /* A driver that cannot answer takes nothing. `shown` has room for every operation. */
-static void ask(partition *p, const offer *o, const nnport_graph *graph, const int64_t *levels, nnport_operation *shown) {
+static void ask(partition *p, const offer *o, const nnport_graph *graph, const int64_t *levels,
+                nnport_operation *shown) {
     const rt_device *d = o->device;
     nnport_graph view = *graph;
     view.operations = shown;
     view.operation_count = 0;
     for (uint32_t i = 0; i < graph->operation_count; i++)
-        if (!why_hidden(d, graph, i, levels[i])) shown[view.operation_count++] = graph->operations[i];
+        if (!why_hidden(d, graph, i, levels[i]))
+            shown[view.operation_count++] = graph->operations[i];
 
     nnport_status st;
     const int rc = view.operation_count ? call_supports(d, view, o->verdicts, &st) : 0;
@@ -76,7 +85,8 @@ float nnport_figure(const market *m, const rt_device *d, uint32_t operation) {
     const nnport_operation *op = &graph->operations[operation];
     const int32_t type = graph->operands[nnport_inputs_of(graph, op)[0]].type;
     const bool single = type == F32 || type == SCALAR_F32;
-    const bool half = type == F16 || type == SCALAR_F16 || (single && graph->flags & NNPORT_GRAPH_RELAXED);
+    const bool half =
+        type == F16 || type == SCALAR_F16 || (single && graph->flags & NNPORT_GRAPH_RELAXED);
     const nnport_figures *f = half                      ? &d->info.float16
                               : single                  ? &d->info.float32
                               : type_is_quantised(type) ? &d->info.quantised
@@ -96,7 +106,8 @@ uint32_t nnport_best_device(const market *m, uint32_t operation, uint32_t except
 }
 
 static int keep_reason(routine *r, uint32_t operation, const char *why, nnport_status *st) {
-    const uint32_t previous = operation ? r->placements[operation - 1].why : NONE, length = strlen(why) + 1;
+    const uint32_t previous = operation ? r->placements[operation - 1].why : NONE,
+                   length = strlen(why) + 1;
     if (previous != NONE && !strcmp(r->reasons + previous, why)) {
         r->placements[operation].why = previous;
         return 0;
@@ -111,19 +122,21 @@ static int keep_reason(routine *r, uint32_t operation, const char *why, nnport_s
 
 static int explain(const partition *p, routine *r, const market *m, uint32_t i, nnport_status *st) {
     const uint32_t where = r->placements[i].where;
-    const char *choice = where == UNSUPPORTED                             ? "no device takes it"
-                         : nnport_best_device(m, i, where) == UNSUPPORTED ? "the only device that takes it"
-                         : nnport_best_device(m, i, NONE) != where ? "beside its neighbours, which saves a boundary"
-                         : m->power                                ? "the device that needs the least power for it"
-                                                                   : "the fastest device that takes it";
+    const char *choice =
+        where == UNSUPPORTED                             ? "no device takes it"
+        : nnport_best_device(m, i, where) == UNSUPPORTED ? "the only device that takes it"
+        : nnport_best_device(m, i, NONE) != where ? "beside its neighbours, which saves a boundary"
+        : m->power                                ? "the device that needs the least power for it"
+                                                  : "the fastest device that takes it";
     const char *failure = p->options.fell_back_from;
     char why[512];
-    size_t length = snprintf(why, sizeof why, "%s%s%s%s", failure ? "fell back from " : "", failure ? failure : "",
-                             failure ? "; " : "", choice);
+    size_t length = snprintf(why, sizeof why, "%s%s%s%s", failure ? "fell back from " : "",
+                             failure ? failure : "", failure ? "; " : "", choice);
     for (const offer *o = m->offers; o < m->offers + m->count && length < sizeof why; o++)
         if (!o->verdicts[i].taken)
-            length += snprintf(why + length, sizeof why - length, "; %s declines: %s", o->device->info.name,
-                               o->verdicts[i].why_not[0] ? o->verdicts[i].why_not : "no reason given");
+            length += snprintf(
+                why + length, sizeof why - length, "; %s declines: %s", o->device->info.name,
+                o->verdicts[i].why_not[0] ? o->verdicts[i].why_not : "no reason given");
     return keep_reason(r, i, why, st);
 }
 
@@ -137,25 +150,29 @@ static int place_control_flow(routine *r, uint32_t i, nnport_status *st) {
     char why[400];
     const nnport_operation *inner = &stuck->graph->operations[stuck->unsupported];
     snprintf(why, sizeof why, "in a referenced model, operation %u (%s): %s", inner->source,
-             nnport_op_name(inner->code), stuck->reasons + stuck->placements[stuck->unsupported].why);
+             nnport_op_name(inner->code),
+             stuck->reasons + stuck->placements[stuck->unsupported].why);
     return keep_reason(r, i, why, st);
 }
 
-/* Marks the operations that compute parameters from nothing but constants and shapes. Left to a device, each would
- * end a part. */
+/* Marks the operations that compute parameters from nothing but constants and shapes. Left to a
+ * device, each would end a part. */
 static int mark_folded(routine *r, nnport_status *st) {
     enum { KNOWN_EARLY = 1, NEEDED_EARLY = 2 };
     const nnport_graph *g = r->graph;
     uint8_t *marks = alloc_array(g->operand_count, 1);
     if (!marks) return nnport_out_of_memory(st, "placement");
-    for (const nnport_operation *op = g->operations; op < g->operations + g->operation_count; op++) {
+    for (const nnport_operation *op = g->operations; op < g->operations + g->operation_count;
+         op++) {
         bool known = nnport_op_row(op->code) && !is_control_flow(op) && !has_data_shapes(op);
         for (uint32_t k = 0; k < op->input_count && known; k++) {
-            const uint32_t operand = nnport_inputs_of(g, op)[k], lifetime = g->operands[operand].lifetime;
+            const uint32_t operand = nnport_inputs_of(g, op)[k],
+                           lifetime = g->operands[operand].lifetime;
             known = lifetime == NNPORT_CONSTANT || lifetime == NNPORT_OMITTED || marks[operand] ||
                     !nnport_input_is_read(g, op, k);
         }
-        for (uint32_t k = 0; k < op->output_count; k++) marks[nnport_outputs_of(g, op)[k]] = known ? KNOWN_EARLY : 0;
+        for (uint32_t k = 0; k < op->output_count; k++)
+            marks[nnport_outputs_of(g, op)[k]] = known ? KNOWN_EARLY : 0;
     }
     int rc = 0;
     for (uint32_t i = g->operation_count; i-- && !rc;) {
@@ -169,7 +186,9 @@ static int mark_folded(routine *r, nnport_status *st) {
                 marks[nnport_inputs_of(g, op)[k]] |= NEEDED_EARLY;
         if (!folded) continue;
         r->placements[i].where = FOLDED;
-        rc = keep_reason(r, i, "it computes a parameter, which the runtime works out before any device runs", st);
+        rc = keep_reason(
+            r, i, "it computes a parameter, which the runtime works out before any device runs",
+            st);
     }
     free(marks);
     return rc;
@@ -178,8 +197,7 @@ static int mark_folded(routine *r, nnport_status *st) {
 static int take_updates(routine *r, nnport_status *st) {
     TRY(nnport_routine_tie(r, st));
     for (uint32_t i = 0; i < r->graph->operation_count; i++)
-        if (is_update(r, i))
-            TRY(keep_reason(r, i, "the runtime writes the slice in place", st));
+        if (is_update(r, i)) TRY(keep_reason(r, i, "the runtime writes the slice in place", st));
     return 0;
 }
 
@@ -192,19 +210,23 @@ int nnport_routine_place(partition *p, routine *r, nnport_status *st) {
     int64_t *levels = alloc_array(g->operation_count, sizeof *levels);
     int rc = shown && verdicts && levels ? 0 : nnport_out_of_memory(st, "placement");
     for (uint32_t i = 0; i < g->operation_count && !rc; i++)
-        if (!(levels[i] = nnport_operation_level(g, &g->operations[i]))) rc = nnport_out_of_memory(st, "placement");
+        if (!(levels[i] = nnport_operation_level(g, &g->operations[i])))
+            rc = nnport_out_of_memory(st, "placement");
 
     market m = {g, options->preference == ANEURALNETWORKS_PREFER_LOW_POWER};
     for (uint32_t i = 0; i < MAX_DEVICES && !rc; i++) {
         if (!(options->devices >> i & 1)) continue;
-        m.offers[m.count] = (offer){i, nnport_device_at(i), verdicts + (size_t)m.count * g->operation_count};
+        m.offers[m.count] =
+            (offer){i, nnport_device_at(i), verdicts + (size_t)m.count * g->operation_count};
         ask(p, &m.offers[m.count++], g, levels, shown);
     }
-    for (uint32_t i = 0; i < g->operation_count && !rc; i++) r->placements[i].where = nnport_best_device(&m, i, NONE);
+    for (uint32_t i = 0; i < g->operation_count && !rc; i++)
+        r->placements[i].where = nnport_best_device(&m, i, NONE);
     if (!rc) rc = nnport_weigh_boundaries(&m, r->placements, st);
     r->unsupported = NONE;
     for (uint32_t i = 0; i < g->operation_count && !rc; i++) {
-        rc = is_control_flow(&g->operations[i]) ? place_control_flow(r, i, st) : explain(p, r, &m, i, st);
+        rc = is_control_flow(&g->operations[i]) ? place_control_flow(r, i, st)
+                                                : explain(p, r, &m, i, st);
         if (r->placements[i].where == UNSUPPORTED && r->unsupported == NONE) r->unsupported = i;
     }
     free(shown);

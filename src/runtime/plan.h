@@ -20,14 +20,15 @@ struct plan {
     const rt_device *device;
     bool is_prepared; /* if not, nothing was left for a driver to compute */
     void *prepared;
-    size_t footprint; /* in bytes */
+    size_t footprint;   /* in bytes */
     nnport_graph graph; /* the driver's; the plan owns its arrays and pool 0 */
     plan_port ports[];
 };
 
 /* Its arrays, and the first `own_pools`. */
 static inline size_t graph_footprint(const nnport_graph *g, uint32_t own_pools) {
-    size_t bytes = g->operand_count * sizeof(nnport_operand) + g->operation_count * sizeof(nnport_operation) +
+    size_t bytes = g->operand_count * sizeof(nnport_operand) +
+                   g->operation_count * sizeof(nnport_operation) +
                    g->index_count * sizeof(uint32_t) + g->pool_count * sizeof(nnport_pool);
     for (uint32_t i = 0; i < own_pools; i++) bytes += g->pools[i].length;
     return bytes;
@@ -53,7 +54,9 @@ void nnport_plan_release(plan *p);
 /* Empties a part's cache. */
 void nnport_plans_release(plan *first);
 
-/* Fills a zeroed plan's graph and ports. It fails as a compute would, and then leaves the plan fit for release. */
-int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p, nnport_status *st);
+/* Fills a zeroed plan's graph and ports. It fails as a compute would, and then leaves the plan fit
+ * for release. */
+int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p,
+                      nnport_status *st);
 
 #endif

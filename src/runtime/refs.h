@@ -8,8 +8,12 @@
 
 typedef _Atomic uint32_t refcount;
 
-static inline void ref_take(refcount *count) { atomic_fetch_add_explicit(count, 1, memory_order_relaxed); }
+static inline void ref_take(refcount *count) {
+    atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
+}
 /* True if that was the last reference. */
-static inline bool ref_drop(refcount *count) { return atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1; }
+static inline bool ref_drop(refcount *count) {
+    return atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1;
+}
 
 #endif

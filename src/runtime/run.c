@@ -6,9 +6,11 @@
 
 static frame *create_frame(routine *r) {
     const uint32_t bound = r->graph->input_count + r->graph->output_count;
-    const size_t spare = 2 * (size_t)r->graph->output_count + r->max_ports, count = spare + r->slot_count - bound;
+    const size_t spare = 2 * (size_t)r->graph->output_count + r->max_ports,
+                 count = spare + r->slot_count - bound;
     frame *f = calloc(1, sizeof *f + count * sizeof(slot) + r->max_ports * sizeof(nnport_argument) +
-                             r->slot_count * sizeof(slot *) + r->part_count * (sizeof(plan *) + sizeof(driver_session)));
+                             r->slot_count * sizeof(slot *) +
+                             r->part_count * (sizeof(plan *) + sizeof(driver_session)));
     if (!f) return NULL;
     f->routine = r;
     f->value_count = count;
@@ -31,7 +33,8 @@ void nnport_frame_free(frame *f) {
 
 frame *nnport_frame_acquire(routine *r) {
     for (_Atomic(frame *) *idle = r->idle_frames; idle < r->idle_frames + IDLE_FRAMES; idle++) {
-        frame *f = atomic_load_explicit(idle, memory_order_relaxed) ? atomic_exchange(idle, NULL) : NULL;
+        frame *f =
+            atomic_load_explicit(idle, memory_order_relaxed) ? atomic_exchange(idle, NULL) : NULL;
         if (f) return f;
     }
     return create_frame(r);
@@ -50,7 +53,8 @@ int nnport_check_declared(const frame *f, const part *pt, const port *output, nn
     const layout *found = &f->slots[output->slot]->layout;
     const nnport_shape *declared = &f->routine->graph->operands[operand].shape;
     if (found->omitted || nnport_shapes_agree(&found->shape, declared)) return 0;
-    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "operand %u has the shape %s, but is declared as %s", operand,
+    return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
+                       "operand %u has the shape %s, but is declared as %s", operand,
                        SHAPE_TEXT(&found->shape), SHAPE_TEXT(declared));
 }
 
@@ -59,17 +63,20 @@ static int execute(frame *f, const part *pt, const plan *p, context *c) {
     c->request.outputs = f->arguments + p->graph.input_count;
     c->request.hardware_ns = c->request.driver_ns = UINT64_MAX;
     if (!p->device->built_in) return nnport_dispatch(f, (uint32_t)(pt - f->routine->parts), c);
-    return end_execute(p->device, p->device->driver.execute(p->prepared, &c->request, blank(c->st)), c);
+    return end_execute(p->device, p->device->driver.execute(p->prepared, &c->request, blank(c->st)),
+                       c);
 }
 
 /* A driver may shrink a shape that depends on data, and do nothing else to it. */
-static int accept_shape(const plan *p, const nnport_shape *reported, nnport_shape *shape, context *c) {
+static int accept_shape(const plan *p, const nnport_shape *reported, nnport_shape *shape,
+                        context *c) {
     bool within = reported->rank == shape->rank;
     for (uint32_t i = 0; i < shape->rank; i++) within &= reported->dim[i] <= shape->dim[i];
     if (within) return memcpy(shape->dim, reported->dim, shape->rank * sizeof *shape->dim), 0;
     c->culprit = p->device;
-    return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED, "%s reports an output shape that does not fit in %s",
-                       p->device->info.name, SHAPE_TEXT(shape));
+    return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
+                       "%s reports an output shape that does not fit in %s", p->device->info.name,
+                       SHAPE_TEXT(shape));
 }
 
 static int accept_shapes(frame *f, const part *pt, const plan *p, context *c) {
@@ -78,7 +85,8 @@ static int accept_shapes(frame *f, const part *pt, const plan *p, context *c) {
         const plan_port *at = &p->ports[i];
         if (!at->bounded || at->layout.omitted) continue;
         if (at->argument != NONE)
-            TRY(accept_shape(p, &outputs[at->argument].shape, &f->slots[pt->ports[i].slot]->layout.shape, c));
+            TRY(accept_shape(p, &outputs[at->argument].shape,
+                             &f->slots[pt->ports[i].slot]->layout.shape, c));
         TRY(nnport_check_declared(f, pt, &pt->ports[i], c->st));
     }
     return 0;
@@ -100,14 +108,18 @@ static int run_plan(frame *f, const part *pt, const plan *p, context *c) {
     nnport_argument *outputs = f->arguments + p->graph.input_count;
     bool bounded = false;
     if (p->is_prepared)
-        nnport_log(NNPORT_LOG_DEBUG, "computing %u operations on %s", p->graph.operation_count, p->device->info.name);
+        nnport_log(NNPORT_LOG_DEBUG, "computing %u operations on %s", p->graph.operation_count,
+                   p->device->info.name);
     for (uint32_t i = 0; i < port_count; i++) {
         const plan_port *at = &p->ports[i];
         slot *v = f->slots[pt->ports[i].slot];
         const bool output = i >= pt->input_count;
-        if (output) TRY(at->data ? slot_store(v, at->data, at->length, c->st) : slot_reserve(v, at->length, c->st));
+        if (output)
+            TRY(at->data ? slot_store(v, at->data, at->length, c->st)
+                         : slot_reserve(v, at->length, c->st));
         if (at->argument != NONE)
-            (output ? outputs : f->arguments)[at->argument] = (nnport_argument){v->data, at->length, at->layout.shape};
+            (output ? outputs : f->arguments)[at->argument] =
+                (nnport_argument){v->data, at->length, at->layout.shape};
         bounded |= at->bounded;
     }
     if (p->is_prepared) TRY(execute(f, pt, p, c));
@@ -119,7 +131,8 @@ static int run_parts(frame *f, uint32_t first, context *c) {
     for (uint32_t i = first; i < r->part_count; i++) {
         part *pt = &r->parts[i];
         if (deadline_passed(c->request.deadline_ns))
-            return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the deadline has passed");
+            return nnport_fail(c->st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
+                               "the deadline has passed");
         if (!pt->device && is_in_runtime(r, pt->operations[0])) {
             TRY(nnport_run_in_runtime(f, pt, c));
             continue;

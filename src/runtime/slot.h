@@ -29,7 +29,8 @@ static inline layout layout_of(const nnport_operand *o) {
 
 static inline bool layout_equal(const layout *a, const layout *b) {
     if (a->omitted || b->omitted) return a->omitted == b->omitted;
-    return !memcmp(&a->shape, &b->shape, sizeof a->shape) && a->scale == b->scale && a->zero_point == b->zero_point;
+    return !memcmp(&a->shape, &b->shape, sizeof a->shape) && a->scale == b->scale &&
+           a->zero_point == b->zero_point;
 }
 
 /* The bytes in a tensor of known shape, saturating. The opaque types count one per element. */
@@ -56,7 +57,9 @@ static inline int slot_reserve(slot *v, size_t length, nnport_status *st) {
     /* A buffer that has to grow once, in a loop say, is likely to again. */
     const size_t capacity = v->owned ? MAX(length, v->capacity + v->capacity / 2) : length;
     void *data = nnport_alloc_aligned(capacity);
-    if (!data) return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a tensor of %zu bytes", length);
+    if (!data)
+        return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a tensor of %zu bytes",
+                           length);
     slot_free(v);
     v->owned = true;
     v->data = data;

@@ -1,5 +1,6 @@
-/* Turns a part into the graph that its driver prepares: every shape known, every parameter a constant, every operation
- * in normal form, and nothing left that only computes parameters or empty tensors. */
+/* Turns a part into the graph that its driver prepares: every shape known, every parameter a
+ * constant, every operation in normal form, and nothing left that only computes parameters or empty
+ * tensors. */
 #include "graph/infer.h"
 #include "runtime/plan.h"
 
@@ -25,7 +26,8 @@ typedef struct {
     uint32_t *indices;
     char *pool;
     nnport_pool *pools; /* that one, then those of the model that the part uses */
-    uint32_t call_capacity, operand_count, operand_capacity, operation_count, index_count, index_capacity;
+    uint32_t call_capacity, operand_count, operand_capacity, operation_count, index_count,
+        index_capacity;
     uint32_t pool_length, pool_capacity, pool_count, pools_capacity;
     uint64_t folded_bytes;
 } draft;
@@ -60,23 +62,26 @@ static int keep_from_file(draft *d, nnport_span *span, nnport_pool *pool) {
     return 0;
 }
 
-/* Renumbers a span's pool for the driver's graph. Only the latest few are reused, which keeps time linear. */
+/* Renumbers a span's pool for the driver's graph. Only the latest few are reused, which keeps
+ * time linear. */
 static int adopt_pool(draft *d, nnport_span *span) {
     enum { MOST_SEARCHED = 16 };
     nnport_pool pool = d->r->graph->pools[span->pool];
     TRY(keep_from_file(d, span, &pool));
-    for (span->pool = d->pool_count - 1; span->pool && d->pool_count - span->pool <= MOST_SEARCHED; span->pool--)
+    for (span->pool = d->pool_count - 1; span->pool && d->pool_count - span->pool <= MOST_SEARCHED;
+         span->pool--)
         if (same_pool(&d->pools[span->pool], &pool)) return 0;
     if (!RESERVE(d->pools, d->pools_capacity, d->pool_count + 1)) return out_of_memory(d);
     d->pools[span->pool = d->pool_count++] = pool;
     return 0;
 }
 
-/* Adds an operand to the driver's graph. `declared` is NULL for one that the normal form made up. An operand that no
- * operation of this graph writes is an input, unless its value is known. */
+/* Adds an operand to the driver's graph. `declared` is NULL for one that the normal form made up.
+ * An operand that no operation of this graph writes is an input, unless its value is known. */
 static int add_operand(draft *d, local *l, const nnport_operand *declared, bool written) {
     const tensor *t = &l->tensor;
-    nnport_operand o = declared ? *declared : (nnport_operand){.type = t->type, .lifetime = NNPORT_TEMPORARY};
+    nnport_operand o =
+        declared ? *declared : (nnport_operand){.type = t->type, .lifetime = NNPORT_TEMPORARY};
     o.shape = t->shape;
     o.scale = t->scale;
     o.zero_point = t->zero_point;
@@ -99,11 +104,13 @@ static int add_operand(draft *d, local *l, const nnport_operand *declared, bool 
 
 static int emit_local(draft *d, uint32_t at, bool written) {
     local *l = &d->locals[at];
-    if (l->emitted == NONE) TRY(add_operand(d, l, &d->r->graph->operands[d->pt->operands[at]], written));
+    if (l->emitted == NONE)
+        TRY(add_operand(d, l, &d->r->graph->operands[d->pt->operands[at]], written));
     return add_index(d, l->emitted);
 }
 
-static int emit(draft *d, const nnport_operation *op, const uint32_t *locals, const normal_form *form) {
+static int emit(draft *d, const nnport_operation *op, const uint32_t *locals,
+                const normal_form *form) {
     const uint32_t count = form->count ? form->count : op->input_count;
     d->operations[d->operation_count++] =
         (nnport_operation){op->code, d->index_count, count, op->output_count, op->source};
@@ -117,21 +124,24 @@ static int emit(draft *d, const nnport_operation *op, const uint32_t *locals, co
         TRY(add_operand(d, &made_up, NULL, false));
         TRY(add_index(d, made_up.emitted));
     }
-    for (uint32_t k = 0; k < op->output_count; k++) TRY(emit_local(d, locals[op->input_count + k], true));
+    for (uint32_t k = 0; k < op->output_count; k++)
+        TRY(emit_local(d, locals[op->input_count + k], true));
     return 0;
 }
 
-static int fold(draft *d, const nnport_operation *op, const uint32_t *locals, const normal_form *form) {
+static int fold(draft *d, const nnport_operation *op, const uint32_t *locals,
+                const normal_form *form) {
     tensor *out = d->call + op->input_count;
     for (uint32_t k = 0; k < op->output_count; k++) {
         local *l = &d->locals[locals[op->input_count + k]];
         if (out[k].omitted) continue;
         if ((d->folded_bytes += size_of(&out[k])) > MAX_FOLDED_BYTES)
-            return nnport_fail(
-                d->st, ANEURALNETWORKS_OP_FAILED,
-                "operation %u (%s): the tensors that parameters are computed from pass the limit of %d bytes",
-                op->source, nnport_op_name(op->code), MAX_FOLDED_BYTES);
-        if (!(l->tensor.data = out[k].data = alloc_array(size_of(&out[k]), 1))) return out_of_memory(d);
+            return nnport_fail(d->st, ANEURALNETWORKS_OP_FAILED,
+                               "operation %u (%s): the tensors that parameters are computed from "
+                               "pass the limit of %d bytes",
+                               op->source, nnport_op_name(op->code), MAX_FOLDED_BYTES);
+        if (!(l->tensor.data = out[k].data = alloc_array(size_of(&out[k]), 1)))
+            return out_of_memory(d);
         l->folded = true;
     }
     op_call call = call_of(d->r->graph, op, d->call, out, d->st);
@@ -139,21 +149,25 @@ static int fold(draft *d, const nnport_operation *op, const uint32_t *locals, co
     return nnport_fold(&call) ? nnport_blame_operation(op, d->st) : 0;
 }
 
-/* An operation that has no row has no shape function either, so its outputs must be declared in full. */
+/* An operation that has no row has no shape function either, so its outputs must be
+ * declared in full. */
 static int check_output(draft *d, const nnport_operation *op, uint32_t position, tensor *t) {
     if (t->omitted) return 0;
     if (!shape_is_known(&t->shape) || size_of(t) > MAX_TENSOR_BYTES)
-        return nnport_fail(d->st, ANEURALNETWORKS_OP_FAILED,
-                           "operation %u (%s): output %u has the shape %s, expected a known size under 4 GiB",
-                           op->source, nnport_op_name(op->code), position, SHAPE_TEXT(&t->shape));
+        return nnport_fail(
+            d->st, ANEURALNETWORKS_OP_FAILED,
+            "operation %u (%s): output %u has the shape %s, expected a known size under 4 GiB",
+            op->source, nnport_op_name(op->code), position, SHAPE_TEXT(&t->shape));
     for (uint32_t i = t->shape.rank; i < NNPORT_MAX_RANK; i++) t->shape.dim[i] = 0;
     return 0;
 }
 
 static int specialise_operation(draft *d, uint32_t position, const uint32_t *locals) {
     const nnport_operation *op = &d->r->graph->operations[position];
-    if (!RESERVE(d->call, d->call_capacity, (uint64_t)op->input_count + op->output_count)) return out_of_memory(d);
-    for (uint32_t k = 0; k < op->input_count + op->output_count; k++) d->call[k] = d->locals[locals[k]].tensor;
+    if (!RESERVE(d->call, d->call_capacity, (uint64_t)op->input_count + op->output_count))
+        return out_of_memory(d);
+    for (uint32_t k = 0; k < op->input_count + op->output_count; k++)
+        d->call[k] = d->locals[locals[k]].tensor;
     tensor *out = d->call + op->input_count;
     normal_form form;
     form.count = 0;
@@ -168,7 +182,8 @@ static int specialise_operation(draft *d, uint32_t position, const uint32_t *loc
         empty &= !size_of(&out[k]);
     }
     if (empty) return 0;
-    return d->r->placements[position].where == FOLDED ? fold(d, op, locals, &form) : emit(d, op, locals, &form);
+    return d->r->placements[position].where == FOLDED ? fold(d, op, locals, &form)
+                                                      : emit(d, op, locals, &form);
 }
 
 static void read_slots(draft *d, slot *const *slots) {
@@ -187,7 +202,8 @@ static void read_slots(draft *d, slot *const *slots) {
     }
 }
 
-/* Lists the ports that the driver reads or writes in `arguments`, and keeps the values of those that are known. */
+/* Lists the ports that the driver reads or writes in `arguments`, and keeps the values of those
+ * that are known. */
 static int describe_ports(draft *d, plan *p, uint32_t *arguments) {
     const part *pt = d->pt;
     const uint32_t count = pt->input_count + pt->output_count;
@@ -195,9 +211,11 @@ static int describe_ports(draft *d, plan *p, uint32_t *arguments) {
         local *l = &d->locals[pt->ports[i].local];
         const tensor *t = &l->tensor;
         const bool output = i >= pt->input_count;
-        p->ports[i] = (plan_port){{t->shape, t->scale, t->zero_point, t->omitted}, size_of(t), NONE, l->bounded};
+        p->ports[i] = (plan_port){
+            {t->shape, t->scale, t->zero_point, t->omitted}, size_of(t), NONE, l->bounded};
         if (t->data && size_of(t) && l->stored == NONE) TRY(store(d, t, &l->stored));
-        if (l->emitted == NONE || d->operands[l->emitted].lifetime != (output ? NNPORT_TEMPORARY : NNPORT_INPUT))
+        if (l->emitted == NONE ||
+            d->operands[l->emitted].lifetime != (output ? NNPORT_TEMPORARY : NNPORT_INPUT))
             continue;
         d->operands[l->emitted].lifetime = output ? NNPORT_OUTPUT : NNPORT_INPUT;
         arguments[p->graph.input_count + p->graph.output_count] = l->emitted;
@@ -222,7 +240,8 @@ static int fill(draft *d, slot *const *slots, plan *p, uint32_t *arguments) {
     return describe_ports(d, p, arguments);
 }
 
-int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p, nnport_status *st) {
+int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan *p,
+                      nnport_status *st) {
     const nnport_graph *source = r->graph;
     draft d = {r,
                pt,
@@ -230,10 +249,13 @@ int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan
                alloc_array(pt->operand_count, sizeof(local)),
                .operations = alloc_array(pt->operation_count, sizeof(nnport_operation)),
                .pool_count = 1};
-    uint32_t *arguments = alloc_array((size_t)pt->input_count + pt->output_count, sizeof *arguments);
-    const bool allocated = d.locals && d.operations && arguments && RESERVE(d.pools, d.pools_capacity, d.pool_count);
+    uint32_t *arguments =
+        alloc_array((size_t)pt->input_count + pt->output_count, sizeof *arguments);
+    const bool allocated =
+        d.locals && d.operations && arguments && RESERVE(d.pools, d.pools_capacity, d.pool_count);
     const int rc = allocated ? fill(&d, slots, p, arguments) : out_of_memory(&d);
-    nnport_operand *exact = d.operand_count ? realloc(d.operands, d.operand_count * sizeof *exact) : NULL;
+    nnport_operand *exact =
+        d.operand_count ? realloc(d.operands, d.operand_count * sizeof *exact) : NULL;
     if (exact) d.operands = exact;
     if (d.pools) d.pools[0] = (nnport_pool){d.pool, d.pool_length, .fd = -1};
     p->graph = (nnport_graph){

@@ -1,5 +1,5 @@
-/* The drivers' stores for one module. A client's compilation is a module of its own; the compilations that a file's
- * signatures and shapes become share one. */
+/* The drivers' stores for one module. A client's compilation is a module of its own; the
+ * compilations that a file's signatures and shapes become share one. */
 #ifndef NNPORT_RUNTIME_STORES_H
 #define NNPORT_RUNTIME_STORES_H
 

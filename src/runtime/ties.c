@@ -1,5 +1,5 @@
-/* Finds the outputs that are an input with slices written into it, and may so share its memory. Each update on the way
- * must be the last operation to read what it updates. */
+/* Finds the outputs that are an input with slices written into it, and may so share its memory.
+ * Each update on the way must be the last operation to read what it updates. */
 #include <nnport/ops.h>
 
 #include "runtime/partition.h"
@@ -13,12 +13,16 @@ static bool may_update(const routine *r, const origin *origins, uint32_t positio
     if (position == NONE) return false;
     const nnport_graph *g = r->graph;
     const nnport_operation *op = &g->operations[position];
-    if (op->code != NNPORT_OP_UPDATE_SLICE || r->placements[position].where >= MAX_DEVICES) return false;
+    if (op->code != NNPORT_OP_UPDATE_SLICE || r->placements[position].where >= MAX_DEVICES)
+        return false;
     const uint32_t *in = nnport_inputs_of(g, op);
-    return origins[in[UPDATED]].last_reader == position && in[UPDATED] != in[UPDATE] && in[UPDATED] != in[UPDATE_START];
+    return origins[in[UPDATED]].last_reader == position && in[UPDATED] != in[UPDATE] &&
+           in[UPDATED] != in[UPDATE_START];
 }
 
-static uint32_t updated_by(const nnport_graph *g, uint32_t position) { return nnport_inputs_of(g, &g->operations[position])[UPDATED]; }
+static uint32_t updated_by(const nnport_graph *g, uint32_t position) {
+    return nnport_inputs_of(g, &g->operations[position])[UPDATED];
+}
 
 static void tie(routine *r, const origin *origins, uint32_t output) {
     const nnport_graph *g = r->graph;
@@ -29,7 +33,8 @@ static void tie(routine *r, const origin *origins, uint32_t output) {
     } while (g->operands[at].lifetime == NNPORT_TEMPORARY);
     r->ties[output] = origins[at].input;
     if (r->ties[output] == NONE) return;
-    for (at = g->outputs[output]; origins[at].writer != NONE; at = updated_by(g, origins[at].writer)) {
+    for (at = g->outputs[output]; origins[at].writer != NONE;
+         at = updated_by(g, origins[at].writer)) {
         r->placements[origins[at].writer].where = IN_RUNTIME;
         r->placements[origins[at].writer].updates = output;
     }
@@ -47,8 +52,10 @@ int nnport_routine_tie(routine *r, nnport_status *st) {
     for (uint32_t i = 0; i < g->input_count; i++) origins[g->inputs[i]].input = i;
     for (uint32_t i = 0; i < g->operation_count; i++) {
         const nnport_operation *op = &g->operations[i];
-        for (uint32_t k = 0; k < op->input_count; k++) origins[nnport_inputs_of(g, op)[k]].last_reader = i;
-        for (uint32_t k = 0; k < op->output_count; k++) origins[nnport_outputs_of(g, op)[k]].writer = i;
+        for (uint32_t k = 0; k < op->input_count; k++)
+            origins[nnport_inputs_of(g, op)[k]].last_reader = i;
+        for (uint32_t k = 0; k < op->output_count; k++)
+            origins[nnport_outputs_of(g, op)[k]].writer = i;
     }
     for (uint32_t i = 0; i < g->output_count; i++) tie(r, origins, i);
     free(origins);

@@ -25,18 +25,22 @@ static void remember(undo_log *undo, overwritten run) {
 }
 
 /* `undo` may be NULL. */
-static int write_slice(const tensor in[UPDATE_INPUTS], char *to, undo_log *undo, nnport_status *st) {
+static int write_slice(const tensor in[UPDATE_INPUTS], char *to, undo_log *undo,
+                       nnport_status *st) {
     const nnport_shape *whole = &in[UPDATED].shape, *slice = &in[UPDATE].shape;
     size_t strides[NNPORT_MAX_RANK], stride = type_size(in[UPDATED].type);
     for (uint32_t d = whole->rank; d--; stride *= whole->dim[d]) {
         strides[d] = stride;
-        to += (size_t)clamp_i64(index_at(&in[UPDATE_START], d), 0, whole->dim[d] - slice->dim[d]) * stride;
+        to += (size_t)clamp_i64(index_at(&in[UPDATE_START], d), 0, whole->dim[d] - slice->dim[d]) *
+              stride;
     }
     /* The dimensions from `outer` on are one run of bytes. */
     uint32_t outer = whole->rank;
     while (outer && (outer == whole->rank || slice->dim[outer] == whole->dim[outer])) outer--;
-    const size_t runs = shape_span(slice, 0, outer), length = shape_span(slice, outer, slice->rank) * type_size(in[UPDATE].type);
-    if (undo && !RESERVE(undo->log, undo->capacity, undo->length + runs * (length + sizeof(overwritten))))
+    const size_t runs = shape_span(slice, 0, outer),
+                 length = shape_span(slice, outer, slice->rank) * type_size(in[UPDATE].type);
+    if (undo &&
+        !RESERVE(undo->log, undo->capacity, undo->length + runs * (length + sizeof(overwritten))))
         return nnport_out_of_memory(st, "what an update overwrites");
 
     const char *from = in[UPDATE].data;
@@ -54,14 +58,19 @@ static int write_slice(const tensor in[UPDATE_INPUTS], char *to, undo_log *undo,
     return 0;
 }
 
-int nnport_update_slice(tensor in[UPDATE_INPUTS], slot *const values[UPDATE_INPUTS], slot *result, undo_log *undo, nnport_status *st) {
+int nnport_update_slice(tensor in[UPDATE_INPUTS], slot *const values[UPDATE_INPUTS], slot *result,
+                        undo_log *undo, nnport_status *st) {
     for (int i = 0; i < UPDATE_INPUTS; i++) {
         in[i].shape = values[i]->layout.shape;
         in[i].data = values[i]->data;
     }
     tensor out = in[UPDATED];
-    TRY(nnport_op_row(NNPORT_OP_UPDATE_SLICE)->shape(&(op_call){NNPORT_OP_UPDATE_SLICE, UPDATE_INPUTS, 1, in, &out, st, true}));
+    TRY(nnport_op_row(NNPORT_OP_UPDATE_SLICE)
+            ->shape(&(op_call){NNPORT_OP_UPDATE_SLICE, UPDATE_INPUTS, 1, in, &out, st, true}));
     result->layout = values[UPDATED]->layout;
-    if (result->data != in[UPDATED].data) TRY(slot_store(result, in[UPDATED].data, byte_size(out.type, &out.shape), st));
-    return shape_count(&in[UPDATE].shape) ? write_slice(in, result->data, result->owned ? NULL : undo, st) : 0;
+    if (result->data != in[UPDATED].data)
+        TRY(slot_store(result, in[UPDATED].data, byte_size(out.type, &out.shape), st));
+    return shape_count(&in[UPDATE].shape)
+               ? write_slice(in, result->data, result->owned ? NULL : undo, st)
+               : 0;
 }

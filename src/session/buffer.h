@@ -1,4 +1,5 @@
-/* The memory of inputs, outputs and variables. A client may hold it beyond the session's use of it. */
+/* The memory of inputs, outputs and variables. A client may hold it beyond the
+ * session's use of it. */
 #ifndef NNPORT_SESSION_BUFFER_H
 #define NNPORT_SESSION_BUFFER_H
 
@@ -10,7 +11,8 @@ typedef struct {
     size_t capacity;
 } buffer;
 
-/* If it is too small, or has no data, it moves to zeroed memory. Returns false, with no change, if there is none. */
+/* If it is too small, or has no data, it moves to zeroed memory. Returns false, with no change, if
+ * there is none. */
 bool nnport_buffer_reserve(buffer *b, size_t length);
 void nnport_buffer_hold(void *data);
 /* Accepts NULL. */

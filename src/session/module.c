@@ -16,7 +16,8 @@ static int file_of_bytes(const char *bytes, size_t length) {
     const int fd = memfd_create("nnport-model", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0) return -1;
     size_t done = 0;
-    for (ssize_t written; done < length && (written = write(fd, bytes + done, length - done)) > 0;) done += (size_t)written;
+    for (ssize_t written; done < length && (written = write(fd, bytes + done, length - done)) > 0;)
+        done += (size_t)written;
     if (done == length && !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK)) return fd;
     const int error = errno;
     close(fd);
@@ -28,8 +29,12 @@ static int map_file(nnport_module *m, int fd) {
     struct stat about;
     if (fstat(fd, &about)) return system_error(m->source.name);
     if (!S_ISREG(about.st_mode) || !about.st_size) {
-        const char *found = S_ISDIR(about.st_mode) ? "a folder" : S_ISREG(about.st_mode) ? "an empty file" : "a pipe or device";
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: expected a .tflite file, found %s", m->source.name, found);
+        const char *found = S_ISDIR(about.st_mode)   ? "a folder"
+                            : S_ISREG(about.st_mode) ? "an empty file"
+                                                     : "a pipe or device";
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "%s: expected a .tflite file, found %s", m->source.name,
+                                     found);
     }
     nnport_status st;
     st.code = nnport_memory_from_file(fd, &m->file, &st);
@@ -40,7 +45,8 @@ static int map_file(nnport_module *m, int fd) {
 
 static int read_file(nnport_module *m, const char *path, const void *bytes, size_t length) {
     /* Opening a pipe must not wait for a writer. */
-    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : file_of_bytes(bytes, length);
+    const int fd =
+        path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : file_of_bytes(bytes, length);
     if (fd < 0) return system_error(m->source.name);
     const int code = map_file(m, fd);
     close(fd);
@@ -49,7 +55,8 @@ static int read_file(nnport_module *m, const char *path, const void *bytes, size
     return nnport_module_end_reading(m, nnport_tflite_read_signatures(&m->source));
 }
 
-int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device, uint32_t threads, nnport_module **out) {
+int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device,
+                       uint32_t threads, nnport_module **out) {
     nnport_module *m = calloc(1, sizeof *m);
     if (m) {
         m->references = 1;
@@ -57,10 +64,13 @@ int nnport_module_load(const char *path, const void *bytes, size_t length, const
         m->threads = threads;
         m->stores = nnport_stores_create();
         m->source.name = strdup(path ? path : "the model");
-        m->source.keeps_narrow = device ? device->built_in : nnport_devices_all() == nnport_devices_built_in();
+        m->source.keeps_narrow =
+            device ? device->built_in : nnport_devices_all() == nnport_devices_built_in();
     }
-    const int code = m && m->stores && m->source.name ? read_file(m, path, bytes, length)
-                                                      : nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a module");
+    const int code =
+        m && m->stores && m->source.name
+            ? read_file(m, path, bytes, length)
+            : nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a module");
     if (code)
         nnport_module_release(m);
     else
@@ -109,7 +119,8 @@ static int add_entry_point(nnport_module *m, const char *name, entry_point **out
         return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
     }
     int code = nnport_module_begin_reading(m);
-    if (!code) code = nnport_module_end_reading(m, nnport_tflite_read_ends(&m->source, name, &e->ends));
+    if (!code)
+        code = nnport_module_end_reading(m, nnport_tflite_read_ends(&m->source, name, &e->ends));
     if (code) {
         free_entry_point(e);
         return code;

@@ -1,4 +1,5 @@
-/* A module: a file, the drivers' stores of its weights, and what its signatures have lately been compiled as.
+/* A module: a file, the drivers' stores of its weights, and what its signatures have lately been
+ * compiled as.
  *
  * Functions of this folder that return a code report their failures as the last error. */
 #ifndef NNPORT_SESSION_MODULE_H
@@ -8,7 +9,8 @@
 #include "import/import.h"
 #include "runtime/compilation.h"
 
-/* One signature, compiled for some shapes of its inputs and variables. It is immutable, and holds no large memory. */
+/* One signature, compiled for some shapes of its inputs and variables. It is immutable, and holds
+ * no large memory. */
 typedef struct variant {
     refcount references;
     struct variant *next; /* in its entry's list */
@@ -38,22 +40,25 @@ struct nnport_module {
 };
 
 /* From a path, or else from bytes. */
-int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device, uint32_t threads, nnport_module **out);
+int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device,
+                       uint32_t threads, nnport_module **out);
 void nnport_module_release(nnport_module *m);
 /* Reports a failure under the file's name. */
 static inline int module_failure(const nnport_module *m, const nnport_status *st) {
     return nnport_report_failure(st->code, "%s: %s", m->source.name, st->why);
 }
 
-/* These enclose each reading of the file, and fail if it has changed. Otherwise the second returns `code`. */
+/* These enclose each reading of the file, and fail if it has changed. Otherwise the second
+ * returns `code`. */
 int nnport_module_begin_reading(nnport_module *m);
 int nnport_module_end_reading(nnport_module *m, int code);
 
 int nnport_module_entry_point(nnport_module *m, const char *name, entry_point **out);
 
-/* Gives a reference to a variant that suits the request: a recent one, or a new one. `*guessed` says whether a failure
- * may be for want of a variable's value. */
-int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *request, variant **out, bool *guessed);
+/* Gives a reference to a variant that suits the request: a recent one, or a new one. `*guessed`
+ * says whether a failure may be for want of a variable's value. */
+int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *request,
+                       variant **out, bool *guessed);
 bool nnport_variant_suits(const variant *v, const import_request *request);
 void nnport_variant_release(variant *v);
 

@@ -5,14 +5,18 @@ static const char *file_of(const nnport_signature *s) { return s->session->modul
 
 /* The input binding that an output binding may share its memory with, or NONE. */
 static uint32_t tie_of(const nnport_signature *s, uint32_t output) {
-    return nnport_partition_tie(s->variant->compilation->partition, output - s->execution->input_count);
+    return nnport_partition_tie(s->variant->compilation->partition,
+                                output - s->execution->input_count);
 }
 
-static size_t room_of(const nnport_signature *s, uint32_t i) { return s->ends[i].open ? s->ends[i].own.capacity : s->tensors[i].length; }
+static size_t room_of(const nnport_signature *s, uint32_t i) {
+    return s->ends[i].open ? s->ends[i].own.capacity : s->tensors[i].length;
+}
 
 static bool overlap(const nnport_signature *s, uint32_t a, uint32_t b) {
     const uintptr_t first = (uintptr_t)s->ends[a].given, second = (uintptr_t)s->ends[b].given;
-    return room_of(s, a) && room_of(s, b) && first < second + room_of(s, b) && second < first + room_of(s, a);
+    return room_of(s, a) && room_of(s, b) && first < second + room_of(s, b) &&
+           second < first + room_of(s, a);
 }
 
 /* An output that lies over an input is computed elsewhere, and copied at the end. */
@@ -22,9 +26,11 @@ static int choose_placing(const nnport_signature *s, uint32_t output, placing *h
     for (uint32_t i = 0; i < output; i++) {
         if (!overlap(s, i, output)) continue;
         if (i >= input_count_of(s))
-            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: the outputs \"%.80s\" and \"%.80s\" overlap", file_of(s),
-                                         s->tensors[i].name, s->tensors[output].name);
-        if (s->ends[i].given != e->given || tie_of(s, e->binding) != s->ends[i].binding) *how |= BOUND_THROUGH_COPY;
+            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                         "%s: the outputs \"%.80s\" and \"%.80s\" overlap",
+                                         file_of(s), s->tensors[i].name, s->tensors[output].name);
+        if (s->ends[i].given != e->given || tie_of(s, e->binding) != s->ends[i].binding)
+            *how |= BOUND_THROUGH_COPY;
     }
     return 0;
 }
@@ -33,7 +39,9 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
     bool foreign = false;
     for (uint32_t i = 0; i < end_count_of(s); i++) {
         const bool is_input = i < input_count_of(s);
-        const void *given = is_input ? (inputs ? inputs[i] : NULL) : outputs ? outputs[i - input_count_of(s)] : NULL;
+        const void *given = is_input  ? (inputs ? inputs[i] : NULL)
+                            : outputs ? outputs[i - input_count_of(s)]
+                                      : NULL;
         foreign |= given != NULL;
         if (!given) given = s->tensors[i].data;
         s->bound &= given == s->ends[i].given;
@@ -45,7 +53,8 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
         nnport_status st;
         if (e->binding == NONE) continue;
         if (foreign && i >= input_count_of(s)) TRY(choose_placing(s, i, &how));
-        if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, room_of(s, i), how, &st))
+        if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, room_of(s, i), how,
+                                    &st))
             return module_failure(s->session->module, &st);
     }
     s->bound = true;
@@ -60,7 +69,8 @@ typedef struct {
 
 static variable_walk walk_variables(const nnport_signature *s) {
     const imported *made = &s->variant->made;
-    return (variable_walk){made->uses, made->uses + made->use_count, s->first_variable[0], s->first_variable[1]};
+    return (variable_walk){made->uses, made->uses + made->use_count, s->first_variable[0],
+                           s->first_variable[1]};
 }
 
 static void next_variable(variable_walk *w) {
@@ -80,14 +90,17 @@ static int bind_variables(nnport_signature *s) {
         const held_variable *held = &s->session->variables[w.use->variable->number];
         const buffer *written = in_place ? &held->now : &held->next;
         nnport_status st;
-        if ((w.use->read && nnport_execution_rebind(s->execution, w.input, held->now.data, held->now.capacity, BOUND_DIRECTLY, &st)) ||
-            (w.use->written && nnport_execution_rebind(s->execution, w.output, written->data, written->capacity, BOUND_DIRECTLY, &st)))
+        if ((w.use->read && nnport_execution_rebind(s->execution, w.input, held->now.data,
+                                                    held->now.capacity, BOUND_DIRECTLY, &st)) ||
+            (w.use->written && nnport_execution_rebind(s->execution, w.output, written->data,
+                                                       written->capacity, BOUND_DIRECTLY, &st)))
             return module_failure(s->session->module, &st);
     }
     return 0;
 }
 
-/* Takes the outputs whose shapes depend on data. One that did not fit is in the execution's own memory. */
+/* Takes the outputs whose shapes depend on data. One that did not fit is in the
+ * execution's own memory. */
 static int collect_open_outputs(nnport_signature *s) {
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         if (!s->ends[i].open) continue;
@@ -108,10 +121,12 @@ static int compute(nnport_signature *s) {
     e->profiler_user = s->profiler_user;
     nnport_status st;
     st.code = nnport_execution_compute(e, &st);
-    const bool late = st.code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT || st.code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
+    const bool late = st.code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
+                      st.code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
     if (late && s->time_limit_ns && !s->interrupted)
-        return nnport_report_failure(ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "%s: the run has passed its time limit of %g s",
-                                     file_of(s), 1e-9 * (double)s->time_limit_ns);
+        return nnport_report_failure(ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
+                                     "%s: the run has passed its time limit of %g s", file_of(s),
+                                     1e-9 * (double)s->time_limit_ns);
     if (st.code) return module_failure(s->session->module, &st);
     const int code = collect_open_outputs(s);
     if (code) nnport_undo(&e->undo);
@@ -125,10 +140,14 @@ static int check_given_outputs(nnport_signature *s, void *const *outputs) {
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         if (!outputs[i - input_count_of(s)]) continue;
         if (s->ends[i].open)
-            return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: the shape of \"%.80s\" depends on data, so it cannot be given a buffer",
-                                         file_of(s), s->tensors[i].name);
+            return nnport_report_failure(
+                ANEURALNETWORKS_BAD_DATA,
+                "%s: the shape of \"%.80s\" depends on data, so it cannot be given a buffer",
+                file_of(s), s->tensors[i].name);
         if (s->variant != before)
-            return nnport_report_failure(ANEURALNETWORKS_BAD_STATE, "%s: the shapes have changed: prepare before giving outputs", file_of(s));
+            return nnport_report_failure(
+                ANEURALNETWORKS_BAD_STATE,
+                "%s: the shapes have changed: prepare before giving outputs", file_of(s));
     }
     return 0;
 }

@@ -4,7 +4,8 @@
 
 int nnport_session_open(nnport_module *m, nnport_session **out) {
     uint64_t seed;
-    if (getentropy(&seed, sizeof seed)) return nnport_report_failure(ANEURALNETWORKS_OP_FAILED, "cannot draw a seed: %m");
+    if (getentropy(&seed, sizeof seed))
+        return nnport_report_failure(ANEURALNETWORKS_OP_FAILED, "cannot draw a seed: %m");
     nnport_session *s = *out = malloc(sizeof *s);
     if (!s) return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a session");
     ref_take(&m->references);
@@ -31,11 +32,13 @@ void nnport_session_unset(nnport_session *s, bool only_streams) {
 
 const variable_form *nnport_session_form_of(const void *session, uint32_t number) {
     const nnport_session *s = session;
-    return number < s->variable_count && s->variables[number].set ? &s->variables[number].form : NULL;
+    return number < s->variable_count && s->variables[number].set ? &s->variables[number].form
+                                                                  : NULL;
 }
 
 static int no_memory(const nnport_session *s) {
-    return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for a variable", s->module->source.name);
+    return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for a variable",
+                                 s->module->source.name);
 }
 
 static bool make_room(nnport_session *s, uint32_t number) {
@@ -73,7 +76,9 @@ int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_pla
     held_variable *held = &s->variables[number];
     if (use->read && !held->set) TRY(give_first_value(s, held, use));
     if (!use->written || in_place) return 0;
-    return nnport_buffer_reserve(&held->next, byte_size(use->before.type, &use->after)) ? 0 : no_memory(s);
+    return nnport_buffer_reserve(&held->next, byte_size(use->before.type, &use->after))
+               ? 0
+               : no_memory(s);
 }
 
 void nnport_session_commit(nnport_session *s, const variable_use *use, bool in_place) {

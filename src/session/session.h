@@ -28,7 +28,8 @@ void nnport_session_unset(nnport_session *s, bool only_streams);
 /* As an import_request asks for it. */
 const variable_form *nnport_session_form_of(const void *session, uint32_t number);
 
-/* Before a run: gives a variable that it reads its first value if it has none, and one that it writes the room. */
+/* Before a run: gives a variable that it reads its first value if it has none, and one that it
+ * writes the room. */
 int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_place);
 /* After one that succeeded. */
 void nnport_session_commit(nnport_session *s, const variable_use *use, bool in_place);
@@ -45,10 +46,10 @@ struct nnport_signature {
     nnport_session *session;
     entry_point *entry;
     variant *variant;
-    rt_execution *execution; /* NULL if there is nothing to compute */
-    bool resized;            /* since it was prepared */
-    bool bound;              /* the execution has every end's `given` */
-    uint64_t epoch;          /* the session's, when it was prepared */
+    rt_execution *execution;    /* NULL if there is nothing to compute */
+    bool resized;               /* since it was prepared */
+    bool bound;                 /* the execution has every end's `given` */
+    uint64_t epoch;             /* the session's, when it was prepared */
     uint32_t first_variable[2]; /* among the execution's inputs, and among its outputs */
 
     uint64_t time_limit_ns;
@@ -60,8 +61,12 @@ struct nnport_signature {
     nnport_signature_tensor tensors[]; /* inputs, then outputs */
 };
 
-static inline uint32_t input_count_of(const nnport_signature *s) { return s->entry->ends.input_count; }
-static inline uint32_t end_count_of(const nnport_signature *s) { return input_count_of(s) + s->entry->ends.output_count; }
+static inline uint32_t input_count_of(const nnport_signature *s) {
+    return s->entry->ends.input_count;
+}
+static inline uint32_t end_count_of(const nnport_signature *s) {
+    return input_count_of(s) + s->entry->ends.output_count;
+}
 
 int nnport_signature_open(nnport_session *session, const char *name, nnport_signature **out);
 void nnport_signature_close(nnport_signature *s);
@@ -70,6 +75,8 @@ int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport
 int nnport_signature_update(nnport_signature *s);
 int nnport_signature_execute(nnport_signature *s, const void *const *inputs, void *const *outputs);
 
-static inline bool is_up_to_date(const nnport_signature *s) { return s->variant && !s->resized && s->epoch == s->session->epoch; }
+static inline bool is_up_to_date(const nnport_signature *s) {
+    return s->variant && !s->resized && s->epoch == s->session->epoch;
+}
 
 #endif

@@ -5,8 +5,9 @@
 
 static size_t element_bytes(nnport_dtype dtype) {
     static const uint8_t sizes[] = {
-        [NNPORT_DTYPE_FLOAT32] = 4, [NNPORT_DTYPE_FLOAT16] = 2, [NNPORT_DTYPE_INT8] = 1,  [NNPORT_DTYPE_UINT8] = 1,
-        [NNPORT_DTYPE_INT16] = 2,   [NNPORT_DTYPE_INT32] = 4,   [NNPORT_DTYPE_INT64] = 8, [NNPORT_DTYPE_BOOL] = 1,
+        [NNPORT_DTYPE_FLOAT32] = 4, [NNPORT_DTYPE_FLOAT16] = 2, [NNPORT_DTYPE_INT8] = 1,
+        [NNPORT_DTYPE_UINT8] = 1,   [NNPORT_DTYPE_INT16] = 2,   [NNPORT_DTYPE_INT32] = 4,
+        [NNPORT_DTYPE_INT64] = 8,   [NNPORT_DTYPE_BOOL] = 1,
     };
     return sizes[dtype];
 }
@@ -17,9 +18,12 @@ int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport
     const bool known = shape_is_known(shape);
     const uint64_t length = known ? saturating_mul(shape_count(shape), element_bytes(t->dtype)) : 0;
     if (length > MAX_TENSOR_BYTES)
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA, "%s: \"%.80s\": expected under 4 GiB, found %" PRIu64 " bytes", file, t->name, length);
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "%s: \"%.80s\": expected under 4 GiB, found %" PRIu64 " bytes",
+                                     file, t->name, length);
     if (!nnport_buffer_reserve(&s->ends[index].own, known ? length : CACHE_LINE))
-        return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for \"%.80s\"", file, t->name);
+        return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for \"%.80s\"",
+                                     file, t->name);
     t->data = s->ends[index].own.data;
     t->shape = *shape;
     t->length = length;
@@ -28,7 +32,8 @@ int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport
 
 static void leave_variant(nnport_signature *s) {
     nnport_execution_free(s->execution);
-    if (s->variant && s->variant->compilation) nnport_partition_trim(s->variant->compilation->partition);
+    if (s->variant && s->variant->compilation)
+        nnport_partition_trim(s->variant->compilation->partition);
     nnport_variant_release(s->variant);
     s->execution = NULL;
     s->variant = NULL;
@@ -40,7 +45,8 @@ static bool is_interrupted(void *signature) { return ((nnport_signature *)signat
 static int lay_out_ends(nnport_signature *s) {
     const imported *made = &s->variant->made;
     uint32_t next = 0;
-    for (uint32_t i = 0; i < input_count_of(s); i++) s->ends[i].binding = s->tensors[i].length ? next++ : NONE;
+    for (uint32_t i = 0; i < input_count_of(s); i++)
+        s->ends[i].binding = s->tensors[i].length ? next++ : NONE;
     s->first_variable[0] = next;
     for (uint32_t i = 0; i < made->use_count; i++) next += made->uses[i].read;
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
@@ -58,14 +64,16 @@ static int enter_variant(nnport_signature *s) {
     TRY(lay_out_ends(s));
     if (!s->variant->compilation) return 0;
     nnport_status st;
-    if (nnport_execution_create(s->variant->compilation, &s->execution, &st)) return module_failure(s->session->module, &st);
+    if (nnport_execution_create(s->variant->compilation, &s->execution, &st))
+        return module_failure(s->session->module, &st);
     s->execution->reusable = true;
     s->execution->loop = (loop_limits){UINT64_MAX, is_interrupted, s};
     return 0;
 }
 
 static int update(nnport_signature *s, bool *guessed) {
-    const import_request request = {&s->entry->ends, s->tensors, nnport_session_form_of, s->session};
+    const import_request request = {&s->entry->ends, s->tensors, nnport_session_form_of,
+                                    s->session};
     if (!s->variant || !nnport_variant_suits(s->variant, &request)) {
         variant *next;
         TRY(nnport_variant_get(s->session->module, s->entry, &request, &next, guessed));
@@ -80,9 +88,12 @@ static int update(nnport_signature *s, bool *guessed) {
     return 0;
 }
 
-int nnport_signature_update(nnport_signature *s) { return is_up_to_date(s) ? 0 : update(s, &(bool){false}); }
+int nnport_signature_update(nnport_signature *s) {
+    return is_up_to_date(s) ? 0 : update(s, &(bool){false});
+}
 
-/* A file gives an open size as 1. That suits a batch, but a picture or sequence of that size may be too small. */
+/* A file gives an open size as 1. That suits a batch, but a picture or sequence of that size
+ * may be too small. */
 static bool awaits_sizes(const nnport_signature *s) {
     for (const nnport_signature_tensor *t = s->tensors; t < s->tensors + input_count_of(s); t++)
         if (t->dynamic_dims >> (t->shape.rank > 1)) return true;
@@ -91,7 +102,8 @@ static bool awaits_sizes(const nnport_signature *s) {
 
 static int start(nnport_signature *s) {
     for (uint32_t i = 0; i < end_count_of(s); i++) s->tensors[i] = s->entry->ends.tensors[i];
-    for (uint32_t i = 0; i < input_count_of(s); i++) TRY(nnport_signature_set_shape(s, i, &s->tensors[i].shape));
+    for (uint32_t i = 0; i < input_count_of(s); i++)
+        TRY(nnport_signature_set_shape(s, i, &s->tensors[i].shape));
     bool guessed = false;
     const int code = update(s, &guessed);
     if (code != ANEURALNETWORKS_OP_FAILED || !(guessed || awaits_sizes(s))) return code;
@@ -104,8 +116,10 @@ int nnport_signature_open(nnport_session *session, const char *name, nnport_sign
     entry_point *entry;
     TRY(nnport_module_entry_point(session->module, name, &entry));
     const size_t count = (size_t)entry->ends.input_count + entry->ends.output_count;
-    nnport_signature *s = calloc(1, sizeof *s + count * (sizeof(nnport_signature_tensor) + sizeof(end)));
-    if (!s) return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
+    nnport_signature *s =
+        calloc(1, sizeof *s + count * (sizeof(nnport_signature_tensor) + sizeof(end)));
+    if (!s)
+        return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
     ref_take(&session->references);
     s->session = session;
     s->entry = entry;

@@ -1,5 +1,6 @@
-/* A signature is imported and compiled for the shapes in hand, so that all of its shape arithmetic folds away and drivers
- * see static graphs. That is cheap, as the weights are in the stores, and recent variants are kept. */
+/* A signature is imported and compiled for the shapes in hand, so that all of its shape arithmetic
+ * folds away and drivers see static graphs. That is cheap, as the weights are in the stores, and
+ * recent variants are kept. */
 #include "session/module.h"
 
 bool nnport_variant_suits(const variant *v, const import_request *request) {
@@ -7,7 +8,8 @@ bool nnport_variant_suits(const variant *v, const import_request *request) {
         if (!shape_equal(&v->input_shapes[i], &request->inputs[i].shape)) return false;
     for (const variable_use *use = v->made.uses; use < v->made.uses + v->made.use_count; use++) {
         const variable_form *held = request->form_of(request->session, use->variable->number);
-        if (use->read && !(held ? is_same_form(held, &use->before) : use->suits_unset)) return false;
+        if (use->read && !(held ? is_same_form(held, &use->before) : use->suits_unset))
+            return false;
     }
     return true;
 }
@@ -31,7 +33,8 @@ static int compile(nnport_module *m, variant *v, nnport_status *st) {
     TRY(nnport_compilation_finish(v->compilation, st));
     /* A plug-in may hold the weights once for each variant. */
     const partition *p = v->compilation->partition;
-    v->footprint += p->uses_plug_in ? plan_budget(model->graph->operation_count) : nnport_partition_footprint(p);
+    v->footprint += p->uses_plug_in ? plan_budget(model->graph->operation_count)
+                                    : nnport_partition_footprint(p);
     return 0;
 }
 
@@ -42,11 +45,14 @@ static int import_and_compile(nnport_module *m, const import_request *request, v
     return st.code ? module_failure(m, &st) : 0;
 }
 
-static int make_variant(nnport_module *m, const import_request *request, variant **out, bool *guessed) {
+static int make_variant(nnport_module *m, const import_request *request, variant **out,
+                        bool *guessed) {
     const uint32_t count = request->ends->input_count;
     const size_t size = sizeof(variant) + count * sizeof(nnport_shape);
     variant *v = calloc(1, size);
-    if (!v) return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for a graph", m->source.name);
+    if (!v)
+        return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for a graph",
+                                     m->source.name);
     v->references = 1;
     v->footprint = size;
     for (uint32_t i = 0; i < count; i++) v->input_shapes[i] = request->inputs[i].shape;
@@ -66,7 +72,9 @@ static void forget_old(entry_point *e) {
     const size_t budget = plan_budget(c ? c->model->graph->operation_count : 0);
     size_t total = 0;
     variant **link = &e->variants->next;
-    for (int kept = 1; *link && kept < MOST_PLANS && (total += (*link)->footprint) <= budget; kept++) link = &(*link)->next;
+    for (int kept = 1; *link && kept < MOST_PLANS && (total += (*link)->footprint) <= budget;
+         kept++)
+        link = &(*link)->next;
     variant *old = *link;
     *link = NULL;
     for (variant *next; old; old = next) {
@@ -75,7 +83,8 @@ static void forget_old(entry_point *e) {
     }
 }
 
-int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *request, variant **out, bool *guessed) {
+int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *request,
+                       variant **out, bool *guessed) {
     take_turn(&m->turn);
     variant **link = &e->variants;
     while (*link && !nnport_variant_suits(*link, request)) link = &(*link)->next;

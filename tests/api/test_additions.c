@@ -10,7 +10,8 @@ API_TEST(a_finished_model_shows_its_graph_in_running_order) {
     assert_true(graph->operation_count == 2 && graph->input_count == 2 && graph->output_count == 1);
     assert_string_equal(nnport_operation_name(graph->operations[0].code), "ADD");
     assert_int_equal(graph->operations[0].source, 1);
-    assert_string_equal(nnport_operand_type_name(graph->operands[graph->outputs[0]].type), "TENSOR_FLOAT32");
+    assert_string_equal(nnport_operand_type_name(graph->operands[graph->outputs[0]].type),
+                        "TENSOR_FLOAT32");
     assert_string_equal(nnport_operation_name(-1), "unknown");
     assert_string_equal(nnport_operand_type_name(-1), "unknown");
 }

@@ -42,7 +42,8 @@ API_TEST(null_in_device_calls) {
     NULL_IN(Device_getExtensionSupport(device, "a.b", NULL));
 }
 
-/* Here and below, the objects are in the wrong state or the indices are bad, to show that null is noticed first. */
+/* Here and below, the objects are in the wrong state or the indices are bad, to show that null is
+ * noticed first. */
 API_TEST(null_in_model_calls) {
     Model *model = binary_model(ANEURALNETWORKS_ADD, FLOATS(4));
     const Memory *memory = memory_with(token, sizeof token);
@@ -158,8 +159,10 @@ API_TEST(null_in_computes_bursts_and_events) {
     NULL_IN(Burst_create(job->compilation, NULL));
     MAKES_NOTHING(UNEXPECTED_NULL, event, Execution_startCompute(NULL, &event));
     NULL_IN(Execution_startCompute(job->execution, NULL));
-    MAKES_NOTHING(UNEXPECTED_NULL, event, Execution_startComputeWithDependencies(NULL, NULL, 0, 0, &event));
-    MAKES_NOTHING(UNEXPECTED_NULL, event, Execution_startComputeWithDependencies(job->execution, NULL, 1, 0, &event));
+    MAKES_NOTHING(UNEXPECTED_NULL, event,
+                  Execution_startComputeWithDependencies(NULL, NULL, 0, 0, &event));
+    MAKES_NOTHING(UNEXPECTED_NULL, event,
+                  Execution_startComputeWithDependencies(job->execution, NULL, 1, 0, &event));
     MAKES_NOTHING(UNEXPECTED_NULL, event,
                   Execution_startComputeWithDependencies(job->execution, with_null, 2, 0, &event));
     NULL_IN(Execution_startComputeWithDependencies(job->execution, NULL, 0, 0, NULL));
@@ -193,7 +196,8 @@ API_TEST(null_in_memory_calls) {
 
 API_TEST(a_pointer_with_length_zero_is_bad_data) {
     Job *job = unbound_job(adder());
-    FAILS(BAD_DATA, Model_setOperandValue(unfinished_model(ANEURALNETWORKS_ADD, FLOATS(4)), 0, job->a, 0));
+    FAILS(BAD_DATA,
+          Model_setOperandValue(unfinished_model(ANEURALNETWORKS_ADD, FLOATS(4)), 0, job->a, 0));
     FAILS(BAD_DATA, Execution_setInput(job->execution, 0, NULL, job->a, 0));
     FAILS(BAD_DATA, Execution_setOutput(job->execution, 0, NULL, job->out, 0));
 }
@@ -210,8 +214,10 @@ API_TEST(operand_indices_are_checked) {
         FAILS(BAD_DATA, Model_setOperandValueFromModel(model, bad[i], other));
         FAILS(BAD_DATA, Model_setOperandSymmPerChannelQuantParams(model, bad[i], &channels));
         FAILS(BAD_DATA, Model_setOperandExtensionData(model, bad[i], token, 4));
-        FAILS(BAD_DATA, Model_addOperation(model, ANEURALNETWORKS_ABS, LIST((uint32_t)bad[i]), LIST(3)));
-        FAILS(BAD_DATA, Model_addOperation(model, ANEURALNETWORKS_ABS, LIST(0), LIST((uint32_t)bad[i])));
+        FAILS(BAD_DATA,
+              Model_addOperation(model, ANEURALNETWORKS_ABS, LIST((uint32_t)bad[i]), LIST(3)));
+        FAILS(BAD_DATA,
+              Model_addOperation(model, ANEURALNETWORKS_ABS, LIST(0), LIST((uint32_t)bad[i])));
         FAILS(BAD_DATA, Model_identifyInputsAndOutputs(model, LIST(0, (uint32_t)bad[i]), LIST(3)));
         FAILS(BAD_DATA, Model_identifyInputsAndOutputs(model, LIST(0, 1), LIST((uint32_t)bad[i])));
     }
@@ -219,7 +225,8 @@ API_TEST(operand_indices_are_checked) {
 }
 
 API_TEST(execution_indices_count_positions_and_not_operands) {
-    Model *model = finish_model(unfinished_model(ANEURALNETWORKS_SUB, FLOATS(4)), LIST(1, 0), LIST(3));
+    Model *model =
+        finish_model(unfinished_model(ANEURALNETWORKS_SUB, FLOATS(4)), LIST(1, 0), LIST(3));
     Job *job = unbound_job(compile(model, "nnapi-reference"));
     const Memory *memory = memory_with(token, sizeof token);
     const int32_t bad[] = {-1, 2, 3, INT32_MAX};

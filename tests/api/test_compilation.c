@@ -23,7 +23,8 @@ static void check_not_ready(Compilation *compilation) {
     uint32_t hint;
     MAKES_NOTHING(BAD_STATE, execution, Execution_create(compilation, &execution));
     MAKES_NOTHING(BAD_STATE, burst, Burst_create(compilation, &burst));
-    for (size_t i = 0; i < COUNT(hints); i++) EXPECT(ANEURALNETWORKS_BAD_STATE, hints[i].query(compilation, 9, &hint));
+    for (size_t i = 0; i < COUNT(hints); i++)
+        EXPECT(ANEURALNETWORKS_BAD_STATE, hints[i].query(compilation, 9, &hint));
 }
 
 static void check_frozen(Compilation *compilation) {
@@ -43,7 +44,9 @@ API_TEST(the_model_must_be_finished) {
     MAKES_NOTHING(BAD_STATE, made, Compilation_createForDevices(model, &device, 1, &made));
 }
 
-API_TEST(an_unfinished_compilation_is_not_ready) { check_not_ready(new_compilation(subtracter(), NULL)); }
+API_TEST(an_unfinished_compilation_is_not_ready) {
+    check_not_ready(new_compilation(subtracter(), NULL));
+}
 
 API_TEST(a_finished_compilation_is_frozen) {
     check_frozen(adder());
@@ -51,7 +54,8 @@ API_TEST(a_finished_compilation_is_frozen) {
 }
 
 API_TEST(an_operation_that_no_listed_device_takes_fails_it_for_good) {
-    Compilation *compilation = new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "puppet");
+    Compilation *compilation =
+        new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "puppet");
     FAILS(BAD_DATA, Compilation_finish(compilation));
     BECAUSE("ADD");
     BECAUSE("the puppet only subtracts");
@@ -64,7 +68,8 @@ API_TEST(preferences_and_priorities_are_checked) {
     const int priorities[] = {-1, 0, 89, 91, 99, 101, 109, 111};
     FAILS(BAD_DATA, Compilation_setPreference(compilation, 3));
     FAILS(BAD_DATA, Compilation_setPreference(compilation, -1));
-    for (size_t i = 0; i < COUNT(priorities); i++) FAILS(BAD_DATA, Compilation_setPriority(compilation, priorities[i]));
+    for (size_t i = 0; i < COUNT(priorities); i++)
+        FAILS(BAD_DATA, Compilation_setPriority(compilation, priorities[i]));
     OK(Compilation_finish(compilation));
     assert_int_equal(puppet.options.preference, ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER);
     assert_int_equal(puppet.options.priority, ANEURALNETWORKS_PRIORITY_DEFAULT);
@@ -94,7 +99,8 @@ API_TEST(some_settings_need_a_single_device) {
         FAILS(BAD_DATA, Compilation_addExtensionAttribute(compilations[i], "a.b", 0, token, 4));
         OK(Compilation_finish(compilations[i]));
         Job *job = new_job(compilations[i]);
-        for (int completed = 0; completed < 2; completed++) { /* unlike a compilation's, these come before the state */
+        /* Unlike a compilation's, these come before the state. */
+        for (int completed = 0; completed < 2; completed++) {
             FAILS(BAD_DATA, Execution_setMeasureTiming(job->execution, false));
             FAILS(BAD_DATA, Execution_setTimeout(job->execution, SECOND));
             FAILS(BAD_DATA, Execution_addExtensionAttribute(job->execution, "a.b", 0, token, 4));
@@ -121,6 +127,7 @@ API_TEST(memory_hints_are_powers_of_two) {
                 EXPECT(ANEURALNETWORKS_NO_ERROR, hints[i].query(compilations[c], index, &hint));
                 assert_true(hint && !(hint & (hint - 1)));
             }
-            EXPECT(ANEURALNETWORKS_BAD_DATA, hints[i].query(compilations[c], hints[i].count, &hint));
+            EXPECT(ANEURALNETWORKS_BAD_DATA,
+                   hints[i].query(compilations[c], hints[i].count, &hint));
         }
 }

@@ -51,7 +51,8 @@ API_TEST(a_driver_speaks_for_itself_up_to_the_runtimes_level) {
 }
 
 API_TEST(a_bad_driver_is_not_registered) {
-    nnport_driver twin = puppet_driver("puppet"), future = puppet_driver("future"), idle = puppet_driver("idle");
+    nnport_driver twin = puppet_driver("puppet"), future = puppet_driver("future"),
+                  idle = puppet_driver("idle");
     uint32_t before = 0, after = 0;
     future.version++;
     idle.execute = NULL;
@@ -67,7 +68,8 @@ API_TEST(a_bad_driver_is_not_registered) {
 
 static nnport_device_info claimed;
 
-static int claim(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *status) {
+static int claim(void *context, const nnport_host *host, nnport_device_info *info,
+                 nnport_status *status) {
     (void)context, (void)host, (void)status;
     *info = claimed;
     return 0;
@@ -83,7 +85,8 @@ static int claim(void *context, const nnport_host *host, nnport_device_info *inf
 
 API_TEST(a_bad_description_is_refused) {
     const nnport_extension_type twins[] = {{7, true, 4}, {7, false, 4}}, hollow = {7, true, 0};
-    const nnport_extension extensions[] = {{"a.b", 2, twins}, {"a.b", 1, &hollow}, {"a.b", 1, NULL}};
+    const nnport_extension extensions[] = {
+        {"a.b", 2, twins}, {"a.b", 1, &hollow}, {"a.b", 1, NULL}};
     const nnport_device_info *sound;
     nnport_driver driver = puppet_driver("");
     driver.describe = claim;
@@ -116,12 +119,14 @@ API_TEST(a_driver_that_fails_to_answer_supports_nothing_unless_memory_is_short) 
     OK(Model_getSupportedOperationsForDevices(backwards_model(), &device, 1, supported));
     assert_true(!supported[0] && !supported[1]);
     puppet.supports_result = ANEURALNETWORKS_OUT_OF_MEMORY;
-    FAILS(OUT_OF_MEMORY, Model_getSupportedOperationsForDevices(backwards_model(), &device, 1, supported));
+    FAILS(OUT_OF_MEMORY,
+          Model_getSupportedOperationsForDevices(backwards_model(), &device, 1, supported));
 }
 
 API_TEST(device_lists_are_checked) {
     Model *model = backwards_model();
-    const Device *device = device_named("puppet"), *twice[] = {device, device}, *with_null[] = {device, NULL};
+    const Device *device = device_named("puppet"), *twice[] = {device, device},
+                 *with_null[] = {device, NULL};
     const Device *foreign = (const Device *)model;
     Compilation *made;
     bool supported[2];

@@ -1,5 +1,5 @@
-/* The environment variables, and the functions that override them. The library may read a variable only once, so each
- * test runs in a child of a process that has done nothing. */
+/* The environment variables, and the functions that override them. The library may read a variable
+ * only once, so each test runs in a child of a process that has done nothing. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,7 +22,8 @@ static const char *what_is_printed(void) {
     dup2(file, STDOUT_FILENO);
     dup2(file, STDERR_FILENO);
     nnport_find_device("\33[2J", &(Device *){0});
-    const int computed = compute(new_job(adder()), ASYNC), refused = ANeuralNetworksEvent_wait(NULL);
+    const int computed = compute(new_job(adder()), ASYNC),
+              refused = ANeuralNetworksEvent_wait(NULL);
     fflush(NULL);
     dup2(out, STDOUT_FILENO);
     dup2(error, STDERR_FILENO);
@@ -45,7 +46,8 @@ ENVIRONMENT_TEST(the_log_holds_each_reason_as_plain_text, "NNPORT_LOG", "error")
 }
 
 static uint32_t threads_offered(uint32_t for_compilation) {
-    Compilation *compilation = new_compilation(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet");
+    Compilation *compilation =
+        new_compilation(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet");
     EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_compilation_set_threads(compilation, for_compilation));
     OK(Compilation_finish(compilation));
     OK(Execution_compute(new_job(compilation)->execution));
@@ -91,5 +93,6 @@ ENVIRONMENT_TEST(an_unchanged_client_can_have_extended_models, "NNPORT_EXTENDED"
     Model *strict = new_model();
     EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_model_set_extended(strict, false));
     for (int i = 0; i < 2; i++) add_operand(strict, FLOATS(1, 2, 1, 2, 1));
-    FAILS(BAD_DATA, Model_addOperation(strict, ANEURALNETWORKS_ADD, LIST(0, 0, add_int(strict, 0)), LIST(1)));
+    FAILS(BAD_DATA,
+          Model_addOperation(strict, ANEURALNETWORKS_ADD, LIST(0, 0, add_int(strict, 0)), LIST(1)));
 }

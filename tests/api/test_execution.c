@@ -3,12 +3,14 @@
 
 API_TEST(every_mode_computes_once_on_every_built_in_device) {
     for (size_t i = 0; i < COUNT(built_in_devices); i++) {
-        Compilation *compilation = compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), built_in_devices[i]);
+        Compilation *compilation =
+            compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), built_in_devices[i]);
         for (mode how = 0; how < MODE_COUNT; how++) {
             Job *job = new_job(compilation);
             EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
             ANSWERED(job, 1);
-            for (mode again = 0; again < MODE_COUNT; again++) EXPECT(ANEURALNETWORKS_BAD_STATE, compute(job, again));
+            for (mode again = 0; again < MODE_COUNT; again++)
+                EXPECT(ANEURALNETWORKS_BAD_STATE, compute(job, again));
             UNANSWERED(job);
             check_shape(job->execution, 0, ANEURALNETWORKS_NO_ERROR, LIST(4));
         }
@@ -17,9 +19,11 @@ API_TEST(every_mode_computes_once_on_every_built_in_device) {
 
 API_TEST(a_reusable_execution_reads_its_buffers_afresh_in_any_mode) {
     Job *job = reusable_job(adder());
-    for (int turn = 0; turn < MODE_COUNT * MODE_COUNT * 2; turn++) { /* every mode after every mode */
+    /* Every mode after every mode. */
+    for (int turn = 0; turn < MODE_COUNT * MODE_COUNT * 2; turn++) {
         job->a[turn % 4] += 1;
-        EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, turn % 2 ? turn / 2 % MODE_COUNT : turn / 2 / MODE_COUNT));
+        EXPECT(ANEURALNETWORKS_NO_ERROR,
+               compute(job, turn % 2 ? turn / 2 % MODE_COUNT : turn / 2 / MODE_COUNT));
         ANSWERED(job, 1);
     }
 }
@@ -40,7 +44,8 @@ API_TEST(a_slot_is_bound_once) {
     FAILS(BAD_STATE, Execution_setOutput(job->execution, 0, NULL, job->b, 16));
     FAILS(BAD_STATE, Execution_setInputFromMemory(job->execution, 1, NULL, memory, 0, 16));
     FAILS(BAD_STATE, Execution_setOutputFromMemory(job->execution, 0, NULL, memory, 0, 16));
-    FAILS(BAD_DATA, Execution_setInput(job->execution, 0, FLOATS(5), job->b, 16)); /* these two come first */
+    /* These two come first. */
+    FAILS(BAD_DATA, Execution_setInput(job->execution, 0, FLOATS(5), job->b, 16));
     FAILS(BAD_DATA, Execution_setInputFromMemory(job->execution, 1, NULL, memory, 4, 16));
     OK(Execution_compute(job->execution));
     ANSWERED(job, 1);
@@ -109,7 +114,8 @@ API_TEST(start_compute_reports_a_bad_setup_itself) {
 
 API_TEST(misaligned_buffers_are_tolerated) {
     for (size_t i = 0; i < COUNT(built_in_devices); i++) {
-        Job *job = unbound_job(compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), built_in_devices[i]));
+        Job *job =
+            unbound_job(compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), built_in_devices[i]));
         char *in = scratch(17), *out = scratch(19);
         OK(Execution_setReusable(job->execution, true));
         OK(Execution_setInput(job->execution, 0, NULL, in + 1, 16));

@@ -6,7 +6,8 @@ API_TEST(only_the_built_in_extension_is_supported) {
     for (size_t i = 0; i < COUNT(built_in_devices); i++) {
         OK(Device_getExtensionSupport(device_named(built_in_devices[i]), "nnport.ops", &supported));
         assert_true(supported);
-        OK(Device_getExtensionSupport(device_named(built_in_devices[i]), "com.example.unknown", &supported));
+        OK(Device_getExtensionSupport(device_named(built_in_devices[i]), "com.example.unknown",
+                                      &supported));
         assert_false(supported);
     }
     supported = true;
@@ -35,7 +36,8 @@ API_TEST(codes_of_an_unknown_extension_fail_later) {
     const uint32_t in = add_operand(model, FLOATS(4)), out = add_operand(model, FLOATS(4));
     OK(Model_getExtensionOperationType(model, "com.example.unknown", 0, &code));
     OK(Model_addOperation(model, code, LIST(in), LIST(out)));
-    FAILS(BAD_DATA, Compilation_finish(new_compilation(finish_model(model, LIST(in), LIST(out)), NULL)));
+    FAILS(BAD_DATA,
+          Compilation_finish(new_compilation(finish_model(model, LIST(in), LIST(out)), NULL)));
 }
 
 API_TEST(a_core_operand_takes_no_extension_data) {
@@ -45,18 +47,21 @@ API_TEST(a_core_operand_takes_no_extension_data) {
 }
 
 API_TEST(an_attribute_may_be_given_once) {
-    Compilation *compilation = new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "nnapi-reference");
+    Compilation *compilation =
+        new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "nnapi-reference");
     OK(Compilation_addExtensionAttribute(compilation, "com.example.first", 0, "data", 4));
     OK(Compilation_addExtensionAttribute(compilation, "com.example.first", 1, NULL, 0));
     OK(Compilation_addExtensionAttribute(compilation, "com.example.second", 0, "data", 4));
-    FAILS(BAD_DATA, Compilation_addExtensionAttribute(compilation, "com.example.first", 0, "more", 4));
+    FAILS(BAD_DATA,
+          Compilation_addExtensionAttribute(compilation, "com.example.first", 0, "more", 4));
     OK(Compilation_finish(compilation));
 
     Job *job = new_job(compilation);
     OK(Execution_addExtensionAttribute(job->execution, "com.example.first", 0, "data", 4));
     OK(Execution_addExtensionAttribute(job->execution, "com.example.first", 1, NULL, 0));
     OK(Execution_addExtensionAttribute(job->execution, "com.example.second", 0, "data", 4));
-    FAILS(BAD_DATA, Execution_addExtensionAttribute(job->execution, "com.example.first", 0, "more", 4));
+    FAILS(BAD_DATA,
+          Execution_addExtensionAttribute(job->execution, "com.example.first", 0, "more", 4));
     OK(Execution_compute(job->execution));
     ANSWERED(job, 1);
 }

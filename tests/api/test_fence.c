@@ -1,5 +1,6 @@
-/* Events, fences, and executions that wait for them. ThreadSanitizer does not see that `poll` orders two threads, so
- * these tests touch a buffer only where a call into the library orders them as well. */
+/* Events, fences, and executions that wait for them. ThreadSanitizer does not see that `poll`
+ * orders two threads, so these tests touch a buffer only where a call into the library orders them
+ * as well. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -27,10 +28,12 @@ API_TEST(any_pollable_descriptor_is_a_fence) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     const Gate gate = new_gate();
-    const Event *dependencies[] = {event_from(counter), event_from(ends[0]), gate.event, gate.event};
+    const Event *dependencies[] = {event_from(counter), event_from(ends[0]), gate.event,
+                                   gate.event};
     Event *event = NULL;
     close(ends[0]);
-    OK(Execution_startComputeWithDependencies(job->execution, dependencies, COUNT(dependencies), 0, &event));
+    OK(Execution_startComputeWithDependencies(job->execution, dependencies, COUNT(dependencies), 0,
+                                              &event));
     KEEP(event);
 
     assert_int_equal(eventfd_write(counter, 1), 0);
@@ -82,7 +85,8 @@ API_TEST(a_fence_is_quiet_until_the_execution_is_complete) {
     assert_int_equal(poll_fence(early, 0), 0);
     puppet_resume();
     assert_int_equal(poll_fence(early, -1) & (POLLIN | POLLERR), POLLIN);
-    check_shape(job->execution, 0, ANEURALNETWORKS_NO_ERROR, LIST(4)); /* with no call to Event_wait */
+    /* With no call to Event_wait. */
+    check_shape(job->execution, 0, ANEURALNETWORKS_NO_ERROR, LIST(4));
     ANSWERED(job, -1);
     OK(Execution_compute(job->execution));
 
@@ -104,8 +108,9 @@ API_TEST(epoll_tells_fences_apart) {
     for (uint32_t i = 0; i < JOBS; i++) {
         gates[i] = new_gate();
         fences[i] = fence_of(start_after(jobs[i] = new_job(compilation), gates[i].event));
-        assert_int_equal(
-            epoll_ctl(epoll, EPOLL_CTL_ADD, fences[i], &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.u32 = i}}), 0);
+        assert_int_equal(epoll_ctl(epoll, EPOLL_CTL_ADD, fences[i],
+                                   &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.u32 = i}}),
+                         0);
     }
     for (uint32_t i = JOBS; i--;) {
         struct epoll_event ready[JOBS];
@@ -150,9 +155,9 @@ API_TEST(a_failure_reaches_every_dependant_with_its_reason) {
     const int late = fence_of(failing);
     FAILS(OP_FAILED, Event_wait(event_from(late)));
     assert_true(poll_fence(late, 0) & POLLERR);
-    MAKES_NOTHING(
-        OP_FAILED, made,
-        Execution_startComputeWithDependencies(new_job(adder())->execution, (const Event *[]){failing}, 1, 0, &made));
+    MAKES_NOTHING(OP_FAILED, made,
+                  Execution_startComputeWithDependencies(new_job(adder())->execution,
+                                                         (const Event *[]){failing}, 1, 0, &made));
     BECAUSE(PUPPET_EXCUSE);
     close(early);
     close(late);
@@ -177,7 +182,8 @@ API_TEST(a_descriptor_in_error_fails_its_dependants) {
     FAILS(OP_FAILED, Event_wait(event));
     FAILS(OP_FAILED, Event_wait(gate.event));
     MAKES_NOTHING(OP_FAILED, made,
-                  Execution_startComputeWithDependencies(job->execution, (const Event *[]){gate.event}, 1, 0, &made));
+                  Execution_startComputeWithDependencies(
+                      job->execution, (const Event *[]){gate.event}, 1, 0, &made));
     UNANSWERED(job);
     OK(Execution_compute(job->execution));
 }
@@ -185,7 +191,8 @@ API_TEST(a_descriptor_in_error_fails_its_dependants) {
 API_TEST(one_variable_may_be_both_a_dependency_and_the_result) {
     Job *job = new_job(adder());
     Event *events[] = {start(new_job(job->compilation)), start(new_job(job->compilation))};
-    OK(Execution_startComputeWithDependencies(job->execution, (const Event **)events, 2, 0, &events[1]));
+    OK(Execution_startComputeWithDependencies(job->execution, (const Event **)events, 2, 0,
+                                              &events[1]));
     OK(Event_wait(KEEP(events[1])));
     ANSWERED(job, 1);
 }
@@ -193,14 +200,16 @@ API_TEST(one_variable_may_be_both_a_dependency_and_the_result) {
 API_TEST(a_bad_fenced_call_uses_up_the_execution) {
     Job *timed = new_job(adder());
     Event *made;
-    MAKES_NOTHING(BAD_DATA, made, Execution_startComputeWithDependencies(timed->execution, NULL, 0, SECOND, &made));
+    MAKES_NOTHING(BAD_DATA, made,
+                  Execution_startComputeWithDependencies(timed->execution, NULL, 0, SECOND, &made));
     FAILS(BAD_STATE, Execution_compute(timed->execution));
 
     Job *open = unbound_job(adder_of(FLOATS(0)));
     OK(Execution_setInput(open->execution, 0, FLOATS(4), open->a, 16));
     OK(Execution_setInput(open->execution, 1, FLOATS(4), open->b, 16));
     OK(Execution_setOutput(open->execution, 0, NULL, open->out, 16));
-    MAKES_NOTHING(BAD_DATA, made, Execution_startComputeWithDependencies(open->execution, NULL, 0, 0, &made));
+    MAKES_NOTHING(BAD_DATA, made,
+                  Execution_startComputeWithDependencies(open->execution, NULL, 0, 0, &made));
     FAILS(BAD_STATE, Execution_compute(open->execution));
 }
 
@@ -223,7 +232,8 @@ API_TEST(a_dependency_may_fill_a_memory_after_the_call) {
 
 enum { CHAIN = 1000, SPARE_THREADS = 16, SPARE_DESCRIPTORS = 16 };
 
-/* Queues CHAIN executions behind `first`, each adding 1 to the one before, and returns the last event. */
+/* Queues CHAIN executions behind `first`, each adding 1 to the one before, and returns
+ * the last event. */
 static Event *queue_chain(Event *first, float sums[CHAIN + 1]) {
     static const float one = 1;
     Compilation *compilation = adder_of(FLOATS(1));

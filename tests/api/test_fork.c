@@ -86,4 +86,6 @@ static void leave_work_in_flight(Job *job) {
     puppet_await(1);
 }
 
-API_TEST(a_process_may_exit_with_work_in_flight) { in_child(leave_work_in_flight, reusable_job(adder())); }
+API_TEST(a_process_may_exit_with_work_in_flight) {
+    in_child(leave_work_in_flight, reusable_job(adder()));
+}

@@ -24,9 +24,12 @@ enum { MODEL, COMPILATION, CONSTANT, INPUT, EXECUTION, BURST_OBJECT, OBJECTS };
 static Job *entangled_job(void *objects[OBJECTS]) {
     const float b[4] = {10, 20, 30, 40};
     Model *model = objects[MODEL] = unfinished_model(ANEURALNETWORKS_SUB, FLOATS(4));
-    OK(Model_setOperandValueFromMemory(model, 1, objects[CONSTANT] = memory_with(b, sizeof b), 0, sizeof b));
-    Job *job = unbound_job(objects[COMPILATION] = compile(finish_model(model, LIST(0), LIST(3)), "puppet"));
-    OK(Memory_copy(memory_with(job->a, sizeof job->a), objects[INPUT] = device_memory(job->compilation, 0, -1)));
+    OK(Model_setOperandValueFromMemory(model, 1, objects[CONSTANT] = memory_with(b, sizeof b), 0,
+                                       sizeof b));
+    Job *job = unbound_job(objects[COMPILATION] =
+                               compile(finish_model(model, LIST(0), LIST(3)), "puppet"));
+    OK(Memory_copy(memory_with(job->a, sizeof job->a),
+                   objects[INPUT] = device_memory(job->compilation, 0, -1)));
     OK(Execution_setReusable(objects[EXECUTION] = job->execution, true));
     OK(Execution_setInputFromMemory(job->execution, 0, NULL, objects[INPUT], 0, 0));
     OK(Execution_setOutput(job->execution, 0, NULL, job->out, sizeof job->out));
@@ -120,5 +123,6 @@ API_TEST(a_role_does_not_pass_to_a_later_compilation_at_the_same_address) {
     Compilation *compilation = compile(model, NULL);
     const Memory *memory = device_memory(compilation, 0, -1);
     drop(compilation);
-    FAILS(BAD_DATA, Execution_setInputFromMemory(new_execution(compile(model, NULL)), 0, NULL, memory, 0, 0));
+    FAILS(BAD_DATA,
+          Execution_setInputFromMemory(new_execution(compile(model, NULL)), 0, NULL, memory, 0, 0));
 }

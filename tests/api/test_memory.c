@@ -23,8 +23,8 @@ static int read_only(int fd) {
     return reader;
 }
 
-/* Adds the two halves of `values`, found at `offset` in the memory: the first as an input, the second as a constant.
- * Frees the memory before anything reads it. */
+/* Adds the two halves of `values`, found at `offset` in the memory: the first as an input, the
+ * second as a constant. Frees the memory before anything reads it. */
 static void check_holds_values(Memory *memory, size_t offset) {
     Model *model = unfinished_model(ANEURALNETWORKS_ADD, FLOATS(4));
     OK(Model_setOperandValueFromMemory(model, 1, memory, offset + 16, 16));
@@ -80,10 +80,13 @@ API_TEST(a_memory_shares_its_file_both_ways) {
 API_TEST(a_range_must_lie_inside_the_memory) {
     Execution *execution = new_execution(adder());
     const Memory *memory = memory_with(values, sizeof values);
-    const size_t ranges[][2] = {{0, 0}, {17, 16}, {32, 16}, {(size_t)1 << 32, 16}, {SIZE_MAX - 7, 16}, {16, SIZE_MAX}};
+    const size_t ranges[][2] = {
+        {0, 0}, {17, 16}, {32, 16}, {(size_t)1 << 32, 16}, {SIZE_MAX - 7, 16}, {16, SIZE_MAX}};
     for (size_t i = 0; i < COUNT(ranges); i++) {
-        FAILS(BAD_DATA, Execution_setInputFromMemory(execution, 0, NULL, memory, ranges[i][0], ranges[i][1]));
-        FAILS(BAD_DATA, Execution_setOutputFromMemory(execution, 0, NULL, memory, ranges[i][0], ranges[i][1]));
+        FAILS(BAD_DATA,
+              Execution_setInputFromMemory(execution, 0, NULL, memory, ranges[i][0], ranges[i][1]));
+        FAILS(BAD_DATA, Execution_setOutputFromMemory(execution, 0, NULL, memory, ranges[i][0],
+                                                      ranges[i][1]));
     }
     OK(Execution_setInputFromMemory(execution, 0, NULL, memory, 16, 16));
 }
@@ -141,7 +144,8 @@ API_TEST(a_constant_may_not_be_executable) {
 
 API_TEST(hardware_buffers_are_refused) {
     Memory *made;
-    MAKES_NOTHING(BAD_DATA, made, Memory_createFromAHardwareBuffer((const AHardwareBuffer *)values, &made));
+    MAKES_NOTHING(BAD_DATA, made,
+                  Memory_createFromAHardwareBuffer((const AHardwareBuffer *)values, &made));
     BECAUSE("Android");
 }
 

@@ -9,7 +9,8 @@ static void check_frozen(Model *model) {
     FAILS(BAD_STATE, Model_addOperand(model, &(OperandType){-1}));
     FAILS(BAD_STATE, Model_setOperandValue(model, -1, &value, 3));
     FAILS(BAD_STATE, Model_setOperandValueFromMemory(model, -1, memory_with(&value, 4), 9, 3));
-    FAILS(BAD_STATE, Model_setOperandValueFromModel(model, -1, binary_model(ANEURALNETWORKS_ADD, FLOATS(4))));
+    FAILS(BAD_STATE,
+          Model_setOperandValueFromModel(model, -1, binary_model(ANEURALNETWORKS_ADD, FLOATS(4))));
     FAILS(BAD_STATE, Model_setOperandSymmPerChannelQuantParams(model, -1, &channels));
     FAILS(BAD_STATE, Model_setOperandExtensionData(model, -1, &value, 4));
     FAILS(BAD_STATE, Model_addOperation(model, -1, LIST(99), LIST(99)));
@@ -18,7 +19,8 @@ static void check_frozen(Model *model) {
     FAILS(BAD_STATE, Model_finish(model));
 }
 
-/* Checks that `finish` refuses the model, with these inputs and operand 3 as its output, for good. */
+/* Checks that `finish` refuses the model, with these inputs and operand 3 as its
+ * output, for good. */
 static void check_invalid(Model *model, uint32_t input_count, const uint32_t *inputs) {
     Compilation *made;
     OK(Model_identifyInputsAndOutputs(model, input_count, inputs, LIST(3)));
@@ -139,14 +141,17 @@ API_TEST(shapes_that_disagree_fail_only_the_compute) {
     Model *model = new_model();
     const uint32_t a = add_operand(model, FLOATS(4)), b = add_operand(model, FLOATS(2, 2));
     const uint32_t out = add_binary(model, ANEURALNETWORKS_ADD, a, b, FLOATS(4));
-    FAILS(OP_FAILED, Execution_compute(new_job(compile(finish_model(model, LIST(a, b), LIST(out)), NULL))->execution));
+    FAILS(OP_FAILED,
+          Execution_compute(
+              new_job(compile(finish_model(model, LIST(a, b), LIST(out)), NULL))->execution));
     BECAUSE("ADD");
 }
 
 API_TEST(a_parameter_may_be_an_input) {
     Model *model = new_model();
     const uint32_t a = add_operand(model, FLOATS(4)), b = add_operand(model, FLOATS(4));
-    const uint32_t parameter = add_operand(model, PLAIN(INT32)), out = add_operand(model, FLOATS(4));
+    const uint32_t parameter = add_operand(model, PLAIN(INT32)),
+                   out = add_operand(model, FLOATS(4));
     OK(Model_addOperation(model, ANEURALNETWORKS_ADD, LIST(a, b, parameter), LIST(out)));
     Job *job = reusable_job(compile(finish_model(model, LIST(a, b, parameter), LIST(out)), NULL));
     int32_t activation = ANEURALNETWORKS_FUSED_RELU6;
@@ -165,6 +170,7 @@ API_TEST(relaxation_reaches_the_driver) {
         Model *model = unfinished_model(ANEURALNETWORKS_SUB, FLOATS(4));
         OK(Model_relaxComputationFloat32toFloat16(model, allow));
         compile(finish_model(model, LIST(0, 1), LIST(3)), "puppet");
-        assert_int_equal(puppet.graph_flags & NNPORT_GRAPH_RELAXED, allow ? NNPORT_GRAPH_RELAXED : 0);
+        assert_int_equal(puppet.graph_flags & NNPORT_GRAPH_RELAXED,
+                         allow ? NNPORT_GRAPH_RELAXED : 0);
     }
 }

@@ -47,7 +47,8 @@ API_TEST(sizes_are_32_bit) {
 }
 
 API_TEST(int32_quantisation_is_checked_by_finish) {
-    const OperandType *bad[] = {QUANTISED(TENSOR_INT32, -1, 0, 4), QUANTISED(TENSOR_INT32, 1, 1, 4)};
+    const OperandType *bad[] = {QUANTISED(TENSOR_INT32, -1, 0, 4),
+                                QUANTISED(TENSOR_INT32, 1, 1, 4)};
     for (size_t i = 0; i < COUNT(bad); i++) {
         Model *model = unfinished_model(ANEURALNETWORKS_ADD, FLOATS(4));
         const uint32_t extra = add_operand(model, bad[i]);
@@ -59,7 +60,8 @@ API_TEST(int32_quantisation_is_checked_by_finish) {
 API_TEST(oem_codes_are_accepted_but_no_device_takes_them) {
     Model *model = new_model();
     const char bytes[300] = {0};
-    const uint32_t in = add_operand(model, TENSOR(OEM_BYTE, 4)), out = add_operand(model, TENSOR(OEM_BYTE, 4));
+    const uint32_t in = add_operand(model, TENSOR(OEM_BYTE, 4)),
+                   out = add_operand(model, TENSOR(OEM_BYTE, 4));
     const uint32_t small = add_constant(model, PLAIN(OEM_SCALAR), bytes, 3);
     const uint32_t large = add_constant(model, PLAIN(OEM_SCALAR), bytes, sizeof bytes);
     OK(Model_addOperation(model, ANEURALNETWORKS_OEM_OPERATION, LIST(in, small, large), LIST(out)));
@@ -76,7 +78,8 @@ API_TEST(a_value_needs_a_known_shape_and_its_exact_size) {
     Model *model = new_model();
     const float values[8] = {0};
     const Memory *memory = memory_with(values, sizeof values);
-    const int32_t known = (int32_t)add_operand(model, FLOATS(4)), open = (int32_t)add_operand(model, FLOATS(0));
+    const int32_t known = (int32_t)add_operand(model, FLOATS(4)),
+                  open = (int32_t)add_operand(model, FLOATS(0));
     const int32_t unranked = (int32_t)add_operand(model, PLAIN(TENSOR_FLOAT32));
     FAILS(BAD_DATA, Model_setOperandValue(model, known, values, 12));
     BECAUSE("12");
@@ -88,13 +91,15 @@ API_TEST(a_value_needs_a_known_shape_and_its_exact_size) {
     FAILS(BAD_DATA, Model_setOperandValueFromMemory(model, known, memory, 20, 16));
     FAILS(BAD_DATA, Model_setOperandValueFromMemory(model, known, memory, SIZE_MAX - 7, 16));
     FAILS(BAD_DATA, Model_setOperandValueFromMemory(model, open, memory, 0, 16));
-    FAILS(BAD_DATA, Model_setOperandValueFromMemory(model, known, device_memory(adder(), 0, -1), 0, 16));
+    FAILS(BAD_DATA,
+          Model_setOperandValueFromMemory(model, known, device_memory(adder(), 0, -1), 0, 16));
     OK(Model_setOperandValueFromMemory(model, known, memory, 16, 16));
     OK(Model_setOperandValue(model, known, NULL, 0));
     OK(Model_setOperandValue(model, unranked, NULL, 0));
 }
 
-/* Runs a finished model that adds a constant to `count` floats, on zeros, and returns the last sum. */
+/* Runs a finished model that adds a constant to `count` floats, on zeros, and returns
+ * the last sum. */
 static float last_of_constant(Model *model, size_t count) {
     float *in = scratch(count * sizeof *in), *out = scratch(count * sizeof *out);
     Execution *execution = new_execution(compile(model, NULL));
@@ -107,7 +112,8 @@ static float last_of_constant(Model *model, size_t count) {
 API_TEST(small_values_and_dimensions_are_copied_at_once) {
     uint32_t count = 32;
     float values[32] = {[31] = 5};
-    Model *model = unfinished_model(ANEURALNETWORKS_ADD, &(OperandType){ANEURALNETWORKS_TENSOR_FLOAT32, 1, &count});
+    Model *model = unfinished_model(ANEURALNETWORKS_ADD,
+                                    &(OperandType){ANEURALNETWORKS_TENSOR_FLOAT32, 1, &count});
     count = 1;
     OK(Model_setOperandValue(model, 1, values, sizeof values));
     values[31] = 6;
@@ -134,9 +140,11 @@ API_TEST(the_last_value_wins) {
             Model *model = unfinished_model(ANEURALNETWORKS_ADD, FLOATS(33));
             for (size_t turn = 0; turn < 2; turn++) {
                 const int way = turn ? last : first;
-                if (way == BY_POINTER) OK(Model_setOperandValue(model, 1, values[turn], sizeof *values));
+                if (way == BY_POINTER)
+                    OK(Model_setOperandValue(model, 1, values[turn], sizeof *values));
                 if (way == FROM_MEMORY)
-                    OK(Model_setOperandValueFromMemory(model, 1, memory, turn * sizeof *values, sizeof *values));
+                    OK(Model_setOperandValueFromMemory(model, 1, memory, turn * sizeof *values,
+                                                       sizeof *values));
                 if (way == OMITTED) OK(Model_setOperandValue(model, 1, NULL, 0));
             }
             assert_true(last_of_constant(finish_model(model, LIST(0), LIST(3)), 33) == 6);
@@ -190,7 +198,8 @@ API_TEST(dequantize_can_wait_for_its_scales_which_are_copied) {
     Model *model = dequantiser_without_scales();
     float scales[] = {2, 3}, out[2] = {0};
     const int8_t in[] = {-1, 5};
-    OK(Model_setOperandSymmPerChannelQuantParams(model, 0, &(ANeuralNetworksSymmPerChannelQuantParams){0, 2, scales}));
+    OK(Model_setOperandSymmPerChannelQuantParams(
+        model, 0, &(ANeuralNetworksSymmPerChannelQuantParams){0, 2, scales}));
     scales[1] = 4;
     OK(Model_finish(model));
     Execution *execution = new_execution(compile(model, NULL));
@@ -208,7 +217,8 @@ API_TEST(a_convolution_needs_its_scales_first) {
     const uint32_t out = add_operand(model, QUANTISED(TENSOR_QUANT8_ASYMM, 2, 0, 1, 2, 2, 1));
     const uint32_t inputs[] = {in, filter, bias, one, one, one, one};
     const ANeuralNetworksSymmPerChannelQuantParams channels = {0, 1, (const float[]){1}};
-    FAILS(BAD_DATA, Model_addOperation(model, ANEURALNETWORKS_CONV_2D, COUNT(inputs), inputs, LIST(out)));
+    FAILS(BAD_DATA,
+          Model_addOperation(model, ANEURALNETWORKS_CONV_2D, COUNT(inputs), inputs, LIST(out)));
     OK(Model_setOperandSymmPerChannelQuantParams(model, (int32_t)filter, &channels));
     OK(Model_addOperation(model, ANEURALNETWORKS_CONV_2D, COUNT(inputs), inputs, LIST(out)));
 }

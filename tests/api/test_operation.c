@@ -30,14 +30,16 @@ API_TEST(shapes_need_the_parameters_and_values_need_all) {
 
 API_TEST(refusals) {
     int32_t times = -1;
-    nnport_tensor in[] = {{INTS, .shape = {1, {2}}}, {INTS, .shape = {1, {1}}, .data = &times}}, out = {INTS};
+    nnport_tensor in[] = {{INTS, .shape = {1, {2}}}, {INTS, .shape = {1, {1}}, .data = &times}},
+                  out = {INTS};
     REFUSED(nnport_operation_infer(TILE, in, 2, &out, 1), OP_FAILED, "-1");
     REFUSED(nnport_operation_infer(TILE, in, 1, &out, 1), BAD_DATA, "TILE");
     REFUSED(nnport_operation_infer(ANEURALNETWORKS_IF, in, 2, &out, 1), BAD_DATA, "alone");
     REFUSED(nnport_operation_infer(TILE, NULL, 2, &out, 1), UNEXPECTED_NULL, "inputs is NULL");
     in[0].shape.rank = NNPORT_MAX_RANK + 1;
     REFUSED(nnport_operation_infer(TILE, in, 2, &out, 1), BAD_DATA, "expected a rank");
-    in[0] = (nnport_tensor){ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL, .shape = {1, {1}}, .channel_dim = 1};
+    in[0] = (nnport_tensor){ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL, .shape = {1, {1}},
+                            .channel_dim = 1};
     REFUSED(nnport_operation_infer(TILE, in, 2, &out, 1), BAD_DATA, "has no scales");
     in[0].channel_scales = (const float[]){1};
     REFUSED(nnport_operation_infer(TILE, in, 2, &out, 1), BAD_DATA, "along one of its axes");

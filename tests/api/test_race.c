@@ -51,7 +51,8 @@ API_TEST(executions_of_one_compilation_run_at_once) {
     Compilation *compilation = puppet_subtracter();
     Runner *runners[THREADS];
     puppet_pause();
-    for (int i = 0; i < THREADS; i++) runners[i] = run_apart(new_job(compilation), i % 2 ? SYNC : BURST, NULL);
+    for (int i = 0; i < THREADS; i++)
+        runners[i] = run_apart(new_job(compilation), i % 2 ? SYNC : BURST, NULL);
     puppet_await(THREADS);
     puppet_resume();
     for (int i = 0; i < THREADS; i++) {
@@ -96,7 +97,8 @@ API_TEST(every_waiter_gets_the_same_result_and_reason) {
     puppet.execute_result = ANEURALNETWORKS_DEAD_OBJECT;
     puppet_pause();
     Event *event = start(new_job(puppet_subtracter()));
-    for (int i = 0; i < THREADS; i++) assert_int_equal(pthread_create(&threads[i], NULL, wait_twice, event), 0);
+    for (int i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, wait_twice, event), 0);
     puppet_await(1);
     puppet_resume();
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);

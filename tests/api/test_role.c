@@ -6,7 +6,8 @@
 static const float values[6] = {1, 2, 3, 4, 5, 6};
 
 static Compilation *dequantiser(float second_scale) {
-    const ANeuralNetworksSymmPerChannelQuantParams channels = {0, 2, (const float[]){1, second_scale}};
+    const ANeuralNetworksSymmPerChannelQuantParams channels = {0, 2,
+                                                               (const float[]){1, second_scale}};
     Model *model = new_model();
     add_operand(model, TENSOR(QUANT8_SYMM_PER_CHANNEL, 2));
     add_operand(model, FLOATS(2));
@@ -21,7 +22,8 @@ static Memory *filled(Memory *memory, size_t length) {
 }
 
 /* A memory for input 0 and output 0, with these dimensions. */
-static Memory *shaped_memory(const Compilation *compilation, uint32_t rank, const uint32_t *dimensions) {
+static Memory *shaped_memory(const Compilation *compilation, uint32_t rank,
+                             const uint32_t *dimensions) {
     MemoryDesc *desc = new_desc();
     Memory *memory = NULL;
     OK(MemoryDesc_addInputRole(desc, compilation, 0, 1));
@@ -51,7 +53,8 @@ static Job *job_with(Compilation *compilation, const Memory *a, const Memory *ou
 API_TEST(a_role_is_checked) {
     const float frequencies[] = {0, -1, 1.01f, NAN};
     const Compilation *compilation = adder(),
-                      *unfinished = new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), NULL);
+                      *unfinished =
+                          new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), NULL);
     MemoryDesc *desc = new_desc();
     FAILS(BAD_DATA, MemoryDesc_addInputRole(desc, unfinished, 0, 1));
     FAILS(BAD_DATA, MemoryDesc_addOutputRole(desc, unfinished, 0, 1));
@@ -69,10 +72,10 @@ API_TEST(a_role_is_checked) {
 
 API_TEST(roles_must_agree) {
     const OperandType *type = QUANTISED(TENSOR_QUANT8_ASYMM, 1, 0, 2, 0);
-    const OperandType *others[] = {QUANTISED(TENSOR_QUANT8_ASYMM_SIGNED, 1, 0, 2, 0),
-                                   QUANTISED(TENSOR_QUANT8_ASYMM, 2, 0, 2, 0),
-                                   QUANTISED(TENSOR_QUANT8_ASYMM, 1, 1, 2, 0),
-                                   QUANTISED(TENSOR_QUANT8_ASYMM, 1, 0, 3, 0), QUANTISED(TENSOR_QUANT8_ASYMM, 1, 0, 2)};
+    const OperandType *others[] = {
+        QUANTISED(TENSOR_QUANT8_ASYMM_SIGNED, 1, 0, 2, 0),
+        QUANTISED(TENSOR_QUANT8_ASYMM, 2, 0, 2, 0), QUANTISED(TENSOR_QUANT8_ASYMM, 1, 1, 2, 0),
+        QUANTISED(TENSOR_QUANT8_ASYMM, 1, 0, 3, 0), QUANTISED(TENSOR_QUANT8_ASYMM, 1, 0, 2)};
     MemoryDesc *desc = new_desc(), *per_channel = new_desc();
     OK(MemoryDesc_addInputRole(desc, adder_of(type), 0, 1));
     for (size_t i = 0; i < COUNT(others); i++) {
@@ -151,8 +154,10 @@ API_TEST(a_memory_of_unknown_or_overflowing_size_cannot_be_made) {
 API_TEST(a_memory_is_bound_whole_and_only_in_its_roles) {
     Model *model = binary_model(ANEURALNETWORKS_ADD, FLOATS(4));
     Compilation *compilation = compile(model, NULL);
-    const Memory *input = device_memory(compilation, 0, -1), *output = device_memory(compilation, -1, 0);
-    Execution *execution = new_execution(compilation), *stranger = new_execution(compile(model, NULL));
+    const Memory *input = device_memory(compilation, 0, -1),
+                 *output = device_memory(compilation, -1, 0);
+    Execution *execution = new_execution(compilation),
+              *stranger = new_execution(compile(model, NULL));
     FAILS(BAD_DATA, Execution_setInputFromMemory(execution, 0, NULL, input, 0, 16));
     FAILS(BAD_DATA, Execution_setInputFromMemory(execution, 0, NULL, input, 4, 0));
     FAILS(BAD_DATA, Execution_setOutputFromMemory(execution, 0, NULL, output, 0, 16));
@@ -168,7 +173,8 @@ API_TEST(a_memory_is_bound_whole_and_only_in_its_roles) {
 
 API_TEST(a_memory_and_its_binding_must_agree_in_shape) {
     Compilation *compilation = adder_of(FLOATS(0, 0));
-    Memory *in = filled(shaped_memory(compilation, LIST(2, 3)), 24), *out = shaped_memory(compilation, LIST(2, 3));
+    Memory *in = filled(shaped_memory(compilation, LIST(2, 3)), 24),
+           *out = shaped_memory(compilation, LIST(2, 3));
     Execution *execution = new_execution(compilation);
     float sums[6];
     FAILS(BAD_DATA, Execution_setInputFromMemory(execution, 0, FLOATS(3, 2), in, 0, 0));
@@ -186,7 +192,8 @@ API_TEST(a_memory_can_be_read_only_after_a_write_that_succeeded) {
     Compilation *compilation = puppet_subtracter();
     for (mode how = 0; how < MODE_COUNT; how++) {
         Memory *memory = device_memory(compilation, 0, 0), *plain = memory_with(values, 16);
-        Job *writer = job_with(compilation, NULL, memory), *reader = job_with(compilation, memory, NULL);
+        Job *writer = job_with(compilation, NULL, memory),
+            *reader = job_with(compilation, memory, NULL);
         FAILS(OP_FAILED, Execution_compute(reader->execution));
         FAILS(BAD_DATA, Memory_copy(memory, plain));
         EXPECT(ANEURALNETWORKS_NO_ERROR, compute(writer, how));
@@ -208,7 +215,8 @@ API_TEST(a_memory_can_be_read_only_after_a_write_that_succeeded) {
 
 API_TEST(copies_between_descriptors_need_one_type_and_shape) {
     Compilation *floats = adder_of(FLOATS(0, 0));
-    const Memory *source = filled(shaped_memory(floats, LIST(2, 3)), 24), *target = shaped_memory(floats, LIST(2, 3));
+    const Memory *source = filled(shaped_memory(floats, LIST(2, 3)), 24),
+                 *target = shaped_memory(floats, LIST(2, 3));
     float copied[6];
     FAILS(BAD_DATA, Memory_copy(source, shaped_memory(floats, LIST(3, 2))));
     FAILS(BAD_DATA, Memory_copy(source, shaped_memory(adder_of(TENSOR(INT32, 0, 0)), LIST(2, 3))));

@@ -1,4 +1,5 @@
-/* Large models compile and run: nothing recurses on their depth, or takes time that grows faster than they do. */
+/* Large models compile and run: nothing recurses on their depth, or takes time that grows faster
+ * than they do. */
 #include "support/fixtures.h"
 
 API_TEST(a_hundred_thousand_layers_run_on_each_device) {

@@ -4,7 +4,8 @@
 static const float six[6] = {1, 2, 3, 4, 5, 6};
 
 /* Binds `six` to both inputs, as `type`, and `length` bytes to the output. */
-static Job *job_of_six(Compilation *compilation, const OperandType *type, float *out, size_t length) {
+static Job *job_of_six(Compilation *compilation, const OperandType *type, float *out,
+                       size_t length) {
     Job *job = unbound_job(compilation);
     OK(Execution_setInput(job->execution, 0, type, six, sizeof six));
     OK(Execution_setInput(job->execution, 1, type, six, sizeof six));
@@ -30,26 +31,30 @@ API_TEST(a_type_may_only_fill_in_what_the_model_left_open) {
                                 FLOATS(1u << 30, 3),
                                 &(OperandType){ANEURALNETWORKS_TENSOR_FLOAT32, 2, NULL}};
     float out[6];
-    for (size_t i = 0; i < COUNT(bad); i++) FAILS(BAD_DATA, Execution_setInput(execution, 0, bad[i], six, sizeof six));
+    for (size_t i = 0; i < COUNT(bad); i++)
+        FAILS(BAD_DATA, Execution_setInput(execution, 0, bad[i], six, sizeof six));
     FAILS(BAD_DATA, Execution_setInput(execution, 0, FLOATS(1, 3), six, sizeof six));
     FAILS(BAD_DATA, Execution_setOutput(execution, 0, FLOATS(0, 2), out, sizeof out));
     FAILS(BAD_DATA, Execution_setOutput(execution, 0, FLOATS(2, 3), out, 20));
     OK(Execution_setInput(execution, 0, FLOATS(2, 3), six, sizeof six));
-    OK(Execution_setInput(execution, 1, TENSOR(INT32, 2, 3), six, sizeof six)); /* only its dimensions count */
+    /* Only its dimensions count. */
+    OK(Execution_setInput(execution, 1, TENSOR(INT32, 2, 3), six, sizeof six));
     OK(Execution_setOutput(execution, 0, FLOATS(0, 3), out, sizeof out));
     OK(Execution_compute(execution));
     assert_true(out[5] == 12);
 }
 
 API_TEST(one_compilation_serves_many_shapes_and_ranks) {
-    const OperandType *types[] = {FLOATS(6), FLOATS(2, 3), FLOATS(3, 2), FLOATS(1, 3, 1, 2), FLOATS(6)};
+    const OperandType *types[] = {FLOATS(6), FLOATS(2, 3), FLOATS(3, 2), FLOATS(1, 3, 1, 2),
+                                  FLOATS(6)};
     Compilation *compilation = adder_of(PLAIN(TENSOR_FLOAT32));
     for (size_t i = 0; i < COUNT(types); i++)
         for (mode how = SYNC; how <= BURST; how++) {
             float out[8] = {0};
             Job *job = job_of_six(compilation, types[i], out, sizeof out);
             EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
-            check_shape(job->execution, 0, ANEURALNETWORKS_NO_ERROR, types[i]->dimensionCount, types[i]->dimensions);
+            check_shape(job->execution, 0, ANEURALNETWORKS_NO_ERROR, types[i]->dimensionCount,
+                        types[i]->dimensions);
             assert_true(out[0] == 2 && out[5] == 12);
         }
 }
@@ -74,7 +79,8 @@ API_TEST(each_output_answers_for_its_own_buffer) {
     for (int32_t small = 0; small < 2; small++) {
         float out[2][6];
         uint32_t number;
-        Execution *execution = job_of_six(compilation, FLOATS(6), out[0], small ? 24 : 1)->execution;
+        Execution *execution =
+            job_of_six(compilation, FLOATS(6), out[0], small ? 24 : 1)->execution;
         OK(Execution_setOutput(execution, 1, NULL, out[1], small ? 1 : 24));
         FAILS(OUTPUT_INSUFFICIENT_SIZE, Execution_compute(execution));
         check_shape(execution, small, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE, LIST(6));
@@ -91,7 +97,8 @@ API_TEST(a_reused_execution_finds_its_shapes_afresh) {
     const uint32_t in = add_operand(model, FLOATS(2)), times = add_operand(model, TENSOR(INT32, 1));
     const uint32_t tiled = add_operand(model, FLOATS(0));
     OK(Model_addOperation(model, ANEURALNETWORKS_TILE, LIST(in, times), LIST(tiled)));
-    Execution *execution = new_execution(compile(finish_model(model, LIST(in, times), LIST(tiled)), NULL));
+    Execution *execution =
+        new_execution(compile(finish_model(model, LIST(in, times), LIST(tiled)), NULL));
     const int32_t counts[] = {1, 4, 3, 9, 2};
     int32_t count;
     float out[6];
@@ -101,7 +108,8 @@ API_TEST(a_reused_execution_finds_its_shapes_afresh) {
     OK(Execution_setOutput(execution, 0, NULL, out, sizeof out));
     for (size_t i = 0; i < COUNT(counts); i++) {
         count = counts[i];
-        const int code = count > 3 ? ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE : ANEURALNETWORKS_NO_ERROR;
+        const int code =
+            count > 3 ? ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE : ANEURALNETWORKS_NO_ERROR;
         EXPECT(code, ANeuralNetworksExecution_compute(execution));
         check_shape(execution, 0, code, LIST(2 * (uint32_t)count));
     }
@@ -155,9 +163,10 @@ API_TEST(omitting_what_an_operation_needs_fails_the_compute) {
 API_TEST(an_optional_input_may_be_omitted_by_the_model_or_the_execution) {
     for (int by_model = 0; by_model < 2; by_model++) {
         Model *model = new_model();
-        const uint32_t in = add_operand(model, FLOATS(2, 3)), out = add_operand(model, FLOATS(3, 2));
-        const uint32_t order =
-            by_model ? add_constant(model, TENSOR(INT32, 0), NULL, 0) : add_operand(model, TENSOR(INT32, 0));
+        const uint32_t in = add_operand(model, FLOATS(2, 3)),
+                       out = add_operand(model, FLOATS(3, 2));
+        const uint32_t order = by_model ? add_constant(model, TENSOR(INT32, 0), NULL, 0)
+                                        : add_operand(model, TENSOR(INT32, 0));
         OK(Model_addOperation(model, ANEURALNETWORKS_TRANSPOSE, LIST(in, order), LIST(out)));
         finish_model(model, by_model ? 1 : 2, (const uint32_t[]){in, order}, LIST(out));
         Execution *execution = new_execution(compile(model, NULL));

@@ -1,4 +1,5 @@
-/* Every compute mode, reusable or not, against every status that a driver can give; and what falls back. */
+/* Every compute mode, reusable or not, against every status that a driver can give; and
+ * what falls back. */
 #include "support/fixtures.h"
 
 #define SAME(code) \
@@ -41,12 +42,15 @@ static void check_past_preparation(Job *job, const Memory *memory) {
 }
 
 static void check_cannot_compute(Job *job) {
-    for (mode how = 0; how < MODE_COUNT; how++) EXPECT(ANEURALNETWORKS_BAD_STATE, compute(job, how));
+    for (mode how = 0; how < MODE_COUNT; how++)
+        EXPECT(ANEURALNETWORKS_BAD_STATE, compute(job, how));
 }
 
-/* Checks the queries of an execution whose last compute gave `code`; BAD_STATE stands for one that still runs. */
+/* Checks the queries of an execution whose last compute gave `code`; BAD_STATE stands for one
+ * that still runs. */
 static void check_queries(Execution *execution, int code) {
-    const bool has_shape = code == ANEURALNETWORKS_NO_ERROR || code == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE;
+    const bool has_shape =
+        code == ANEURALNETWORKS_NO_ERROR || code == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE;
     uint32_t number;
     uint64_t duration = 0;
     if (has_shape) {
@@ -56,7 +60,8 @@ static void check_queries(Execution *execution, int code) {
         FAILS(BAD_STATE, Execution_getOutputOperandDimensions(execution, 0, &number));
     }
     EXPECT(code ? ANEURALNETWORKS_BAD_STATE : ANEURALNETWORKS_NO_ERROR,
-           ANeuralNetworksExecution_getDuration(execution, ANEURALNETWORKS_DURATION_ON_HARDWARE, &duration));
+           ANeuralNetworksExecution_getDuration(execution, ANEURALNETWORKS_DURATION_ON_HARDWARE,
+                                                &duration));
     assert_int_equal(duration, code ? UINT64_MAX : puppet.hardware_ns);
 }
 
@@ -119,8 +124,8 @@ API_TEST(each_status_arrives_by_the_right_door) {
         EXPECT(code, ANeuralNetworksEvent_wait(start(new_job(compilation))));
 
         Event *event = (void *)compilation;
-        EXPECT(code, ANeuralNetworksExecution_startComputeWithDependencies(new_job(compilation)->execution, NULL, 0, 0,
-                                                                           &event));
+        EXPECT(code, ANeuralNetworksExecution_startComputeWithDependencies(
+                         new_job(compilation)->execution, NULL, 0, 0, &event));
         assert_null(event);
 
         const Gate gate = new_gate();
@@ -135,7 +140,8 @@ API_TEST(a_chosen_devices_failure_to_prepare_fails_the_compilation) {
     Model *model = binary_model(ANEURALNETWORKS_SUB, FLOATS(4));
     for (size_t i = 1; i < COUNT(statuses); i++) {
         puppet.prepare_result = statuses[i].driver;
-        EXPECT(statuses[i].client, ANeuralNetworksCompilation_finish(new_compilation(model, "puppet")));
+        EXPECT(statuses[i].client,
+               ANeuralNetworksCompilation_finish(new_compilation(model, "puppet")));
         BECAUSE(PUPPET_EXCUSE);
     }
 }
@@ -179,7 +185,8 @@ API_TEST(falling_back_can_be_switched_off) {
 API_TEST(a_list_of_devices_never_falls_back) {
     const Device *devices[] = {device_named("puppet"), device_named("nnapi-reference")};
     Compilation *compilation = NULL;
-    OK(Compilation_createForDevices(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), devices, 2, &compilation));
+    OK(Compilation_createForDevices(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), devices, 2,
+                                    &compilation));
     OK(Compilation_finish(KEEP(compilation)));
     puppet.execute_result = ANEURALNETWORKS_UNAVAILABLE_DEVICE;
     FAILS(UNAVAILABLE_DEVICE, Execution_compute(new_job(compilation)->execution));

@@ -4,7 +4,8 @@
 enum { DURATION_CODES = 4, LAYERS = 50 };
 
 static bool is_missed(int code) {
-    return code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT || code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
+    return code == ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT ||
+           code == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
 }
 
 static void read_durations(const Job *job, uint64_t durations[DURATION_CODES]) {
@@ -48,7 +49,8 @@ API_TEST(a_drivers_durations_are_passed_on) {
             puppet.driver_ns = reports[i][1];
             EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
             read_durations(job, durations);
-            for (int code = 0; code < DURATION_CODES; code++) assert_int_equal(durations[code], reports[i][code % 2]);
+            for (int code = 0; code < DURATION_CODES; code++)
+                assert_int_equal(durations[code], reports[i][code % 2]);
         }
 }
 
@@ -62,7 +64,8 @@ API_TEST(built_in_devices_report_all_four_durations) {
             read_durations(job, durations);
             assert_in_range(durations[ANEURALNETWORKS_DURATION_IN_DRIVER],
                             durations[ANEURALNETWORKS_DURATION_ON_HARDWARE], now_ns() - before);
-            for (int code = 0; code < 2; code++) assert_in_range(durations[code + 2], 0, durations[code]);
+            for (int code = 0; code < 2; code++)
+                assert_in_range(durations[code + 2], 0, durations[code]);
         }
 }
 
@@ -84,7 +87,8 @@ API_TEST(fenced_durations_leave_out_the_wait) {
 
 API_TEST(timeouts_count_from_each_call) {
     const uint64_t hour = 3600 * SECOND;
-    Compilation *compilation = new_compilation(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet");
+    Compilation *compilation =
+        new_compilation(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet");
     OK(Compilation_setTimeout(compilation, hour));
     uint64_t before = now_ns();
     OK(Compilation_finish(compilation));
@@ -107,7 +111,8 @@ API_TEST(a_fenced_duration_counts_from_the_last_dependency_and_the_earlier_deadl
         Event *event = NULL;
         OK(Execution_setTimeout(job->execution, timeouts[i]));
         const uint64_t called = now_ns();
-        OK(Execution_startComputeWithDependencies(job->execution, (const Event *[]){gate.event}, 1, hour, &event));
+        OK(Execution_startComputeWithDependencies(job->execution, (const Event *[]){gate.event}, 1,
+                                                  hour, &event));
         const uint64_t opened = now_ns();
         open_gate(gate);
         OK(Event_wait(KEEP(event)));
@@ -129,8 +134,10 @@ API_TEST(zero_and_the_longest_timeout_set_no_limit) {
             Job *job = reusable_job(compilation);
             Event *event = NULL;
             OK(Execution_setTimeout(job->execution, timeouts[t]));
-            for (mode how = 0; how < MODE_COUNT; how++) EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
-            OK(Execution_startComputeWithDependencies(job->execution, NULL, 0, timeouts[t], &event));
+            for (mode how = 0; how < MODE_COUNT; how++)
+                EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
+            OK(Execution_startComputeWithDependencies(job->execution, NULL, 0, timeouts[t],
+                                                      &event));
             OK(Event_wait(KEEP(event)));
             ANSWERED(job, 1);
         }
@@ -171,10 +178,12 @@ API_TEST(a_deadline_stops_a_compute_between_steps) {
     for (size_t i = 0; i < COUNT(built_in_devices); i++) {
         Compilation *compilation = compile(deep_model(LAYERS), built_in_devices[i]);
         step_log log = {0};
-        /* The first step outlasts the timeout. A machine too busy to reach that step gets more time. */
+        /* The first step outlasts the timeout. A machine too busy to reach that step
+         * gets more time. */
         for (log.stall = 2 * MILLISECOND; !log.steps; log.stall *= 2) {
             Job *job = new_job(compilation);
-            EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_profiler(job->execution, count_step, &log));
+            EXPECT(ANEURALNETWORKS_NO_ERROR,
+                   nnport_execution_set_profiler(job->execution, count_step, &log));
             OK(Execution_setTimeout(job->execution, log.stall));
             assert_true(is_missed(compute(job, SYNC)));
             UNANSWERED(job);

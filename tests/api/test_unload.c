@@ -1,4 +1,5 @@
-/* A client that opens the library by name, as frameworks do, may close it again with objects alive and work waiting. */
+/* A client that opens the library by name, as frameworks do, may close it again with objects alive
+ * and work waiting. */
 #include <android/NeuralNetworks.h>
 
 #include <dlfcn.h>
@@ -9,7 +10,8 @@
 #include "support/check.h"
 
 #define CALL(name, ...) \
-    assert_int_equal(((__typeof__(ANeuralNetworks##name) *)find("ANeuralNetworks" #name))(__VA_ARGS__), 0)
+    assert_int_equal(   \
+        ((__typeof__(ANeuralNetworks##name) *)find("ANeuralNetworks" #name))(__VA_ARGS__), 0)
 
 static void *library;
 
@@ -50,7 +52,8 @@ TEST(work_goes_on_after_dlclose) {
     assert_non_null(library);
     set_up_negation(&in, &out);
     CALL(Event_createFromSyncFenceFd, counter, &gate);
-    CALL(Execution_startComputeWithDependencies, execution, (const ANeuralNetworksEvent *[]){gate}, 1, 0, &done);
+    CALL(Execution_startComputeWithDependencies, execution, (const ANeuralNetworksEvent *[]){gate},
+         1, 0, &done);
     CALL(Event_getSyncFenceFd, done, &fence.fd);
     assert_int_equal(dlclose(library), 0);
 

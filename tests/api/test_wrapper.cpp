@@ -23,7 +23,8 @@ using Four = std::array<float, 4>;
 
 template <typename... T>
 constexpr bool move_only = ((!std::is_copy_constructible_v<T> && !std::is_copy_assignable_v<T> &&
-                             std::is_nothrow_move_constructible_v<T> && std::is_nothrow_move_assignable_v<T>)&&...);
+                             std::is_nothrow_move_constructible_v<T> &&
+                             std::is_nothrow_move_assignable_v<T>)&&...);
 static_assert(move_only<Model, Compilation, Execution, Memory, Event, Burst>);
 
 static constexpr Four values = {1, 2, 3, 4}, doubled = {2, 4, 6, 8};
@@ -78,7 +79,8 @@ TEST(every_mode_computes) {
 TEST(events_chain) {
     const Compilation compilation = compile(doubler());
     Four middle{}, out{};
-    Execution first = bind(compilation, &values, &middle), second = bind(compilation, &middle, &out);
+    Execution first = bind(compilation, &values, &middle),
+              second = bind(compilation, &middle, &out);
     const int counter = eventfd(0, 0);
     const Event gate(counter);
     Event before, after;
@@ -107,7 +109,8 @@ TEST(memory_holds_constants_inputs_and_outputs) {
 
     const OperandType tensor(Type::TENSOR_FLOAT32, {4});
     Model model;
-    const auto in = model.addOperand(&tensor), exponent = model.addOperand(&tensor), out = model.addOperand(&tensor);
+    const auto in = model.addOperand(&tensor), exponent = model.addOperand(&tensor),
+               out = model.addOperand(&tensor);
     model.setOperandValueFromMemory(exponent, &memory, 64, 16);
     model.addOperation(ANEURALNETWORKS_POW, {in, exponent}, {out});
     model.identifyInputsAndOutputs({in}, {out});
@@ -201,7 +204,8 @@ TEST(moving_hands_over_the_handle) {
 
 TEST(a_copied_type_outlives_its_original) {
     std::vector<OperandType> types(1, OperandType(Type::BOOL, {}));
-    types[0] = OperandType(Type::TENSOR_QUANT8_SYMM_PER_CHANNEL, {2}, SymmPerChannelQuantParams({2, 3}, 0));
+    types[0] = OperandType(Type::TENSOR_QUANT8_SYMM_PER_CHANNEL, {2},
+                           SymmPerChannelQuantParams({2, 3}, 0));
     for (int i = 0; i < 9; i++) types.emplace_back(Type::TENSOR_FLOAT32, std::vector<uint32_t>{2});
     assert_ptr_equal(types[0].operandType.dimensions, types[0].dimensions.data());
 
@@ -224,7 +228,8 @@ TEST(a_model_can_be_an_operand) {
     const OperandType tensor(Type::TENSOR_FLOAT32, {4}), flag(Type::TENSOR_BOOL8, {1});
     const Model branch = doubler();
     Model model;
-    const auto condition = model.addConstantOperand(&flag, true), either = model.addModelOperand(&branch);
+    const auto condition = model.addConstantOperand(&flag, true),
+               either = model.addModelOperand(&branch);
     const auto in = model.addOperand(&tensor), out = model.addOperand(&tensor);
     model.addOperation(ANEURALNETWORKS_IF, {condition, either, either, in}, {out});
     model.identifyInputsAndOutputs({in}, {out});

@@ -30,12 +30,14 @@ TEST(the_tightest_ancestor_counts_rounded_up) {
 
 TEST(version_1_has_a_quota_and_a_period) {
     assert_int_equal(mkdir("any name", 0700) | mkdir("sets", 0700), 0);
-    write_file("mounts", "30 25 0:26 / sets rw - cgroup cgroup rw,cpuset\n"
-                         "31 25 0:27 / any\\040name rw shared:9 master:2 - cgroup cgroup rw,cpuacct,cpu\n");
+    write_file("mounts",
+               "30 25 0:26 / sets rw - cgroup cgroup rw,cpuset\n"
+               "31 25 0:27 / any\\040name rw shared:9 master:2 - cgroup cgroup rw,cpuacct,cpu\n");
     write_file("sets/cpu.cfs_period_us", "100000\n");
     write_file("sets/cpu.cfs_quota_us", "100000\n");
     write_file("any name/cpu.cfs_period_us", "100000\n");
-    const char *const lists[] = {"5:cpuset:/\n4:cpu,cpuacct:/a\n", "4:cpuacct,cpu:/\n0::/\n", "4:cpu:/a:b/c\n"};
+    const char *const lists[] = {"5:cpuset:/\n4:cpu,cpuacct:/a\n", "4:cpuacct,cpu:/\n0::/\n",
+                                 "4:cpu:/a:b/c\n"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         write_file("self", lists[i]);
         write_file("any name/cpu.cfs_quota_us", "-1\n");
@@ -49,7 +51,8 @@ TEST(version_1_has_a_quota_and_a_period) {
 
 TEST(a_mount_may_show_only_a_container_s_groups) {
     assert_int_equal(mkdir("box", 0700) | mkdir("box/inner", 0700), 0);
-    write_file("mounts", "nonsense\n - cgroup\n - cgroup2\n9 8 0:5 /docker/1f box ro - cgroup2 cgroup rw\n");
+    write_file("mounts",
+               "nonsense\n - cgroup\n - cgroup2\n9 8 0:5 /docker/1f box ro - cgroup2 cgroup rw\n");
     write_file("box/cpu.max", "500000 100000\n");
     write_file("box/inner/cpu.max", "200000 100000\n");
     const struct {
@@ -82,7 +85,8 @@ static void expect_survey(unsigned mask, uint32_t fast_cores, unsigned slow_mask
     for (int cpu = 0; cpu < 16; cpu++)
         if (mask >> cpu & 1) CPU_SET(cpu, &allowed);
     assert_int_equal(nnport_survey_cores(".", &allowed, &slow), fast_cores);
-    for (int cpu = 0; cpu < 16; cpu++) assert_int_equal(CPU_ISSET(cpu, &slow), slow_mask >> cpu & 1);
+    for (int cpu = 0; cpu < 16; cpu++)
+        assert_int_equal(CPU_ISSET(cpu, &slow), slow_mask >> cpu & 1);
 }
 
 TEST(only_the_fast_physical_cores_of_the_mask_count) {

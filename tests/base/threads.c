@@ -25,7 +25,8 @@ static void *run_steps(void *failure) {
     for (uint32_t round = 0; round < 200; round++) {
         tally t = {2 + round % 7};
         team *crew = nnport_team_acquire(&t.size);
-        for (uint32_t tiles = 1; crew && tiles <= TILES; tiles += 16) nnport_team_run(crew, count, &t, tiles);
+        for (uint32_t tiles = 1; crew && tiles <= TILES; tiles += 16)
+            nnport_team_run(crew, count, &t, tiles);
         nnport_team_release(crew);
         for (uint32_t i = 0; crew && i < TILES; i++)
             if (t.visits[i] != (TILES - 1 - i) / 16 + 1 || t.strangers) return failure;
@@ -35,7 +36,8 @@ static void *run_steps(void *failure) {
 
 TEST(every_tile_runs_once_while_callers_compete) {
     pthread_t callers[4];
-    for (int i = 0; i < 4; i++) assert_int_equal(pthread_create(&callers[i], NULL, run_steps, callers), 0);
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(pthread_create(&callers[i], NULL, run_steps, callers), 0);
     for (int i = 0; i < 4; i++) {
         void *failure;
         pthread_join(callers[i], &failure);
@@ -43,7 +45,8 @@ TEST(every_tile_runs_once_while_callers_compete) {
     }
 }
 
-/* Whoever takes a member's first tile keeps it until the tiles at the back of that share are done too. */
+/* Whoever takes a member's first tile keeps it until the tiles at the back of that share
+ * are done too. */
 static void hold_up(void *context, uint32_t member, uint32_t begin, uint32_t end) {
     tally *t = context;
     count(context, member, begin, end);

@@ -1,4 +1,5 @@
-/* The thread pool on a made-up machine, which has two fast cores and on which the caller sits on a slow one. */
+/* The thread pool on a made-up machine, which has two fast cores and on which the caller sits
+ * on a slow one. */
 #include <stdatomic.h>
 
 #include "base/cores.h"
@@ -51,6 +52,7 @@ TEST(members_keep_off_slow_cores_and_a_slow_caller_claims_little) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(members_keep_off_slow_cores_and_a_slow_caller_claims_little)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(members_keep_off_slow_cores_and_a_slow_caller_claims_little)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

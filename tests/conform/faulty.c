@@ -1,5 +1,5 @@
-/* A plug-in with every optional entry, and with the one fault that NNPORT_TEST_FAULT names. Without one it is sound.
- * The host does its arithmetic. */
+/* A plug-in with every optional entry, and with the one fault that NNPORT_TEST_FAULT names. Without
+ * one it is sound. The host does its arithmetic. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +15,9 @@ static const nnport_host *host;
 static const char *fault = "";
 
 static bool has(const char *name) { return !strcmp(fault, name); }
-static size_t bytes_of(const nnport_operand *o) { return shape_count(&o->shape) * type_size(o->type); }
+static size_t bytes_of(const nnport_operand *o) {
+    return shape_count(&o->shape) * type_size(o->type);
+}
 
 static int fail(nnport_status *st, int code, const char *why) {
     snprintf(st->why, sizeof st->why, "%s", why);
@@ -27,7 +29,8 @@ static void *must(void *memory) {
     return memory;
 }
 
-static int describe(void *context, const nnport_host *given, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *given, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)st;
     const float ratio = getenv("NNPORT_TEST_FAST") ? 1e-3f : 2;
     const nnport_figures figures = {ratio, ratio};
@@ -36,22 +39,33 @@ static int describe(void *context, const nnport_host *given, nnport_device_info 
     if (chosen) fault = chosen;
     if (has("crash on loading")) raise(SIGKILL);
     if (has("chatter")) puts("hello");
-    *info = (nnport_device_info){
-        sizeof *info, 0,       "faulty", "1",    "", ANEURALNETWORKS_FEATURE_LEVEL_8, ANEURALNETWORKS_DEVICE_OTHER,
-        figures,      figures, figures,  figures};
+    *info = (nnport_device_info){sizeof *info,
+                                 0,
+                                 "faulty",
+                                 "1",
+                                 "",
+                                 ANEURALNETWORKS_FEATURE_LEVEL_8,
+                                 ANEURALNETWORKS_DEVICE_OTHER,
+                                 figures,
+                                 figures,
+                                 figures,
+                                 figures};
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context, (void)st;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const nnport_operation *op = &graph->operations[i];
         const bool known = op->code <= ANEURALNETWORKS_REVERSE || has("takes anything");
         const bool is_signed = graph->operands[nnport_inputs_of(graph, op)[0]].type == S8;
-        verdicts[i] = (nnport_verdict){known && op->input_count <= MAX_OPERANDS && op->output_count <= MAX_OPERANDS};
+        verdicts[i] = (nnport_verdict){known && op->input_count <= MAX_OPERANDS &&
+                                       op->output_count <= MAX_OPERANDS};
         if (has("takes nothing") || has("declines silently") || (has("unsigned only") && is_signed))
             verdicts[i].taken = false;
-        if (!has("declines silently")) strcpy(verdicts[i].why_not, "it is <not> \"in\" the mood \033[1m\xff");
+        if (!has("declines silently"))
+            strcpy(verdicts[i].why_not, "it is <not> \"in\" the mood \033[1m\xff");
     }
     return 0;
 }
@@ -64,10 +78,11 @@ typedef struct {
     _Atomic(int) running, runs;
 } plan;
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
-    if (has("cannot prepare")) return fail(st, ANEURALNETWORKS_OP_FAILED, "out of <tensor> & \"cores\"\n\xff");
+    if (has("cannot prepare"))
+        return fail(st, ANEURALNETWORKS_OP_FAILED, "out of <tensor> & \"cores\"\n\xff");
     plan *p = *prepared = must(calloc(1, sizeof *p));
     p->graph = graph;
     p->spoilt = has("bad sharing") && options->earlier;
@@ -80,11 +95,12 @@ static int save(void *prepared, void **data, size_t *length, nnport_status *st) 
     return 0;
 }
 
-static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options, const void *data,
-                   size_t length, void **prepared, nnport_status *st) {
+static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   const void *data, size_t length, void **prepared, nnport_status *st) {
     if (has("cannot restore")) return fail(st, ANEURALNETWORKS_OP_FAILED, "no such cache");
     const int rc = prepare(context, graph, options, prepared, st);
-    if (!rc) ((plan *)*prepared)->spoilt = length != 1 || *(const char *)data != 'x' || has("bad cache");
+    if (!rc)
+        ((plan *)*prepared)->spoilt = length != 1 || *(const char *)data != 'x' || has("bad cache");
     return rc;
 }
 
@@ -114,15 +130,17 @@ static int evaluate(const nnport_graph *g, uint32_t position, void **values, nnp
     for (size_t i = type_size(y->type); has("one value") && i < bytes_of(y); i++)
         ((char *)out[0])[i] = ((char *)out[0])[i - type_size(y->type)];
     if (has("bad softmax") && op->code == ANEURALNETWORKS_SOFTMAX) nudge(y, out[0], 9, 0.1f);
-    if (has("bad fusion") && position && op->code == ANEURALNETWORKS_MAX_POOL_2D) memset(out[0], 0, bytes_of(y));
+    if (has("bad fusion") && position && op->code == ANEURALNETWORKS_MAX_POOL_2D)
+        memset(out[0], 0, bytes_of(y));
     return 0;
 }
 
-static int compute(const nnport_graph *g, const nnport_argument *inputs, const nnport_argument *outputs,
-                   nnport_status *st) {
+static int compute(const nnport_graph *g, const nnport_argument *inputs,
+                   const nnport_argument *outputs, nnport_status *st) {
     void **values = must(calloc(g->operand_count, sizeof *values));
     for (uint32_t i = 0; i < g->operand_count; i++)
-        if (g->operands[i].lifetime == NNPORT_TEMPORARY) values[i] = must(host->allocate(bytes_of(&g->operands[i])));
+        if (g->operands[i].lifetime == NNPORT_TEMPORARY)
+            values[i] = must(host->allocate(bytes_of(&g->operands[i])));
     for (uint32_t i = 0; i < g->input_count; i++) values[g->inputs[i]] = memory_of(&inputs[i]);
     for (uint32_t i = 0; i < g->output_count; i++) values[g->outputs[i]] = memory_of(&outputs[i]);
     int rc = 0;
@@ -138,7 +156,8 @@ static void misbehave(nnport_request *r) {
     char *end = memory_of(y) + y->length;
     if (has("writes past the end")) *end = 0;
     if (has("writes before the start")) memory_of(y)[-1] = 0;
-    if (has("reads past the end") && r->inputs->data) (void)((volatile char *)r->inputs->data)[r->inputs->length];
+    if (has("reads past the end") && r->inputs->data)
+        (void)((volatile char *)r->inputs->data)[r->inputs->length];
     if (has("changes an input")) memory_of(r->inputs)[0] ^= 1;
     if (has("assumes alignment") && (uintptr_t)y->data % 16) raise(SIGBUS);
     if (has("wrong shape")) y->shape.dim[0]++;
@@ -158,7 +177,9 @@ static int execute(void *prepared, nnport_request *r, nnport_status *st) {
     const uint64_t start = now_ns();
     if (has("fails silently")) return ANEURALNETWORKS_OP_FAILED;
     if (deadline_passed(r->deadline_ns) || (has("impatient") && r->deadline_ns))
-        return fail(st, has("wrong code") ? ANEURALNETWORKS_BAD_DATA : ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
+        return fail(st,
+                    has("wrong code") ? ANEURALNETWORKS_BAD_DATA
+                                      : ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
                     "too late");
     if (has("stale state") && p->runs++) return 0;
     if (has("shared scratch")) {
@@ -196,7 +217,8 @@ static void *work(void *user) {
     return NULL;
 }
 
-static int submit(void *prepared, nnport_request *request, nnport_done done, void *user, nnport_status *st) {
+static int submit(void *prepared, nnport_request *request, nnport_done done, void *user,
+                  nnport_status *st) {
     if (has("early fence")) return done(user, 0), execute(prepared, request, st);
     if (has("double fence")) return done(user, execute(prepared, request, st)), done(user, 0), 0;
     if (has("no fence")) return 0;

@@ -19,7 +19,8 @@ static unsigned causes_of(int code) {
     switch (code) {
     case ANEURALNETWORKS_OUT_OF_MEMORY: return NO_MEMORY | NO_MAPPING;
     case ANEURALNETWORKS_UNMAPPABLE: return NO_MAPPING;
-    case ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT: return NO_THREAD | NO_MEMORY | NO_MAPPING | NO_DESCRIPTOR;
+    case ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT:
+        return NO_THREAD | NO_MEMORY | NO_MAPPING | NO_DESCRIPTOR;
     case ANEURALNETWORKS_OP_FAILED: return NO_THREAD | NO_DESCRIPTOR;
     default: return 0;
     }
@@ -30,9 +31,10 @@ bool was_starved(int result, const char *expression, const char *file, int line)
     if (faults.countdown < 0) faults.lasting = false;
     if (!result) return false;
     if (run.blamed || !(causes_of(result) & faults.struck) || !*nnport_last_error()) {
-        fprintf(stderr, "%s:%d: %s gave %d%s, with request %ld%s failing (kinds %#x); reason: \"%s\"\n", file, line,
-                expression, result, run.blamed ? " after an earlier failure" : "", run.victim,
-                run.lasting ? " and the rest" : "", faults.struck, nnport_last_error());
+        fprintf(stderr,
+                "%s:%d: %s gave %d%s, with request %ld%s failing (kinds %#x); reason: \"%s\"\n",
+                file, line, expression, result, run.blamed ? " after an earlier failure" : "",
+                run.victim, run.lasting ? " and the rest" : "", faults.struck, nnport_last_error());
         _fail(file, line);
     }
     return run.blamed = true;
@@ -52,7 +54,8 @@ static unsigned tell(void) {
 static unsigned for_each_victim(unsigned (*teller)(void)) {
     unsigned kinds = 0, struck;
     for (int lasting = 0; lasting < 2; lasting++)
-        for (run.lasting = lasting, run.victim = 0; (struck = teller()); run.victim++) kinds |= struck;
+        for (run.lasting = lasting, run.victim = 0; (struck = teller()); run.victim++)
+            kinds |= struck;
     assert_true(kinds);
     return kinds;
 }
@@ -91,7 +94,8 @@ static unsigned tell_in_child(void) {
 }
 
 unsigned sweep_afresh(void (*story)(void)) {
-    struck_in_child = mmap(NULL, sizeof *struck_in_child, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struck_in_child = mmap(NULL, sizeof *struck_in_child, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_true(struck_in_child != MAP_FAILED);
     run.story = story;
     const unsigned kinds = for_each_victim(tell_in_child);

@@ -36,7 +36,8 @@ static void compute_anyhow(Job *job, mode how) {
     PERSIST(Execution_burstCompute(job->execution, burst));
 }
 
-/* Checks that the model gives a + factor * b. Each mode has a new compilation, as only a first compute allocates. */
+/* Checks that the model gives a + factor * b. Each mode has a new compilation, as only a first
+ * compute allocates. */
 static void run_anyhow(Model *model, const OperandType *type, float factor) {
     for (mode how = 0; how < MODE_COUNT; how++) {
         Job *job = unbound_job(how ? compile(model, device) : compile_anyhow(model));
@@ -51,7 +52,9 @@ static void run_anyhow(Model *model, const OperandType *type, float factor) {
 }
 
 static void fixed_shapes(void) { run_anyhow(deep_model(4), NULL, 0); }
-static void open_shapes(void) { run_anyhow(binary_model(ANEURALNETWORKS_ADD, PLAIN(TENSOR_FLOAT32)), FLOATS(4), 1); }
+static void open_shapes(void) {
+    run_anyhow(binary_model(ANEURALNETWORKS_ADD, PLAIN(TENSOR_FLOAT32)), FLOATS(4), 1);
+}
 static void loop(void) { run_anyhow(loop_model(25), NULL, 3); }
 
 static void two_devices(void) {
@@ -79,7 +82,8 @@ static Model *chain_anyhow(void) {
             PERSIST(Model_addOperand(model, i < ACTIVATION ? FLOATS(4) : PLAIN(INT32)));
         PERSIST(Model_setOperandValue(model, ACTIVATION, &(int32_t){0}, 4));
         for (uint32_t i = LINKS; i; i--)
-            PERSIST(Model_addOperation(model, ANEURALNETWORKS_ADD, LIST(i, 0, ACTIVATION), LIST(i + 1)));
+            PERSIST(Model_addOperation(model, ANEURALNETWORKS_ADD, LIST(i, 0, ACTIVATION),
+                                       LIST(i + 1)));
         PERSIST(Model_identifyInputsAndOutputs(model, LIST(1, 0), LIST(LINKS + 1)));
     } while (STARVED(ANeuralNetworksModel_finish(model)));
     return model;
@@ -89,7 +93,8 @@ static void building(void) {
     Model *branch = chain_anyhow(), *model = NULL;
     do {
         model = new_model();
-        for (int i = 0; i < 6; i++) add_operand(model, !i ? TENSOR(BOOL8, 1) : i < 3 ? PLAIN(MODEL) : FLOATS(4));
+        for (int i = 0; i < 6; i++)
+            add_operand(model, !i ? TENSOR(BOOL8, 1) : i < 3 ? PLAIN(MODEL) : FLOATS(4));
         PERSIST(Model_setOperandValue(model, 0, &(bool){true}, 1));
         for (int i = 1; i < 3; i++) PERSIST(Model_setOperandValueFromModel(model, i, branch));
         PERSIST(Model_addOperation(model, ANEURALNETWORKS_IF, LIST(0, 1, 2, 3, 4), LIST(5)));
@@ -146,14 +151,16 @@ static void memories(void) {
 
 static void fences(void) {
     Job *job = reusable_job(adder());
-    OK(Execution_compute(job->execution)); /* so that the one behind the fence has nothing to ask for */
+    /* So that the one behind the fence has nothing to ask for. */
+    OK(Execution_compute(job->execution));
     ANSWERED(job, 1);
     const int counter = eventfd(0, 0);
     Event *gate = NULL, *done = NULL;
     int fence = 0;
     PERSIST(Event_createFromSyncFenceFd(counter, &gate));
     KEEP(gate);
-    PERSIST(Execution_startComputeWithDependencies(job->execution, (const Event *[]){gate}, 1, 0, &done));
+    PERSIST(Execution_startComputeWithDependencies(job->execution, (const Event *[]){gate}, 1, 0,
+                                                   &done));
     KEEP(done);
     while (STARVED(ANeuralNetworksEvent_getSyncFenceFd(done, &fence))) assert_int_equal(fence, -1);
     assert_int_equal(eventfd_write(counter, 1), 0);
@@ -168,7 +175,8 @@ static void settings(void) {
     static unsigned names;
     char name[32];
     snprintf(name, sizeof name, "com.example.n%u", names++);
-    Compilation *compilation = new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "nnport-cpu");
+    Compilation *compilation =
+        new_compilation(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), "nnport-cpu");
     PERSIST(Compilation_addExtensionAttribute(compilation, name, 1, "", 1));
     PERSIST(Compilation_setCaching(compilation, "unused", (const uint8_t[32]){0}));
     OK(Compilation_finish(compilation));
@@ -201,5 +209,7 @@ API_TEST(with_open_shapes) { sweep_each_device(open_shapes); }
 API_TEST(with_a_loop) { sweep_each_device(loop); }
 API_TEST(with_two_devices) { sweep(two_devices); }
 API_TEST(while_falling_back) { sweep(fallback); }
-API_TEST(with_memories) { assert_int_equal(sweep(memories), NO_MEMORY | NO_MAPPING | NO_DESCRIPTOR); }
+API_TEST(with_memories) {
+    assert_int_equal(sweep(memories), NO_MEMORY | NO_MAPPING | NO_DESCRIPTOR);
+}
 API_TEST(with_fences) { assert_int_equal(sweep(fences), NO_MEMORY | NO_THREAD | NO_DESCRIPTOR); }

@@ -1,5 +1,6 @@
-/* Loading a plug-in, caching, and computing on one, with each request failing. In this process the device is the
- * example driver, whose requests fail too. With NNPORT_ISOLATE=1 it is the mock, and only the library's do. */
+/* Loading a plug-in, caching, and computing on one, with each request failing. In this process the
+ * device is the example driver, whose requests fail too. With NNPORT_ISOLATE=1 it is the mock, and
+ * only the library's do. */
 #include <glob.h>
 #include <limits.h>
 #include <signal.h>
@@ -29,7 +30,8 @@ static void load(void) {
     device_named("example");
 }
 
-/* A device would keep its helper. A second mock goes through all of loading, and is then refused for its name. */
+/* A device would keep its helper. A second mock goes through all of loading, and is then refused
+ * for its name. */
 static int load_twin(void) {
     const int result = nnport_load_drivers(folder);
     return strstr(nnport_last_error(), "already a device named mock") ? 0 : result;
@@ -61,7 +63,8 @@ static Compilation *cached(float factor) {
 /* Returns whether the cache served. */
 static bool compile_cached(float factor, bool starved) {
     Compilation *compilation = cached(factor);
-    while (starved && STARVED(ANeuralNetworksCompilation_finish(compilation))) compilation = cached(factor);
+    while (starved && STARVED(ANeuralNetworksCompilation_finish(compilation)))
+        compilation = cached(factor);
     if (!starved) OK(Compilation_finish(compilation));
     Job *job = new_job(compilation);
     OK(Execution_compute(job->execution));
@@ -120,12 +123,15 @@ static void each_way(void) {
     OK(Device_wait(device_named(plug_in())));
 }
 
-static void count_step(void *count, const nnport_step_profile *step) { *(uint32_t *)count += step->source_count; }
+static void count_step(void *count, const nnport_step_profile *step) {
+    *(uint32_t *)count += step->source_count;
+}
 
 static void profile(void) {
     Job *job = reusable_job(compile(mock_model(2), plug_in()));
     uint32_t operations = 0;
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_profiler(job->execution, count_step, &operations));
+    EXPECT(ANEURALNETWORKS_NO_ERROR,
+           nnport_execution_set_profiler(job->execution, count_step, &operations));
     PERSIST(Execution_compute(job->execution));
     ANSWERED(job, 2);
     assert_true(operations || !is_isolated());
@@ -136,7 +142,8 @@ static void device_buffers(void) {
     enum { LENGTH = 1 << 15, BYTES = LENGTH * sizeof(float) };
     Memory *host = memory_with(scratch(BYTES), BYTES), *buffer = NULL;
     MemoryDesc *desc = new_desc();
-    OK(MemoryDesc_addInputRole(desc, compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(LENGTH)), plug_in()), 0, 1));
+    OK(MemoryDesc_addInputRole(
+        desc, compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(LENGTH)), plug_in()), 0, 1));
     OK(MemoryDesc_finish(desc));
     PERSIST(Memory_createFromDesc(desc, &buffer));
     KEEP(buffer);

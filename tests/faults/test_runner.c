@@ -1,5 +1,5 @@
-/* The .tflite runner, with each request failing. NNPORT_FAULT_MODELS, a glob pattern, asks for those files in place of
- * the demo's: from a path and from bytes, and on both built-in devices. */
+/* The .tflite runner, with each request failing. NNPORT_FAULT_MODELS, a glob pattern, asks for
+ * those files in place of the demo's: from a path and from bytes, and on both built-in devices. */
 #include <glob.h>
 #include <nnport/tflite.h>
 #include <stdio.h>
@@ -26,8 +26,9 @@ static uint64_t hash_outputs(const nnport_runner *runner) {
 }
 
 static int open_model(nnport_runner **runner) {
-    return model.length ? nnport_runner_open_bytes(model.bytes, model.length, &model.options, runner)
-                        : nnport_runner_open(model.path, &model.options, runner);
+    return model.length
+               ? nnport_runner_open_bytes(model.bytes, model.length, &model.options, runner)
+               : nnport_runner_open(model.path, &model.options, runner);
 }
 
 /* Only the demo's model is sure to take another batch size, and inputs that are not zero. */
@@ -60,7 +61,8 @@ static bool sweep_model(const char *path, const char *device, bool from_bytes) {
     nnport_runner_close(runner);
     alarm(10 * HANG_SECONDS);
     const long requests = runs ? requests_of(open_and_run) : 0;
-    print_message("%s: %ld requests%s\n", path, requests, requests > MOST_REQUESTS ? ", too many to sweep" : "");
+    print_message("%s: %ld requests%s\n", path, requests,
+                  requests > MOST_REQUESTS ? ", too many to sweep" : "");
     if (!requests || requests > MOST_REQUESTS) return false;
     assert_int_equal(sweep(open_and_run), NO_MEMORY | NO_MAPPING | NO_DESCRIPTOR);
     return true;
@@ -76,8 +78,8 @@ API_TEST(opening_resizing_and_running) {
         swept += sweep_model(found.gl_pathv[i], NULL, false);
         if (pattern) on_reference += sweep_model(found.gl_pathv[i], "nnapi-reference", true);
     }
-    print_message("%zu of %zu models ran and were swept, and %zu on the reference\n", swept, found.gl_pathc,
-                  on_reference);
+    print_message("%zu of %zu models ran and were swept, and %zu on the reference\n", swept,
+                  found.gl_pathc, on_reference);
     assert_true(swept > found.gl_pathc / 2);
     assert_true(!pattern || on_reference > found.gl_pathc / 2);
     globfree(&found);

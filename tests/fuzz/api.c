@@ -1,5 +1,5 @@
-/* Sequences of API calls on a few objects of each kind, which are made when needed and freed in any order. Each
- * failure must have a reason, and no descriptor may be left at the end. */
+/* Sequences of API calls on a few objects of each kind, which are made when needed and freed in any
+ * order. Each failure must have a reason, and no descriptor may be left at the end. */
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -30,7 +30,8 @@ static struct {
 
 static uint32_t devices(const ANeuralNetworksDevice *chosen[2]) {
     const uint32_t first = pick(2);
-    for (uint32_t i = 0; i < 2; i++) REQUIRE(CALL(_getDevice(first ^ i, (ANeuralNetworksDevice **)&chosen[i])));
+    for (uint32_t i = 0; i < 2; i++)
+        REQUIRE(CALL(_getDevice(first ^ i, (ANeuralNetworksDevice **)&chosen[i])));
     return rarely() ? pick(3) : 1;
 }
 
@@ -54,9 +55,16 @@ static void configure_compilation(ANeuralNetworksCompilation *c) {
     case 2: CALL(Compilation_setPriority(c, 90 + 10 * pick_index(3))); break;
     case 3: CALL(Compilation_setTimeout(c, pick_duration())); break;
     case 4: CALL(Compilation_addExtensionAttribute(c, "a.b", (uint16_t)pick(2), "", 1)); break;
-    case 5: CALL(Compilation_getPreferredMemoryPaddingForOutput(c, (uint32_t)pick_index(2), &bytes)); break;
-    case 6: REQUIRE(!CHECKED(nnport_compilation_get_placement(c, pick(8), &device, &why)) || (*device && *why)); break;
-    case 7: CHECKED(nnport_compilation_get_report(c, &(nnport_report){sizeof(nnport_report)})); break;
+    case 5:
+        CALL(Compilation_getPreferredMemoryPaddingForOutput(c, (uint32_t)pick_index(2), &bytes));
+        break;
+    case 6:
+        REQUIRE(!CHECKED(nnport_compilation_get_placement(c, pick(8), &device, &why)) ||
+                (*device && *why));
+        break;
+    case 7:
+        CHECKED(nnport_compilation_get_report(c, &(nnport_report){sizeof(nnport_report)}));
+        break;
     default: CALL(Compilation_finish(c));
     }
 }
@@ -70,8 +78,8 @@ static object *some_compilation(void) {
     const uint32_t count = devices(chosen);
     ANeuralNetworksCompilation *made;
     if (rarely())
-        CALL(Model_getSupportedOperationsForDevices(m->handle, chosen, count,
-                                                    room(m->graph ? m->graph->operation_count : 0)));
+        CALL(Model_getSupportedOperationsForDevices(
+            m->handle, chosen, count, room(m->graph ? m->graph->operation_count : 0)));
     if (!(sometimes() ? CALL(Compilation_createForDevices(m->handle, chosen, count, &made))
                       : CALL(Compilation_create(m->handle, &made))))
         return c;
@@ -100,8 +108,10 @@ static tensor offer_for(const object *e, bool output, uint32_t index) {
     return t;
 }
 
-/* A memory for the role, and perhaps for one of another compilation. It replaces one of those kept. */
-static ANeuralNetworksMemory *memory_for(const object *e, bool output, uint32_t index, const tensor *t) {
+/* A memory for the role, and perhaps for one of another compilation. It replaces
+ * one of those kept. */
+static ANeuralNetworksMemory *memory_for(const object *e, bool output, uint32_t index,
+                                         const tensor *t) {
     ANeuralNetworksMemoryDesc *desc;
     ANeuralNetworksMemory *memory, **kept = &all.memories[pick(SLOTS)];
     const ANeuralNetworksCompilation *own = all.compilations[e->owner].handle,
@@ -109,7 +119,8 @@ static ANeuralNetworksMemory *memory_for(const object *e, bool output, uint32_t 
     REQUIRE(CALL(MemoryDesc_create(&desc)));
     CALL(MemoryDesc_addInputRole(desc, output ? NULL : own, index, 1));
     CALL(MemoryDesc_addOutputRole(desc, output ? own : NULL, index, 1));
-    if (sometimes()) CALL(MemoryDesc_addInputRole(desc, other, (uint32_t)pick_index(2), (float)pick(4) / 2));
+    if (sometimes())
+        CALL(MemoryDesc_addInputRole(desc, other, (uint32_t)pick_index(2), (float)pick(4) / 2));
     CALL(MemoryDesc_setDimensions(desc, t->shape.rank, t->shape.rank ? t->shape.dim : NULL));
     if (!rarely()) CALL(MemoryDesc_finish(desc));
     if (CALL(Memory_createFromDesc(desc, &memory)) && !output && !rarely()) {
@@ -124,8 +135,8 @@ static ANeuralNetworksMemory *memory_for(const object *e, bool output, uint32_t 
 
 static void bind(const object *e, bool output, uint32_t position) {
     const tensor t = offer_for(e, output, position);
-    const ANeuralNetworksOperandType given = {t.type, t.shape.rank, t.shape.rank ? t.shape.dim : NULL, t.scale,
-                                              t.zero_point};
+    const ANeuralNetworksOperandType given = {
+        t.type, t.shape.rank, t.shape.rank ? t.shape.dim : NULL, t.scale, t.zero_point};
     const ANeuralNetworksOperandType *type = (output ? !sometimes() : rarely()) ? NULL : &given;
     const uint32_t how = pick(32);
     const int32_t index = how == 31 ? pick_index(position + 1) : (int32_t)position;
@@ -137,10 +148,15 @@ static void bind(const object *e, bool output, uint32_t position) {
         return;
     }
     const bool file = how < 27;
-    ANeuralNetworksMemory *memory = file ? memory_holding(t.data, length, offset = pick(6), PROT_READ | PROT_WRITE)
-                                         : memory_for(e, output, position, &t);
-    if (output) CALL(Execution_setOutputFromMemory(e->handle, index, type, memory, offset, file ? length : 0));
-    if (!output) CALL(Execution_setInputFromMemory(e->handle, index, type, memory, offset, file ? length : 0));
+    ANeuralNetworksMemory *memory =
+        file ? memory_holding(t.data, length, offset = pick(6), PROT_READ | PROT_WRITE)
+             : memory_for(e, output, position, &t);
+    if (output)
+        CALL(Execution_setOutputFromMemory(e->handle, index, type, memory, offset,
+                                           file ? length : 0));
+    if (!output)
+        CALL(Execution_setInputFromMemory(e->handle, index, type, memory, offset,
+                                          file ? length : 0));
     if (file) ANeuralNetworksMemory_free(memory);
 }
 
@@ -223,8 +239,8 @@ static void compute(void) {
     case 5:
         for (int i = 0; i < SLOTS; i++)
             if (all.events[i] || rarely()) after[count++] = all.events[sometimes() ? 0 : i];
-        CALL(
-            Execution_startComputeWithDependencies(e->handle, after, count, sometimes() ? pick_duration() : 0, &event));
+        CALL(Execution_startComputeWithDependencies(e->handle, after, count,
+                                                    sometimes() ? pick_duration() : 0, &event));
         keep_event(event);
         break;
     default: CALL(Execution_compute(e->handle));
@@ -235,8 +251,13 @@ enum { KINDS = 6 };
 
 static void free_one(uint32_t kind, uint32_t i) {
     switch (kind) {
-    case 0: ANeuralNetworksExecution_free(all.executions[i].handle), all.executions[i] = (object){0}; break;
-    case 1: ANeuralNetworksCompilation_free(all.compilations[i].handle), all.compilations[i] = (object){0}; break;
+    case 0:
+        ANeuralNetworksExecution_free(all.executions[i].handle), all.executions[i] = (object){0};
+        break;
+    case 1:
+        ANeuralNetworksCompilation_free(all.compilations[i].handle),
+            all.compilations[i] = (object){0};
+        break;
     case 2: ANeuralNetworksModel_free(all.models[i].handle), all.models[i] = (object){0}; break;
     case 3: ANeuralNetworksBurst_free(all.bursts[i]), all.bursts[i] = NULL; break;
     case 4: ANeuralNetworksMemory_free(all.memories[i]), all.memories[i] = NULL; break;
@@ -262,8 +283,10 @@ static void call(void) {
         CALL(Memory_copy(all.memories[i], all.memories[pick(SLOTS)]));
         break;
     case 15:
-        if (all.models[i].handle) meddle(all.models[i].handle, all.models[i].sketch, all.memories[i], NULL);
-        if (all.executions[i].handle && all.executions[i].graph->output_count) bind(&all.executions[i], true, 0);
+        if (all.models[i].handle)
+            meddle(all.models[i].handle, all.models[i].sketch, all.memories[i], NULL);
+        if (all.executions[i].handle && all.executions[i].graph->output_count)
+            bind(&all.executions[i], true, 0);
         break;
     default: compute();
     }
@@ -276,9 +299,13 @@ static int descriptor_count(void) {
     return count;
 }
 
-/* A bent parameter may ask for gigabytes where the sketch cannot see it. That must fail like any allocation. */
-const char *sanitizer_options(void) __asm__("__asan_default_options") __attribute__((visibility("default")));
-const char *sanitizer_options(void) { return "allocator_may_return_null=1:max_allocation_size_mb=256"; }
+/* A bent parameter may ask for gigabytes where the sketch cannot see it. That must fail like
+ * any allocation. */
+const char *sanitizer_options(void) __asm__("__asan_default_options")
+    __attribute__((visibility("default")));
+const char *sanitizer_options(void) {
+    return "allocator_may_return_null=1:max_allocation_size_mb=256";
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const int descriptors = descriptor_count();
@@ -291,7 +318,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         free_one(slot / SLOTS, slot % SLOTS);
     }
     /* The thread that watches fences lets go of them a little later. */
-    for (int waits = 0; descriptor_count() > descriptors; waits++) REQUIRE(waits < 200000 && !usleep(100));
+    for (int waits = 0; descriptor_count() > descriptors; waits++)
+        REQUIRE(waits < 200000 && !usleep(100));
     nnport_case_free(&choices.arena);
     memset(&all, 0, sizeof all);
     return 0;

@@ -1,6 +1,7 @@
-/* Changes a file of the compilation cache, mends its length and checksum if the input says so, and compiles with it.
- * That must succeed and run, and a file that was refused must be rebuilt. The example driver reads the bytes past the
- * checksum. The OpenCL driver's reader of its own gets the input as it is. */
+/* Changes a file of the compilation cache, mends its length and checksum if the input says so, and
+ * compiles with it. That must succeed and run, and a file that was refused must be rebuilt. The
+ * example driver reads the bytes past the checksum. The OpenCL driver's reader of its own gets the
+ * input as it is. */
 #define XXH_INLINE_ALL
 #include <fcntl.h>
 #include <glob.h>
@@ -19,8 +20,9 @@
 static XXH64_hash_t binaries_read;
 
 /* No program is ever made, so the driver keeps nothing from one input to the next. */
-cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices, const cl_device_id *device_list,
-                                     const size_t *lengths, const unsigned char **binaries, cl_int *binary_status,
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices,
+                                     const cl_device_id *device_list, const size_t *lengths,
+                                     const unsigned char **binaries, cl_int *binary_status,
                                      cl_int *errcode_ret) {
     (void)context, (void)num_devices, (void)device_list, (void)binary_status;
     binaries_read ^= XXH3_64bits(*binaries, *lengths);
@@ -28,9 +30,11 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices, co
     return NULL;
 }
 
-cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_id *device_list, const char *options,
-                      void (*pfn_notify)(cl_program, void *), void *user_data) {
-    (void)program, (void)num_devices, (void)device_list, (void)options, (void)pfn_notify, (void)user_data;
+cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_id *device_list,
+                      const char *options, void (*pfn_notify)(cl_program, void *),
+                      void *user_data) {
+    (void)program, (void)num_devices, (void)device_list, (void)options, (void)pfn_notify,
+        (void)user_data;
     return CL_SUCCESS;
 }
 
@@ -66,7 +70,8 @@ static size_t genuine_size;
 
 /* Adds x to itself, and to each sum in turn. */
 static void build_model(void) {
-    const ANeuralNetworksOperandType floats = {ANEURALNETWORKS_TENSOR_FLOAT32, 1, (uint32_t[]){LENGTH}};
+    const ANeuralNetworksOperandType floats = {ANEURALNETWORKS_TENSOR_FLOAT32, 1,
+                                               (uint32_t[]){LENGTH}};
     OK(Model_create(&model));
     OK(Model_addOperand(model, &(ANeuralNetworksOperandType){ANEURALNETWORKS_INT32}));
     OK(Model_setOperandValue(model, 0, &(int32_t){ANEURALNETWORKS_FUSED_NONE}, 4));
@@ -86,14 +91,16 @@ static bool compile_and_run(float out[LENGTH]) {
     ANeuralNetworksCompilation *compilation;
     ANeuralNetworksExecution *execution;
     nnport_report report = {sizeof report};
-    OK(Compilation_createForDevices(model, (const ANeuralNetworksDevice *[]){example}, 1, &compilation));
+    OK(Compilation_createForDevices(model, (const ANeuralNetworksDevice *[]){example}, 1,
+                                    &compilation));
     OK(Compilation_setCaching(compilation, folder, token));
     OK(Compilation_finish(compilation));
     OK(Execution_create(compilation, &execution));
     OK(Execution_setInput(execution, 0, NULL, x, sizeof x));
     OK(Execution_setOutput(execution, 0, NULL, out, sizeof x));
     OK(Execution_compute(execution));
-    REQUIRE(!nnport_compilation_get_report(compilation, &report) && report.cache_hits + report.cache_misses == 1);
+    REQUIRE(!nnport_compilation_get_report(compilation, &report) &&
+            report.cache_hits + report.cache_misses == 1);
     ANeuralNetworksExecution_free(execution);
     ANeuralNetworksCompilation_free(compilation);
     return report.cache_hits;
@@ -112,7 +119,8 @@ static void remove_folder(void) { REQUIRE(!unlink(path) && !rmdir(folder)); }
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
     glob_t found;
-    REQUIRE(mkdtemp(folder) && !nnport_register_driver(nnport_plugin()) && !nnport_find_device("example", &example));
+    REQUIRE(mkdtemp(folder) && !nnport_register_driver(nnport_plugin()) &&
+            !nnport_find_device("example", &example));
     build_model();
     compile_and_run((float[LENGTH]){0});
     snprintf(path, sizeof path, "%s/*", folder);
@@ -134,16 +142,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         next_bytes(&t, (char *)&file + at, sizeof file - at);
     }
     if (flags & MEND_LENGTH) file.length = length - HEADER;
-    if (flags & MEND_CHECKSUM && length >= HEADER) file.checksum = XXH3_128bits(file.saved, length - HEADER);
+    if (flags & MEND_CHECKSUM && length >= HEADER)
+        file.checksum = XXH3_128bits(file.saved, length - HEADER);
     const int fd = open(path, O_WRONLY);
-    REQUIRE(write(fd, &file, length) == (ssize_t)length && !ftruncate(fd, (off_t)length) && !close(fd));
+    REQUIRE(write(fd, &file, length) == (ssize_t)length && !ftruncate(fd, (off_t)length) &&
+            !close(fd));
 
     float out[LENGTH];
-    const bool intact = length == genuine_size && !memcmp(&file, &genuine, length), hit = compile_and_run(out);
+    const bool intact = length == genuine_size && !memcmp(&file, &genuine, length),
+               hit = compile_and_run(out);
     REQUIRE(hit || !intact);
     REQUIRE(!hit || intact || flags & MEND_CHECKSUM);
     /* Forged bytes that the driver takes may give other numbers. */
-    for (int i = 0; i < LENGTH && (intact || !hit); i++) REQUIRE(out[i] == (float)((1 + i) * (1 + OPERATIONS)));
+    for (int i = 0; i < LENGTH && (intact || !hit); i++)
+        REQUIRE(out[i] == (float)((1 + i) * (1 + OPERATIONS)));
     REQUIRE(hit || (read_file(&file) == genuine_size && !memcmp(&file, &genuine, genuine_size)));
     return 0;
 }

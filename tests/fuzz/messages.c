@@ -1,8 +1,9 @@
 /* The messages between the library and a helper, with both ends on one thread of this process.
  *
- * The helper trusts the library, so calls are well formed. The input chooses their order and all that they carry, and
- * the plug-in must be given just that. The library trusts nothing, so the input may also overwrite any reply, and the
- * stand-in must then keep the promises that its caller's memory rests on. */
+ * The helper trusts the library, so calls are well formed. The input chooses their order and all
+ * that they carry, and the plug-in must be given just that. The library trusts nothing, so the
+ * input may also overwrite any reply, and the stand-in must then keep the promises that its
+ * caller's memory rests on. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -49,7 +50,8 @@ static nnport_span some_span(const nnport_graph *g) {
 static void invent_graph(model *m) {
     const uint32_t *words = (const void *)noise;
     nnport_graph *g = &m->graph;
-    *g = (nnport_graph){sizeof *g, .operands = m->operands, m->operations, words, words + 1, words + 2, m->pools};
+    *g = (nnport_graph){
+        sizeof *g, .operands = m->operands, m->operations, words, words + 1, words + 2, m->pools};
     g->operand_count = below(MOST_OPERANDS + 1);
     g->operation_count = 1 + below(MOST);
     g->index_count = below(256);
@@ -57,8 +59,10 @@ static void invent_graph(model *m) {
     g->output_count = 1 + below(MOST);
     g->pool_count = MOST_OPERANDS;
     for (uint32_t i = 0; i < g->pool_count; i++)
-        m->pools[i] = (nnport_pool){noise + 400 * i, NOISE_BYTES - 400 * i, 400 * (uint64_t)i, noise_file, i > 1};
-    for (uint32_t i = 0; i < g->operation_count; i++) m->operations[i] = (nnport_operation){(int)i, .source = SOURCE};
+        m->pools[i] = (nnport_pool){noise + 400 * i, NOISE_BYTES - 400 * i, 400 * (uint64_t)i,
+                                    noise_file, i > 1};
+    for (uint32_t i = 0; i < g->operation_count; i++)
+        m->operations[i] = (nnport_operation){(int)i, .source = SOURCE};
     for (nnport_operand *o = m->operands; o < m->operands + g->operand_count; o++) {
         *o = (nnport_operand){next_byte(&input), below(2) ? NNPORT_CONSTANT : NNPORT_TEMPORARY};
         if (o->lifetime == NNPORT_CONSTANT) o->value = some_span(g);
@@ -69,7 +73,8 @@ static void invent_graph(model *m) {
 
 static uint32_t invent_attributes(nnport_attribute *list) {
     const uint32_t count = below(MOST + 1);
-    for (uint32_t i = 0; i < count; i++) list[i] = (nnport_attribute){(int32_t)i, some_length(), noise + i};
+    for (uint32_t i = 0; i < count; i++)
+        list[i] = (nnport_attribute){(int32_t)i, some_length(), noise + i};
     return count;
 }
 
@@ -103,17 +108,21 @@ static void call_prepare(model *m) {
     sent.options = &options;
     sent.length = some_length();
     const int rc = proxy.restore && below(2)
-                       ? proxy.restore(proxy.context, &m->graph, &options, noise, sent.length, &m->prepared, &status)
+                       ? proxy.restore(proxy.context, &m->graph, &options, noise, sent.length,
+                                       &m->prepared, &status)
                        : proxy.prepare(proxy.context, &m->graph, &options, &m->prepared, &status);
     REQUIRE(succeeded(rc) == (m->prepared != NULL));
-    if (!rc && proxy.open_session && below(2)) REQUIRE(!proxy.open_session(m->prepared, &m->session, &status));
+    if (!rc && proxy.open_session && below(2))
+        REQUIRE(!proxy.open_session(m->prepared, &m->session, &status));
 }
 
 static void call_save(model *m) {
     void *saved;
     size_t length;
     sent.length = some_length();
-    if (!m->prepared || !proxy.save || !succeeded(proxy.save(m->prepared, &saved, &length, &status))) return;
+    if (!m->prepared || !proxy.save ||
+        !succeeded(proxy.save(m->prepared, &saved, &length, &status)))
+        return;
     REQUIRE(overrun || (length == sent.length && same(saved, noise, length)));
     free(saved);
 }
@@ -131,7 +140,8 @@ static void call_execute(model *m) {
     nnport_attribute attributes[MOST];
     for (uint32_t i = 0; i < count; i++) {
         nnport_argument *a = &arguments[i];
-        *a = buffers[i % 2].buffer && below(2) ? buffers[i % 2] : (nnport_argument){.length = some_length()};
+        *a = buffers[i % 2].buffer && below(2) ? buffers[i % 2]
+                                               : (nnport_argument){.length = some_length()};
         a->shape = (nnport_shape){1, {i}};
         if (!a->buffer) a->data = i < inputs ? noise : nnport_alloc_aligned(a->length);
     }
@@ -166,7 +176,9 @@ static void use_buffer(nnport_argument *b) {
     if (!proxy.create_buffer) return;
     if (!b->buffer || below(2)) {
         free_buffer(b);
-        if (!succeeded(proxy.create_buffer(proxy.context, b->length = some_length(), &b->buffer, &status))) return;
+        if (!succeeded(
+                proxy.create_buffer(proxy.context, b->length = some_length(), &b->buffer, &status)))
+            return;
     }
     void *copy = nnport_alloc_aligned(b->length);
     if (succeeded(proxy.write_buffer(b->buffer, noise, b->length, &status)) &&
@@ -177,19 +189,22 @@ static void use_buffer(nnport_argument *b) {
 
 static void check_description(void) {
     nnport_device_info info;
-    REQUIRE(!proxy.describe(proxy.context, NULL, &info, &status) && info.extension_count <= NNPORT_MAX_EXTENSIONS);
+    REQUIRE(!proxy.describe(proxy.context, NULL, &info, &status) &&
+            info.extension_count <= NNPORT_MAX_EXTENSIONS);
     REQUIRE(overrun || (!strcmp(info.name, "echo") && info.extensions->types[1].element_size == 4));
     check_text(info.name, 128);
     check_text(info.version, 512);
     check_text(info.description, 512);
-    for (const nnport_extension *e = info.extensions; e < info.extensions + info.extension_count; e++) {
+    for (const nnport_extension *e = info.extensions; e < info.extensions + info.extension_count;
+         e++) {
         check_text(e->name, 128);
         REQUIRE(e->type_count <= NNPORT_MAX_EXTENSION_TYPES);
     }
 }
 
 static void make_calls(void) {
-    static void (*const on_model[])(model *) = {call_supports, call_prepare, call_execute, call_save, release_model};
+    static void (*const on_model[])(model *) = {call_supports, call_prepare, call_execute,
+                                                call_save, release_model};
     check_description();
     for (int calls = 0; calls < MAX_CALLS && input.left; calls++) {
         const uint32_t which = below(2), kind = below(COUNT_OF(on_model) + 2);

@@ -19,7 +19,8 @@ static inline uint32_t next_pair(tape *t) {
 
 /* Overwrites up to `length` bytes with as many as the tape says. */
 static inline void next_bytes(tape *t, void *to, size_t length) {
-    for (size_t i = 0, count = next_byte(t); i < count && i < length; i++) ((uint8_t *)to)[i] = next_byte(t);
+    for (size_t i = 0, count = next_byte(t); i < count && i < length; i++)
+        ((uint8_t *)to)[i] = next_byte(t);
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* Reads a file of conformance vectors, and has the kit run those that are small on the reference. */
+/* Reads a file of conformance vectors, and has the kit run those that are small on
+ * the reference. */
 #include <jansson.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -35,13 +36,15 @@ static json_t *some_value(dice *d, const json_t *old) {
         "1e300",        "0.5",          "[]",           "[0]",           "[1,1]",
         "{}",           "\"\"",         "\"AAAAAA==\"", "\"input\"",     "\"output\"",
         "\"no_value\"", "\"constant\"", "\"subgraph\"", "\"temporary\"", "\"constant_reference\""};
-    if (json_is_integer(old) && !one_in(d, 4)) return json_integer(between(d, 0, one_in(d, 4) ? 106 : 15));
+    if (json_is_integer(old) && !one_in(d, 4))
+        return json_integer(between(d, 0, one_in(d, 4) ? 106 : 15));
     return json_loads(texts[roll(d) % COUNT_OF(texts)], JSON_DECODE_ANY, NULL);
 }
 
 static void change(json_t *parent, dice *d) {
-    static const char *const optional[] = {"relaxed", "expect_failure", "multinomial_tolerance", "ignored", "subgraph",
-                                           "dims",    "zero_point"};
+    static const char *const optional[] = {"relaxed",   "expect_failure", "multinomial_tolerance",
+                                           "ignored",   "subgraph",       "dims",
+                                           "zero_point"};
     const char *key = NULL;
     size_t index;
     json_t *child = child_of(parent, d, &key, &index);
@@ -50,7 +53,8 @@ static void change(json_t *parent, dice *d) {
     if (one_in(d, 6))
         key ? json_object_del(parent, key) : json_array_remove(parent, index);
     else if (one_in(d, 5))
-        key ? json_object_set_new(parent, optional[roll(d) % COUNT_OF(optional)], some_value(d, NULL))
+        key ? json_object_set_new(parent, optional[roll(d) % COUNT_OF(optional)],
+                                  some_value(d, NULL))
             : json_array_append_new(parent, json_deep_copy(child));
     else
         key ? json_object_set_new(parent, key, some_value(d, child))
@@ -69,7 +73,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 
 /* ---- The target. ---- */
 
-/* A loop, or an operand of open size, may rightly take any time and memory. The kit's time limit is for those. */
+/* A loop, or an operand of open size, may rightly take any time and memory. The kit's time
+ * limit is for those. */
 static bool is_small(const test_case *c) {
     for (const case_model *m = c->models; m < c->models + c->model_count; m++)
         for (const case_operand *o = m->operands; o < m->operands + m->operand_count; o++) {

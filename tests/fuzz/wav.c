@@ -1,4 +1,5 @@
-/* Decodes a WAV file, and resamples it. libsndfile is not instrumented, so this tests the command's use of it. */
+/* Decodes a WAV file, and resamples it. libsndfile is not instrumented, so this tests the
+ * command's use of it. */
 #include "cli/sound.h"
 #include "fuzz.h"
 
@@ -9,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sound s = {0};
     if (decode_sndfile((bytes){(uint8_t *)data, size}, &s)) {
         REQUIRE(s.count && s.count <= s.room && s.rate && s.channels);
-        if (s.count <= WORTH_RESAMPLING && sound_set_rate(&s, RATE)) REQUIRE(s.count && s.rate == RATE);
+        if (s.count <= WORTH_RESAMPLING && sound_set_rate(&s, RATE))
+            REQUIRE(s.count && s.rate == RATE);
     }
     free(s.samples);
     return 0;

@@ -95,7 +95,8 @@ TEST(values_must_fit_their_operands) {
     refused(nnport_builder_set_value(b, -1, data, 8, &st), "no operand -1: the model has 2");
     refused(nnport_builder_set_value(b, 0, data, 2, &st), "takes 8 bytes, not 2");
     refused(nnport_builder_set_value(b, 1, data, 4, &st), "has an unknown rank");
-    refused(nnport_builder_set_value_from_pool(b, 0, &pool, 8, 8, &st), "outside a memory of 12 bytes");
+    refused(nnport_builder_set_value_from_pool(b, 0, &pool, 8, 8, &st),
+            "outside a memory of 12 bytes");
     refused(nnport_builder_set_value_from_pool(b, 0, &pool, SIZE_MAX - 3, 8, &st), "outside");
     nnport_builder_free(b);
 }
@@ -108,7 +109,8 @@ TEST(small_values_are_copied_at_once_and_large_ones_at_finish) {
         data[0] = 2;
         const nnport_graph *graph = finished(b);
         data[0] = 3;
-        assert_memory_equal(tensor_of(graph, 2).data, &(float){length == 32 ? 1 : 2}, sizeof(float));
+        assert_memory_equal(tensor_of(graph, 2).data, &(float){length == 32 ? 1 : 2},
+                            sizeof(float));
         nnport_builder_free(b);
     }
 }
@@ -118,7 +120,8 @@ TEST(the_last_value_wins_and_aligned_pools_are_not_copied) {
     for (size_t i = 0; i < sizeof memory; i++) ((uint8_t *)memory)[i] = (uint8_t)i;
     const nnport_pool pool = {memory, sizeof memory, .fd = -1};
     nnport_builder *b = negation(6, 40);
-    for (int32_t i = 2; i < 6; i++) passes(nnport_builder_set_value(b, i, large, sizeof large, &st));
+    for (int32_t i = 2; i < 6; i++)
+        passes(nnport_builder_set_value(b, i, large, sizeof large, &st));
     passes(nnport_builder_set_value(b, 2, NULL, 0, &st));
     passes(nnport_builder_set_value_from_pool(b, 3, &pool, 4, sizeof large, &st));
     passes(nnport_builder_set_value_from_pool(b, 4, &pool, 1, sizeof large, &st));
@@ -138,11 +141,15 @@ TEST(channel_scales_are_checked_and_copied) {
     nnport_builder *b = negation(2, 1);
     passes(nnport_builder_add_operand(b, TYPE(PC8, LIST(3, 2)), &st));
     passes(nnport_builder_set_value(b, 2, "123456", 6, &st));
-    refused(nnport_builder_set_channel_scales(b, 0, &(params){0, 1, scales}, &st), "not a TENSOR_FLOAT32");
-    refused(nnport_builder_set_channel_scales(b, 2, &(params){2, 2, scales}, &st), "dimension of [3, 2], not 2");
-    refused(nnport_builder_set_channel_scales(b, 2, &(params){0, 2, scales}, &st), "scaleCount must be 3");
+    refused(nnport_builder_set_channel_scales(b, 0, &(params){0, 1, scales}, &st),
+            "not a TENSOR_FLOAT32");
+    refused(nnport_builder_set_channel_scales(b, 2, &(params){2, 2, scales}, &st),
+            "dimension of [3, 2], not 2");
+    refused(nnport_builder_set_channel_scales(b, 2, &(params){0, 2, scales}, &st),
+            "scaleCount must be 3");
     refused(nnport_builder_set_channel_scales(b, 2, &(params){1, 2, NULL}, &st), "scales is null");
-    refused(nnport_builder_set_channel_scales(b, 2, &(params){1, 2, scales}, &st), "scale 1 must be");
+    refused(nnport_builder_set_channel_scales(b, 2, &(params){1, 2, scales}, &st),
+            "scale 1 must be");
     scales[1] = 4;
     passes(nnport_builder_set_channel_scales(b, 2, &(params){1, 2, scales}, &st));
     scales[1] = 5;
@@ -159,8 +166,10 @@ TEST(a_failed_call_changes_nothing) {
     refused(nnport_builder_identify(b, 0, NULL, LIST(1), &st), "at least one input");
     refused(nnport_builder_add_operation(b, ANEURALNETWORKS_NEG, LIST(0), LIST(2), &st),
             "output 0: there is no operand 2");
-    refused(nnport_builder_add_operation(b, ANEURALNETWORKS_ADD, LIST(0), LIST(1), &st), "must be 3, not 1");
-    refused(nnport_builder_add_operation(b, 106, LIST(0), LIST(1), &st), "no operation with code 106");
+    refused(nnport_builder_add_operation(b, ANEURALNETWORKS_ADD, LIST(0), LIST(1), &st),
+            "must be 3, not 1");
+    refused(nnport_builder_add_operation(b, 106, LIST(0), LIST(1), &st),
+            "no operation with code 106");
     passes(nnport_builder_add_operation(b, OEM_OPERATION, LIST(0), LIST(1), &st));
     passes(nnport_builder_identify(b, LIST(0), LIST(1), &st));
     const nnport_graph *graph = finished(b);
@@ -181,7 +190,8 @@ TEST(finish_checks_the_whole_model) {
     refused_at_finish(b, "is in a cycle");
     negate(b = negation(4, 1), 2, 3);
     passes(nnport_builder_identify(b, LIST(2), LIST(3), &st));
-    refused_at_finish(b, "2 operands have been identified as a model input, but the latest call lists 1");
+    refused_at_finish(
+        b, "2 operands have been identified as a model input, but the latest call lists 1");
     passes(nnport_builder_set_value(b = negation(2, 1), 0, NULL, 0, &st));
     refused_at_finish(b, "operand 0 was listed as a model input, but is now omitted");
 
@@ -235,19 +245,23 @@ TEST(control_flow_is_checked_against_the_referenced_models) {
     passes(nnport_builder_add_operand(b, TYPE(B8, LIST(1)), &st));
     for (int32_t i = STEP; i <= UNSET; i++) {
         passes(nnport_builder_add_operand(b, TYPE(ANEURALNETWORKS_MODEL), &st));
-        if (i != UNSET) passes(nnport_builder_set_value_from_graph(b, i, finished(models[i - STEP]), &st));
+        if (i != UNSET)
+            passes(nnport_builder_set_value_from_graph(b, i, finished(models[i - STEP]), &st));
     }
-#define ADD(NAME, ...) nnport_builder_add_operation(b, ANEURALNETWORKS_##NAME, LIST(__VA_ARGS__), LIST(Y), &st)
+#define ADD(NAME, ...) \
+    nnport_builder_add_operation(b, ANEURALNETWORKS_##NAME, LIST(__VA_ARGS__), LIST(Y), &st)
     passes(ADD(IF, FLAG, STEP, STEP, X));
     refused(ADD(IF, X, STEP, STEP, X), "must be TENSOR_BOOL8");
     refused(ADD(IF, FLAG, STEP, UNSET, X), "must be given its model first");
-    refused(ADD(IF, FLAG, STEP, WIDER, X), "else-branch input 0 must be a TENSOR_FLOAT32 of shape [1]");
+    refused(ADD(IF, FLAG, STEP, WIDER, X),
+            "else-branch input 0 must be a TENSOR_FLOAT32 of shape [1]");
     refused(ADD(IF, FLAG, TEST, STEP, X), "then-branch output 0");
     refused(ADD(IF, FLAG, STEP, STEP), "then-branch inputs must be 0");
     passes(ADD(WHILE, TEST, STEP, X));
     refused(ADD(WHILE, STEP, STEP, X), "the condition must be a TENSOR_BOOL8 of shape [1]");
     refused(ADD(WHILE, TEST, TEST, X), "body output 0");
-    refused(nnport_builder_add_operation(b, ANEURALNETWORKS_WHILE, LIST(TEST, STEP, X), LIST(Y, Y), &st),
+    refused(nnport_builder_add_operation(b, ANEURALNETWORKS_WHILE, LIST(TEST, STEP, X), LIST(Y, Y),
+                                         &st),
             "each of the 2");
     nnport_builder_free(b);
     for (size_t i = 0; i < COUNT_OF(models); i++) nnport_builder_free(models[i]);

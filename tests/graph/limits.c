@@ -1,5 +1,6 @@
-/* Through the public API, with 1 GiB of address space: a model may reach each limit, and the call that would pass it
- * fails and names it. The numbers are those that docs/reliability.md promises. */
+/* Through the public API, with 1 GiB of address space: a model may reach each limit, and the call
+ * that would pass it fails and names it. The numbers are those that
+ * docs/reliability.md promises. */
 #include <nnport/nnport.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ TEST(rank_and_size) {
     REFUSED(Model_addOperand(model, TYPE(TENSOR_FLOAT32, 17, ones)), "16");
     OK(Model_addOperand(model, TYPE(TENSOR_BOOL8, LIST(65535, 65537))));
     REFUSED(Model_addOperand(model, TYPE(TENSOR_BOOL8, LIST(65536, 65536))), "4294967295");
-    REFUSED(Model_addOperand(model, TYPE(TENSOR_FLOAT32, LIST(1u << 31, 1u << 31, 1u << 31))), "4294967295");
+    REFUSED(Model_addOperand(model, TYPE(TENSOR_FLOAT32, LIST(1u << 31, 1u << 31, 1u << 31))),
+            "4294967295");
     ANeuralNetworksModel_free(model);
 }
 
@@ -45,7 +47,8 @@ TEST(operands) {
 
 TEST(operations) {
     ANeuralNetworksModel *model = with_vectors(2);
-    for (int i = 0; i < 1048576; i++) OK(Model_addOperation(model, ANEURALNETWORKS_ABS, LIST(0), LIST(1)));
+    for (int i = 0; i < 1048576; i++)
+        OK(Model_addOperation(model, ANEURALNETWORKS_ABS, LIST(0), LIST(1)));
     REFUSED(Model_addOperation(model, ANEURALNETWORKS_ABS, LIST(0), LIST(1)), "1048576");
     ANeuralNetworksModel_free(model);
 }
@@ -57,14 +60,17 @@ TEST(lists_of_operands) {
     OK(Model_addOperand(model, TYPE(INT32, 0)));
     list[LONGEST - 1] = 2;
     OK(Model_addOperation(model, ANEURALNETWORKS_CONCATENATION, LONGEST, list, LIST(1)));
-    REFUSED(Model_addOperation(model, ANEURALNETWORKS_CONCATENATION, LONGEST + 1, list, LIST(1)), "1048576");
-    REFUSED(Model_addOperation(model, ANEURALNETWORKS_SPLIT, LIST(0, 2, 2), LONGEST + 1, list), "1048576");
+    REFUSED(Model_addOperation(model, ANEURALNETWORKS_CONCATENATION, LONGEST + 1, list, LIST(1)),
+            "1048576");
+    REFUSED(Model_addOperation(model, ANEURALNETWORKS_SPLIT, LIST(0, 2, 2), LONGEST + 1, list),
+            "1048576");
     REFUSED(Model_identifyInputsAndOutputs(model, LONGEST + 1, list, LIST(1)), "1048576");
     ANeuralNetworksModel_free(model);
     free(list);
 }
 
-/* Takes over `inner`. Both branches are that model, so there are 2^depth paths, and compiling must not walk each. */
+/* Takes over `inner`. Both branches are that model, so there are 2^depth paths, and compiling must
+ * not walk each. */
 static ANeuralNetworksModel *nest(ANeuralNetworksModel *inner) {
     ANeuralNetworksModel *model = with_vectors(2);
     OK(Model_addOperand(model, TYPE(TENSOR_BOOL8, LIST(1))));

@@ -14,8 +14,9 @@ enum { MAX_OPERANDS = 32, MAX_VALUES = 2 * NNPORT_MAX_RANK };
 static const struct {
     const char *name;
     int32_t type;
-} type_names[] = {{"f32", F32}, {"f16", F16}, {"i32", I32},   {"i64", I64},     {"b8", B8},         {"u8", U8},
-                  {"s8", S8},   {"pc8", PC8}, {"sym8", SYM8}, {"sym16", SYM16}, {"int", SCALAR_I32}};
+} type_names[] = {{"f32", F32},   {"f16", F16},     {"i32", I32},       {"i64", I64},
+                  {"b8", B8},     {"u8", U8},       {"s8", S8},         {"pc8", PC8},
+                  {"sym8", SYM8}, {"sym16", SYM16}, {"int", SCALAR_I32}};
 
 /* Reads the numbers after the mark at `*at`, if it is there. */
 static uint32_t read_list(char **at, char mark, double *values) {
@@ -34,7 +35,9 @@ static void add_scalar(nnport_builder *b, int32_t index, const char *word) {
     const int32_t integer = (int32_t)strtol(word, NULL, 10);
     const float real = strtof(word, NULL);
     const bool truth = *word == 't';
-    const int32_t type = strchr("tf", *word) ? SCALAR_BOOL : strchr(word, '.') ? SCALAR_F32 : SCALAR_I32;
+    const int32_t type = strchr("tf", *word) ? SCALAR_BOOL
+                         : strchr(word, '.') ? SCALAR_F32
+                                             : SCALAR_I32;
     const void *value = type == SCALAR_BOOL  ? (const void *)&truth
                         : type == SCALAR_F32 ? (const void *)&real
                                              : &integer;
@@ -42,7 +45,8 @@ static void add_scalar(nnport_builder *b, int32_t index, const char *word) {
     assert_int_equal(nnport_builder_set_value(b, index, value, type_size(type), &st), 0);
 }
 
-static void set_integers(nnport_builder *b, int32_t index, int32_t type, const double *values, uint32_t count) {
+static void set_integers(nnport_builder *b, int32_t index, int32_t type, const double *values,
+                         uint32_t count) {
     nnport_status st;
     int32_t narrow[MAX_VALUES];
     int64_t wide[MAX_VALUES];
@@ -56,7 +60,8 @@ static bool add_tensor(nnport_builder *b, int32_t index, char *at) {
     nnport_status st;
     ANeuralNetworksOperandType type = {I32};
     for (size_t i = 0; i < COUNT_OF(type_names); i++)
-        if (!strncmp(at, type_names[i].name, strlen(type_names[i].name))) type.type = type_names[i].type;
+        if (!strncmp(at, type_names[i].name, strlen(type_names[i].name)))
+            type.type = type_names[i].type;
     at += strcspn(at, "[@!{");
     const bool rank_zero = !strncmp(at, "[]", 2), listed = *at == '{';
     double sizes[NNPORT_MAX_RANK], quantisation[2] = {0}, values[MAX_VALUES];
@@ -94,10 +99,12 @@ static void infer(const nnport_graph *graph, outcome *o) {
     const int rc = nnport_infer(graph, operation, in, out, &form, &st);
     if (rc) {
         assert_true(rc == ANEURALNETWORKS_OP_FAILED || rc == ANEURALNETWORKS_BAD_DATA);
-        APPEND(o->result, "%s: %s", rc == ANEURALNETWORKS_OP_FAILED ? "failed" : "bad data", st.why);
+        APPEND(o->result, "%s: %s", rc == ANEURALNETWORKS_OP_FAILED ? "failed" : "bad data",
+               st.why);
         return;
     }
-    for (uint32_t i = 0; i < operation->output_count; i++) APPEND(o->result, "%s", SHAPE_TEXT(&out[i].shape));
+    for (uint32_t i = 0; i < operation->output_count; i++)
+        APPEND(o->result, "%s", SHAPE_TEXT(&out[i].shape));
     for (uint32_t i = 0; i < (form.count ? form.count : operation->input_count); i++) {
         const tensor *t = form.count ? &form.in[i] : &in[i];
         for (size_t j = 0; t->data && t->type != SCALAR_F32 && j < shape_count(&t->shape); j++)
@@ -141,7 +148,8 @@ outcome try_operation(const char *line) {
     if (nnport_builder_add_operation(b, code, inputs, all, count - inputs, all + inputs, &st)) {
         assert_int_equal(st.code, ANEURALNETWORKS_BAD_DATA);
         APPEND(o.result, "add: %s", st.why);
-    } else if ((open_count && nnport_builder_identify(b, open_count, open, count - inputs, all + inputs, &st)) ||
+    } else if ((open_count &&
+                nnport_builder_identify(b, open_count, open, count - inputs, all + inputs, &st)) ||
                nnport_builder_finish(b, &graph, &st)) {
         fail_msg("%s: %s", line, st.why);
     } else {

@@ -2,9 +2,10 @@
  *
  *     CONV_2D u8[1,?,5,3]@0.5,128 pc8[8,3,3,3]@0 i32[8] 1 2 2 0 -> u8@1,0
  *
- * A tensor is a type, then its shape if the rank is known, then @scale,zero point (or @channelDim), then =values for
- * a constant or ! if it is omitted. {1,2} is short for i32[2]=1,2. Scalars are 3, 0.5, true and false. A ? is
- * declared unknown and turns out to be 0. The word "extended" may come first. */
+ * A tensor is a type, then its shape if the rank is known, then @scale,zero point (or @channelDim),
+ * then =values for a constant or ! if it is omitted. {1,2} is short for i32[2]=1,2. Scalars are 3,
+ * 0.5, true and false. A ? is declared unknown and turns out to be 0. The word "extended" may come
+ * first. */
 #ifndef NNPORT_TESTS_NOTATION_H
 #define NNPORT_TESTS_NOTATION_H
 

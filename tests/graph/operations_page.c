@@ -11,26 +11,33 @@ enum { MAX_OPERANDS = 80, MAX_ROWS = 512 };
 
 static const char introduction[] =
     "# Operations\n\n"
-    "This page is generated from the operation table in `src/graph/ops/` and from the built-in drivers' answers:\n"
+    "This page is generated from the operation table in `src/graph/ops/` and from the built-in "
+    "drivers' answers:\n"
     "`cmake --build build --target update-operations-page`, in a build with tests. "
     "[semantics.md](semantics.md) gives\ntheir results, and the rules of extended models.\n\n";
 
 static const char about_support[] =
     "\n## Types, feature levels and devices\n\n"
-    "The types are those of T, the operation's main type. Each follows the lowest feature level that has it; a layout\n"
-    "flag, an unknown rank and some quantisations raise that level. `ext` means extended models only. A star means "
+    "The types are those of T, the operation's main type. Each follows the lowest feature level "
+    "that has it; a layout\n"
+    "flag, an unknown rank and some quantisations raise that level. `ext` means extended models "
+    "only. A star means "
     "that\n"
-    "the device takes only some of the types that the other operands may have. A device may still decline an "
+    "the device takes only some of the types that the other operands may have. A device may still "
+    "decline an "
     "operation\n"
-    "for its shapes or constants, and `nnport inspect` then says why. The runtime runs IF and WHILE itself, and "
+    "for its shapes or constants, and `nnport inspect` then says why. The runtime runs IF and "
+    "WHILE itself, and "
     "places\n"
     "the models that they refer to like any other.\n\n"
     "| Operation | Types | `nnport-cpu` | `nnapi-reference` |\n|---|---|---|---|\n";
 
 static const char about_operands[] =
     "\n## Operands\n\n"
-    "An operand without a type is a tensor of type T. `real` is `half` if T is f16, and otherwise `float`. A list may\n"
-    "end at a `[`, and a scalar left off has the value after its `=`. `?` marks an operand that may have no value, "
+    "An operand without a type is a tensor of type T. `real` is `half` if T is f16, and otherwise "
+    "`float`. A list may\n"
+    "end at a `[`, and a scalar left off has the value after its `=`. `?` marks an operand that "
+    "may have no value, "
     "and\n"
     "`...` one that repeats. Where there are two input lists, drivers get the first, in full.\n\n"
     "| Operation | Inputs | Outputs | Types of T / U / V |\n|---|---|---|---|\n";
@@ -59,7 +66,8 @@ static const struct {
 
 static void print_types(uint32_t set, uint32_t starred) {
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (set >> types[i].type & 1) printf(" %s%s", types[i].name, starred >> types[i].type & 1 ? "\\*" : "");
+        if (set >> types[i].type & 1)
+            printf(" %s%s", types[i].name, starred >> types[i].type & 1 ? "\\*" : "");
 }
 
 /* ---- Support. ---- */
@@ -76,11 +84,14 @@ static void die(const op_row *row, const nnport_status *st) {
     exit(1);
 }
 
-/* The shortest list, with as little known as may be. Returns its length, and raises `level` for the types in it. */
-static uint32_t declare(const op_row *row, const op_operand *list, const int32_t *variables, tensor *t, int *level) {
+/* The shortest list, with as little known as may be. Returns its length, and raises `level` for the
+ * types in it. */
+static uint32_t declare(const op_row *row, const op_operand *list, const int32_t *variables,
+                        tensor *t, int *level) {
     static const float scale = 1;
     uint32_t count = 0;
-    for (const op_operand *entry = list; entry->name && !(entry->flags & MAY_END); entry++, count++) {
+    for (const op_operand *entry = list; entry->name && !(entry->flags & MAY_END);
+         entry++, count++) {
         const int32_t real = variables[0] == F16 ? SCALAR_F16 : SCALAR_F32;
         const int32_t type = entry->type >= 0           ? entry->type
                              : entry->type == TYPE_REAL ? real
@@ -89,10 +100,11 @@ static uint32_t declare(const op_row *row, const op_operand *list, const int32_t
                             .shape.rank = type_is_scalar(type) ? 0 : NNPORT_UNKNOWN,
                             .scale = type_is_quantised(type) ? 0.5f : 0};
         if (type == PC8)
-            t[count] = (tensor){.type = PC8,
-                                .shape = {4, {1, 1, 1, 1}},
-                                .channel_scales = &scale,
-                                .channel_dim = row->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D ? 3 : 0};
+            t[count] =
+                (tensor){.type = PC8,
+                         .shape = {4, {1, 1, 1, 1}},
+                         .channel_scales = &scale,
+                         .channel_dim = row->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D ? 3 : 0};
         *level = MAX(*level, nnport_type_level(type));
     }
     return count;
@@ -101,7 +113,8 @@ static uint32_t declare(const op_row *row, const op_operand *list, const int32_t
 static void ask(const op_row *row, int level, const int32_t *variables, support *s) {
     tensor operands[MAX_OPERANDS];
     nnport_status st;
-    op_call call = {row->code, declare(row, row->in, variables, operands, &level), .in = operands, .st = &st};
+    op_call call = {row->code, declare(row, row->in, variables, operands, &level), .in = operands,
+                    .st = &st};
     call.out = operands + call.in_count;
     call.out_count = declare(row, row->out, variables, call.out, &level);
     call.extended = level == EXTENDED;
@@ -129,7 +142,8 @@ static void print_support(const op_row *row) {
         EACH (t, typing->t)
             EACH (u, typing->u)
                 EACH (v, typing->v)
-                    ask(row, typing->level, (int32_t[]){__builtin_ctz(t), __builtin_ctz(u), __builtin_ctz(v)}, &s);
+                    ask(row, typing->level,
+                        (int32_t[]){__builtin_ctz(t), __builtin_ctz(u), __builtin_ctz(v)}, &s);
     printf("| %s |", row->name);
     uint32_t all = 0;
     for (int level = 1; level <= EXTENDED; level++) {
@@ -151,8 +165,8 @@ static void print_list(const op_operand *list) {
     int open = 0;
     for (const op_operand *entry = list; entry->name; entry++) {
         open += !!(entry->flags & MAY_END);
-        printf("%s%s%s%s", entry->flags & MAY_END ? " [" : "", entry == list ? " `" : ", ", entry->name,
-               entry->flags & OPTIONAL ? "?" : "");
+        printf("%s%s%s%s", entry->flags & MAY_END ? " [" : "", entry == list ? " `" : ", ",
+               entry->name, entry->flags & OPTIONAL ? "?" : "");
         printf("%s", entry->type < 0 ? variables[TYPE_T - entry->type] : ":");
         if (entry->type >= 0) print_types(1u << entry->type, 0);
         if (open && type_is_scalar(entry->type)) printf(" = %d", entry->fallback);
@@ -172,7 +186,8 @@ static void print_operands(const op_row *row) {
     print_list(row->out);
     printf(" |");
     for (const op_typing *typing = row->types; typing && typing->u; typing++) {
-        printf("%s%s", typing == row->types ? "" : "<br>", typing->level == EXTENDED ? " **ext**" : "");
+        printf("%s%s", typing == row->types ? "" : "<br>",
+               typing->level == EXTENDED ? " **ext**" : "");
         print_types(typing->t, 0);
         printf(" /");
         print_types(typing->u, 0);
@@ -195,7 +210,8 @@ int main(void) {
     }
     static op_row rows[MAX_ROWS];
     size_t count = 0;
-    for (; count < MAX_ROWS && nnport_op_row_at(count); count++) rows[count] = *nnport_op_row_at(count);
+    for (; count < MAX_ROWS && nnport_op_row_at(count); count++)
+        rows[count] = *nnport_op_row_at(count);
     qsort(rows, count, sizeof *rows, by_name);
 
     printf("%s| Short name | Operand type |\n|---|---|\n", introduction);

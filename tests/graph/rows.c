@@ -1,4 +1,5 @@
-/* The rows of the general tensor operations, against results worked out from each operation's definition. */
+/* The rows of the general tensor operations, against results worked out from each
+ * operation's definition. */
 #include "graph/infer.h"
 #include "graph/notation.h"
 #include "support/check.h"
@@ -18,7 +19,8 @@ static void expect_normal(const char *line, const char *shape, const char *param
 }
 
 TEST(every_code_has_one_row) {
-    for (int32_t code = 0; code <= ANEURALNETWORKS_REVERSE; code++) assert_non_null(nnport_op_row(code));
+    for (int32_t code = 0; code <= ANEURALNETWORKS_REVERSE; code++)
+        assert_non_null(nnport_op_row(code));
     for (size_t i = 0; nnport_op_row_at(i); i++)
         assert_ptr_equal(nnport_op_row(nnport_op_row_at(i)->code), nnport_op_row_at(i));
     assert_string_equal(nnport_op_name(ANEURALNETWORKS_REVERSE + 1), "unknown");
@@ -30,28 +32,36 @@ TEST(every_list_that_can_change_fits_a_normal_form) {
         uint32_t flags = 0, length = 0;
         for (; row->in[length].name; length++) flags |= row->in[length].flags;
         if (row->types && (row->make_explicit || flags & (MAY_END | PARAMETER)))
-            if (length > MAX_NORMAL_INPUTS || flags & REPEATS) fail_msg("the inputs of %s do not fit", row->name);
+            if (length > MAX_NORMAL_INPUTS || flags & REPEATS)
+                fail_msg("the inputs of %s do not fit", row->name);
     }
 }
 
 TEST(refusals_name_the_operand_and_both_sides) {
-    expect("ADD f32[2] i32[2] 0 -> f32",
-           "add: operation 0 (ADD): input 1 (b, operand 1): its type must be TENSOR_FLOAT32, not TENSOR_INT32");
-    expect("POW i32[2] i32[2] -> i32", "add: must be TENSOR_FLOAT32 or TENSOR_FLOAT16, not TENSOR_INT32");
-    expect("RELU f32[2] -> f16", "add: output 0 (output, operand 1): its type must be TENSOR_FLOAT32");
-    expect("ELU f16[2] 1.0 -> f16", "add: (alpha, operand 1): its type must be FLOAT16, not FLOAT32");
-    expect("CONV_2D f32 f32 f32 -> f32", "add: the number of inputs must be 7, 8, 10, 11 or 13, not 3");
+    expect("ADD f32[2] i32[2] 0 -> f32", "add: operation 0 (ADD): input 1 (b, operand 1): its type "
+                                         "must be TENSOR_FLOAT32, not TENSOR_INT32");
+    expect("POW i32[2] i32[2] -> i32",
+           "add: must be TENSOR_FLOAT32 or TENSOR_FLOAT16, not TENSOR_INT32");
+    expect("RELU f32[2] -> f16",
+           "add: output 0 (output, operand 1): its type must be TENSOR_FLOAT32");
+    expect("ELU f16[2] 1.0 -> f16",
+           "add: (alpha, operand 1): its type must be FLOAT16, not FLOAT32");
+    expect("CONV_2D f32 f32 f32 -> f32",
+           "add: the number of inputs must be 7, 8, 10, 11 or 13, not 3");
     expect("CONCATENATION 0 -> f32", "add: the number of inputs must be 2 or more, not 1");
     expect("RELU f32[2] -> f32 f32", "add: the number of outputs must be 1, not 2");
-    expect("RELU f32[1,1,1,1,2] -> f32", "add: its rank must be 4 or less outside extended models, not 5");
+    expect("RELU f32[1,1,1,1,2] -> f32",
+           "add: its rank must be 4 or less outside extended models, not 5");
     expect("CONV_2D f32 f32 f32 1 1 1 0 true 1 1.0 -> f32", "add: input 9 (dilation_height");
     expect("CONV_2D u8@1 s8@1 i32 1 1 1 0 -> u8@1",
            "add: (filter, operand 1): its type must be TENSOR_QUANT8_ASYMM or");
 }
 
 TEST(values_and_shapes_wait_for_the_run) {
-    expect("ADD f32[2] f32[2] 999 -> f32", "failed: operation 0 (ADD): activation must be from 0 to 3, not 999");
-    expect("RELU f32[2] -> f32[3]", "failed: output 0 (output) has shape [2], but was declared as [3]");
+    expect("ADD f32[2] f32[2] 999 -> f32",
+           "failed: operation 0 (ADD): activation must be from 0 to 3, not 999");
+    expect("RELU f32[2] -> f32[3]",
+           "failed: output 0 (output) has shape [2], but was declared as [3]");
     expect("RELU f32[?] -> f32[3]", "failed: has shape [0], but was declared as [3]");
     expect("RELU f32[2]! -> f32", "failed: input 0 (input) needs a value");
     expect("RESHAPE f32[2] i32[1]! -> f32", "bad data: input 1 (shape) needs a value");
@@ -64,7 +74,8 @@ TEST(dictated_quantisation_binds_model_outputs) {
     expect("LOGISTIC s8[2]@1 -> s8@0.00390625,-128", "[2]");
     expect("LOGISTIC s8[2]@1 -> s8@0.00390625,0", "failed: zero point -128, not 0.00390625 and 0");
     expect("TANH u8[2]@1 -> u8@0.0078125,128", "[2]");
-    expect("RESHAPE u8[2]@1,3 {2} -> u8@2,3", "failed: must have scale 1 and zero point 3, not 2 and 3");
+    expect("RESHAPE u8[2]@1,3 {2} -> u8@2,3",
+           "failed: must have scale 1 and zero point 3, not 2 and 3");
     expect("GATHER u8[2]@1,3 0 {1} -> u8@2,3", "[1]");
     expect("REVERSE u8[2]@1,3 {0} -> u8@2,3", "add: scale and zero point of input 0");
     expect("SOFTMAX u8[1,2]@1 1.0 -> u8@0.5", "failed: scale 1/256");
@@ -84,31 +95,47 @@ TEST(element_wise) {
 }
 
 TEST(convolutions) {
-    expect_normal("CONV_2D f32[1,5,6,3] f32[8,3,3,3] f32[8] 1 2 2 3 -> f32", "[1, 3, 3, 8]", "0 1 1 1 2 2 3 0 1 1");
-    expect_normal("CONV_2D f32[1,3,9,7] f32[8,2,3,3] f32[8] 1 1 1 0 true 2 3 -> f32", "[1, 8, 9, 7]",
-                  "2 2 1 2 1 1 0 1 2 3");
+    expect_normal("CONV_2D f32[1,5,6,3] f32[8,3,3,3] f32[8] 1 2 2 3 -> f32", "[1, 3, 3, 8]",
+                  "0 1 1 1 2 2 3 0 1 1");
+    expect_normal("CONV_2D f32[1,3,9,7] f32[8,2,3,3] f32[8] 1 1 1 0 true 2 3 -> f32",
+                  "[1, 8, 9, 7]", "2 2 1 2 1 1 0 1 2 3");
     expect_normal("CONV_2D f32[?,5,6,3] f32[8,3,3,3] f32[8] 2 0 1 0 1 2 0 -> f32", "[0, 2, 6, 8]",
                   "2 0 1 0 1 2 0 0 1 1");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 3 0 0 0 1 1 0 -> f32", "failed: pad_left must be from 0 to 2");
-    expect("CONV_2D f32[1,2,5,3] f32[8,3,3,3] f32[8] 2 1 1 0 -> f32", "failed: height must be at least the window's");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 3 1 1 0 -> f32", "failed: 1 (SAME) or 2 (VALID), not 3");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 1 0 1 0 -> f32", "failed: stride_width must be at least 1");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,4] f32[8] 1 1 1 0 -> f32", "failed: filter must have shape [?, ?, ?, 3]");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[7] 1 1 1 0 -> f32", "failed: bias must have shape [8], not [7]");
-    expect("CONV_2D f32[1,?,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 -> f32", "failed: only dimension 0 of input may be 0");
-    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 false 2147483647 1 -> f32", "failed: must fit 31 bits");
-    expect("CONV_2D f32[5,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 -> f32", "add: input 0 must have rank 4");
-    expect("CONV_2D u8[1,1,1,1]@0.5 u8[1,1,1,1]@0.5 i32[1]@0.3 1 1 1 0 -> u8@1", "failed: scales, 0.25, not 0.3");
-    expect("CONV_2D s8@1 pc8[2,1,1,2] i32 1 1 1 0 -> s8@1", "add: scales of input 1 must be set first");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 3 0 0 0 1 1 0 -> f32",
+           "failed: pad_left must be from 0 to 2");
+    expect("CONV_2D f32[1,2,5,3] f32[8,3,3,3] f32[8] 2 1 1 0 -> f32",
+           "failed: height must be at least the window's");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 3 1 1 0 -> f32",
+           "failed: 1 (SAME) or 2 (VALID), not 3");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 1 0 1 0 -> f32",
+           "failed: stride_width must be at least 1");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,4] f32[8] 1 1 1 0 -> f32",
+           "failed: filter must have shape [?, ?, ?, 3]");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[7] 1 1 1 0 -> f32",
+           "failed: bias must have shape [8], not [7]");
+    expect("CONV_2D f32[1,?,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 -> f32",
+           "failed: only dimension 0 of input may be 0");
+    expect("CONV_2D f32[1,5,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 false 2147483647 1 -> f32",
+           "failed: must fit 31 bits");
+    expect("CONV_2D f32[5,5,3] f32[8,3,3,3] f32[8] 1 1 1 0 -> f32",
+           "add: input 0 must have rank 4");
+    expect("CONV_2D u8[1,1,1,1]@0.5 u8[1,1,1,1]@0.5 i32[1]@0.3 1 1 1 0 -> u8@1",
+           "failed: scales, 0.25, not 0.3");
+    expect("CONV_2D s8@1 pc8[2,1,1,2] i32 1 1 1 0 -> s8@1",
+           "add: scales of input 1 must be set first");
     expect("DEPTHWISE_CONV_2D s8@1 pc8[2,1,1,2]@0 i32 1 1 1 1 0 -> s8@1",
            "add: channelDim of input 1 must be 3, not 0");
-    expect_normal("DEPTHWISE_CONV_2D f32[1,4,4,3] f32[1,2,2,6] f32[6] 2 1 1 2 1 -> f32", "[1, 3, 3, 6]",
-                  "0 0 0 0 1 1 2 1 0 1 1");
-    expect("DEPTHWISE_CONV_2D f32[1,4,4,3] f32[1,2,2,6] f32[6] 2 1 1 3 0 -> f32", "failed: multiplier, 3");
-    expect("GROUPED_CONV_2D f32[1,2,2,6] f32[4,1,1,3] f32[4] 2 0 0 0 1 1 2 0 false -> f32", "[1, 2, 4, 4]");
-    expect("GROUPED_CONV_2D f32[1,2,2,6] f32[4,1,1,2] f32[4] 1 1 1 3 0 false -> f32", "failed: groups must divide");
-    expect_normal("TRANSPOSE_CONV_2D f32[1,2,2,1] f32[2,3,1,1] f32[2] {1,4,4,2} 1 2 2 0 false -> f32", "[1, 4, 4, 2]",
-                  "0 -1 0 1 2 2 0 0");
+    expect_normal("DEPTHWISE_CONV_2D f32[1,4,4,3] f32[1,2,2,6] f32[6] 2 1 1 2 1 -> f32",
+                  "[1, 3, 3, 6]", "0 0 0 0 1 1 2 1 0 1 1");
+    expect("DEPTHWISE_CONV_2D f32[1,4,4,3] f32[1,2,2,6] f32[6] 2 1 1 3 0 -> f32",
+           "failed: multiplier, 3");
+    expect("GROUPED_CONV_2D f32[1,2,2,6] f32[4,1,1,3] f32[4] 2 0 0 0 1 1 2 0 false -> f32",
+           "[1, 2, 4, 4]");
+    expect("GROUPED_CONV_2D f32[1,2,2,6] f32[4,1,1,2] f32[4] 1 1 1 3 0 false -> f32",
+           "failed: groups must divide");
+    expect_normal(
+        "TRANSPOSE_CONV_2D f32[1,2,2,1] f32[2,3,1,1] f32[2] {1,4,4,2} 1 2 2 0 false -> f32",
+        "[1, 4, 4, 2]", "0 -1 0 1 2 2 0 0");
     expect("TRANSPOSE_CONV_2D f32[1,1,1,1] f32[1,1,1,1] f32[1] 1 0 0 0 1 1 0 false -> f32",
            "failed: at least 1, not 0");
 }
@@ -117,24 +144,31 @@ TEST(matrix_products) {
     expect("FULLY_CONNECTED f32[2,3,2] f32[5,4] f32[5] 0 -> f32", "[3, 5]");
     expect("FULLY_CONNECTED f32[?,4] f32[5,4] f32[5] 0 -> f32", "[0, 5]");
     expect("FULLY_CONNECTED f32[2,3] f32[5,4] f32[5] 0 -> f32", "add: a whole number of rows of 4");
-    expect("FULLY_CONNECTED f32[2,4] f32[5,?] f32[5] 0 -> f32", "failed: weights must not be empty");
+    expect("FULLY_CONNECTED f32[2,4] f32[5,?] f32[5] 0 -> f32",
+           "failed: weights must not be empty");
     expect("BATCH_MATMUL f32[7,3,2] f32[1,5,3] true true -> f32", "[7, 2, 5]");
-    expect("BATCH_MATMUL f32[1,2,3] f32[7,3,5] false false -> f32", "failed: leading dimensions of b");
-    expect("BATCH_MATMUL f32[2,3] f32[2,3] false false -> f32", "failed: rows of 3 with columns of 2");
+    expect("BATCH_MATMUL f32[1,2,3] f32[7,3,5] false false -> f32",
+           "failed: leading dimensions of b");
+    expect("BATCH_MATMUL f32[2,3] f32[2,3] false false -> f32",
+           "failed: rows of 3 with columns of 2");
 }
 
 TEST(pools_resizes_and_normalisations) {
-    expect_normal("MAX_POOL_2D f32[1,7,8,2] 1 3 2 4 3 0 -> f32", "[1, 4, 3, 2]", "1 1 1 1 3 2 4 3 0 0");
-    expect("AVERAGE_POOL_2D f32[7,8,2] 1 1 1 1 1 0 -> f32", "failed: must have rank 4, not shape [7, 8, 2]");
+    expect_normal("MAX_POOL_2D f32[1,7,8,2] 1 3 2 4 3 0 -> f32", "[1, 4, 3, 2]",
+                  "1 1 1 1 3 2 4 3 0 0");
+    expect("AVERAGE_POOL_2D f32[7,8,2] 1 1 1 1 1 0 -> f32",
+           "failed: must have rank 4, not shape [7, 8, 2]");
     expect_normal("RESIZE_BILINEAR f32[1,2,5,3] 1.5 0.7 true -> f32", "[1, 2, 3, 4]", "4 3 1 0 0");
     expect("RESIZE_BILINEAR f32[1,2,5,3] 0.1 1.0 -> f32", "failed: gives a width of 0");
     expect("RESIZE_BILINEAR f32[1,2,5,3] 2 1.0 -> f32", "add: input 2 (height");
     expect("RESIZE_NEAREST_NEIGHBOR f32[1,2,5,3] 2 2 -> f32", "add: 4, 5 or 6, not 3");
-    expect("RESIZE_NEAREST_NEIGHBOR f32[1,2,5,3] 2 2 false true true -> f32", "failed: must not both be true");
+    expect("RESIZE_NEAREST_NEIGHBOR f32[1,2,5,3] 2 2 false true true -> f32",
+           "failed: must not both be true");
     expect_normal("SOFTMAX f32[2,3] 1.0 -> f32", "[2, 3]", "-1");
     expect("SOFTMAX f32[2,3] 0.0 -> f32", "failed: beta must be above 0");
     expect("L2_NORMALIZATION f32[2,3] 2 -> f32", "failed: an axis must be from -2 to 1, not 2");
-    expect("LOCAL_RESPONSE_NORMALIZATION f32[2] -1 1.0 1.0 1.0 -> f32", "failed: radius must be at least 0");
+    expect("LOCAL_RESPONSE_NORMALIZATION f32[2] -1 1.0 1.0 1.0 -> f32",
+           "failed: radius must be at least 0");
 }
 
 TEST(reductions) {
@@ -161,7 +195,8 @@ TEST(reshaping) {
     expect_normal("TRANSPOSE f32[2,3,4] i32! -> f32", "[4, 3, 2]", "2 1 0");
     expect("TRANSPOSE f32[2,3] {1,1} -> f32", "failed: has 1 twice");
     expect("REVERSE f32[2,3] {-1} -> f32", "failed: axis must be from 0 to 1, not -1");
-    expect("CHANNEL_SHUFFLE f32[2,6] 4 1 -> f32", "failed: groups must be a positive divisor of 6, not 4");
+    expect("CHANNEL_SHUFFLE f32[2,6] 4 1 -> f32",
+           "failed: groups must be a positive divisor of 6, not 4");
     expect("FILL {2,0} 1.0 -> f32", "[2, 0]");
     expect("FILL {2,-1} 1 -> i32", "failed: dimension 1 of the output");
     expect("RANK f32[2,3] -> int", "[]");
@@ -188,12 +223,15 @@ TEST(slicing_and_joining) {
 TEST(padding_and_blocks) {
     expect("PAD f32[2,3] i32[2,2]=1,2,0,4 -> f32", "[5, 7]");
     expect("PAD f32[2] i32[1,2]=2147483647,2147483647 -> f32", "failed: not 4294967296");
-    expect("PAD_V2 s8[2]@1 i32[1,2]=1,1 128 -> s8@1", "failed: value must be from -128 to 127, not 128");
+    expect("PAD_V2 s8[2]@1 i32[1,2]=1,1 128 -> s8@1",
+           "failed: value must be from -128 to 127, not 128");
     expect("MIRROR_PAD f32[3] i32[1,2]=3,0 1 -> f32", "[6]");
     expect("MIRROR_PAD f32[3] i32[1,2]=3,0 0 -> f32", "failed: at most 2, not 3");
-    expect("MIRROR_PAD f32[3] i32[2,2] 0 -> f32", "add: paddings must have shape [1, 2], not [2, 2]");
+    expect("MIRROR_PAD f32[3] i32[2,2] 0 -> f32",
+           "add: paddings must have shape [1, 2], not [2, 2]");
     expect("TILE f32[2,3] {3,2} -> f32", "[6, 6]");
-    expect("TILE f32[2,3] {3,0} -> f32", "failed: each element of multiples must be at least 1, not 0");
+    expect("TILE f32[2,3] {3,0} -> f32",
+           "failed: each element of multiples must be at least 1, not 0");
     expect("SPACE_TO_DEPTH f32[1,3,4,6] 2 true -> f32", "[1, 12, 2, 3]");
     expect("DEPTH_TO_SPACE f32[1,2,3,12] 2 -> f32", "[1, 4, 6, 3]");
     expect("SPACE_TO_BATCH_ND f32[2,3,4,5] {2,3} i32[2,2]=1,0,0,2 -> f32", "[12, 2, 2, 5]");
@@ -213,7 +251,8 @@ TEST(extended_models) {
     expect("FULLY_CONNECTED s8[1,4]@1 pc8[5,4]@0 i32[5] 0 -> s8@1", "add: (weights, operand 1)");
     expect("extended EXP f32[?,2] -> f32", "[0, 2]");
     expect("extended ARGMAX f32[?,2] 0 -> i64", "bad data: must not be empty");
-    expect_normal("extended STRIDED_SLICE b8[7] i64[1]=2 i64[1]=1e18 {1} 0 0 0 -> b8", "[5]", "2 2147483647 1 0 0 0");
+    expect_normal("extended STRIDED_SLICE b8[7] i64[1]=2 i64[1]=1e18 {1} 0 0 0 -> b8", "[5]",
+                  "2 2147483647 1 0 0 0");
 }
 
 TEST(feature_levels) {

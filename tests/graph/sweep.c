@@ -1,6 +1,7 @@
-/* Calls made at random from each row of the table, with empty tensors and extreme parameters. Whatever a shape
- * function lets through then runs on the reference in buffers of the exact size, where the sanitizers show whether a
- * check is missing. NNPORT_SWEEP_ROUNDS asks for a longer sweep. */
+/* Calls made at random from each row of the table, with empty tensors and extreme parameters.
+ * Whatever a shape function lets through then runs on the reference in buffers of the exact size,
+ * where the sanitizers show whether a check is missing. NNPORT_SWEEP_ROUNDS asks for a longer
+ * sweep. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -31,7 +32,8 @@ static int32_t pick_type(uint32_t set) {
 }
 
 static int64_t pick_integer(const mood *m) {
-    static const int64_t unusual[] = {-1, -1, -2, 2, 2, 3, 4, 6, 65536, INT32_MAX, INT32_MAX - 1, INT32_MIN};
+    static const int64_t unusual[] = {
+        -1, -1, -2, 2, 2, 3, 4, 6, 65536, INT32_MAX, INT32_MAX - 1, INT32_MIN};
     return below(m->odds) ? below(3) > 0 : unusual[below(COUNT_OF(unusual))];
 }
 
@@ -65,7 +67,8 @@ static tensor declare(const mood *m, const op_operand *entry) {
                          : m->variables[0] == F16   ? SCALAR_F16
                                                     : SCALAR_F32;
     tensor t = {.type = type, .shape.rank = type_is_scalar(type) ? 0 : NNPORT_UNKNOWN};
-    if (type_is_quantised(type) && type != PC8) t.scale = type == U16 || type == SYM16 ? 0.125f : 0.5f;
+    if (type_is_quantised(type) && type != PC8)
+        t.scale = type == U16 || type == SYM16 ? 0.125f : 0.5f;
     if (type == I32 && entry->type == TYPE_V) t.scale = 0.25f;
     return t;
 }
@@ -88,7 +91,8 @@ static tensor pick_input(const mood *m, const op_operand *entry) {
         t.shape.dim[t.channel_dim] = MAX(t.shape.dim[t.channel_dim], 1);
         t.channel_scales = scales;
     }
-    t.omitted = (t.type == PC8 && !t.shape.rank) || (entry->flags & OPTIONAL ? !below(m->odds / 2) : !below(200));
+    t.omitted = (t.type == PC8 && !t.shape.rank) ||
+                (entry->flags & OPTIONAL ? !below(m->odds / 2) : !below(200));
     if (!t.omitted) fill(m, &t);
     return t;
 }
@@ -132,7 +136,8 @@ static bool try_once(const op_row *row) {
     const op_operand *list = row->implicit_in && below(2) ? row->implicit_in : row->in;
     tensor operands[MAX_OPERANDS];
     nnport_status st;
-    op_call call = {row->code, pick_count(list), pick_count(row->out), operands, NULL, &st, m.extended};
+    op_call call = {row->code, pick_count(list), pick_count(row->out), operands, NULL,
+                    &st,       m.extended};
     call.out = operands + call.in_count;
     for (uint32_t i = 0; i < call.in_count; i++)
         operands[i] = pick_input(&m, nnport_operand_at(list, call.in_count, i));
@@ -153,7 +158,8 @@ TEST(what_a_row_accepts_can_be_computed) {
         bool computed = false;
         for (long i = 0; i < rounds && row->types; i++) computed |= try_once(row);
         reached += computed;
-        if (asked && row->types && !computed) print_message("no valid call of %s came up\n", row->name);
+        if (asked && row->types && !computed)
+            print_message("no valid call of %s came up\n", row->name);
     }
     /* Valid calls of the operations with many interlocking shapes are too rare to come up. */
     assert_in_range(reached, rows * 4 / 5, rows);

@@ -57,7 +57,8 @@ static int obey(mock_entry entry, nnport_status *status) {
     return order;
 }
 
-static int describe(void *context, const nnport_host *given, nnport_device_info *info, nnport_status *status) {
+static int describe(void *context, const nnport_host *given, nnport_device_info *info,
+                    nnport_status *status) {
     static char name[64], version[8] = "1";
     static nnport_extension_type types[] = {{POINTS, true, 12}, {FACTOR, false, 4}};
     static nnport_extension extensions[] = {{"com.example.unused"}, {MOCK_EXTENSION, 2, types}};
@@ -86,34 +87,40 @@ static int describe(void *context, const nnport_host *given, nnport_device_info 
     return obey(DESCRIBE, status);
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *status) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *status) {
     (void)context;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const nnport_operation *op = &graph->operations[i];
-        const bool points = graph->operands[*nnport_inputs_of(graph, op)].type == NNPORT_VENDOR_CODE(1, POINTS);
-        verdicts[i] = (nnport_verdict){op->code == ANEURALNETWORKS_ADD || op->code == ANEURALNETWORKS_MUL ||
-                                           op->code == ANEURALNETWORKS_FULLY_CONNECTED ||
-                                           (op->code == NNPORT_VENDOR_CODE(1, SUM_POINTS) && points),
-                                       "not the mock's trade"};
+        const bool points =
+            graph->operands[*nnport_inputs_of(graph, op)].type == NNPORT_VENDOR_CODE(1, POINTS);
+        verdicts[i] =
+            (nnport_verdict){op->code == ANEURALNETWORKS_ADD || op->code == ANEURALNETWORKS_MUL ||
+                                 op->code == ANEURALNETWORKS_FULLY_CONNECTED ||
+                                 (op->code == NNPORT_VENDOR_CODE(1, SUM_POINTS) && points),
+                             "not the mock's trade"};
     }
     return obey(SUPPORTS, status);
 }
 
 static float bias_in(const nnport_attribute *attributes, uint32_t count) {
-    rely_on(count <= 1 && (!count || (attributes->code == NNPORT_VENDOR_CODE(1, BIAS) && attributes->length == 4)));
+    rely_on(count <= 1 && (!count || (attributes->code == NNPORT_VENDOR_CODE(1, BIAS) &&
+                                      attributes->length == 4)));
     return count ? *(const float *)attributes->data : 0;
 }
 
-static int make_model(const nnport_graph *graph, const nnport_prepare_options *options, void **prepared) {
+static int make_model(const nnport_graph *graph, const nnport_prepare_options *options,
+                      void **prepared) {
     for (const nnport_operand *o = graph->operands; o < graph->operands + graph->operand_count; o++)
-        script->constants_in_files += o->lifetime == NNPORT_CONSTANT && graph->pools[o->value.pool].discardable;
+        script->constants_in_files +=
+            o->lifetime == NNPORT_CONSTANT && graph->pools[o->value.pool].discardable;
     model *m = *prepared = malloc(sizeof *m);
     *m = (model){graph, bias_in(options->attributes, options->attribute_count)};
     return 0;
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *status) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *status) {
     (void)context;
     const int rc = obey(PREPARE, status);
     return rc ? rc : make_model(graph, options, prepared);
@@ -139,11 +146,13 @@ static void *bytes_of(const nnport_argument *a) {
     return a->data ? a->data : a->buffer;
 }
 
-static void sum_points(const nnport_graph *g, const nnport_operand *x, const void *const *in, float *out, float bias) {
+static void sum_points(const nnport_graph *g, const nnport_operand *x, const void *const *in,
+                       float *out, float bias) {
     const float *points = in[0], *offset = nnport_span_data(g, x->extra);
     rely_on(x->type == NNPORT_VENDOR_CODE(1, POINTS) && points && in[1]);
     for (size_t i = 0; i < count_of(x); i++, points += 3)
-        out[i] = (points[0] + points[1] + points[2]) * *(const float *)in[1] + (offset ? *offset : 0) + bias;
+        out[i] = (points[0] + points[1] + points[2]) * *(const float *)in[1] +
+                 (offset ? *offset : 0) + bias;
 }
 
 static int compute(const model *m, const nnport_request *request, nnport_status *status) {
@@ -151,10 +160,13 @@ static int compute(const model *m, const nnport_request *request, nnport_status 
     void **data = calloc(g->operand_count, sizeof *data);
     for (uint32_t i = 0; i < g->operand_count; i++) {
         const nnport_operand *o = &g->operands[i];
-        data[i] = o->lifetime == NNPORT_TEMPORARY ? malloc(4 * count_of(o)) : (void *)nnport_span_data(g, o->value);
+        data[i] = o->lifetime == NNPORT_TEMPORARY ? malloc(4 * count_of(o))
+                                                  : (void *)nnport_span_data(g, o->value);
     }
-    for (uint32_t i = 0; i < g->input_count; i++) data[g->inputs[i]] = bytes_of(&request->inputs[i]);
-    for (uint32_t i = 0; i < g->output_count; i++) data[g->outputs[i]] = bytes_of(&request->outputs[i]);
+    for (uint32_t i = 0; i < g->input_count; i++)
+        data[g->inputs[i]] = bytes_of(&request->inputs[i]);
+    for (uint32_t i = 0; i < g->output_count; i++)
+        data[g->outputs[i]] = bytes_of(&request->outputs[i]);
     int rc = 0;
     for (uint32_t i = 0; i < g->operation_count && !rc; i++) {
         const nnport_operation *op = &g->operations[i];
@@ -167,8 +179,9 @@ static int compute(const model *m, const nnport_request *request, nnport_status 
         else
             rc = host->evaluate(g, i, in, out, status);
         if (request->profiler)
-            request->profiler(request->profiler_user, &(nnport_step_profile){sizeof(nnport_step_profile), 1,
-                                                                             &op->source, "mock", MOCK_KERNEL, 7});
+            request->profiler(request->profiler_user,
+                              &(nnport_step_profile){sizeof(nnport_step_profile), 1, &op->source,
+                                                     "mock", MOCK_KERNEL, 7});
     }
     for (uint32_t i = 0; i < g->operand_count; i++)
         if (g->operands[i].lifetime == NNPORT_TEMPORARY) free(data[i]);
@@ -178,13 +191,15 @@ static int compute(const model *m, const nnport_request *request, nnport_status 
 
 static int execute(void *prepared, nnport_request *request, nnport_status *status) {
     session *s = request->session;
-    rely_on(s ? s->model == prepared && !atomic_exchange(&s->busy, true) : !request->same_arguments);
+    rely_on(s ? s->model == prepared && !atomic_exchange(&s->busy, true)
+              : !request->same_arguments);
     rely_on(!request->same_arguments || s->first_output == request->outputs->data);
     script->with_session += s != NULL;
     script->with_same_arguments += request->same_arguments;
     int rc = obey(EXECUTE, status);
     if (!rc) rc = compute(prepared, request, status);
-    if (request->measure) request->hardware_ns = script->hardware_ns, request->driver_ns = script->driver_ns;
+    if (request->measure)
+        request->hardware_ns = script->hardware_ns, request->driver_ns = script->driver_ns;
     if (script->reshapes) request->outputs->shape.dim[0]--;
     if (s) s->first_output = request->outputs->data, s->busy = false;
     return rc;
@@ -221,7 +236,8 @@ static void *run_submitted(void *argument) {
 }
 
 /* Every third run that is not to be held is done before `submit` returns. */
-static int submit(void *prepared, nnport_request *request, nnport_done done, void *user, nnport_status *status) {
+static int submit(void *prepared, nnport_request *request, nnport_done done, void *user,
+                  nnport_status *status) {
     const int rc = obey(SUBMIT, status);
     if (rc) return rc;
     submission *s = malloc(sizeof *s);
@@ -259,25 +275,33 @@ static void free_buffer(void *buffer) {
 static int save(void *prepared, void **data, size_t *length, nnport_status *status) {
     (void)prepared;
     const int rc = obey(SAVE, status);
-    if (!rc) *data = memcpy(host->allocate(*length = sizeof SAVED_TEXT), SAVED_TEXT, sizeof SAVED_TEXT);
+    if (!rc)
+        *data = memcpy(host->allocate(*length = sizeof SAVED_TEXT), SAVED_TEXT, sizeof SAVED_TEXT);
     return rc;
 }
 
-static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options, const void *data,
-                   size_t length, void **prepared, nnport_status *status) {
+static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   const void *data, size_t length, void **prepared, nnport_status *status) {
     (void)context;
     rely_on(length == sizeof SAVED_TEXT && !memcmp(data, SAVED_TEXT, length));
     const int rc = obey(RESTORE, status);
     return rc ? rc : make_model(graph, options, prepared);
 }
 
-static int wait_until_ready(void *context, nnport_status *status) { return (void)context, obey(WAIT, status); }
+static int wait_until_ready(void *context, nnport_status *status) {
+    return (void)context, obey(WAIT, status);
+}
 
 const nnport_driver *nnport_plugin(void) {
-    static nnport_driver table = {
-        sizeof table, NNPORT_DRIVER_VERSION, NULL,   describe,      supports,    prepare,      execute,     release,
-        open_session, close_session,         submit, create_buffer, read_buffer, write_buffer, free_buffer, save,
-        restore,      wait_until_ready};
+    static nnport_driver table = {sizeof table, NNPORT_DRIVER_VERSION,
+                                  NULL,         describe,
+                                  supports,     prepare,
+                                  execute,      release,
+                                  open_session, close_session,
+                                  submit,       create_buffer,
+                                  read_buffer,  write_buffer,
+                                  free_buffer,  save,
+                                  restore,      wait_until_ready};
     if (script->build == OTHER_VERSION) table.version = NNPORT_DRIVER_VERSION + 1;
     if (script->build == HALF_A_GROUP) table.read_buffer = NULL;
     if (script->build == REQUIRED_ONLY) table.size = offsetof(nnport_driver, open_session);

@@ -1,5 +1,6 @@
-/* A plug-in with every optional entry. A test steers and watches it through memory that they share, which works as well
- * when the plug-in is in a helper process. It takes ADD, MUL and FULLY_CONNECTED, and is named after its file. */
+/* A plug-in with every optional entry. A test steers and watches it through memory that they share,
+ * which works as well when the plug-in is in a helper process. It takes ADD, MUL and
+ * FULLY_CONNECTED, and is named after its file. */
 #ifndef NNPORT_TESTS_MOCK_H
 #define NNPORT_TESTS_MOCK_H
 
@@ -10,8 +11,9 @@
 #define MOCK_EXCUSE "the mock was told to fail"
 #define MOCK_EXTENSION "com.example.mock"
 #define MOCK_KERNEL "mock kernel"
-/* SUM_POINTS adds up the three floats of each element of a POINTS tensor, times a FACTOR scalar, and then adds the
- * floats in the tensor's extension data and in the BIAS attributes of the compilation and the execution. */
+/* SUM_POINTS adds up the three floats of each element of a POINTS tensor, times a FACTOR scalar,
+ * and then adds the floats in the tensor's extension data and in the BIAS attributes of the
+ * compilation and the execution. */
 enum { SUM_POINTS = 5, POINTS = 1, FACTOR = 2, BIAS = 3 };
 
 typedef enum {

@@ -45,7 +45,8 @@ static void make_board(void) {
 
 void set_up_mock(void) {
     if (!board) make_board();
-    script = (mock_script){.figures = {1e-3f, 1e-3f}, .hardware_ns = UINT64_MAX, .driver_ns = UINT64_MAX};
+    script = (mock_script){
+        .figures = {1e-3f, 1e-3f}, .hardware_ns = UINT64_MAX, .driver_ns = UINT64_MAX};
     EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_load_drivers(MOCK_PATH));
     nnport_set_fallback(true);
 }
@@ -84,8 +85,8 @@ void await_held(unsigned count) {
 Model *mock_model(float factor) {
     Model *model = new_model();
     const uint32_t a = add_operand(model, FLOATS(4)), b = add_operand(model, FLOATS(4));
-    const uint32_t scaled =
-        add_binary(model, ANEURALNETWORKS_MUL, b, add_constant(model, FLOATS(1), &factor, 4), FLOATS(0));
+    const uint32_t scaled = add_binary(model, ANEURALNETWORKS_MUL, b,
+                                       add_constant(model, FLOATS(1), &factor, 4), FLOATS(0));
     const uint32_t sum = add_binary(model, ANEURALNETWORKS_ADD, a, scaled, FLOATS(4));
     return finish_model(model, LIST(a, b), LIST(sum));
 }
@@ -98,7 +99,8 @@ nnport_report report_of(const Compilation *compilation) {
 
 const char *device_of(const Compilation *compilation, uint32_t operation) {
     const char *device = "", *why;
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_compilation_get_placement(compilation, operation, &device, &why));
+    EXPECT(ANEURALNETWORKS_NO_ERROR,
+           nnport_compilation_get_placement(compilation, operation, &device, &why));
     nnport_set_last_error(why);
     return device;
 }

@@ -8,7 +8,8 @@
 extern mock_board *board;
 #define script (board->script)
 
-/* Begins with a clean script, and with the device "mock" loaded, which is faster than the built-in ones. */
+/* Begins with a clean script, and with the device "mock" loaded, which is faster than the
+ * built-in ones. */
 #define MOCK_TEST(name)                 \
     static void name##_with_mock(void); \
     API_TEST(name) {                    \
@@ -29,7 +30,8 @@ void copy_file(const char *from, const char *to);
 int load_mock(const char *name);
 void await_held(unsigned count);
 
-/* a + factor * b, for a Job. The size of the product is left open, so no boundary cost keeps it from the mock. */
+/* a + factor * b, for a Job. The size of the product is left open, so no boundary cost keeps it
+ * from the mock. */
 Model *mock_model(float factor);
 nnport_report report_of(const Compilation *compilation);
 /* Leaves the reason for BECAUSE. */

@@ -1,5 +1,5 @@
-/* A plug-in that wins every operation, and never returns from the entry that STUCK_IN names. It first writes a line.
- */
+/* A plug-in that wins every operation, and never returns from the entry that STUCK_IN names. It
+ * first writes a line. */
 #include <nnport/driver.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,8 @@ static void enter(const char *entry) {
     for (;;) pause();
 }
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)host, (void)st;
     enter("describe");
     info->flags = NNPORT_TAKES_EXTENDED;
@@ -22,14 +23,15 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context, (void)st;
     for (uint32_t i = 0; i < graph->operation_count; i++) verdicts[i].taken = true;
     return 0;
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context, (void)options, (void)st;
     enter("prepare");
     *prepared = (void *)graph;

@@ -27,7 +27,8 @@ MOCK_TEST(chained_executions_copy_nothing) {
     Job *jobs[] = {job_between(compilation, x, y), job_between(compilation, y, x)};
     FAILS(OP_FAILED, Execution_compute(jobs[1]->execution));
     OK(Memory_copy(memory_with(start_values, sizeof start_values), x));
-    for (mode how = 0; how < MODE_COUNT; how++) EXPECT(ANEURALNETWORKS_NO_ERROR, compute(jobs[how % 2], how));
+    for (mode how = 0; how < MODE_COUNT; how++)
+        EXPECT(ANEURALNETWORKS_NO_ERROR, compute(jobs[how % 2], how));
     assert_true(script.buffer_arguments == 2 * MODE_COUNT && script.calls[WRITE_BUFFER] == 2 &&
                 !script.calls[READ_BUFFER]);
     OK(Memory_copy(x, y));
@@ -48,7 +49,8 @@ MOCK_TEST(a_fallback_copies_buffers_out_and_back) {
         read_memory(to, job->out, sizeof job->out);
         ANSWERED(job, 2);
     }
-    assert_true(report_of(compilation).fallbacks == MODE_COUNT && script.buffer_arguments == 2 * MODE_COUNT);
+    assert_true(report_of(compilation).fallbacks == MODE_COUNT &&
+                script.buffer_arguments == 2 * MODE_COUNT);
 
     script.orders[EXECUTE] = script.orders[READ_BUFFER] = ANEURALNETWORKS_DEAD_OBJECT;
     FAILS(DEAD_OBJECT, Execution_compute(job->execution));
@@ -56,7 +58,8 @@ MOCK_TEST(a_fallback_copies_buffers_out_and_back) {
 }
 
 MOCK_TEST(roles_on_several_devices_get_host_memory) {
-    Compilation *first = compile(mock_model(2), "mock"), *second = compile(mock_model(2), "nnapi-reference");
+    Compilation *first = compile(mock_model(2), "mock"),
+                *second = compile(mock_model(2), "nnapi-reference");
     MemoryDesc *desc = new_desc();
     Memory *memory = NULL;
     OK(MemoryDesc_addOutputRole(desc, first, 0, 1));
@@ -86,7 +89,8 @@ MOCK_TEST(a_failure_to_allocate_stands_only_for_a_chosen_device) {
 }
 
 MOCK_TEST(a_failed_write_leaves_a_buffer_uninitialised) {
-    Memory *memory = filled_memory(compile(mock_model(2), "mock")), *host = memory_with(start_values, 16);
+    Memory *memory = filled_memory(compile(mock_model(2), "mock")),
+           *host = memory_with(start_values, 16);
     script.orders[WRITE_BUFFER] = ANEURALNETWORKS_OP_FAILED;
     FAILS(OP_FAILED, Memory_copy(host, memory));
     FAILS(BAD_DATA, Memory_copy(memory, host));
@@ -119,15 +123,18 @@ MOCK_TEST(tensors_of_growing_size_and_number_arrive_whole) {
     Model *model = new_model();
     uint32_t inputs[INPUTS], sum = inputs[0] = add_operand(model, FLOATS(0));
     for (int i = 1; i < INPUTS; i++)
-        sum = add_binary(model, ANEURALNETWORKS_ADD, sum, inputs[i] = add_operand(model, FLOATS(0)), FLOATS(0));
+        sum = add_binary(model, ANEURALNETWORKS_ADD, sum, inputs[i] = add_operand(model, FLOATS(0)),
+                         FLOATS(0));
     Compilation *compilation = compile(finish_model(model, INPUTS, inputs, LIST(sum)), "mock");
     float *in = scratch(4 * (LARGEST + INPUTS)), *out = scratch(4 * LARGEST);
     for (int i = 0; i < LARGEST + INPUTS; i++) in[i] = (float)i;
     for (uint32_t count = 2; count <= LARGEST; count *= 16) {
         Execution *execution = new_execution(compilation);
-        for (int i = 0; i < INPUTS; i++) OK(Execution_setInput(execution, i, FLOATS(count), in + i, 4 * count));
+        for (int i = 0; i < INPUTS; i++)
+            OK(Execution_setInput(execution, i, FLOATS(count), in + i, 4 * count));
         OK(Execution_setOutput(execution, 0, NULL, out, 4 * LARGEST));
         OK(Execution_compute(execution));
-        for (uint32_t i = 0; i < count; i++) assert_int_equal(out[i], INPUTS * i + INPUTS * (INPUTS - 1) / 2);
+        for (uint32_t i = 0; i < count; i++)
+            assert_int_equal(out[i], INPUTS * i + INPUTS * (INPUTS - 1) / 2);
     }
 }

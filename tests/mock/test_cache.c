@@ -57,7 +57,8 @@ MOCK_TEST(a_hit_skips_the_drivers_compilation) {
     new_folder();
     check_rebuilt(2);
     assert_true(hits(2));
-    assert_true(script.calls[PREPARE] == 1 && script.calls[SAVE] == 1 && script.calls[RESTORE] == 2);
+    assert_true(script.calls[PREPARE] == 1 && script.calls[SAVE] == 1 &&
+                script.calls[RESTORE] == 2);
     struct stat file;
     assert_true(!stat(files(1), &file) && (file.st_mode & 0777) == 0600);
 }
@@ -66,7 +67,8 @@ MOCK_TEST(nothing_is_cached_unless_both_client_and_driver_ask) {
     new_folder();
     Compilation *on_cpu = cached(2, "nnport-cpu");
     OK(Compilation_finish(on_cpu));
-    assert_int_equal(report_of(on_cpu).cache_misses + report_of(compile(mock_model(2), "mock")).cache_misses, 0);
+    assert_int_equal(
+        report_of(on_cpu).cache_misses + report_of(compile(mock_model(2), "mock")).cache_misses, 0);
     assert_int_equal(script.calls[SAVE], 0);
     files(0);
 }
@@ -174,7 +176,8 @@ static void limit_files_to(rlim_t bytes) {
 
 static long room = -1; /* on the disk, in bytes; -1 for plenty */
 
-/* Takes the place of libc's for the library, so that the kernel fails the writes to a draft that exists. */
+/* Takes the place of libc's for the library, so that the kernel fails the writes to a draft
+ * that exists. */
 __attribute__((visibility("default"))) int mkostemp(char *template, int flags) {
     const int fd = mkostemps(template, 0, flags);
     if (room > 0) limit_files_to((rlim_t)room);
@@ -231,7 +234,8 @@ MOCK_TEST(processes_share_a_folder) {
         for (int round = 0; round < ROUNDS; round++) hits((float)(2 + (round / 2 + i) % 2));
         _exit(0);
     }
-    for (int i = 0, status; i < PROCESSES; i++) assert_true(waitpid(children[i], &status, 0) > 0 && !status);
+    for (int i = 0, status; i < PROCESSES; i++)
+        assert_true(waitpid(children[i], &status, 0) > 0 && !status);
     assert_int_equal(script.calls[PREPARE] + script.calls[RESTORE], PROCESSES * ROUNDS);
     assert_true(script.calls[RESTORE] > 0);
     files(1);

@@ -1,15 +1,18 @@
-/* Sessions and submitted runs; what a driver's reports may hold; and fallback that leaves a trace. */
+/* Sessions and submitted runs; what a driver's reports may hold; and fallback that
+ * leaves a trace. */
 #include <poll.h>
 
 #include "rig.h"
 
 MOCK_TEST(a_session_lasts_from_run_to_run_and_knows_repeated_arguments) {
     Compilation *compilation = compile(mock_model(2), "mock");
-    Job *first = reusable_job(compilation), *second = reusable_job(compilation), *once = new_job(compilation);
+    Job *first = reusable_job(compilation), *second = reusable_job(compilation),
+        *once = new_job(compilation);
     const struct {
         Job *job;
         bool same;
-    } runs[] = {{first, false}, {first, true}, {first, true}, {second, false}, {first, false}, {once, false}};
+    } runs[] = {{first, false},  {first, true},  {first, true},
+                {second, false}, {first, false}, {once, false}};
     for (size_t i = 0; i < COUNT(runs); i++) {
         script.with_same_arguments = 0;
         runs[i].job->a[0] += 1;
@@ -26,7 +29,8 @@ MOCK_TEST(concurrent_runs_have_a_session_each) {
     Compilation *compilation = compile(mock_model(2), "mock");
     Runner *runners[MODE_COUNT];
     script.orders[EXECUTE] = MOCK_HOLDS;
-    for (mode how = 0; how < MODE_COUNT; how++) runners[how] = run_apart(new_job(compilation), how, NULL);
+    for (mode how = 0; how < MODE_COUNT; how++)
+        runners[how] = run_apart(new_job(compilation), how, NULL);
     await_held(MODE_COUNT);
     script.orders[EXECUTE] = 0;
     for (mode how = 0; how < MODE_COUNT; how++) {
@@ -55,8 +59,8 @@ MOCK_TEST(submitted_runs_hold_no_worker_and_signal_their_fences_when_done) {
     Event *events[RUNS];
     script.orders[EXECUTE] = MOCK_HOLDS;
     for (int i = 0; i < RUNS - 1; i++) events[i] = start(jobs[i] = new_job(compilation));
-    OK(Execution_startComputeWithDependencies((jobs[RUNS - 1] = new_job(compilation))->execution, NULL, 0, 0,
-                                              &events[RUNS - 1]));
+    OK(Execution_startComputeWithDependencies((jobs[RUNS - 1] = new_job(compilation))->execution,
+                                              NULL, 0, 0, &events[RUNS - 1]));
     const int fence = fence_of(KEEP(events[RUNS - 1]));
     await_held(RUNS);
     assert_int_equal(poll_fence(fence, 0), 0);
@@ -75,7 +79,8 @@ MOCK_TEST(a_failed_launch_comes_from_the_call_and_a_later_failure_from_the_event
     Event *event;
     script.orders[SUBMIT] = ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT;
     MAKES_NOTHING(RESOURCE_EXHAUSTED_TRANSIENT, event,
-                  Execution_startComputeWithDependencies(new_job(compilation)->execution, NULL, 0, 0, &event));
+                  Execution_startComputeWithDependencies(new_job(compilation)->execution, NULL, 0,
+                                                         0, &event));
     script.orders[SUBMIT] = 0;
     script.orders[EXECUTE] = MOCK_HOLDS;
     OK(Execution_startComputeWithDependencies(new_job(compilation)->execution, NULL, 0, 0, &event));
@@ -88,8 +93,10 @@ MOCK_TEST(every_status_reaches_the_client_in_every_mode) {
     Job *job = reusable_job(compile(mock_model(2), "mock"));
     for (int code = -1; code <= ANEURALNETWORKS_DEAD_OBJECT + 1; code++)
         for (mode how = 0; how < MODE_COUNT; how++) {
-            const bool known = code >= 0 && code <= ANEURALNETWORKS_DEAD_OBJECT && code != ANEURALNETWORKS_INCOMPLETE &&
-                               code != ANEURALNETWORKS_UNEXPECTED_NULL && code != ANEURALNETWORKS_BAD_STATE;
+            const bool known = code >= 0 && code <= ANEURALNETWORKS_DEAD_OBJECT &&
+                               code != ANEURALNETWORKS_INCOMPLETE &&
+                               code != ANEURALNETWORKS_UNEXPECTED_NULL &&
+                               code != ANEURALNETWORKS_BAD_STATE;
             script.orders[EXECUTE] = code;
             EXPECT(known ? code : ANEURALNETWORKS_OP_FAILED, compute(job, how));
             if (code)
@@ -105,7 +112,8 @@ MOCK_TEST(a_run_goes_on_after_each_submitted_step) {
     const uint32_t a = add_operand(model, FLOATS(4)), b = add_operand(model, FLOATS(4));
     uint32_t x = add_binary(model, ANEURALNETWORKS_ADD, a, b, FLOATS(0));
     x = add_binary(model, ANEURALNETWORKS_SUB, x, b, FLOATS(0));
-    x = add_binary(model, ANEURALNETWORKS_ADD, add_binary(model, ANEURALNETWORKS_ADD, x, b, FLOATS(0)), b, FLOATS(4));
+    x = add_binary(model, ANEURALNETWORKS_ADD,
+                   add_binary(model, ANEURALNETWORKS_ADD, x, b, FLOATS(0)), b, FLOATS(4));
     Job *job = reusable_job(compile(finish_model(model, LIST(a, b), LIST(x)), NULL));
     for (int i = 0; i < 100; i++) {
         const Gate gate = new_gate();
@@ -129,8 +137,11 @@ MOCK_TEST(a_driver_may_not_change_a_known_shape) {
 
 MOCK_TEST(durations_that_cannot_be_true_are_withheld) {
     const uint64_t hour = 3600 * SECOND, none = UINT64_MAX;
-    const uint64_t reports[][4] = {
-        {5, 7, 5, 7}, {5, none, 5, none}, {9, 7, none, none}, {5, hour, none, none}, {hour, none, none, none}};
+    const uint64_t reports[][4] = {{5, 7, 5, 7},
+                                   {5, none, 5, none},
+                                   {9, 7, none, none},
+                                   {5, hour, none, none},
+                                   {hour, none, none, none}};
     Job *job = reusable_job(compile(mock_model(2), "mock"));
     OK(Execution_setMeasureTiming(job->execution, true));
     for (size_t i = 0; i < COUNT(reports); i++)
@@ -157,7 +168,8 @@ static void note_step(void *seen, const nnport_step_profile *step) {
 MOCK_TEST(a_profile_shows_the_drivers_steps) {
     Job *job = new_job(compile(mock_model(2), "mock"));
     unsigned seen = 0;
-    EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_execution_set_profiler(job->execution, note_step, &seen));
+    EXPECT(ANEURALNETWORKS_NO_ERROR,
+           nnport_execution_set_profiler(job->execution, note_step, &seen));
     OK(Execution_compute(job->execution));
     assert_int_equal(seen, 3);
 }
@@ -176,10 +188,12 @@ MOCK_TEST(each_fallback_of_a_compute_is_counted) {
         EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
         ANSWERED(job, 2);
         const nnport_report report = report_of(job->compilation);
-        assert_true(report.fallbacks == how + 1 && report.last_fallback.code == ANEURALNETWORKS_OP_FAILED);
+        assert_true(report.fallbacks == how + 1 &&
+                    report.last_fallback.code == ANEURALNETWORKS_OP_FAILED);
         assert_string_equal(report.last_fallback.why, "mock: " MOCK_EXCUSE);
     }
-    EXPECT(ANEURALNETWORKS_BAD_DATA, nnport_compilation_get_report(job->compilation, &(nnport_report){0}));
+    EXPECT(ANEURALNETWORKS_BAD_DATA,
+           nnport_compilation_get_report(job->compilation, &(nnport_report){0}));
 }
 
 MOCK_TEST(a_fallback_while_compiling_shows_in_each_placement_or_is_an_error) {

@@ -1,5 +1,5 @@
-/* Sync files and dma-bufs, which need a device's kernel driver. This program's own `ioctl` has an eventfd play the one,
- * and a file in memory the other. */
+/* Sync files and dma-bufs, which need a device's kernel driver. This program's own `ioctl` has an
+ * eventfd play the one, and a file in memory the other. */
 #include <errno.h>
 #include <linux/dma-buf.h>
 #include <linux/sync_file.h>
@@ -14,7 +14,8 @@
 
 enum { LENGTH = 4 * sizeof(float), MOST_BUFFERS = 3 };
 
-/* The CPU sees the device's bytes only during an access, and the device gets the CPU's at the end of one that wrote. */
+/* The CPU sees the device's bytes only during an access, and the device gets the CPU's at the end
+ * of one that wrote. */
 typedef struct {
     ino_t inode;
     float on_device[4];
@@ -32,7 +33,8 @@ static int synchronise(dma_buf *b, int fd, uint64_t flags) {
         b->error = 0;
         return -1;
     }
-    if (!(flags & DMA_BUF_SYNC_END)) return b->accesses++ || pwrite(fd, b->on_device, LENGTH, 0) == LENGTH ? 0 : -1;
+    if (!(flags & DMA_BUF_SYNC_END))
+        return b->accesses++ || pwrite(fd, b->on_device, LENGTH, 0) == LENGTH ? 0 : -1;
     if (flags & DMA_BUF_SYNC_WRITE && pread(fd, b->on_device, LENGTH, 0) != LENGTH) return -1;
     return --b->accesses || pwrite(fd, stale, LENGTH, 0) == LENGTH ? 0 : -1;
 }
@@ -49,7 +51,8 @@ __attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, 
     struct stat file;
     if (request == DMA_BUF_IOCTL_SYNC && !fstat(fd, &file))
         for (dma_buf *b = buffers; b < buffers + MOST_BUFFERS; b++)
-            if (b->inode == file.st_ino) return synchronise(b, fd, ((struct dma_buf_sync *)argument)->flags);
+            if (b->inode == file.st_ino)
+                return synchronise(b, fd, ((struct dma_buf_sync *)argument)->flags);
     return (int)syscall(SYS_ioctl, fd, request, argument);
 }
 
@@ -72,9 +75,12 @@ static void check_device_has(const dma_buf *b, float first, float step) {
 static Job *job_in_dma_bufs(const char *device) {
     Job *job = unbound_job(compile(binary_model(ANEURALNETWORKS_ADD, FLOATS(4)), device));
     OK(Execution_setReusable(job->execution, true));
-    OK(Execution_setInputFromMemory(job->execution, 0, NULL, new_dma_buf(&buffers[0], 1), 0, LENGTH));
-    OK(Execution_setInputFromMemory(job->execution, 1, NULL, new_dma_buf(&buffers[1], 10), 0, LENGTH));
-    OK(Execution_setOutputFromMemory(job->execution, 0, NULL, new_dma_buf(&buffers[2], 0), 0, LENGTH));
+    OK(Execution_setInputFromMemory(job->execution, 0, NULL, new_dma_buf(&buffers[0], 1), 0,
+                                    LENGTH));
+    OK(Execution_setInputFromMemory(job->execution, 1, NULL, new_dma_buf(&buffers[1], 10), 0,
+                                    LENGTH));
+    OK(Execution_setOutputFromMemory(job->execution, 0, NULL, new_dma_buf(&buffers[2], 0), 0,
+                                     LENGTH));
     return job;
 }
 
@@ -110,12 +116,15 @@ MOCK_TEST(a_constant_is_read_from_a_synchronised_dma_buf) {
     for (size_t i = 0; i < COUNT(devices); i++) {
         Model *model = new_model();
         const uint32_t x = add_operand(model, FLOATS(4)), constant = add_operand(model, FLOATS(4));
-        OK(Model_setOperandValueFromMemory(model, (int32_t)constant, new_dma_buf(&buffers[0], 5), 0, LENGTH));
+        OK(Model_setOperandValueFromMemory(model, (int32_t)constant, new_dma_buf(&buffers[0], 5), 0,
+                                           LENGTH));
         const uint32_t sum = add_binary(model, ANEURALNETWORKS_ADD, x, constant, FLOATS(4));
-        Execution *execution = new_execution(compile(finish_model(model, LIST(x), LIST(sum)), devices[i]));
+        Execution *execution =
+            new_execution(compile(finish_model(model, LIST(x), LIST(sum)), devices[i]));
         static const float ones[4] = {1, 1, 1, 1};
         OK(Execution_setInput(execution, 0, NULL, ones, LENGTH));
-        OK(Execution_setOutputFromMemory(execution, 0, NULL, new_dma_buf(&buffers[1], 0), 0, LENGTH));
+        OK(Execution_setOutputFromMemory(execution, 0, NULL, new_dma_buf(&buffers[1], 0), 0,
+                                         LENGTH));
         OK(Execution_compute(execution));
         check_device_has(&buffers[1], 6, 1);
     }
@@ -128,7 +137,8 @@ API_TEST(a_copy_synchronises_both_ends) {
 
 API_TEST(a_sync_file_may_signal_with_an_error) {
     for (int failed = 0; failed < 2; failed++) {
-        const int code = failed ? ANEURALNETWORKS_OP_FAILED : ANEURALNETWORKS_NO_ERROR, fence = eventfd(0, 0);
+        const int code = failed ? ANEURALNETWORKS_OP_FAILED : ANEURALNETWORKS_NO_ERROR,
+                  fence = eventfd(0, 0);
         Job *job = new_job(adder());
         Event *dependant = start_after(job, event_from(fence));
         sync_status = failed ? -ETIMEDOUT : 1;

@@ -106,5 +106,6 @@ MOCK_TEST(a_table_that_ends_after_the_required_entries_serves_every_mode) {
         EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, how));
         ANSWERED(job, 3);
     }
-    assert_true(script.calls[EXECUTE] == MODE_COUNT && !script.calls[OPEN_SESSION] && !script.calls[SUBMIT]);
+    assert_true(script.calls[EXECUTE] == MODE_COUNT && !script.calls[OPEN_SESSION] &&
+                !script.calls[SUBMIT]);
 }

@@ -18,7 +18,8 @@ static Model *points_model(const float *offset, bool relu) {
     Model *model = new_model();
     const uint32_t points = add_operand(model, &(OperandType){code_of(POINTS), LIST(2)});
     const uint32_t factor = add_constant(model, &(OperandType){code_of(FACTOR)}, &(float){2}, 4);
-    const uint32_t sums = add_operand(model, FLOATS(2)), out = relu ? add_operand(model, FLOATS(2)) : sums;
+    const uint32_t sums = add_operand(model, FLOATS(2)),
+                   out = relu ? add_operand(model, FLOATS(2)) : sums;
     OK(Model_setOperandExtensionData(model, points, "replaced", 8));
     OK(Model_setOperandExtensionData(model, points, offset, offset ? 4 : 0));
     OK(Model_addOperation(model, code_of(SUM_POINTS), LIST(points, factor), LIST(sums)));
@@ -36,14 +37,17 @@ static void check_sums(Execution *execution, float first, float second) {
     assert_true(sums[0] == first && sums[1] == second);
 }
 
-/* First, and before the mock loads, so that its prefixes in this process differ from its own numbering. */
+/* First, and before the mock loads, so that its prefixes in this process differ from its
+ * own numbering. */
 API_TEST(a_device_has_the_extensions_that_it_lists) {
     int32_t code;
     OK(Model_getExtensionOperationType(new_model(), "com.example.earlier", 0, &code));
     set_up_mock();
     assert_int_not_equal(code_of(POINTS), NNPORT_VENDOR_CODE(1, POINTS));
-    assert_true(has_extension("mock", MOCK_EXTENSION) && has_extension("mock", "com.example.unused"));
-    assert_false(has_extension("mock", "com.example.earlier") || has_extension("nnport-cpu", MOCK_EXTENSION));
+    assert_true(has_extension("mock", MOCK_EXTENSION) &&
+                has_extension("mock", "com.example.unused"));
+    assert_false(has_extension("mock", "com.example.earlier") ||
+                 has_extension("nnport-cpu", MOCK_EXTENSION));
 }
 
 MOCK_TEST(an_extension_operation_runs_beside_the_cpu) {
@@ -52,7 +56,8 @@ MOCK_TEST(an_extension_operation_runs_beside_the_cpu) {
     BECAUSE("nnport-cpu declines: it lacks the extension");
     check_sums(new_execution(compilation), 12.5f, 0);
     check_sums(new_execution(compile(points_model(NULL, false), "mock")), 12, -30);
-    FAILS(BAD_DATA, Compilation_finish(new_compilation(points_model(NULL, false), "nnapi-reference")));
+    FAILS(BAD_DATA,
+          Compilation_finish(new_compilation(points_model(NULL, false), "nnapi-reference")));
 }
 
 MOCK_TEST(extension_operands_are_checked_against_their_declaration) {
@@ -73,7 +78,8 @@ MOCK_TEST(attributes_are_copied_and_reach_only_their_driver) {
     Compilation *compilation = new_compilation(points_model(NULL, false), "mock");
     OK(Compilation_addExtensionAttribute(compilation, "com.example.earlier", BIAS, "other", 5));
     OK(Compilation_addExtensionAttribute(compilation, MOCK_EXTENSION, BIAS, &bias, sizeof bias));
-    FAILS(BAD_DATA, Compilation_addExtensionAttribute(compilation, MOCK_EXTENSION, BIAS, &bias, sizeof bias));
+    FAILS(BAD_DATA,
+          Compilation_addExtensionAttribute(compilation, MOCK_EXTENSION, BIAS, &bias, sizeof bias));
     bias = 1000;
     OK(Compilation_finish(compilation));
     Execution *execution = new_execution(compilation);

@@ -1,4 +1,5 @@
-/* The example driver refuses saved bytes that would lead it outside its memory, as a forged cache file's may. */
+/* The example driver refuses saved bytes that would lead it outside its memory, as a forged
+ * cache file's may. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,10 +8,12 @@
 
 enum { X, MIDDLE, Y, TOTAL, PLACES };
 
-static const nnport_operand operands[] = {[X] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_INPUT, {1, {3}}},
-                                          [MIDDLE] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_TEMPORARY, {1, {3}}},
-                                          [Y] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_OUTPUT, {1, {3}}}};
-static const nnport_operation operations[] = {{ANEURALNETWORKS_PRELU, 0, 2, 1}, {ANEURALNETWORKS_PRELU, 3, 2, 1}};
+static const nnport_operand operands[] = {
+    [X] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_INPUT, {1, {3}}},
+    [MIDDLE] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_TEMPORARY, {1, {3}}},
+    [Y] = {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_OUTPUT, {1, {3}}}};
+static const nnport_operation operations[] = {{ANEURALNETWORKS_PRELU, 0, 2, 1},
+                                              {ANEURALNETWORKS_PRELU, 3, 2, 1}};
 static const uint32_t indices[] = {X, X, MIDDLE, MIDDLE, X, Y};
 static const nnport_graph graph = {sizeof graph, 0,          3,       2,       6,          1, 1, 0,
                                    operands,     operations, indices, indices, indices + 5};
@@ -29,7 +32,8 @@ TEST(each_forged_place_is_refused) {
     for (int i = 0; i < 2 * PLACES; i++) {
         memcpy(places, saved, length);
         places[i / 2] += i % 2 ? 1 : SIZE_MAX;
-        assert_int_equal(d->restore(NULL, &graph, &options, places, length, &prepared, &st), ANEURALNETWORKS_BAD_DATA);
+        assert_int_equal(d->restore(NULL, &graph, &options, places, length, &prepared, &st),
+                         ANEURALNETWORKS_BAD_DATA);
     }
     assert_int_equal(d->restore(NULL, &graph, &options, saved, length, &prepared, &st), 0);
     d->release(prepared);

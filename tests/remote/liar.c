@@ -1,4 +1,5 @@
-/* A helper whose memory has been overrun: it answers each call with seeded noise. Its argument is the seed. */
+/* A helper whose memory has been overrun: it answers each call with seeded noise. Its argument
+ * is the seed. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,7 +21,8 @@ static void scribble(void *start, size_t length) {
 
 static void answer(mailbox *box, size_t size, int file, descriptors *files) {
     const call_kind kind = box->call.kind;
-    wire_description *description = kind == CALL_DESCRIBE ? (void *)((char *)box + box->items[0].offset) : NULL;
+    wire_description *description =
+        kind == CALL_DESCRIBE ? (void *)((char *)box + box->items[0].offset) : NULL;
     scribble(&box->size, size - offsetof(mailbox, size));
     if (description && !one_in(4)) {
         description->identity.entries = HAS_SESSIONS | HAS_BUFFERS | HAS_CACHING;
@@ -34,7 +36,8 @@ static void answer(mailbox *box, size_t size, int file, descriptors *files) {
         uint32_t noise[100];
         scribble(noise, sizeof noise);
         (void)!write(files->fd[0], noise,
-                     one_in(2) ? sizeof(wire_step) + 4 * (size_t)one_in(2) : rand_r(&seed) % sizeof noise);
+                     one_in(2) ? sizeof(wire_step) + 4 * (size_t)one_in(2)
+                               : rand_r(&seed) % sizeof noise);
         if (one_in(8)) (void)!ftruncate(files->fd[0], INT64_C(1) << 40);
     }
     nnport_wire_close(files);
@@ -46,9 +49,11 @@ int main(int argc, char **argv) {
     if (argc != 2 || !nnport_wire_receive(CONTROL_FD, &ends) || fstat(ends.fd[1], &about)) return 1;
     seed = (unsigned)strtoul(argv[1], NULL, 10);
     const int socket = ends.fd[0];
-    mailbox *box = mmap(NULL, (size_t)about.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, ends.fd[1], 0);
+    mailbox *box =
+        mmap(NULL, (size_t)about.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, ends.fd[1], 0);
     while (!nnport_wire_await(box, socket, HELPER, 0, &files)) {
-        while (files.count < box->call.descriptor_count && nnport_wire_receive(socket, &files)) continue;
+        while (files.count < box->call.descriptor_count && nnport_wire_receive(socket, &files))
+            continue;
         answer(box, (size_t)about.st_size, ends.fd[1], &files);
         nnport_wire_send(socket, &(descriptors){1, {STDIN_FILENO}});
         nnport_wire_pass(box, socket, LIBRARY);

@@ -1,5 +1,5 @@
-/* Whatever a helper answers, the stand-in keeps the promises that its caller's memory rests on. Every buffer here is
- * allocated at its exact size, for AddressSanitizer to guard. */
+/* Whatever a helper answers, the stand-in keeps the promises that its caller's memory rests on.
+ * Every buffer here is allocated at its exact size, for AddressSanitizer to guard. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,9 @@
 
 enum { SEEDS = 80, RUNS = 8, LENGTH = 12 };
 
-static const nnport_operand operands[] = {{ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_INPUT, {1, {3}}},
-                                          {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_OUTPUT, {1, {3}}}};
+static const nnport_operand operands[] = {
+    {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_INPUT, {1, {3}}},
+    {ANEURALNETWORKS_TENSOR_FLOAT32, NNPORT_OUTPUT, {1, {3}}}};
 static const nnport_operation operation = {ANEURALNETWORKS_RELU, 0, 1, 1, 1};
 static const uint32_t indices[] = {0, 1};
 static const nnport_graph graph = {sizeof graph, 0,          2,       1,       2,          1, 1, 0,
@@ -33,7 +34,8 @@ static bool succeeded(int rc, const nnport_status *st) {
 static void check_step(void *user, const nnport_step_profile *step) {
     (void)user;
     check_text(step->kernel, 128);
-    for (uint32_t i = 0; i < step->source_count; i++) assert_in_range(step->sources[i], 0, operation.source);
+    for (uint32_t i = 0; i < step->source_count; i++)
+        assert_in_range(step->sources[i], 0, operation.source);
     steps++;
 }
 
@@ -54,11 +56,14 @@ static void check_prepared(const nnport_driver *d, void *prepared) {
     void *in = calloc(1, LENGTH), *out = malloc(LENGTH), *saved;
     size_t length;
     for (int i = 0; i < RUNS; i++) {
-        nnport_argument arguments[] = {{in, LENGTH, operands[0].shape}, {out, LENGTH, operands[1].shape}};
-        nnport_request request = {sizeof request, 1, arguments, arguments + 1, .profiler = i % 2 ? check_step : NULL};
+        nnport_argument arguments[] = {{in, LENGTH, operands[0].shape},
+                                       {out, LENGTH, operands[1].shape}};
+        nnport_request request = {sizeof request, 1, arguments, arguments + 1,
+                                  .profiler = i % 2 ? check_step : NULL};
         if (succeeded(d->execute(prepared, &request, &st), &st))
             assert_in_range(arguments[1].shape.rank, 0, NNPORT_MAX_RANK);
-        assert_true(arguments[1].data == out && arguments[1].length == LENGTH && arguments[0].shape.dim[0] == 3);
+        assert_true(arguments[1].data == out && arguments[1].length == LENGTH &&
+                    arguments[0].shape.dim[0] == 3);
         assert_memory_equal(in, (char[LENGTH]){0}, LENGTH);
     }
     if (d->save && succeeded(d->save(prepared, &saved, &length, &st), &st)) free(saved);
@@ -78,7 +83,8 @@ static void check_driver(const nnport_driver *d) {
     }
     free(verdict);
     const nnport_prepare_options options = {sizeof options};
-    if (succeeded(d->prepare(d->context, &graph, &options, &prepared, &st), &st)) check_prepared(d, prepared);
+    if (succeeded(d->prepare(d->context, &graph, &options, &prepared, &st), &st))
+        check_prepared(d, prepared);
 }
 
 TEST(noise_from_a_helper_stays_within_bounds) {
@@ -100,9 +106,11 @@ TEST(noise_from_a_helper_stays_within_bounds) {
 TEST(a_helper_that_cannot_start_has_a_reason) {
     nnport_driver driver;
     nnport_status st;
-    assert_int_equal(nnport_remote_open("/nonexistent/nnport-host", "x.so", &driver, &st), ANEURALNETWORKS_OP_FAILED);
+    assert_int_equal(nnport_remote_open("/nonexistent/nnport-host", "x.so", &driver, &st),
+                     ANEURALNETWORKS_OP_FAILED);
     assert_non_null(strstr(st.why, "cannot start /nonexistent/nnport-host"));
-    assert_int_equal(nnport_remote_open("/bin/false", "x.so", &driver, &st), ANEURALNETWORKS_DEAD_OBJECT);
+    assert_int_equal(nnport_remote_open("/bin/false", "x.so", &driver, &st),
+                     ANEURALNETWORKS_DEAD_OBJECT);
 }
 
 int main(void) {

@@ -30,7 +30,8 @@ static int compile_and_compute(uint64_t timeout, mode how) {
 }
 
 MOCK_TEST(a_death_in_any_entry_is_a_dead_object_and_the_next_compilation_works) {
-    const mock_entry entries[] = {SUPPORTS, PREPARE, OPEN_SESSION, EXECUTE, EXECUTE, EXECUTE, EXECUTE};
+    const mock_entry entries[] = {SUPPORTS, PREPARE, OPEN_SESSION, EXECUTE,
+                                  EXECUTE,  EXECUTE, EXECUTE};
     for (size_t i = 0; i < COUNT(entries); i++) {
         script.orders[entries[i]] = MOCK_DIES;
         EXPECT(ANEURALNETWORKS_DEAD_OBJECT, compile_and_compute(0, i % MODE_COUNT));

@@ -10,18 +10,24 @@ static uint32_t add_model(Model *m, const Model *other) {
 }
 
 /* Makes (x, i, n) into (x', i + 1), where `next` adds the operations that give x'. */
-static Model *loop_body(const OperandType *type, uint32_t (*next)(Model *m, uint32_t x, uint32_t i, uint32_t n)) {
+static Model *loop_body(const OperandType *type,
+                        uint32_t (*next)(Model *m, uint32_t x, uint32_t i, uint32_t n)) {
     Model *m = new_model();
-    const uint32_t x = add_operand(m, type), i = add_operand(m, FLOATS(1)), n = add_operand(m, FLOATS(1));
+    const uint32_t x = add_operand(m, type), i = add_operand(m, FLOATS(1)),
+                   n = add_operand(m, FLOATS(1));
     const uint32_t y = next(m, x, i, n);
-    return finish_model(m, LIST(x, i, n), LIST(y, add_binary(m, ANEURALNETWORKS_ADD, i, add_float(m, 1), FLOATS(1))));
+    return finish_model(m, LIST(x, i, n),
+                        LIST(y, add_binary(m, ANEURALNETWORKS_ADD, i, add_float(m, 1), FLOATS(1))));
 }
 
 /* Adds `for (i = 0; i < n; i++) x = body(x, i, n)`, and returns the last x. */
-static uint32_t add_loop(Model *m, const OperandType *type, const Model *body, uint32_t x, uint32_t n) {
+static uint32_t add_loop(Model *m, const OperandType *type, const Model *body, uint32_t x,
+                         uint32_t n) {
     Model *test = new_model();
-    const uint32_t inputs[] = {add_operand(test, type), add_operand(test, FLOATS(1)), add_operand(test, FLOATS(1))};
-    finish_model(test, COUNT(inputs), inputs, LIST(OPERATION(test, LESS, CONDITION, inputs[1], inputs[2])));
+    const uint32_t inputs[] = {add_operand(test, type), add_operand(test, FLOATS(1)),
+                               add_operand(test, FLOATS(1))};
+    finish_model(test, COUNT(inputs), inputs,
+                 LIST(OPERATION(test, LESS, CONDITION, inputs[1], inputs[2])));
     const uint32_t models[] = {add_model(m, test), add_model(m, body)};
     return OPERATION(m, WHILE, type, models[0], models[1], x, add_float(m, 0), n);
 }
@@ -99,19 +105,22 @@ API_TEST(a_carried_value_may_grow) {
 API_TEST(a_result_that_outgrows_its_declared_shape_fails) {
     Compilation *c = compile_for_spies(model_of_loop(FLOATS(1), loop_body(FLOATS(0), appended)));
     float x[] = {7}, n[] = {1}, out[1];
-    FAILS(OP_FAILED, Execution_compute(bind_all(c, BUFFERS(BUFFER(x), BUFFER(n)), BUFFERS(BUFFER(out)))));
+    FAILS(OP_FAILED,
+          Execution_compute(bind_all(c, BUFFERS(BUFFER(x), BUFFER(n)), BUFFERS(BUFFER(out)))));
     BECAUSE("(WHILE): input 0 of a referenced model gets the shape [2], but is declared as [1]");
 }
 
 API_TEST(a_loop_cannot_leave_out_a_result) {
     Compilation *c = compile_for_spies(model_of_loop(FLOATS(1), loop_body(FLOATS(1), doubled)));
     float x[] = {7}, n[] = {1};
-    FAILS(OP_FAILED, Execution_compute(bind_all(c, BUFFERS(BUFFER(x), BUFFER(n)), BUFFERS({NULL, 0}))));
+    FAILS(OP_FAILED,
+          Execution_compute(bind_all(c, BUFFERS(BUFFER(x), BUFFER(n)), BUFFERS({NULL, 0}))));
     BECAUSE("(WHILE): result 0 is omitted");
 }
 
 API_TEST(loops_nest) {
-    Compilation *c = compile_for_spies(model_of_loop(FLOATS(1), loop_body(FLOATS(1), doubled_i_times)));
+    Compilation *c =
+        compile_for_spies(model_of_loop(FLOATS(1), loop_body(FLOATS(1), doubled_i_times)));
     float x[] = {1}, n[] = {5}, out[1];
     OK(Execution_compute(bind_all(c, BUFFERS(BUFFER(x), BUFFER(n)), BUFFERS(BUFFER(out)))));
     ASSERT_FLOATS(out, 1 << (0 + 1 + 2 + 3 + 4));
@@ -142,7 +151,8 @@ API_TEST(control_flow_is_supported_if_all_inside_it_is) {
     BECAUSE("in a referenced model, operation 0 (MUL)");
 }
 
-/* Each level refers to the one below twice, so that treating references one by one would never end. */
+/* Each level refers to the one below twice, so that treating references one by one
+ * would never end. */
 API_TEST(models_nest_to_a_limit_and_are_compiled_once_each) {
     enum { MAX_NESTING = 64 };
     Model *inner = new_model();
@@ -153,16 +163,17 @@ API_TEST(models_nest_to_a_limit_and_are_compiled_once_each) {
         add_operand(outer, CONDITION);
         add_operand(outer, FLOATS(1));
         const uint32_t branch = add_model(outer, inner);
-        inner =
-            finish_model(outer, LIST(flag, x), LIST(OPERATION(outer, IF, FLOATS(1), flag, branch, branch, flag, x)));
+        inner = finish_model(outer, LIST(flag, x),
+                             LIST(OPERATION(outer, IF, FLOATS(1), flag, branch, branch, flag, x)));
     }
     uint8_t condition[] = {2};
     float in[] = {49}, out[1];
-    OK(Execution_compute(
-        bind_all(compile_for_spies(inner), BUFFERS(BUFFER(condition), BUFFER(in)), BUFFERS(BUFFER(out)))));
+    OK(Execution_compute(bind_all(compile_for_spies(inner), BUFFERS(BUFFER(condition), BUFFER(in)),
+                                  BUFFERS(BUFFER(out)))));
     ASSERT_FLOATS(out, 7);
     assert_int_equal(mul.prepares, 1);
 
     Model *deeper = new_model();
-    FAILS(BAD_DATA, Model_setOperandValueFromModel(deeper, add_operand(deeper, PLAIN(MODEL)), inner));
+    FAILS(BAD_DATA,
+          Model_setOperandValueFromModel(deeper, add_operand(deeper, PLAIN(MODEL)), inner));
 }

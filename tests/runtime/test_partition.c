@@ -25,7 +25,8 @@ API_TEST(each_operation_has_a_device_and_a_reason) {
 
 API_TEST(a_tensor_crosses_between_devices_without_a_copy) {
     Model *m = new_model();
-    const uint32_t x = add_operand(m, FLOATS(2)), y = OPERATION(m, NEG, FLOATS(2), OPERATION(m, SQRT, FLOATS(2), x));
+    const uint32_t x = add_operand(m, FLOATS(2)),
+                   y = OPERATION(m, NEG, FLOATS(2), OPERATION(m, SQRT, FLOATS(2), x));
     float in[] = {4, 9}, out[2];
     Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(y)));
     OK(Execution_compute(bind_all(c, BUFFERS(BUFFER(in)), BUFFERS(BUFFER(out)))));
@@ -41,7 +42,8 @@ API_TEST(parallel_branches_share_their_parts) {
     uint32_t total = x;
     for (int i = 0; i < 5; i++) {
         const uint32_t shifted = add_binary(m, ADD, x, add_float(m, (float)i), FLOATS(1));
-        total = add_binary(m, ADD, total, add_binary(m, MUL, shifted, shifted, FLOATS(1)), FLOATS(1));
+        total =
+            add_binary(m, ADD, total, add_binary(m, MUL, shifted, shifted, FLOATS(1)), FLOATS(1));
     }
     /* An output that would make a fourth step, if the last one were given to its device. */
     const uint32_t square = add_binary(m, MUL, x, x, FLOATS(1));
@@ -55,7 +57,8 @@ API_TEST(parallel_branches_share_their_parts) {
 
 API_TEST(work_on_constants_stays_beside_its_reader) {
     Model *m = new_model();
-    const uint32_t x = add_operand(m, FLOATS(1)), weight = OPERATION(m, NEG, FLOATS(1), add_float(m, 3));
+    const uint32_t x = add_operand(m, FLOATS(1)),
+                   weight = OPERATION(m, NEG, FLOATS(1), add_float(m, 3));
     const uint32_t root = OPERATION(m, SQRT, FLOATS(1), OPERATION(m, ABS, FLOATS(1), x));
     compile_for_spies(finish_model(m, LIST(x), LIST(add_binary(m, ADD, root, weight, FLOATS(1)))));
     assert_int_equal(rest.prepares, 2);
@@ -72,7 +75,8 @@ API_TEST(constants_from_memory_reach_the_driver_in_place) {
     const uint32_t x = add_operand(m, FLOATS(LENGTH)), w = add_operand(m, FLOATS(LENGTH));
     OK(Model_setOperandValueFromMemory(m, w, memory, 0, sizeof weights));
     ANeuralNetworksMemory_free(memory);
-    Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(add_binary(m, ADD, x, w, FLOATS(LENGTH)))));
+    Compilation *c =
+        compile_for_spies(finish_model(m, LIST(x), LIST(add_binary(m, ADD, x, w, FLOATS(LENGTH)))));
     assert_true(rest.discardable);
     assert_int_equal(pwrite(fd, &(float){8}, sizeof(float), OFFSET), sizeof(float));
     close(fd);

@@ -12,7 +12,8 @@ static Compilation *negation_of_any_length(void) {
 static void negate(Compilation *c, uint32_t length) {
     float in[MAX_BATCH] = {0}, out[MAX_BATCH];
     in[length - 1] = (float)length;
-    Execution *e = bind_all(c, BUFFERS({in, length * sizeof(float), FLOATS(length)}), BUFFERS(BUFFER(out)));
+    Execution *e =
+        bind_all(c, BUFFERS({in, length * sizeof(float), FLOATS(length)}), BUFFERS(BUFFER(out)));
     OK(Execution_compute(e));
     check_shape(e, 0, 0, LIST(length));
     ASSERT_FLOATS(out + length - 1, -(float)length);
@@ -79,7 +80,8 @@ static void *negate_many(void *c) {
 API_TEST(threads_evict_each_others_plans_safely) {
     Compilation *c = negation_of_any_length();
     pthread_t threads[8];
-    for (size_t i = 0; i < COUNT(threads); i++) assert_int_equal(pthread_create(&threads[i], NULL, negate_many, c), 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, negate_many, c), 0);
     for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], NULL);
     assert_in_range(rest.alive, PLANS_KEPT, PLANS_KEPT + COUNT(threads));
     drop(c);

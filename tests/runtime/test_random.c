@@ -1,5 +1,6 @@
-/* Random models of integer vectors whose lengths depend on the input's length and on its data. However they are
- * folded, cut and planned, the answers are those of doing each operation in turn. */
+/* Random models of integer vectors whose lengths depend on the input's length and on its data.
+ * However they are folded, cut and planned, the answers are those of doing each operation
+ * in turn. */
 #include <nnport/ops.h>
 #include <stdlib.h>
 
@@ -19,23 +20,30 @@ typedef struct {
 
 #define INTS TENSOR(INT32, 0)
 
-static uint32_t length_of(Model *m, uint32_t x) { return add_operation(m, NNPORT_OP_SHAPE, INTS, LIST(x)); }
+static uint32_t length_of(Model *m, uint32_t x) {
+    return add_operation(m, NNPORT_OP_SHAPE, INTS, LIST(x));
+}
 
 static uint32_t largest_of(Model *m, uint32_t x) {
-    return OPERATION(m, REDUCE_MAX, INTS, x, add_ints(m, LIST(0)), add_constant(m, PLAIN(BOOL), &(bool){true}, 1));
+    return OPERATION(m, REDUCE_MAX, INTS, x, add_ints(m, LIST(0)),
+                     add_constant(m, PLAIN(BOOL), &(bool){true}, 1));
 }
 
 /* The first `limit` elements, or all if there are fewer, but at least one. */
 static uint32_t cut(Model *m, uint32_t x, uint32_t limit) {
     const uint32_t size = OPERATION(m, MINIMUM, INTS, length_of(m, x), limit);
-    return OPERATION(m, SLICE, INTS, x, add_ints(m, LIST(0)), OPERATION(m, MAXIMUM, INTS, size, add_ints(m, LIST(1))));
+    return OPERATION(m, SLICE, INTS, x, add_ints(m, LIST(0)),
+                     OPERATION(m, MAXIMUM, INTS, size, add_ints(m, LIST(1))));
 }
 
 static uint32_t build(Model *m, int kind, uint32_t a, uint32_t b) {
     switch (kind) {
-    case NEGATE: return add_binary(m, ANEURALNETWORKS_MUL, a, add_ints(m, LIST((uint32_t)-1)), INTS);
+    case NEGATE:
+        return add_binary(m, ANEURALNETWORKS_MUL, a, add_ints(m, LIST((uint32_t)-1)), INTS);
     case ADD_LARGEST: return add_binary(m, ANEURALNETWORKS_ADD, a, largest_of(m, b), INTS);
-    case JOIN: return cut(m, OPERATION(m, CONCATENATION, INTS, a, b, add_int(m, 0)), add_ints(m, LIST(MAX_LENGTH)));
+    case JOIN:
+        return cut(m, OPERATION(m, CONCATENATION, INTS, a, b, add_int(m, 0)),
+                   add_ints(m, LIST(MAX_LENGTH)));
     case LENGTH: return length_of(m, a);
     case CUT_TO_LENGTH: return cut(m, a, length_of(m, b));
     case CUT_TO_LARGEST: return cut(m, a, largest_of(m, b));
@@ -55,10 +63,14 @@ static vector simulate(int kind, const vector *a, const vector *b) {
         uint32_t first = 0;
         while (a->at[first] != a->at[i]) first++;
         if (kind == UNIQUE && first < i) continue;
-        y.at[y.length++] = kind == NEGATE ? -a->at[i] : kind == ADD_LARGEST ? a->at[i] + largest : a->at[i];
+        y.at[y.length++] = kind == NEGATE        ? -a->at[i]
+                           : kind == ADD_LARGEST ? a->at[i] + largest
+                                                 : a->at[i];
     }
     for (uint32_t i = 0; kind == JOIN && i < b->length; i++) y.at[y.length++] = b->at[i];
-    const int32_t limit = kind == CUT_TO_LENGTH ? (int32_t)b->length : kind == CUT_TO_LARGEST ? largest : MAX_LENGTH;
+    const int32_t limit = kind == CUT_TO_LENGTH    ? (int32_t)b->length
+                          : kind == CUT_TO_LARGEST ? largest
+                                                   : MAX_LENGTH;
     while (y.length > 1 && (int32_t)y.length > limit) y.length--;
     return y;
 }
@@ -70,11 +82,13 @@ static void run(Compilation *c, const node *nodes, const int *picked, unsigned *
 
     int32_t out[OUTPUTS][MAX_LENGTH];
     const size_t room = 1 + rand_r(seed) % MAX_LENGTH, bytes = room * sizeof(int32_t);
-    Execution *e = bind_all(c, BUFFERS({v[0].at, v[0].length * sizeof(int32_t), TENSOR(INT32, v[0].length)}),
-                            BUFFERS({out[0], bytes}, {out[1], bytes}, {out[2], bytes}));
+    Execution *e =
+        bind_all(c, BUFFERS({v[0].at, v[0].length * sizeof(int32_t), TENSOR(INT32, v[0].length)}),
+                 BUFFERS({out[0], bytes}, {out[1], bytes}, {out[2], bytes}));
     int codes[OUTPUTS], code = 0;
     for (int i = 0; i < OUTPUTS; i++)
-        code |= codes[i] = v[picked[i]].length > room ? ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE : 0;
+        code |= codes[i] =
+            v[picked[i]].length > room ? ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE : 0;
     EXPECT(code, ANeuralNetworksExecution_compute(e));
     for (int i = 0; i < OUTPUTS; i++) {
         const vector *expected = &v[picked[i]];
@@ -92,12 +106,13 @@ API_TEST(random_dynamic_models_give_the_plain_answers) {
         /* Later kinds cut the model more often, so some rounds go without them. */
         const int kinds = round % 2 ? KINDS : 2 + (int)round / 2 % (KINDS - 1);
         for (int i = 1; i < NODES; i++) {
-            const node n = nodes[i] =
-                (node){rand_r(&seed) % kinds, i - 1 - rand_r(&seed) % (i < 4 ? i : 4), rand_r(&seed) % i};
+            const node n = nodes[i] = (node){
+                rand_r(&seed) % kinds, i - 1 - rand_r(&seed) % (i < 4 ? i : 4), rand_r(&seed) % i};
             operands[i] = build(m, n.kind, operands[n.a], operands[n.b]);
         }
         const int picked[OUTPUTS] = {1 + rand_r(&seed) % 10, 11 + rand_r(&seed) % 10, NODES - 1};
-        finish_model(m, 1, operands, LIST(operands[picked[0]], operands[picked[1]], operands[picked[2]]));
+        finish_model(m, 1, operands,
+                     LIST(operands[picked[0]], operands[picked[1]], operands[picked[2]]));
         Compilation *c = compile_for_spies(m);
         for (int i = 0; i < 8; i++) run(c, nodes, picked, &seed);
         drop_all();

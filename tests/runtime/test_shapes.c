@@ -1,4 +1,5 @@
-/* Shapes that are known only at run time: computed, empty, dependent on data, or too large for their buffers. */
+/* Shapes that are known only at run time: computed, empty, dependent on data, or too large for
+ * their buffers. */
 #include <nnport/ops.h>
 
 #include "runtime/spy.h"
@@ -14,7 +15,8 @@ API_TEST(arithmetic_on_shapes_is_folded_and_cuts_nothing) {
     Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(y, swapped)));
     float in[] = {1, 2, 3, 4, 5, 6}, out[6];
     int32_t sizes[2];
-    Execution *e = bind_all(c, BUFFERS(BUFFER(in, FLOATS(2, 3))), BUFFERS(BUFFER(out), BUFFER(sizes)));
+    Execution *e =
+        bind_all(c, BUFFERS(BUFFER(in, FLOATS(2, 3))), BUFFERS(BUFFER(out), BUFFER(sizes)));
     OK(Execution_compute(e));
     check_shape(e, 0, 0, LIST(3, 2));
     assert_memory_equal(sizes, ((int32_t[]){3, 2}), sizeof sizes);
@@ -50,15 +52,18 @@ API_TEST(a_parameter_that_depends_on_data_cuts_the_model) {
 static Compilation *roots_of_unique(const OperandType *unique_type) {
     Model *m = extended_model();
     const uint32_t x = add_operand(m, FLOATS(4)), unique = add_operand(m, unique_type);
-    OK(Model_addOperation(m, NNPORT_OP_UNIQUE, LIST(x), LIST(unique, add_operand(m, TENSOR(INT32, 4)))));
+    OK(Model_addOperation(m, NNPORT_OP_UNIQUE, LIST(x),
+                          LIST(unique, add_operand(m, TENSOR(INT32, 4)))));
     const uint32_t roots = OPERATION(m, SQRT, FLOATS(0), unique);
-    const uint32_t y = OPERATION(m, CONCATENATION, FLOATS(0), roots, add_float(m, 9), add_int(m, 0));
+    const uint32_t y =
+        OPERATION(m, CONCATENATION, FLOATS(0), roots, add_float(m, 9), add_int(m, 0));
     return compile_for_spies(finish_model(m, LIST(x), LIST(unique, y)));
 }
 
 API_TEST(a_shape_that_depends_on_data_needs_room_only_for_the_truth) {
     float in[] = {4, 16, 4, 16}, unique[2], out[3];
-    Execution *e = bind_all(roots_of_unique(FLOATS(0)), BUFFERS(BUFFER(in)), BUFFERS(BUFFER(unique), BUFFER(out)));
+    Execution *e = bind_all(roots_of_unique(FLOATS(0)), BUFFERS(BUFFER(in)),
+                            BUFFERS(BUFFER(unique), BUFFER(out)));
     OK(Execution_setReusable(e, true));
     OK(Execution_compute(e));
     ASSERT_FLOATS(unique, 4, 16);
@@ -78,7 +83,8 @@ API_TEST(a_shape_that_depends_on_data_needs_room_only_for_the_truth) {
 API_TEST(a_shape_that_depends_on_data_must_match_its_declaration) {
     float in[] = {1, 2, 3, 3}, unique[2], out[8];
     Compilation *c = roots_of_unique(FLOATS(2));
-    FAILS(OP_FAILED, Execution_compute(bind_all(c, BUFFERS(BUFFER(in)), BUFFERS(BUFFER(unique), BUFFER(out)))));
+    FAILS(OP_FAILED, Execution_compute(
+                         bind_all(c, BUFFERS(BUFFER(in)), BUFFERS(BUFFER(unique), BUFFER(out)))));
     BECAUSE("has the shape [3], but is declared as [2]");
 }
 
@@ -86,19 +92,21 @@ API_TEST(shapes_that_need_no_data_are_reported_without_computing) {
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(1));
     const uint32_t gigabyte = OPERATION(m, TILE, FLOATS(0), x, add_ints(m, LIST(1 << 28)));
-    Compilation *c =
-        compile_for_spies(finish_model(m, LIST(x), LIST(gigabyte, OPERATION(m, SQRT, FLOATS(0), gigabyte))));
+    Compilation *c = compile_for_spies(
+        finish_model(m, LIST(x), LIST(gigabyte, OPERATION(m, SQRT, FLOATS(0), gigabyte))));
     float in[] = {1}, out[2][1];
     Execution *e = bind_all(c, BUFFERS(BUFFER(in)), BUFFERS(BUFFER(out[0]), BUFFER(out[1])));
     FAILS(OUTPUT_INSUFFICIENT_SIZE, Execution_compute(e));
-    for (int i = 0; i < 2; i++) check_shape(e, i, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE, LIST(1 << 28));
+    for (int i = 0; i < 2; i++)
+        check_shape(e, i, ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE, LIST(1 << 28));
     assert_int_equal(mul.executes + rest.executes, 0);
 }
 
 API_TEST(empty_results_reach_no_driver) {
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(2));
-    const uint32_t none = OPERATION(m, SLICE, FLOATS(0), x, add_ints(m, LIST(0)), add_ints(m, LIST(0)));
+    const uint32_t none =
+        OPERATION(m, SLICE, FLOATS(0), x, add_ints(m, LIST(0)), add_ints(m, LIST(0)));
     const uint32_t square = add_binary(m, ANEURALNETWORKS_MUL, none, none, FLOATS(0));
     const uint32_t y = OPERATION(m, CONCATENATION, FLOATS(0), square, x, add_int(m, 0));
     Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(square, y)));
@@ -116,7 +124,8 @@ API_TEST(empty_results_reach_no_driver) {
 API_TEST(misaligned_buffers_are_aligned_for_the_driver) {
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(2)), root = OPERATION(m, SQRT, FLOATS(2), x);
-    Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(root, OPERATION(m, NEG, FLOATS(2), root))));
+    Compilation *c =
+        compile_for_spies(finish_model(m, LIST(x), LIST(root, OPERATION(m, NEG, FLOATS(2), root))));
     char *bytes = scratch(32);
     Execution *e = bind_all(c, BUFFERS({bytes + 1, 8}), BUFFERS({bytes + 10, 8}, {bytes + 19, 8}));
     OK(Execution_setReusable(e, true));

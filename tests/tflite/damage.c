@@ -1,4 +1,5 @@
-/* Failures part of the way through, for the sanitizers to watch: no leak, and no read outside the file. */
+/* Failures part of the way through, for the sanitizers to watch: no leak, and no read
+ * outside the file. */
 #include <nnport/tflite.h>
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
-/* What the products share: the type of a sum, and all that follows it. The build gives INPUT_TYPE and WEIGHTS_TYPE.
- * Sums of bytes are exact. */
+/* What the products share: the type of a sum, and all that follows it. The build gives INPUT_TYPE
+ * and WEIGHTS_TYPE. Sums of bytes are exact. */
 #if INPUT_TYPE == BYTE
 typedef int sum;
 typedef int4 sum4;
@@ -22,15 +22,16 @@ typedef struct {
     tensor x, w, bias, scales, residual, y;
 } operands;
 
-#define OPERANDS                                                                                    \
-    {                                                                                               \
-        TYPED_PORT(INPUT, INPUT_TYPE), TYPED_PORT(WEIGHTS, WEIGHTS_TYPE), PORT(BIAS), PORT(SCALES), \
-            TYPED_PORT(RESIDUAL, INPUT_TYPE), TYPED_PORT(Y, INPUT_TYPE)                             \
+#define OPERANDS                                                                      \
+    {                                                                                 \
+        TYPED_PORT(INPUT, INPUT_TYPE), TYPED_PORT(WEIGHTS, WEIGHTS_TYPE), PORT(BIAS), \
+            PORT(SCALES), TYPED_PORT(RESIDUAL, INPUT_TYPE), TYPED_PORT(Y, INPUT_TYPE) \
     }
 
 INLINE channels channels_at(operands t, int first, int count) {
     const int4 i = first + up_to(count);
-#define FETCH(type, t) (type##4)(AS(type, t)[i.x], AS(type, t)[i.y], AS(type, t)[i.z], AS(type, t)[i.w])
+#define FETCH(type, t) \
+    (type##4)(AS(type, t)[i.x], AS(type, t)[i.y], AS(type, t)[i.z], AS(type, t)[i.w])
     channels c = {(sum4)0, (float4)(t.x.scale * t.w.scale)};
     if (t.scales.type != ABSENT) c.unit *= FETCH(float, t.scales);
     if (t.bias.type == ABSENT) return c;

@@ -1,6 +1,7 @@
 /* Element-wise operations, and moves. */
 
-/* This work-item's first element in Y, A, B and C, its step to the next, and how many it has: 0 or less for none. */
+/* This work-item's first element in Y, A, B and C, its step to the next, and how many it has: 0 or
+ * less for none. */
 typedef struct {
     int4 at, step;
     int count;
@@ -11,7 +12,8 @@ typedef struct {
 INLINE run locate(constant loops *p) {
     int rest = get_global_id(0);
     const int first = 4 * digit(&rest, quads_in(p->size[0]));
-    run r = {FOUR(p->start) + first * FOUR(p->step[0]), FOUR(p->step[0]), min(p->size[0] - first, 4)};
+    run r = {FOUR(p->start) + first * FOUR(p->step[0]), FOUR(p->step[0]),
+             min(p->size[0] - first, 4)};
     for (int d = 1; d < p->rank; d++) r.at += digit(&rest, p->size[d]) * FOUR(p->step[d]);
     if (get_global_id(0) >= p->items) r.count = 0;
     return r;
@@ -52,7 +54,8 @@ INLINE float4 costly(int operation, float4 a, float4 b) {
     case TANH: return tanh(a);
     case ELU: return (a < 0 ? (float4)0 : a) + fmin(b * expm1(a), 0.0f);
     case GELU: return 0.5f * a * erfc(-M_SQRT1_2_F * a);
-    case GELU_BY_TANH: return 0.5f * a * (1 + tanh(M_2_SQRTPI_F * M_SQRT1_2_F * (a + 0.044715f * a * a * a)));
+    case GELU_BY_TANH:
+        return 0.5f * a * (1 + tanh(M_2_SQRTPI_F * M_SQRT1_2_F * (a + 0.044715f * a * a * a)));
     case EXP: return exp(a);
     case LOG: return log(a);
     case SIN: return sin(a);
@@ -62,14 +65,17 @@ INLINE float4 costly(int operation, float4 a, float4 b) {
     }
 }
 
-/* Without B, the second operand is alpha. The two kernels are apart so that the cheap one needs few registers. */
-#define ON_REALS(name, compute)                                                                                    \
-    KERNEL(name, loops) {                                                                                          \
-        const run r = locate(p);                                                                                   \
-        if (r.count <= 0) return;                                                                                  \
-        const float4 a = load4(PORT(A), r.at.y, r.step.y, r.count);                                                \
-        const float4 b = all->of[B].type == ABSENT ? (float4)p->alpha : load4(PORT(B), r.at.z, r.step.z, r.count); \
-        store4(PORT(Y), r.at.x, r.step.x, r.count, limited(compute(p->operation, a, b), p->clamp));                \
+/* Without B, the second operand is alpha. The two kernels are apart so that the cheap one needs
+ * few registers. */
+#define ON_REALS(name, compute)                                                                 \
+    KERNEL(name, loops) {                                                                       \
+        const run r = locate(p);                                                                \
+        if (r.count <= 0) return;                                                               \
+        const float4 a = load4(PORT(A), r.at.y, r.step.y, r.count);                             \
+        const float4 b = all->of[B].type == ABSENT ? (float4)p->alpha                           \
+                                                   : load4(PORT(B), r.at.z, r.step.z, r.count); \
+        store4(PORT(Y), r.at.x, r.step.x, r.count,                                              \
+               limited(compute(p->operation, a, b), p->clamp));                                 \
     }
 ON_REALS(arithmetic, cheap)
 ON_REALS(function, costly)
@@ -91,7 +97,8 @@ INLINE int on_integers(int operation, int a, int b) {
 
 KERNEL(integers, loops) {
     for (run r = locate(p); r.count > 0; r.count--, r.at += r.step) {
-        int y = on_integers(p->operation, AS(int, PORT(A))[r.at.y], all->of[B].type ? AS(int, PORT(B))[r.at.z] : 0);
+        int y = on_integers(p->operation, AS(int, PORT(A))[r.at.y],
+                            all->of[B].type ? AS(int, PORT(B))[r.at.z] : 0);
         y = y < p->clamp.low ? (int)p->clamp.low : y > p->clamp.high ? (int)p->clamp.high : y;
         if (all->of[Y].type == BOOL)
             PORT(Y).data[r.at.x] = y;
@@ -104,7 +111,8 @@ KERNEL(integers, loops) {
     if (is_vector(to, to_step, count) && is_vector(from, from_step, count)) \
         AS(type##4, y)[to >> 2] = AS(type##4, x)[from >> 2];                \
     else                                                                    \
-        for (int i = 0; i < count; i++) AS(type, y)[to + i * to_step] = AS(type, x)[from + i * from_step]
+        for (int i = 0; i < count; i++)                                     \
+        AS(type, y)[to + i * to_step] = AS(type, x)[from + i * from_step]
 
 /* Copies up to four elements, bit for bit. */
 INLINE void move(tensor y, int to, int to_step, tensor x, int from, int from_step, int count) {
@@ -133,10 +141,12 @@ KERNEL(choose, loops) {
 KERNEL(gather, lookup) {
     int rest = get_global_id(0);
     if (rest >= p->items) return;
-    const int first = 4 * digit(&rest, quads_in(p->inner)), to = rest * p->inner + first, j = digit(&rest, p->count);
+    const int first = 4 * digit(&rest, quads_in(p->inner)), to = rest * p->inner + first,
+              j = digit(&rest, p->count);
     const long index = all->of[B].type == LONG ? AS(long, PORT(B))[j] : AS(int, PORT(B))[j];
     if (index >= 0 && index < p->length)
-        move(PORT(Y), to, 1, PORT(A), (rest * p->length + (int)index) * p->inner + first, 1, min(p->inner - first, 4));
+        move(PORT(Y), to, 1, PORT(A), (rest * p->length + (int)index) * p->inner + first, 1,
+             min(p->inner - first, 4));
     else if (!atomic_cmpxchg(AS(int, PORT(C)), 0, p->step))
         AS(long, PORT(C))[1] = index;
 }

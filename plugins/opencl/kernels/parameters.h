@@ -1,4 +1,5 @@
-/* What the host tells a kernel. This file is both C and OpenCL C, so it has only members of 32 bits. */
+/* What the host tells a kernel. This file is both C and OpenCL C, so it has only
+ * members of 32 bits. */
 #ifndef NNPORT_OPENCL_PARAMETERS_H
 #define NNPORT_OPENCL_PARAMETERS_H
 
@@ -7,7 +8,8 @@ enum { Y, A, B, C, D, E, PORTS };
 /* As a product names them. */
 enum { INPUT = A, WEIGHTS, BIAS, SCALES, RESIDUAL };
 
-/* Element types. Macros, because programs are specialised on them. SHORT and LONG are only ever moved. */
+/* Element types. Macros, because programs are specialised on them. SHORT and LONG are
+ * only ever moved. */
 #define ABSENT 0
 #define FLOAT 1
 #define HALF 2
@@ -18,7 +20,10 @@ enum { INPUT = A, WEIGHTS, BIAS, SCALES, RESIDUAL };
 #define LONG 7
 
 static inline int size_of(int type) {
-    return type == LONG ? 8 : type == FLOAT || type == INT ? 4 : type == HALF || type == SHORT ? 2 : 1;
+    return type == LONG                    ? 8
+           : type == FLOAT || type == INT  ? 4
+           : type == HALF || type == SHORT ? 2
+                                           : 1;
 }
 
 enum { BLOCK = 256, MAX_LOOPS = 16, DEPTHWISE_COLUMNS = 4 };
@@ -47,7 +52,8 @@ enum {
 };
 // clang-format on
 
-/* Nested loops over Y, A, B and C, innermost first. A work-item takes four turns of the innermost. */
+/* Nested loops over Y, A, B and C, innermost first. A work-item takes four turns of
+ * the innermost. */
 typedef struct {
     int operation;
     bounds clamp;
@@ -55,7 +61,8 @@ typedef struct {
     int rank, items, start[D], size[MAX_LOOPS], step[MAX_LOOPS][D];
 } loops;
 
-/* A tensor as [outer][length][inner]. Each of its outer * inner lanes is shared among `parts` work-items. */
+/* A tensor as [outer][length][inner]. Each of its outer * inner lanes is shared among
+ * `parts` work-items. */
 typedef struct {
     int operation, count, length, inner, parts;
     int radius;
@@ -82,8 +89,9 @@ typedef struct {
     int nearest, align_corners, half_pixel;
 } window;
 
-/* Y[row][column] is the sum over the depth of INPUT[row][depth] * WEIGHTS[column][depth], where a row of the input is
- * what the taps of a window see. That is done once per slice: a group of a convolution, or a matrix of a batch. */
+/* Y[row][column] is the sum over the depth of INPUT[row][depth] * WEIGHTS[column][depth], where a
+ * row of the input is what the taps of a window see. That is done once per slice: a group of a
+ * convolution, or a matrix of a batch. */
 typedef struct {
     sweep down, across;
     int transposed;
@@ -91,8 +99,8 @@ typedef struct {
     int pixel_step, row_step;                                    /* in INPUT, and in Y */
     int input_slice, weights_slice, output_slice, channel_slice; /* from one slice to the next */
     bounds clamp;
-    /* An operation that is fused behind it: ADD, HARD_SWISH or IDENTITY, then a clamp. It sees the result as `middle`
-     * would have stored it. */
+    /* An operation that is fused behind it: ADD, HARD_SWISH or IDENTITY, then a clamp. It sees the
+     * result as `middle` would have stored it. */
     int follower;
     format middle;
     bounds last_clamp;

@@ -1,16 +1,18 @@
-/* Convolutions and matrix products. The patches of a convolution are gathered as its tiles are loaded, and weights are
- * read as the model has them, so neither is ever rearranged in memory.
+/* Convolutions and matrix products. The patches of a convolution are gathered as its tiles are
+ * loaded, and weights are read as the model has them, so neither is ever rearranged in memory.
  *
- * A work-group makes a TILE x TILE square of outputs, and each work-item holds SPAN x SPAN of them in registers. The
- * build gives SPAN: 4 or 8. */
+ * A work-group makes a TILE x TILE square of outputs, and each work-item holds SPAN x SPAN of them
+ * in registers. The build gives SPAN: 4 or 8. */
 #define TILE (SIDE * SPAN)
 #define TILE_DEPTH 16
 #define QUADS (TILE_DEPTH / 4)       /* neighbouring work-items that load one row of a tile */
 #define LOADS (TILE * QUADS / GROUP) /* rows that each has a part in */
-#define PITCH (SIDE * SPAN / 4 + 1)  /* sum4s from one depth to the next in local memory; odd, to spread the banks */
+#define PITCH          \
+    (SIDE * SPAN / 4 + \
+     1) /* sum4s from one depth to the next in local memory; odd, to spread the banks */
 
-/* A work-item's rows, like its columns, come in fours that lie SIDE fours apart, so that neighbours read and write
- * neighbouring memory. */
+/* A work-item's rows, like its columns, come in fours that lie SIDE fours apart, so that neighbours
+ * read and write neighbouring memory. */
 #if SPAN == 8
 typedef sum8 strip;
 #define STRIP(fours) (strip)((fours)[0], (fours)[SIDE])
@@ -60,7 +62,8 @@ INLINE tap tap_at(constant product *p, int k) {
 
 /* Its offset in the input, or -1 in the padding. */
 INLINE int source_of(constant product *p, patch o, tap t) {
-    const int r = under(p->down, p->transposed, o.row, t.down), c = under(p->across, p->transposed, o.column, t.across);
+    const int r = under(p->down, p->transposed, o.row, t.down),
+              c = under(p->across, p->transposed, o.column, t.across);
     if ((uint)r >= p->down.size || (uint)c >= p->across.size) return -1;
     return o.image + (r * p->across.size + c) * p->pixel_step + t.channel;
 }
@@ -83,7 +86,8 @@ INLINE sum4 inputs_at(constant product *p, tensor x, patch o, int k, tap t) {
 
 INLINE sum4 weights_at(constant product *p, tensor w, int slice, int column, int k) {
     if (k >= p->depth) return 0;
-    const float4 four = centred4(w, slice * p->weights_slice + column * p->depth + k, 1, p->depth - k);
+    const float4 four =
+        centred4(w, slice * p->weights_slice + column * p->depth + k, 1, p->depth - k);
     return convert_sum4((int4)(0, 1, 2, 3) < p->depth - k ? four : (float4)0);
 }
 
@@ -127,21 +131,24 @@ KERNEL(tiles, product) {
         barrier(CLK_LOCAL_MEM_FENCE);
     } while ((k += TILE_DEPTH) < p->depth);
 
-    /* The totals shift past one copy of the epilogue: an index that varies would push them out of the registers. */
+    /* The totals shift past one copy of the epilogue: an index that varies would push them out of
+     * the registers. */
 #pragma nounroll
     for (int r = 0; r < SPAN; r++) {
         const int row = top + 4 * (down + r / 4 * SIDE) + r % 4;
         EACH (i, SPAN / 4) {
             const int column = left + 4 * (across + i * SIDE), count = p->columns - column;
             if (row < p->rows && count > 0)
-                finish(p, t, channels_at(t, slice * p->channel_slice + column, count), FOUR_OF(totals[0], i),
-                       slice * p->output_slice + row * p->row_step + column, count);
+                finish(p, t, channels_at(t, slice * p->channel_slice + column, count),
+                       FOUR_OF(totals[0], i), slice * p->output_slice + row * p->row_step + column,
+                       count);
         }
         EACH (i, SPAN - 1) totals[i] = totals[i + 1];
     }
 }
 
-/* For a few long rows, which would leave tiles nearly empty: a work-group shares the depth of one output. */
+/* For a few long rows, which would leave tiles nearly empty: a work-group shares the depth
+ * of one output. */
 KERNEL(dots, product) {
     local sum partial[GROUP];
     const operands t = OPERANDS;

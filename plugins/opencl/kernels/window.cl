@@ -1,19 +1,21 @@
 /* Pools and resizes. */
 
-/* The definition of a resize rounds after each operation, and that decides which neighbour is the nearest. */
+/* The definition of a resize rounds after each operation, and that decides which neighbour is
+ * the nearest. */
 #pragma OPENCL FP_CONTRACT OFF
 
 typedef struct {
     int row, column, channels; /* of this work-item: it has the first four of `channels` */
-    int image, output;         /* where its channels start: in the input's first pixel, and in its own */
+    int image, output; /* where its channels start: in the input's first pixel, and in its own */
 } place;
 
 INLINE place place_of(constant window *p) {
     int rest = get_global_id(0);
-    const int channel = 4 * digit(&rest, quads_in(p->channels)), output = rest * p->channels + channel;
+    const int channel = 4 * digit(&rest, quads_in(p->channels)),
+              output = rest * p->channels + channel;
     const int column = digit(&rest, p->across.outputs), row = digit(&rest, p->down.outputs);
-    const place o = {row, column, p->channels - channel, rest * p->down.size * p->across.size * p->channels + channel,
-                     output};
+    const place o = {row, column, p->channels - channel,
+                     rest * p->down.size * p->across.size * p->channels + channel, output};
     return o;
 }
 
@@ -42,7 +44,8 @@ KERNEL(pool, window) {
         for (int r = rows.x; r < rows.y; r++)
             for (int c = columns.x; c < columns.y; c++)
                 sum += convert_long4(centred4(PORT(A), PLACE(r, c), 1, o.channels));
-        const float4 mean = stored_mean(PORT(A), sum, max((rows.y - rows.x) * (columns.y - columns.x), 1));
+        const float4 mean =
+            stored_mean(PORT(A), sum, max((rows.y - rows.x) * (columns.y - columns.x), 1));
         store4(PORT(Y), o.output, 1, o.channels, limited(mean, p->clamp));
         return;
     }
@@ -50,10 +53,12 @@ KERNEL(pool, window) {
     for (int r = rows.x; r < rows.y; r++)
         for (int c = columns.x; c < columns.y; c++) {
             const float4 x = PIXEL(r, c);
-            y = p->operation == MAXIMUM ? (x > y || isnan(x) ? x : y) : y + (p->operation == MEAN ? x : x * x);
+            y = p->operation == MAXIMUM ? (x > y || isnan(x) ? x : y)
+                                        : y + (p->operation == MEAN ? x : x * x);
         }
     if (p->operation != MAXIMUM) y /= (float)((rows.y - rows.x) * (columns.y - columns.x));
-    store4(PORT(Y), o.output, 1, o.channels, limited(p->operation == ROOT_MEAN_SQUARE ? sqrt(y) : y, p->clamp));
+    store4(PORT(Y), o.output, 1, o.channels,
+           limited(p->operation == ROOT_MEAN_SQUARE ? sqrt(y) : y, p->clamp));
 }
 
 typedef struct {
@@ -81,6 +86,7 @@ KERNEL(resize, window) {
     float4 y = -0.0f;
     for (int i = 0; i <= (r.weight != 0); i++)
         for (int j = 0; j <= (c.weight != 0); j++)
-            y += PIXEL(r.low + i, c.low + j) * ((i ? r.weight : 1 - r.weight) * (j ? c.weight : 1 - c.weight));
+            y += PIXEL(r.low + i, c.low + j) *
+                 ((i ? r.weight : 1 - r.weight) * (j ? c.weight : 1 - c.weight));
     store4(PORT(Y), o.output, 1, o.channels, y);
 }

@@ -14,10 +14,12 @@ static format format_of(const nnport_operand *o) {
     case ANEURALNETWORKS_TENSOR_BOOL8: return (format){.type = BOOL, .scale = 1};
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM: return (format){0, BYTE, 0, o->zero_point, o->scale};
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED:
-    case ANEURALNETWORKS_TENSOR_QUANT8_SYMM: return (format){0, BYTE, 128, o->zero_point + 128, o->scale};
+    case ANEURALNETWORKS_TENSOR_QUANT8_SYMM:
+        return (format){0, BYTE, 128, o->zero_point + 128, o->scale};
     case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return (format){0, BYTE, 128, 128, 1};
     case ANEURALNETWORKS_TENSOR_QUANT16_SYMM:
-    case ANEURALNETWORKS_TENSOR_QUANT16_ASYMM: return (format){0, SHORT, 0, o->zero_point, o->scale};
+    case ANEURALNETWORKS_TENSOR_QUANT16_ASYMM:
+        return (format){0, SHORT, 0, o->zero_point, o->scale};
     case NNPORT_TENSOR_INT64: return (format){.type = LONG, .scale = 1};
     default: return (format){.type = INT, .scale = 1};
     }
@@ -26,7 +28,9 @@ static format format_of(const nnport_operand *o) {
 view nnport_cl_operand(const builder *b, uint32_t operand) {
     const nnport_operand *o = &b->graph->operands[operand];
     const view v = {b->bindings[operand].buffer, format_of(o)};
-    return o->lifetime == NNPORT_OMITTED ? (view){0} : reshaped(v, (int)o->shape.rank, (const int *)o->shape.dim);
+    return o->lifetime == NNPORT_OMITTED
+               ? (view){0}
+               : reshaped(v, (int)o->shape.rank, (const int *)o->shape.dim);
 }
 
 view nnport_cl_real_input(const builder *b, uint32_t i) {
@@ -58,7 +62,8 @@ float nnport_cl_float_input(const builder *b, uint32_t i) {
 
 void nnport_cl_refuse(builder *b, const char *reason) {
     if (b->failure) return;
-    b->failure = nnport_cl_fail(b->status, ANEURALNETWORKS_OP_FAILED, "operation %u: %s", b->operation->source, reason);
+    b->failure = nnport_cl_fail(b->status, ANEURALNETWORKS_OP_FAILED, "operation %u: %s",
+                                b->operation->source, reason);
 }
 
 /* Makes room for one more element. Gives the array, which is unchanged after a failure. */
@@ -81,14 +86,16 @@ uint32_t nnport_cl_add_buffer(builder *b, buffer added) {
 view nnport_cl_temporary(builder *b, view like) {
     double count = 1;
     for (int d = 0; d < like.rank; d++) count *= like.size[d];
-    if (count > MOST_ELEMENTS) nnport_cl_refuse(b, "it needs a temporary of more than 2^30 elements");
+    if (count > MOST_ELEMENTS)
+        nnport_cl_refuse(b, "it needs a temporary of more than 2^30 elements");
     const view v = {nnport_cl_add_buffer(b, (buffer){TEMPORARY, bytes_of(&like)}), like.format};
     return reshaped(v, like.rank, like.size);
 }
 
 static view add_constant(builder *b, int type, int count, buffer added) {
     added.residence = CONSTANT, added.bytes = (size_t)count * size_of(type);
-    return reshaped((view){nnport_cl_add_buffer(b, added), {.type = type, .scale = 1}}, LIST(count));
+    return reshaped((view){nnport_cl_add_buffer(b, added), {.type = type, .scale = 1}},
+                    LIST(count));
 }
 
 view nnport_cl_new_constant(builder *b, int type, int count, void **data) {
@@ -108,12 +115,13 @@ view nnport_cl_scales(builder *b, uint32_t i) {
     return v;
 }
 
-step *nnport_cl_emit(builder *b, kernel_id kernel, size_t items, int port_count, const view *ports) {
+step *nnport_cl_emit(builder *b, kernel_id kernel, size_t items, int port_count,
+                     const view *ports) {
     plan *p = b->plan;
     p->steps = grow(b, p->steps, p->step_count, &b->step_capacity, sizeof *p->steps);
     step *s = b->failure || !items ? &b->spare : &p->steps[p->step_count++];
-    *s = (step){kernel, .groups = (items + group_size(b) - 1) / group_size(b), .code = code_of(b), .source_count = 1,
-                .sources = {b->operation->source}};
+    *s = (step){kernel, .groups = (items + group_size(b) - 1) / group_size(b), .code = code_of(b),
+                .source_count = 1, .sources = {b->operation->source}};
     for (int i = 0; i < port_count; i++) set_port(s, i, &ports[i]);
     return s;
 }

@@ -2,11 +2,13 @@
 #include "lower/lower.h"
 
 /* Dimensions of 1 are left out, and neighbours that every port walks as one are merged. */
-loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count, const view *ports) {
+loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count,
+                     const view *ports) {
     const view *y = &ports[Y];
     view wide[D];
     loops l = {operation, bounds_of(0), .size = {1}};
-    for (int i = 0; i < port_count; i++) wide[i] = stretched(ports[i], y->rank, y->size), l.start[i] = ports[i].start;
+    for (int i = 0; i < port_count; i++)
+        wide[i] = stretched(ports[i], y->rank, y->size), l.start[i] = ports[i].start;
     for (int d = y->rank; d--;) {
         if (y->size[d] == 1) continue;
         bool merges = l.rank > 0;
@@ -25,10 +27,13 @@ loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count
     return &s->loops;
 }
 
-static bool same_values(format a, format b) { return a.type == b.type && a.zero == b.zero && a.scale == b.scale; }
+static bool same_values(format a, format b) {
+    return a.type == b.type && a.zero == b.zero && a.scale == b.scale;
+}
 
 void nnport_cl_convert(builder *b, view y, view x) {
-    nnport_cl_map(b, same_values(x.format, y.format) ? KERNEL_copy : KERNEL_arithmetic, IDENTITY, PORT_LIST(y, x));
+    nnport_cl_map(b, same_values(x.format, y.format) ? KERNEL_copy : KERNEL_arithmetic, IDENTITY,
+                  PORT_LIST(y, x));
 }
 
 /* Makes the operation the follower of the product that writes its input i, if it can be. */
@@ -44,12 +49,15 @@ static bool follow_product(builder *b, uint32_t i, int operation, bounds clamp) 
 }
 
 static kernel_id kernel_for(const builder *b, int operation) {
-    return input(b, 0).format.type == INT ? KERNEL_integers : operation >= POW ? KERNEL_function : KERNEL_arithmetic;
+    return input(b, 0).format.type == INT ? KERNEL_integers
+           : operation >= POW             ? KERNEL_function
+                                          : KERNEL_arithmetic;
 }
 
 static void binary(builder *b) {
     const bounds clamp = bounds_of(b->operation->input_count > 2 ? int_input(b, 2) : 0);
-    if (b->variant == ADD && (follow_product(b, 0, ADD, clamp) || follow_product(b, 1, ADD, clamp))) return;
+    if (b->variant == ADD && (follow_product(b, 0, ADD, clamp) || follow_product(b, 1, ADD, clamp)))
+        return;
     nnport_cl_map(b, kernel_for(b, b->variant), b->variant,
                   PORT_LIST(output(b, 0), nnport_cl_real_input(b, 0), nnport_cl_real_input(b, 1)))
         ->clamp = clamp;
@@ -59,15 +67,17 @@ static void binary(builder *b) {
 static void unary(builder *b) {
     const int operation = b->variant == GELU && int_input(b, 1) ? GELU_BY_TANH : b->variant;
     if (operation == HARD_SWISH && follow_product(b, 0, operation, bounds_of(0))) return;
-    loops *l =
-        nnport_cl_map(b, kernel_for(b, operation), operation, PORT_LIST(output(b, 0), nnport_cl_real_input(b, 0)));
+    loops *l = nnport_cl_map(b, kernel_for(b, operation), operation,
+                             PORT_LIST(output(b, 0), nnport_cl_real_input(b, 0)));
     if (operation == ELU) l->alpha = nnport_cl_float_input(b, 1);
 }
 
 static void rectify(builder *b) {
     const bounds clamp = bounds_of(b->variant);
     if (follow_product(b, 0, IDENTITY, clamp)) return;
-    nnport_cl_map(b, KERNEL_arithmetic, IDENTITY, PORT_LIST(output(b, 0), nnport_cl_real_input(b, 0)))->clamp = clamp;
+    nnport_cl_map(b, KERNEL_arithmetic, IDENTITY,
+                  PORT_LIST(output(b, 0), nnport_cl_real_input(b, 0)))
+        ->clamp = clamp;
 }
 
 static void quantize(builder *b) {
@@ -80,7 +90,8 @@ static void quantize(builder *b) {
 
 static void dequantize(builder *b) {
     const view scales = nnport_cl_scales(b, 0);
-    nnport_cl_map(b, KERNEL_arithmetic, scales.buffer ? MUL : IDENTITY, PORT_LIST(output(b, 0), input(b, 0), scales));
+    nnport_cl_map(b, KERNEL_arithmetic, scales.buffer ? MUL : IDENTITY,
+                  PORT_LIST(output(b, 0), input(b, 0), scales));
 }
 
 /* Scales and zero points play no part. */

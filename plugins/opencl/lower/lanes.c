@@ -1,8 +1,9 @@
 /* Reductions and normalisations. */
 #include "lower/lower.h"
 
-/* `x` is [outer][length][inner]. A lane is shared until each part has a few elements left. Lanes that lie side by
- * side keep a row of work-items for their neighbours, so that reads are coalesced. */
+/* `x` is [outer][length][inner]. A lane is shared until each part has a few elements left. Lanes
+ * that lie side by side keep a row of work-items for their neighbours, so that reads
+ * are coalesced. */
 static lanes *along_lanes(builder *b, kernel_id kernel, view y, view x) {
     lanes l = {b->variant, x.size[0] * x.size[2], x.size[1], x.size[2], .parts = 1, .gain = 1};
     const int most = l.inner < b->plan->side ? group_size(b) : b->plan->side;
@@ -35,12 +36,17 @@ static void reduce(builder *b) {
 /* The axis is the last input. */
 static lanes *along_axis(builder *b, kernel_id kernel) {
     const view x = nnport_cl_real_input(b, 0);
-    return along_lanes(b, kernel, output(b, 0), around(x, axis_at(b, b->operation->input_count - 1, 0, x.rank)));
+    return along_lanes(b, kernel, output(b, 0),
+                       around(x, axis_at(b, b->operation->input_count - 1, 0, x.rank)));
 }
 
-static void find_extreme(builder *b) { along_axis(b, KERNEL_find_largest)->gain = b->variant == MAXIMUM ? 1 : -1; }
+static void find_extreme(builder *b) {
+    along_axis(b, KERNEL_find_largest)->gain = b->variant == MAXIMUM ? 1 : -1;
+}
 
-static void softmax(builder *b) { along_axis(b, KERNEL_normalise)->gain = nnport_cl_float_input(b, 1); }
+static void softmax(builder *b) {
+    along_axis(b, KERNEL_normalise)->gain = nnport_cl_float_input(b, 1);
+}
 
 /* A quantised lane that is not all zeros has a length of at least one step. */
 static void l2_normalization(builder *b) {
@@ -59,8 +65,9 @@ static void local_response(builder *b) {
 static void instance_normalization(builder *b) {
     const view x = nnport_cl_real_input(b, 0);
     const int d = int_input(b, 4) ? 2 : 1;
-    lanes *l = along_lanes(b, KERNEL_normalise, output(b, 0),
-                           reshaped(x, LIST(span(&x, 0, d), span(&x, d, d + 2), span(&x, d + 2, 4))));
+    lanes *l =
+        along_lanes(b, KERNEL_normalise, output(b, 0),
+                    reshaped(x, LIST(span(&x, 0, d), span(&x, d, d + 2), span(&x, d + 2, 4))));
     l->gain = nnport_cl_float_input(b, 1), l->offset = nnport_cl_float_input(b, 2),
     l->epsilon = nnport_cl_float_input(b, 3);
 }

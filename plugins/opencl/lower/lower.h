@@ -1,5 +1,5 @@
-/* Turning operations into steps. A failure is kept in the builder, and makes later calls harmless, so that the rules
- * need no checks. */
+/* Turning operations into steps. A failure is kept in the builder, and makes later calls harmless,
+ * so that the rules need no checks. */
 #ifndef NNPORT_OPENCL_LOWER_H
 #define NNPORT_OPENCL_LOWER_H
 
@@ -8,10 +8,11 @@
 
 #include "lower/view.h"
 
-/* What is known of an operand. Its other forms let a reader skip a step, which is dropped if nothing else needs it. */
+/* What is known of an operand. Its other forms let a reader skip a step, which is dropped if
+ * nothing else needs it. */
 typedef struct {
     uint32_t buffer, readers;
-    uint32_t producer;              /* the step, counted from 1, that writes this temporary, if only one does */
+    uint32_t producer; /* the step, counted from 1, that writes this temporary, if only one does */
     uint32_t channels_last;         /* a buffer that holds this NCHW image as NHWC */
     const nnport_operation *origin; /* the operation that makes it */
 } binding;
@@ -48,13 +49,15 @@ typedef struct {
     { ANEURALNETWORKS_##name, __VA_ARGS__ }
 
 /* Each ends with a row of zeros. */
-extern const rule nnport_cl_elementwise_rules[], nnport_cl_movement_rules[], nnport_cl_lanes_rules[],
-    nnport_cl_window_rules[], nnport_cl_product_rules[];
+extern const rule nnport_cl_elementwise_rules[], nnport_cl_movement_rules[],
+    nnport_cl_lanes_rules[], nnport_cl_window_rules[], nnport_cl_product_rules[];
 
 /* ---- The operation in hand. ---- */
 
 static inline int32_t code_of(const builder *b) { return b->operation->code; }
-static inline uint32_t input_index(const builder *b, uint32_t i) { return nnport_inputs_of(b->graph, b->operation)[i]; }
+static inline uint32_t input_index(const builder *b, uint32_t i) {
+    return nnport_inputs_of(b->graph, b->operation)[i];
+}
 static inline uint32_t output_index(const builder *b, uint32_t i) {
     return nnport_outputs_of(b->graph, b->operation)[i];
 }
@@ -63,8 +66,12 @@ static inline const nnport_operand *input_operand(const builder *b, uint32_t i) 
 }
 
 view nnport_cl_operand(const builder *b, uint32_t operand);
-static inline view input(const builder *b, uint32_t i) { return nnport_cl_operand(b, input_index(b, i)); }
-static inline view output(const builder *b, uint32_t i) { return nnport_cl_operand(b, output_index(b, i)); }
+static inline view input(const builder *b, uint32_t i) {
+    return nnport_cl_operand(b, input_index(b, i));
+}
+static inline view output(const builder *b, uint32_t i) {
+    return nnport_cl_operand(b, output_index(b, i));
+}
 /* For a kernel that reads any type: the bytes themselves, if the input is their DEQUANTIZE. */
 view nnport_cl_real_input(const builder *b, uint32_t i);
 
@@ -95,7 +102,8 @@ void nnport_cl_refuse(builder *b, const char *reason);
 uint32_t nnport_cl_add_buffer(builder *b, buffer added);
 /* A new dense tensor with the format and sizes of another. */
 view nnport_cl_temporary(builder *b, view like);
-/* A constant of one dimension, zeroed, for the caller to fill in. After a failure `*data` is NULL. */
+/* A constant of one dimension, zeroed, for the caller to fill in. After a failure
+ * `*data` is NULL. */
 view nnport_cl_new_constant(builder *b, int type, int count, void **data);
 /* The per-channel scales of an input, along its channel dimension; no tensor if it has none. */
 view nnport_cl_scales(builder *b, uint32_t i);
@@ -104,7 +112,8 @@ static inline void set_port(step *s, int port, const view *v) {
     s->buffers[port] = v->buffer, s->formats.of[port] = v->format;
 }
 
-/* Adds a step of so many work-items, for the caller to give its parameters. It stays valid until the next is added. */
+/* Adds a step of so many work-items, for the caller to give its parameters. It stays valid until
+ * the next is added. */
 step *nnport_cl_emit(builder *b, kernel_id kernel, size_t items, int port_count, const view *ports);
 #define PORT_LIST(...) \
     sizeof(view[]){__VA_ARGS__} / sizeof(view), (const view[]) { __VA_ARGS__ }
@@ -114,7 +123,8 @@ step *nnport_cl_sole_producer(const builder *b, uint32_t i);
 void nnport_cl_absorb(builder *b, step *s);
 
 /* elementwise.c: a kernel over loops. The ports after the first are broadcast to it. */
-loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count, const view *ports);
+loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count,
+                     const view *ports);
 /* The same values in the format of `y`. */
 void nnport_cl_convert(builder *b, view y, view x);
 
@@ -123,7 +133,8 @@ void nnport_cl_copy(builder *b, view y, view x);
 /* The view itself if it is dense, and otherwise a copy. */
 view nnport_cl_dense(builder *b, view v);
 
-/* window.c: the first input and the output as dense NHWC images. `finish_image` must follow the step that writes. */
+/* window.c: the first input and the output as dense NHWC images. `finish_image` must follow the
+ * step that writes. */
 view nnport_cl_image_input(builder *b, bool nchw);
 view nnport_cl_image_output(builder *b, bool nchw);
 void nnport_cl_finish_image(builder *b, bool nchw, view y);

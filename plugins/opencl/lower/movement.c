@@ -1,7 +1,9 @@
 /* Operations that move elements without changing them. Most are one copy between two views. */
 #include "lower/lower.h"
 
-void nnport_cl_copy(builder *b, view y, view x) { nnport_cl_map(b, KERNEL_copy, NOTHING, PORT_LIST(y, x)); }
+void nnport_cl_copy(builder *b, view y, view x) {
+    nnport_cl_map(b, KERNEL_copy, NOTHING, PORT_LIST(y, x));
+}
 
 view nnport_cl_dense(builder *b, view v) {
     if (is_dense(&v)) return v;
@@ -10,7 +12,8 @@ view nnport_cl_dense(builder *b, view v) {
     return y;
 }
 
-/* Output i has the elements of the view, in order. If they lie so already, a temporary shares their buffer. */
+/* Output i has the elements of the view, in order. If they lie so already, a temporary shares
+ * their buffer. */
 static void deliver(builder *b, uint32_t i, view v) {
     if (is_dense(&v) && b->graph->operands[output_index(b, i)].lifetime == NNPORT_TEMPORARY)
         b->bindings[output_index(b, i)].buffer = v.buffer;
@@ -22,13 +25,15 @@ static void reshape(builder *b) {
     const bool alone = nnport_cl_sole_producer(b, 0);
     const view x = input(b, 0);
     deliver(b, 0, x);
-    if (alone && output(b, 0).buffer == x.buffer) b->bindings[output_index(b, 0)].producer = b->plan->step_count;
+    if (alone && output(b, 0).buffer == x.buffer)
+        b->bindings[output_index(b, 0)].producer = b->plan->step_count;
 }
 
 static void transpose(builder *b) {
     const view x = input(b, 0);
     int order[MAX_LOOPS] = {0};
-    for (int d = 0; d < x.rank; d++) order[d] = input(b, 1).buffer ? axis_at(b, 1, d, x.rank) : x.rank - 1 - d;
+    for (int d = 0; d < x.rank; d++)
+        order[d] = input(b, 1).buffer ? axis_at(b, 1, d, x.rank) : x.rank - 1 - d;
     deliver(b, 0, permuted(x, x.rank, order));
 }
 
@@ -59,7 +64,8 @@ static void strided_slice(builder *b) {
 
 static void split(builder *b) {
     const view x = input(b, 0);
-    const int d = axis_at(b, 1, 0, x.rank), parts = (int)b->operation->output_count, size = x.size[d] / parts;
+    const int d = axis_at(b, 1, 0, x.rank), parts = (int)b->operation->output_count,
+              size = x.size[d] / parts;
     for (int i = 0; i < parts; i++) deliver(b, i, sliced(x, d, i * size, size, 1));
 }
 
@@ -82,12 +88,15 @@ static void tile(builder *b) {
 static void channel_shuffle(builder *b) {
     const view x = around(input(b, 0), axis_at(b, 2, 0, input(b, 0).rank));
     const int groups = int_input(b, 1);
-    deliver(b, 0, permuted(reshaped(x, LIST(x.size[0], groups, x.size[1] / groups, x.size[2])), LIST(0, 2, 1, 3)));
+    deliver(b, 0,
+            permuted(reshaped(x, LIST(x.size[0], groups, x.size[1] / groups, x.size[2])),
+                     LIST(0, 2, 1, 3)));
 }
 
 /* CONCATENATION has its axis last, and PACK first. */
 static void join(builder *b) {
-    const uint32_t packs = code_of(b) == ANEURALNETWORKS_PACK, count = b->operation->input_count - 1;
+    const uint32_t packs = code_of(b) == ANEURALNETWORKS_PACK,
+                   count = b->operation->input_count - 1;
     const int d = axis_at(b, packs ? 0 : count, 0, output(b, 0).rank);
     const view y = around(output(b, 0), d);
     for (int i = 0, at = 0; i < (int)count; i++) {
@@ -129,15 +138,19 @@ static void pad(builder *b) {
 
 static void gather_along(builder *b, view y, view x, int d, view indices) {
     x = around(x, d);
-    const lookup l = {count_of(&y) / x.size[2] * divide_up(x.size[2], 4), x.size[1], x.size[2], count_of(&indices)};
-    nnport_cl_emit(b, KERNEL_gather, l.items, PORT_LIST(y, x, indices, {report_buffer(b->graph)}))->lookup = l;
+    const lookup l = {count_of(&y) / x.size[2] * divide_up(x.size[2], 4), x.size[1], x.size[2],
+                      count_of(&indices)};
+    nnport_cl_emit(b, KERNEL_gather, l.items, PORT_LIST(y, x, indices, {report_buffer(b->graph)}))
+        ->lookup = l;
 }
 
 static void gather(builder *b) {
     gather_along(b, output(b, 0), input(b, 0), axis_at(b, 1, 0, input(b, 0).rank), input(b, 2));
 }
 
-static void embedding_lookup(builder *b) { gather_along(b, output(b, 0), input(b, 1), 0, input(b, 0)); }
+static void embedding_lookup(builder *b) {
+    gather_along(b, output(b, 0), input(b, 1), 0, input(b, 0));
+}
 
 static void mirror_pad(builder *b) {
     view x = input(b, 0);
@@ -163,17 +176,23 @@ static void rearrange(builder *b) {
     const bool nchw = int_input(b, b->operation->input_count - 1);
     const view y = nnport_cl_image_output(b, nchw);
     view x = nnport_cl_image_input(b, nchw), parts;
-    const int *in = x.size, *out = y.size, down = int_input(b, 1), across = input(b, 1).rank ? int_at(b, 1, 1) : down;
+    const int *in = x.size, *out = y.size, down = int_input(b, 1),
+              across = input(b, 1).rank ? int_at(b, 1, 1) : down;
     if (code_of(b) == ANEURALNETWORKS_SPACE_TO_BATCH_ND) {
-        const view padded = nnport_cl_temporary(b, reshaped(x, LIST(in[0], out[1] * down, out[2] * across, in[3])));
+        const view padded =
+            nnport_cl_temporary(b, reshaped(x, LIST(in[0], out[1] * down, out[2] * across, in[3])));
         surround(b, padded, x, (const int[MAX_LOOPS]){0, int_at(b, 2, 0), int_at(b, 2, 2)});
-        parts = permuted(reshaped(padded, LIST(in[0], out[1], down, out[2], across, in[3])), LIST(2, 4, 0, 1, 3, 5));
+        parts = permuted(reshaped(padded, LIST(in[0], out[1], down, out[2], across, in[3])),
+                         LIST(2, 4, 0, 1, 3, 5));
     } else if (code_of(b) == ANEURALNETWORKS_BATCH_TO_SPACE_ND) {
-        parts = permuted(reshaped(x, LIST(down, across, out[0], in[1], in[2], in[3])), LIST(2, 3, 0, 4, 1, 5));
+        parts = permuted(reshaped(x, LIST(down, across, out[0], in[1], in[2], in[3])),
+                         LIST(2, 3, 0, 4, 1, 5));
     } else if (code_of(b) == ANEURALNETWORKS_SPACE_TO_DEPTH) {
-        parts = permuted(reshaped(x, LIST(in[0], out[1], down, out[2], across, in[3])), LIST(0, 1, 3, 2, 4, 5));
+        parts = permuted(reshaped(x, LIST(in[0], out[1], down, out[2], across, in[3])),
+                         LIST(0, 1, 3, 2, 4, 5));
     } else {
-        parts = permuted(reshaped(x, LIST(in[0], in[1], in[2], down, across, out[3])), LIST(0, 1, 3, 2, 4, 5));
+        parts = permuted(reshaped(x, LIST(in[0], in[1], in[2], down, across, out[3])),
+                         LIST(0, 1, 3, 2, 4, 5));
     }
     nnport_cl_copy(b, reshaped(y, parts.rank, parts.size), parts);
     nnport_cl_finish_image(b, nchw, y);

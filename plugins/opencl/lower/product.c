@@ -9,50 +9,55 @@ static size_t tile_count(const builder *b, const product *p, int slices, uint32_
     return (size_t)slices * divide_up(p->rows, tile) * divide_up(p->columns, tile);
 }
 
-/* Wide tiles load half as much per product. They are chosen if they still occupy the device, and are nearly as full. */
+/* Wide tiles load half as much per product. They are chosen if they still occupy the device, and
+ * are nearly as full. */
 static bool suits_wide_tiles(const builder *b, const product *p, int slices) {
     const size_t wide = tile_count(b, p, slices, WIDE_TILES), narrow = tile_count(b, p, slices, 0);
-    return nnport_cl.local_bytes >= WIDE_LOCAL_BYTES && wide >= 4 * (size_t)nnport_cl.compute_units &&
-           3 * wide <= narrow;
+    return nnport_cl.local_bytes >= WIDE_LOCAL_BYTES &&
+           wide >= 4 * (size_t)nnport_cl.compute_units && 3 * wide <= narrow;
 }
 
 /* `ports` runs up to the bias. */
-static void emit_product(builder *b, kernel_id kernel, const product *p, int slices, const view ports[SCALES]) {
+static void emit_product(builder *b, kernel_id kernel, const product *p, int slices,
+                         const view ports[SCALES]) {
     uint32_t variant = variant_for(ports[INPUT].format.type, ports[WEIGHTS].format.type);
     size_t items;
     if (kernel == KERNEL_depthwise) {
-        items = (size_t)(p->rows / p->across.outputs) * divide_up(p->across.outputs, DEPTHWISE_COLUMNS) *
-                divide_up(p->columns, 4);
-    } else if (p->rows <= 4 && p->depth >= 2 * group_size(b) && count_of(&ports[Y]) <= MOST_ELEMENTS / group_size(b)) {
+        items = (size_t)(p->rows / p->across.outputs) *
+                divide_up(p->across.outputs, DEPTHWISE_COLUMNS) * divide_up(p->columns, 4);
+    } else if (p->rows <= 4 && p->depth >= 2 * group_size(b) &&
+               count_of(&ports[Y]) <= MOST_ELEMENTS / group_size(b)) {
         kernel = KERNEL_dots;
         items = (size_t)count_of(&ports[Y]) * group_size(b);
     } else {
         if (suits_wide_tiles(b, p, slices)) variant |= WIDE_TILES;
         items = tile_count(b, p, slices, variant) * group_size(b);
     }
-    step *s = nnport_cl_emit(b, kernel, items,
-                             PORT_LIST(ports[Y], ports[INPUT], ports[WEIGHTS], ports[BIAS], nnport_cl_scales(b, 1)));
+    step *s = nnport_cl_emit(
+        b, kernel, items,
+        PORT_LIST(ports[Y], ports[INPUT], ports[WEIGHTS], ports[BIAS], nnport_cl_scales(b, 1)));
     s->variant = variant, s->product = *p;
     s->multiplies = (uint64_t)count_of(&ports[p->transposed ? INPUT : Y]) * p->depth;
     if (p->transposed && p->tap_depth) s->multiplies = s->multiplies / p->tap_depth * p->columns;
 }
 
-/* Looks through a PAD of the height and the width: taps outside the input read a real zero anyway. */
+/* Looks through a PAD of the height and the width: taps outside the input read a real
+ * zero anyway. */
 static view unpadded(const builder *b, view x, product *p) {
     const nnport_operation *origin = b->bindings[input_index(b, 0)].origin;
     if (!origin || origin->code != ANEURALNETWORKS_PAD) return x;
     const uint32_t *operands = nnport_inputs_of(b->graph, origin);
     const view inner = nnport_cl_operand(b, operands[0]);
-    if (inner.size[0] != x.size[0] || inner.size[3] != x.size[3] || p->down.head > MOST_ELEMENTS / 2 ||
-        p->across.head > MOST_ELEMENTS / 2)
+    if (inner.size[0] != x.size[0] || inner.size[3] != x.size[3] ||
+        p->down.head > MOST_ELEMENTS / 2 || p->across.head > MOST_ELEMENTS / 2)
         return x;
     p->down.size = inner.size[1], p->down.head += (int)nnport_cl_integer(b, operands[1], 2);
     p->across.size = inner.size[2], p->across.head += (int)nnport_cl_integer(b, operands[1], 4);
     return inner;
 }
 
-/* All four start with x, w, bias, four paddings and two strides. The depthwise and grouped ones then have a count.
- * Activation and layout follow, and dilations where there are any. */
+/* All four start with x, w, bias, four paddings and two strides. The depthwise and grouped ones
+ * then have a count. Activation and layout follow, and dilations where there are any. */
 static void convolve(builder *b) {
     const bool depthwise = code_of(b) == ANEURALNETWORKS_DEPTHWISE_CONV_2D,
                grouped = code_of(b) == ANEURALNETWORKS_GROUPED_CONV_2D;
@@ -83,8 +88,10 @@ static void convolve(builder *b) {
     if (!nchw && !p.transposed) x = unpadded(b, x, &p);
     if (!p.transposed) nnport_cl_check_reach(b, p.down, p.across);
     if (depthwise) /* a multiplier repeats each channel */
-        x = nnport_cl_dense(b, stretched(reshaped(x, LIST(count_of(&x), 1)), LIST(count_of(&x), int_input(b, 9))));
-    emit_product(b, depthwise ? KERNEL_depthwise : KERNEL_tiles, &p, groups, (const view[]){y, x, w, input(b, 2)});
+        x = nnport_cl_dense(
+            b, stretched(reshaped(x, LIST(count_of(&x), 1)), LIST(count_of(&x), int_input(b, 9))));
+    emit_product(b, depthwise ? KERNEL_depthwise : KERNEL_tiles, &p, groups,
+                 (const view[]){y, x, w, input(b, 2)});
     nnport_cl_finish_image(b, nchw, y);
 }
 
@@ -125,9 +132,11 @@ static void batch_matmul(builder *b) {
     int input_slice, weights_slice;
     const view y = output(b, 0), x = factor(b, 0, int_input(b, 2), &input_slice);
     const view w = factor(b, 1, !int_input(b, 3), &weights_slice);
-    const int batch_rank = weights_slice ? y.rank - 2 : 0; /* with one matrix of weights, the batch is just more rows */
+    /* With one matrix of weights, the batch is just more rows. */
+    const int batch_rank = weights_slice ? y.rank - 2 : 0;
     product p = matrices(span(&y, batch_rank, y.rank - 1), y.size[y.rank - 1], x.size[x.rank - 1]);
-    p.input_slice = input_slice, p.weights_slice = weights_slice, p.output_slice = p.rows * p.columns;
+    p.input_slice = input_slice, p.weights_slice = weights_slice,
+    p.output_slice = p.rows * p.columns;
     emit_product(b, KERNEL_tiles, &p, span(&y, 0, batch_rank), (const view[]){y, x, w, {0}});
 }
 

@@ -1,4 +1,5 @@
-/* A tensor as a way of walking a buffer. Slicing, permuting and broadcasting only make another view. */
+/* A tensor as a way of walking a buffer. Slicing, permuting and broadcasting only make
+ * another view. */
 #ifndef NNPORT_OPENCL_VIEW_H
 #define NNPORT_OPENCL_VIEW_H
 
@@ -22,7 +23,9 @@ static inline int span(const view *v, int first, int end) {
 }
 
 static inline int count_of(const view *v) { return span(v, 0, v->rank); }
-static inline size_t bytes_of(const view *v) { return (size_t)count_of(v) * size_of(v->format.type); }
+static inline size_t bytes_of(const view *v) {
+    return (size_t)count_of(v) * size_of(v->format.type);
+}
 
 static inline bool is_dense(const view *v) {
     for (int d = 0; d < v->rank; d++)

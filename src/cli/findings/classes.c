@@ -5,7 +5,8 @@
 static size_t class_count(const tensor *t, const labels *l) {
     size_t last = t->shape.rank ? t->shape.dim[t->shape.rank - 1] : 1;
     for (uint32_t axis = 0; last == 1 && axis < t->shape.rank; axis++)
-        if (t->shape.dim[axis] == tensor_count(t) && !naming_would_fit(l, 1) && axis) return tensor_count(t);
+        if (t->shape.dim[axis] == tensor_count(t) && !naming_would_fit(l, 1) && axis)
+            return tensor_count(t);
     return last;
 }
 
@@ -17,12 +18,14 @@ bool read_classes(outputs from, uint32_t output, const findings_options *o, find
     if (!name_classes_of(from, output, classes, o->labels, &names)) return false;
     size_t rows = tensor_count(t) / classes, kept = MIN(classes, (size_t)o->top);
     size_t averaged = o->average_rows ? rows : 1;
-    if (averaged > 1) remark("the scores of a sound's frames are averaged; --each prints those of each");
+    if (averaged > 1)
+        remark("the scores of a sound's frames are averaged; --each prints those of each");
     *f = (findings){.kind = FOUND_CLASSES, .rows = rows / averaged};
     f->items = zeroed(f->rows * kept, sizeof *f->items);
     finding *row = zeroed(classes, sizeof *row);
     for (size_t first = 0; first < rows; first += averaged) {
-        for (uint32_t i = 0; i < classes; i++) row[i] = (finding){.index = i, .label = naming_of(&names, i)};
+        for (uint32_t i = 0; i < classes; i++)
+            row[i] = (finding){.index = i, .label = naming_of(&names, i)};
         for (size_t i = 0; i < averaged * classes; i++)
             row[i % classes].score += tensor_get(t, first * classes + i) / (double)averaged;
         sort_findings(row, classes);

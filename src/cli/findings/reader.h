@@ -1,5 +1,5 @@
-/* The readers of each kind of findings. One leaves them at FOUND_NOTHING if the outputs are not of its kind, and fails
- * if they are, but the labels do not fit. */
+/* The readers of each kind of findings. One leaves them at FOUND_NOTHING if the outputs are not of
+ * its kind, and fails if they are, but the labels do not fit. */
 #ifndef NNPORT_CLI_FINDINGS_READER_H
 #define NNPORT_CLI_FINDINGS_READER_H
 
@@ -7,7 +7,8 @@
 #include "cli/naming.h"
 
 bool read_boxes(const model *m, outputs from, const findings_options *o, findings *f);
-bool read_mask(const model *m, outputs from, uint32_t output, const findings_options *o, findings *f);
+bool read_mask(const model *m, outputs from, uint32_t output, const findings_options *o,
+               findings *f);
 bool read_classes(outputs from, uint32_t output, const findings_options *o, findings *f);
 
 /* As naming_fit(), with a reason that names the output. Without labels, no class gets a name. */

@@ -13,7 +13,8 @@ bool load_raw(const loading *l) {
         if (*open && l->file.length % slice == 0 && !fit(l, &shape)) return false;
     }
     if (l->file.length != t->length)
-        return fail("expected an array, a picture, a sound or %zu raw bytes for input %u (%s, %s), found %zu bytes of "
+        return fail("expected an array, a picture, a sound or %zu raw bytes for input %u (%s, %s), "
+                    "found %zu bytes of "
                     "another kind",
                     t->length, l->index, t->name, tensor_phrase(t).text, l->file.length);
     if (t->length) memcpy(t->data, l->file.data, t->length);
@@ -31,8 +32,8 @@ static bool load_array(const loading *l, bytes file) {
 
 bool load_npy(const loading *l) { return load_array(l, l->file); }
 
-/* The only array, or the one with the input's name, or else with its place: NumPy calls those arr_0, arr_1 and so on.
- */
+/* The only array, or the one with the input's name, or else with its place: NumPy calls those
+ * arr_0, arr_1 and so on. */
 static const char *choose_member(const loading *l, zip_t *archive) {
     zip_int64_t count = zip_get_num_entries(archive, 0);
     char by_place[32], listed[128] = "";
@@ -47,23 +48,26 @@ static const char *choose_member(const loading *l, zip_t *archive) {
         int length = (int)(file_extension(name) - name);
         if (count == 1 || is_name_of(l->tensor, name, length)) return name;
         if (!strcmp(name, by_place)) chosen = name;
-        snprintf(listed + strlen(listed), sizeof listed - strlen(listed), "%s%.*s", i ? ", " : "", length, name);
+        snprintf(listed + strlen(listed), sizeof listed - strlen(listed), "%s%.*s", i ? ", " : "",
+                 length, name);
     }
     if (chosen)
-        remark("%s: of its %d arrays, input %u (%s) takes arr_%u", l->path, (int)count, l->index, l->tensor->name,
-               l->index);
+        remark("%s: of its %d arrays, input %u (%s) takes arr_%u", l->path, (int)count, l->index,
+               l->tensor->name, l->index);
     else
-        failure_set("expected one array, or one called %s like input %u, found %s", l->tensor->name, l->index,
-                    count ? listed : "none");
+        failure_set("expected one array, or one called %s like input %u, found %s", l->tensor->name,
+                    l->index, count ? listed : "none");
     return chosen;
 }
 
 static bool load_member(const loading *l, zip_t *archive, const char *name) {
     /* An input of a fixed size needs at most eight bytes for an element, and a header. */
     enum { MAX_HEADER_BYTES = 1 << 20 };
-    size_t limit = l->tensor->dynamic_dims ? MAX_INPUT_BYTES : 8 * tensor_count(l->tensor) + MAX_HEADER_BYTES;
+    size_t limit =
+        l->tensor->dynamic_dims ? MAX_INPUT_BYTES : 8 * tensor_count(l->tensor) + MAX_HEADER_BYTES;
     bytes member;
-    bool ok = archive_unpack(archive, name, MIN(limit, (size_t)MAX_INPUT_BYTES), &member) && load_array(l, member);
+    bool ok = archive_unpack(archive, name, MIN(limit, (size_t)MAX_INPUT_BYTES), &member) &&
+              load_array(l, member);
     free(member.data);
     return ok || fail("%s: %s", name, failure());
 }

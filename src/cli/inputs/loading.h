@@ -29,8 +29,8 @@ static inline bool fit(const loading *l, const nnport_shape *shape) {
 static inline bool has_shape_option(const loading *l) { return l->index < l->model->shape_count; }
 
 static inline bool refuse_kind(const loading *l, const char *found) {
-    return fail("expected %s for input %u (%s), found %s", tensor_phrase(l->tensor).text, l->index, l->tensor->name,
-                found);
+    return fail("expected %s for input %u (%s), found %s", tensor_phrase(l->tensor).text, l->index,
+                l->tensor->name, found);
 }
 
 #endif

@@ -1,7 +1,8 @@
 /* A sound, as a waveform in windows of the input's length. */
 #include "loading.h"
 
-/* Samples lie along the last axis that is not fixed at 1; any other must be 1 or open, and becomes 1. */
+/* Samples lie along the last axis that is not fixed at 1; any other must be 1 or open,
+ * and becomes 1. */
 static uint32_t *find_length(const tensor *t, nnport_shape *shape) {
     uint32_t *length = NULL;
     for (uint32_t axis = shape->rank; axis--;) {
@@ -20,11 +21,13 @@ static void remark_on_sound(const loading *l, bool rate_is_known) {
     const tensor *t = l->tensor;
     if (s->channels > 1) remark("a sound's %u channels are averaged into one", s->channels);
     if (!rate_is_known)
-        remark("the model states no sample rate, so input %u (%s) is assumed to take a waveform at the file's %u Hz; "
+        remark("the model states no sample rate, so input %u (%s) is assumed to take a waveform at "
+               "the file's %u Hz; "
                "--sample-rate settles it",
                l->index, t->name, s->rate);
     if (t->scale && tensor_range(t).least >= 0)
-        remark("input %u (%s) holds nothing below 0, so half of a waveform is lost: if it takes features such as a "
+        remark("input %u (%s) holds nothing below 0, so half of a waveform is lost: if it takes "
+               "features such as a "
                "spectrogram, give them as a .npy file",
                l->index, t->name);
 }
@@ -49,7 +52,8 @@ bool load_sound(const loading *l, sound_decoder *decode) {
 }
 
 size_t input_window_count(const input_sources *kept) {
-    return kept->window_length ? (kept->sound.count + kept->window_length - 1) / kept->window_length : 1;
+    return kept->window_length ? (kept->sound.count + kept->window_length - 1) / kept->window_length
+                               : 1;
 }
 
 void input_load_window(const model *m, const input_sources *kept, size_t window) {

@@ -1,4 +1,5 @@
-/* BMP, through stb_image. It makes up the pixels that a file lacks, so it reads through callbacks that note the end. */
+/* BMP, through stb_image. It makes up the pixels that a file lacks, so it reads through callbacks
+ * that note the end. */
 #include "decoder.h"
 
 #include <stb_image.h>
@@ -15,7 +16,9 @@ static int on_read(void *user, char *to, int wanted) {
     return (int)length;
 }
 
-static void on_skip(void *user, int length) { cursor_seek(&((decoding *)user)->source, length, SEEK_CUR); }
+static void on_skip(void *user, int length) {
+    cursor_seek(&((decoding *)user)->source, length, SEEK_CUR);
+}
 
 static int has_ended(void *user) {
     const cursor *source = &((decoding *)user)->source;
@@ -27,7 +30,8 @@ bool decode_bmp(bytes file, picture *p) {
     int width, height, channels;
     if (stbi_info_from_memory(file.data, (int)file.length, &width, &height, NULL)) {
         if (!picture_check_size(llabs(width), llabs(height))) return false;
-        if ((size_t)llabs((long long)width * height) / 8 > file.length) return picture_is_truncated(file);
+        if ((size_t)llabs((long long)width * height) / 8 > file.length)
+            return picture_is_truncated(file);
     }
     decoding d = {{file}};
     uint8_t *pixels = stbi_load_from_callbacks(&callbacks, &d, &width, &height, &channels, 0);

@@ -1,4 +1,5 @@
-/* GIF, through giflib. The first frame lies on a clear canvas; the others are counted, and not decoded. */
+/* GIF, through giflib. The first frame lies on a clear canvas; the others are counted, and
+ * not decoded. */
 #include "decoder.h"
 
 #include <gif_lib.h>
@@ -35,14 +36,18 @@ static bool skip_frame(GifFileType *gif) {
 }
 
 /* The indices are read into the row's last quarter, and become colours from the left. */
-static bool read_row(GifFileType *gif, const ColorMapObject *palette, int clear_index, uint8_t *pixel) {
+static bool read_row(GifFileType *gif, const ColorMapObject *palette, int clear_index,
+                     uint8_t *pixel) {
     int width = gif->Image.Width;
     uint8_t *indices = pixel + 3 * (size_t)width;
     if (!DGifGetLine(gif, indices, width)) return refuse(gif);
     for (int x = 0; x < width; x++, pixel += 4) {
         int index = indices[x];
-        GifColorType colour = index < palette->ColorCount ? palette->Colors[index] : (GifColorType){0};
-        memcpy(pixel, (uint8_t[]){colour.Red, colour.Green, colour.Blue, index == clear_index ? 0 : 255}, 4);
+        GifColorType colour =
+            index < palette->ColorCount ? palette->Colors[index] : (GifColorType){0};
+        memcpy(pixel,
+               (uint8_t[]){colour.Red, colour.Green, colour.Blue, index == clear_index ? 0 : 255},
+               4);
     }
     return true;
 }
@@ -54,11 +59,15 @@ static bool read_frame(GifFileType *gif, int clear_index, picture *p) {
     const GifImageDesc *frame = &gif->Image;
     const ColorMapObject *palette = frame->ColorMap ? frame->ColorMap : gif->SColorMap;
     if (!palette) return picture_is_damaged("GIF", "no palette");
-    int width = MAX(gif->SWidth, frame->Left + frame->Width), height = MAX(gif->SHeight, frame->Top + frame->Height);
-    if (!picture_check_size(frame->Width, frame->Height) || !picture_allocate(p, width, height, 4, 1)) return false;
+    int width = MAX(gif->SWidth, frame->Left + frame->Width),
+        height = MAX(gif->SHeight, frame->Top + frame->Height);
+    if (!picture_check_size(frame->Width, frame->Height) ||
+        !picture_allocate(p, width, height, 4, 1))
+        return false;
     for (const struct pass *pass = frame->Interlace ? interlaced : plain; pass->step; pass++)
         for (int y = pass->first; y < frame->Height; y += pass->step)
-            if (!read_row(gif, palette, clear_index, picture_stored_row(p, frame->Top + y) + 4 * (size_t)frame->Left))
+            if (!read_row(gif, palette, clear_index,
+                          picture_stored_row(p, frame->Top + y) + 4 * (size_t)frame->Left))
                 return false;
     return true;
 }
@@ -67,13 +76,15 @@ static bool read_gif(GifFileType *gif, picture *p) {
     GraphicsControlBlock control = {.TransparentColor = NO_TRANSPARENT_COLOR};
     p->frames = 0;
     /* Some writers leave out the last record, which only says that it is the last. */
-    for (GifRecordType record; DGifGetRecordType(gif, &record) && record != TERMINATE_RECORD_TYPE;) {
+    for (GifRecordType record;
+         DGifGetRecordType(gif, &record) && record != TERMINATE_RECORD_TYPE;) {
         if (record == EXTENSION_RECORD_TYPE) {
             if (!read_extension(gif, &control)) return false;
             continue;
         }
         if (!DGifGetImageDesc(gif)) return refuse(gif);
-        if (!(p->frames ? skip_frame(gif) : read_frame(gif, control.TransparentColor, p))) return false;
+        if (!(p->frames ? skip_frame(gif) : read_frame(gif, control.TransparentColor, p)))
+            return false;
         p->frames++;
     }
     return p->frames || refuse(gif);

@@ -1,4 +1,5 @@
-/* JPEG, through libjpeg-turbo, which also supplies the Huffman tables that a frame of MJPEG leaves out. */
+/* JPEG, through libjpeg-turbo, which also supplies the Huffman tables that a frame of
+ * MJPEG leaves out. */
 #include "decoder.h"
 
 #include <jpeglib.h>
@@ -30,8 +31,9 @@ static void on_error(j_common_ptr jpeg) {
 /* After these warnings, libjpeg would make pixels up. */
 static void on_message(j_common_ptr jpeg, int level) {
     int code = jpeg->err->msg_code;
-    bool lost_pixels = code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-                       code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC;
+    bool lost_pixels = code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
+                       code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE ||
+                       code == JWRN_MUST_RESYNC;
     if (level < 0 && lost_pixels) on_error(jpeg);
 }
 
@@ -47,7 +49,8 @@ static void on_progress(j_common_ptr jpeg) {
 static void inks_to_rgba(uint8_t *pixel, size_t count, bool inverted) {
     uint8_t flip = inverted ? 0 : 255;
     for (; count--; pixel += 4) {
-        for (int c = 0; c < 3; c++) pixel[c] = (uint8_t)(((pixel[c] ^ flip) * (pixel[3] ^ flip) + 127) / 255);
+        for (int c = 0; c < 3; c++)
+            pixel[c] = (uint8_t)(((pixel[c] ^ flip) * (pixel[3] ^ flip) + 127) / 255);
         pixel[3] = 255;
     }
 }
@@ -62,8 +65,10 @@ static bool read_jpeg(decoding *d, picture *p) {
     jpeg_read_header(jpeg, TRUE);
     for (jpeg_saved_marker_ptr m = jpeg->marker_list; m && !p->orientation; m = m->next)
         picture_read_exif(p, m->data, m->data_length);
-    if (jpeg->out_color_space == JCS_UNKNOWN) return picture_is_damaged("JPEG", "neither grey, colour nor CMYK");
-    if (!picture_allocate(p, jpeg->image_width, jpeg->image_height, jpeg->num_components, 1)) return false;
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        return picture_is_damaged("JPEG", "neither grey, colour nor CMYK");
+    if (!picture_allocate(p, jpeg->image_width, jpeg->image_height, jpeg->num_components, 1))
+        return false;
     jpeg_start_decompress(jpeg);
     while (jpeg->output_scanline < p->height) {
         uint8_t *row = picture_stored_row(p, jpeg->output_scanline);

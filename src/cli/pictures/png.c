@@ -3,8 +3,8 @@
 
 #include <png.h>
 
-/* libpng inflates all that follows the last row, to no end. So a row may take only so much of the file, beyond twice
- * its own size. */
+/* libpng inflates all that follows the last row, to no end. So a row may take only so much of the
+ * file, beyond twice its own size. */
 enum { ROW_ALLOWANCE = 1 << 16 };
 
 typedef struct {
@@ -57,7 +57,8 @@ static bool read_png(png_structp png, png_infop info, decoding *d, picture *p) {
     if (!HOST_IS_BIG_ENDIAN) png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (!picture_allocate(p, width, height, png_get_channels(png, info), png_get_bit_depth(png, info) / 8))
+    if (!picture_allocate(p, width, height, png_get_channels(png, info),
+                          png_get_bit_depth(png, info) / 8))
         return false;
     for (int pass = 0; pass < passes; pass++)
         for (uint32_t y = 0; y < height; y++) {

@@ -40,15 +40,18 @@ static uint32_t long_field(TIFF *tiff, uint32_t tag) {
     return value;
 }
 
-static bool read_block(TIFF *tiff, blocks b, uint32_t left, uint32_t top, uint16_t channel, uint8_t *buffer,
-                       const picture *p) {
-    tmsize_t length = TIFFIsTiled(tiff) ? TIFFReadTile(tiff, buffer, left, top, 0, channel)
-                                        : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, channel), buffer, -1);
+static bool read_block(TIFF *tiff, blocks b, uint32_t left, uint32_t top, uint16_t channel,
+                       uint8_t *buffer, const picture *p) {
+    tmsize_t length =
+        TIFFIsTiled(tiff)
+            ? TIFFReadTile(tiff, buffer, left, top, 0, channel)
+            : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, channel), buffer, -1);
     if (length < 0) return false;
     size_t size = b.channels * p->sample_size;
     for (size_t y = 0; y < MIN(b.height, p->height - top); y++)
         for (size_t x = 0; x < MIN(b.width, p->width - left); x++)
-            memcpy(picture_stored_row(p, top + y) + ((left + x) * p->channels + channel) * p->sample_size,
+            memcpy(picture_stored_row(p, top + y) +
+                       ((left + x) * p->channels + channel) * p->sample_size,
                    buffer + (y * b.width + x) * size, size);
     return true;
 }
@@ -65,38 +68,49 @@ static bool read_samples(TIFF *tiff, blocks b, const picture *p) {
     return ok;
 }
 
-/* libtiff makes 8-bit RGBA of the rest: palettes, single bits, CMYK, YCbCr and Lab. It multiplies colours by alpha. */
+/* libtiff makes 8-bit RGBA of the rest: palettes, single bits, CMYK, YCbCr and Lab. It multiplies
+ * colours by alpha. */
 static bool read_converted(TIFF *tiff, const picture *p) {
     char why[1024];
     if (!TIFFRGBAImageOK(tiff, why)) return picture_is_damaged("TIFF", why);
     uint32_t *pixels = p->samples;
-    if (!TIFFReadRGBAImageOriented(tiff, p->width, p->height, pixels, (int)p->orientation, true)) return false;
+    if (!TIFFReadRGBAImageOriented(tiff, p->width, p->height, pixels, (int)p->orientation, true))
+        return false;
     for (size_t i = 0; i < (size_t)p->width * p->height; i++) {
-        uint8_t rgba[] = {TIFFGetR(pixels[i]), TIFFGetG(pixels[i]), TIFFGetB(pixels[i]), TIFFGetA(pixels[i])};
-        for (int c = 0; c < 3 && rgba[3]; c++) rgba[c] = (uint8_t)MIN((rgba[c] * 255 + rgba[3] / 2) / rgba[3], 255);
+        uint8_t rgba[] = {TIFFGetR(pixels[i]), TIFFGetG(pixels[i]), TIFFGetB(pixels[i]),
+                          TIFFGetA(pixels[i])};
+        for (int c = 0; c < 3 && rgba[3]; c++)
+            rgba[c] = (uint8_t)MIN((rgba[c] * 255 + rgba[3] / 2) / rgba[3], 255);
         memcpy(&pixels[i], rgba, sizeof rgba);
     }
     return true;
 }
 
 static bool read_first_page(TIFF *tiff, picture *p) {
-    uint32_t width = long_field(tiff, TIFFTAG_IMAGEWIDTH), height = long_field(tiff, TIFFTAG_IMAGELENGTH);
-    uint16_t bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE), channels = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
-    uint16_t format = short_field(tiff, TIFFTAG_SAMPLEFORMAT), colours = short_field(tiff, TIFFTAG_PHOTOMETRIC);
+    uint32_t width = long_field(tiff, TIFFTAG_IMAGEWIDTH),
+             height = long_field(tiff, TIFFTAG_IMAGELENGTH);
+    uint16_t bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE),
+             channels = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
+    uint16_t format = short_field(tiff, TIFFTAG_SAMPLEFORMAT),
+             colours = short_field(tiff, TIFFTAG_PHOTOMETRIC);
     uint16_t extra_count = 0, *extras = NULL;
     TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
     if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID)
-        return fail("expected a TIFF of unsigned integers, found floats or signed ones, whose range is unknown: "
+        return fail("expected a TIFF of unsigned integers, found floats or signed ones, whose "
+                    "range is unknown: "
                     "give them as a .npy file");
     bool has_alpha = extra_count == 1 && extras[0] != EXTRASAMPLE_UNSPECIFIED;
     bool has_padding = extra_count == 1 && colours == PHOTOMETRIC_RGB;
     if (extra_count && !has_alpha && !has_padding)
-        return fail("expected a TIFF of colours and alpha, found one of %u bands: give them as a .npy file", channels);
+        return fail(
+            "expected a TIFF of colours and alpha, found one of %u bands: give them as a .npy file",
+            channels);
 
     bool tiled = TIFFIsTiled(tiff);
     blocks b = {
         .width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : width,
-        .height = tiled ? long_field(tiff, TIFFTAG_TILELENGTH) : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), height),
+        .height = tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
+                        : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), height),
         .channels = short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? 1 : channels,
     };
     if (!picture_check_size(width, height) || !picture_check_size(b.width, b.height)) return false;
@@ -114,7 +128,8 @@ bool decode_tiff(bytes file, picture *p) {
     TIFFSetWarningHandler(NULL);
     picture_is_damaged("TIFF", "its pixels do not decode"); /* unless libtiff says more */
     cursor source = {file};
-    TIFF *tiff = TIFFClientOpen("TIFF", "rm", &source, on_read, on_read, on_seek, on_close, on_size, NULL, NULL);
+    TIFF *tiff = TIFFClientOpen("TIFF", "rm", &source, on_read, on_read, on_seek, on_close, on_size,
+                                NULL, NULL);
     if (!tiff) return false;
     bool ok = read_first_page(tiff, p);
     if (ok) p->frames = TIFFNumberOfDirectories(tiff);

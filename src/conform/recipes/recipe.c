@@ -5,7 +5,8 @@
 nnport_shape nnport_some_shape(draft *m, int32_t least_rank, uint32_t most) {
     nnport_shape shape = {(uint32_t)between(m->d, least_rank, 4 + m->kind->extended)};
     do
-        for (uint32_t i = 0; i < shape.rank; i++) shape.dim[i] = some_size(m, i + 1 < shape.rank ? 12 : 70);
+        for (uint32_t i = 0; i < shape.rank; i++)
+            shape.dim[i] = some_size(m, i + 1 < shape.rank ? 12 : 70);
     while (shape_count(&shape) > most);
     return shape;
 }
@@ -31,14 +32,16 @@ void nnport_cover(draft *m, tensor *t, double low, double high) {
 
 /* Declares the next input, with room for its values. */
 static tensor *declare(draft *m, nnport_shape shape) {
-    const op_operand *entry = m->planned ? nnport_operand_at(m->list, m->planned, m->in_count) : next_entry(m);
+    const op_operand *entry =
+        m->planned ? nnport_operand_at(m->list, m->planned, m->in_count) : next_entry(m);
     tensor *t = &m->in[m->in_count++];
     *t = (tensor){.type = type_for(m->kind, entry), .shape = shape};
     t->data = nnport_case_alloc(m->c, shape_count(&shape), type_size(t->type));
     return t;
 }
 
-/* A device may read a relaxed model's floats as halves, and must still find the same order and the same whole parts. */
+/* A device may read a relaxed model's floats as halves, and must still find the same order and the
+ * same whole parts. */
 static void store_number(const draft *m, const tensor *t, size_t i, double value) {
     if (t->type == F32 && m->c->relaxed) value = half_to_float(float_to_half((float)value));
     if (t->type == SYM8 || t->type == PC8)
@@ -92,7 +95,10 @@ void nnport_put_list(draft *m, nnport_shape shape, const int32_t *values) {
 
 void nnport_put_scalar(draft *m, double value) {
     const tensor *t = declare(m, (nnport_shape){0});
-    const int32_t like = t->type == SCALAR_F32 ? F32 : t->type == SCALAR_F16 ? F16 : t->type == SCALAR_BOOL ? B8 : I32;
+    const int32_t like = t->type == SCALAR_F32    ? F32
+                         : t->type == SCALAR_F16  ? F16
+                         : t->type == SCALAR_BOOL ? B8
+                                                  : I32;
     store_stored(&(tensor){like, .data = t->data}, 0, value);
 }
 

@@ -1,7 +1,8 @@
-/* A recipe gives an operation its inputs, in the order of its row, which says what type each has. It may miss: a call
- * that the row's shape function refuses is drawn again.
+/* A recipe gives an operation its inputs, in the order of its row, which says what type each has.
+ * It may miss: a call that the row's shape function refuses is drawn again.
  *
- * Real values are near 1 in size, whatever their type, so that an output's range is known before it is computed. */
+ * Real values are near 1 in size, whatever their type, so that an output's range is known before it
+ * is computed. */
 #ifndef NNPORT_CONFORM_RECIPE_H
 #define NNPORT_CONFORM_RECIPE_H
 
@@ -18,11 +19,12 @@ typedef struct {
     dice *d;
     test_case *c;
     const op_operand *list; /* a recipe may start by choosing the row's other list */
-    uint32_t planned;       /* the number of inputs, which a recipe sets first if an entry repeats */
-    uint32_t channel_dim;   /* of per-channel operands */
+    uint32_t planned;     /* the number of inputs, which a recipe sets first if an entry repeats */
+    uint32_t channel_dim; /* of per-channel operands */
     uint32_t in_count, out_count;
     tensor in[MAX_RECIPE_INPUTS];
-    tensor out[MAX_RECIPE_OUTPUTS]; /* typed, and quantised at random; the row overrides what it dictates */
+    /* typed, and quantised at random; the row overrides what it dictates. */
+    tensor out[MAX_RECIPE_OUTPUTS];
 } draft;
 
 typedef struct {
@@ -41,13 +43,15 @@ static inline int32_t type_for(const case_kind *kind, const op_operand *entry) {
 
 /* ---- Sizes. ---- */
 
-/* From 1 to 6, or now and then up to `most`, so that vector loops have several turns and a remainder. */
+/* From 1 to 6, or now and then up to `most`, so that vector loops have several turns
+ * and a remainder. */
 static inline uint32_t some_size(draft *m, int32_t most) {
     const int32_t high = one_in(m->d, 3) ? most : MIN(6, most);
     return (uint32_t)between(m->d, 1, high);
 }
 
-static inline nnport_shape image_shape(bool nchw, uint32_t batches, uint32_t height, uint32_t width, uint32_t depth) {
+static inline nnport_shape image_shape(bool nchw, uint32_t batches, uint32_t height, uint32_t width,
+                                       uint32_t depth) {
     return nchw ? SHAPE(batches, depth, height, width) : SHAPE(batches, height, width, depth);
 }
 
@@ -69,8 +73,12 @@ void nnport_put_list(draft *m, nnport_shape shape, const int32_t *values);
 void nnport_put_scalar(draft *m, double value);
 void nnport_omit(draft *m);
 
-static inline void put_between(draft *m, int32_t low, int32_t high) { nnport_put_scalar(m, between(m->d, low, high)); }
-static inline void put_activation(draft *m) { put_between(m, 0, one_in(m->d, 2) ? 0 : ANEURALNETWORKS_FUSED_RELU6); }
+static inline void put_between(draft *m, int32_t low, int32_t high) {
+    nnport_put_scalar(m, between(m->d, low, high));
+}
+static inline void put_activation(draft *m) {
+    put_between(m, 0, one_in(m->d, 2) ? 0 : ANEURALNETWORKS_FUSED_RELU6);
+}
 
 /* Puts an axis, counted from either end, and returns it counted from the first. */
 static inline uint32_t put_axis(draft *m, uint32_t rank) {
@@ -95,7 +103,8 @@ static inline tensor *put_moved(draft *m, nnport_shape shape) {
     return x;
 }
 
-/* Sets the quantisation of `t` so that it covers about `low` to `high`, and gives it any per-channel scales. */
+/* Sets the quantisation of `t` so that it covers about `low` to `high`, and gives it any
+ * per-channel scales. */
 void nnport_cover(draft *m, tensor *t, double low, double high);
 
 /* IF and WHILE, as whole cases. */

@@ -18,7 +18,8 @@ static bool is(const op_operand *entry, const char *pattern) {
 
 static bool is_left_out(const layer *l, const op_operand *entry) {
     return (l->coupled && is(entry, "@(*_to_input_weights|input_gate_bias|input_norm_weights)")) ||
-           (!l->peepholes && is(entry, "cell_to_*")) || (!l->projected && is(entry, "projection_@(weights|bias)")) ||
+           (!l->peepholes && is(entry, "cell_to_*")) ||
+           (!l->projected && is(entry, "projection_@(weights|bias)")) ||
            (!l->normalised && is(entry, "*_norm_weights")) || (!l->auxiliary && is(entry, "aux_*"));
 }
 
@@ -27,13 +28,17 @@ static nnport_shape shape_of_part(const layer *l, const op_operand *entry) {
         return entry->rank == 2 ? SHAPE(l->batches, l->inputs)
                : l->time_major  ? SHAPE(l->steps, l->batches, l->inputs)
                                 : SHAPE(l->batches, l->steps, l->inputs);
-    if (is(entry, "*_state")) return SHAPE(l->batches, is(entry, "cell_state") ? l->units : l->width);
-    if (is(entry, "projection_*")) return entry->rank == 2 ? SHAPE(l->width, l->units) : SHAPE(l->width);
-    return entry->rank == 1 ? SHAPE(l->units) : SHAPE(l->units, is(entry, "recurrent_*") ? l->width : l->inputs);
+    if (is(entry, "*_state"))
+        return SHAPE(l->batches, is(entry, "cell_state") ? l->units : l->width);
+    if (is(entry, "projection_*"))
+        return entry->rank == 2 ? SHAPE(l->width, l->units) : SHAPE(l->width);
+    return entry->rank == 1 ? SHAPE(l->units)
+                            : SHAPE(l->units, is(entry, "recurrent_*") ? l->width : l->inputs);
 }
 
 static double value_of_option(draft *m, const layer *l, const op_operand *entry) {
-    static const int activations[] = {ACTIVATION_TANH, ACTIVATION_TANH, ACTIVATION_SIGMOID, 0, 1, 3};
+    static const int activations[] = {
+        ACTIVATION_TANH, ACTIVATION_TANH, ACTIVATION_SIGMOID, 0, 1, 3};
     if (is(entry, "activation")) return activations[roll(m->d) % COUNT_OF(activations)];
     if (is(entry, "*_clip")) return one_in(m->d, 2) ? 0.5 : 0;
     if (is(entry, "*_scale")) return is(entry, "hidden_scale") ? 0x1p-7 : 0x1p-12;
@@ -142,10 +147,12 @@ static void bbox_transform(draft *m) {
 static void put_scalars(draft *m, size_t count, const double *values) {
     for (size_t i = 0; i < count; i++) nnport_put_scalar(m, values[i]);
 }
-#define PUT_SCALARS(m, ...) put_scalars(m, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
+#define PUT_SCALARS(m, ...) \
+    put_scalars(m, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 
 static void box_suppression(draft *m) {
-    const uint32_t boxes = some_size(m, 20), classes = 1 + some_size(m, 4), batches = some_size(m, 2);
+    const uint32_t boxes = some_size(m, 20), classes = 1 + some_size(m, 4),
+                   batches = some_size(m, 2);
     nnport_put_distinct(m, SHAPE(boxes, classes), 0, 1);
     put_boxes(m, SHAPE(boxes, 4 * classes), 30);
     put_batch_indices(m, boxes, batches);
@@ -164,12 +171,13 @@ static void proposals(draft *m) {
 }
 
 static void detection(draft *m) {
-    const uint32_t batches = some_size(m, 2), anchors = some_size(m, 12), classes = 1 + some_size(m, 4);
+    const uint32_t batches = some_size(m, 2), anchors = some_size(m, 12),
+                   classes = 1 + some_size(m, 4);
     nnport_put_distinct(m, SHAPE(batches, anchors, classes), 0, 1);
     nnport_put(m, SHAPE(batches, anchors, 4));
     nnport_put_within(m, SHAPE(anchors, 4), 0.25, 1);
-    PUT_SCALARS(m, 10, 10, 5, 5, one_in(m->d, 2), between(m->d, 1, 6), 1, between(m->d, 1, 3), 0.2003, 0.4003,
-                one_in(m->d, 2));
+    PUT_SCALARS(m, 10, 10, 5, 5, one_in(m->d, 2), between(m->d, 1, 6), 1, between(m->d, 1, 3),
+                0.2003, 0.4003, one_in(m->d, 2));
 }
 
 /* Each map is a smooth hill, as the fit of a peak to noise is ill-conditioned. */
@@ -178,12 +186,14 @@ static void heatmap(draft *m) {
     const uint32_t boxes = some_size(m, 4), side = 2 + some_size(m, 3), points = some_size(m, 4);
     const tensor *maps = put_moved(m, image_shape(nchw, boxes, side, side, points));
     for (uint32_t map = 0; map < boxes * points; map++) {
-        const double top = between(m->d, 1, (int32_t)side - 2) + 0.2, left = between(m->d, 1, (int32_t)side - 2) - 0.2;
+        const double top = between(m->d, 1, (int32_t)side - 2) + 0.2,
+                     left = between(m->d, 1, (int32_t)side - 2) - 0.2;
         const double peak = real_between(m->d, 0.8, 1.4);
         for (uint32_t y = 0, at = 0; y < side; y++)
             for (uint32_t x = 0; x < side; x++, at++)
                 store_real(maps,
-                           nchw ? map * side * side + at : (map / points * side * side + at) * points + map % points,
+                           nchw ? map * side * side + at
+                                : (map / points * side * side + at) * points + map % points,
                            peak * exp(-0.5 * (pow(y - top, 2) + pow(x - left, 2))));
     }
     put_boxes(m, SHAPE(boxes, 4), 30);

@@ -30,7 +30,8 @@ static void comparison(draft *m) {
     binary(m);
     for (tensor *t = m->in; t < m->in + 2; t++) {
         if (t->type == B8) continue;
-        quantise_as(t, one_in(m->d, 2) ? 0.5f : 0.25f, (t->type == U8 ? 128 : 0) + between(m->d, -50, 50));
+        quantise_as(t, one_in(m->d, 2) ? 0.5f : 0.25f,
+                    (t->type == U8 ? 128 : 0) + between(m->d, -50, 50));
         for (size_t i = 0; i < shape_count(&t->shape); i++) store_real(t, i, between(m->d, -3, 3));
     }
 }
@@ -50,7 +51,8 @@ static void cast(draft *m) {
     tensor *x = nnport_put_within(m, nnport_some_shape(m, 1, MOST), 0, 100);
     quantise_as(x, 1, 0);
     quantise_as(m->out, 1, 0);
-    for (size_t i = 0; holds_quantised(x) && i < shape_count(&x->shape); i++) store_int(x, i, between(m->d, 0, 100));
+    for (size_t i = 0; holds_quantised(x) && i < shape_count(&x->shape); i++)
+        store_int(x, i, between(m->d, 0, 100));
 }
 
 static void bitcast(draft *m) {
@@ -84,7 +86,8 @@ static void normalisation(draft *m) {
 
 static void reduce(draft *m) {
     const int32_t least_rank = one_in(m->d, 8) ? 1 : 2;
-    const nnport_shape shape = nnport_some_shape(m, least_rank, m->code == ANEURALNETWORKS_REDUCE_PROD ? 12 : 600);
+    const nnport_shape shape =
+        nnport_some_shape(m, least_rank, m->code == ANEURALNETWORKS_REDUCE_PROD ? 12 : 600);
     const tensor *x = nnport_put_within(m, shape, -2, 2);
     for (size_t i = 0; x->type == B8 && i < shape_count(&shape); i++)
         store_int(x, i, one_in(m->d, 6) != (m->code == ANEURALNETWORKS_REDUCE_ALL));
@@ -133,7 +136,9 @@ static void squeeze(draft *m) {
     one_in(m->d, 3) ? nnport_omit(m) : nnport_put_list(m, SHAPE(1), &axis);
 }
 
-static void expand(draft *m) { put_axis(m, put_moved(m, nnport_some_shape(m, 1, MOST))->shape.rank + 1); }
+static void expand(draft *m) {
+    put_axis(m, put_moved(m, nnport_some_shape(m, 1, MOST))->shape.rank + 1);
+}
 
 static void fill(draft *m) {
     put_shape(m, nnport_some_shape(m, 1, MOST));
@@ -170,7 +175,8 @@ static void transpose(draft *m) {
 }
 
 static void reverse(draft *m) {
-    const int32_t axis = between(m->d, 0, (int32_t)put_moved(m, nnport_some_shape(m, 1, MOST))->shape.rank - 1);
+    const int32_t axis =
+        between(m->d, 0, (int32_t)put_moved(m, nnport_some_shape(m, 1, MOST))->shape.rank - 1);
     nnport_put_list(m, SHAPE(1), &axis);
 }
 
@@ -207,7 +213,8 @@ static void pad(draft *m) {
     const int32_t mode = between(m->d, 0, 1);
     int32_t paddings[2 * NNPORT_MAX_RANK];
     for (uint32_t i = 0; i < 2 * x->shape.rank; i++)
-        paddings[i] = between(m->d, 0, mirror ? MIN((int32_t)x->shape.dim[i / 2] - 1 + mode, 3) : 2);
+        paddings[i] =
+            between(m->d, 0, mirror ? MIN((int32_t)x->shape.dim[i / 2] - 1 + mode, 3) : 2);
     nnport_put_list(m, SHAPE(x->shape.rank, 2), paddings);
     if (next_entry(m)->name) nnport_put_scalar(m, mirror ? mode : between(m->d, 0, 100));
 }
@@ -231,7 +238,8 @@ static nnport_shape box_within(draft *m, const nnport_shape *shape, nnport_shape
 }
 
 static void slice(draft *m) {
-    nnport_shape begin, size = box_within(m, &put_moved(m, nnport_some_shape(m, 1, MOST))->shape, &begin);
+    nnport_shape begin,
+        size = box_within(m, &put_moved(m, nnport_some_shape(m, 1, MOST))->shape, &begin);
     if (one_in(m->d, 4)) size.dim[0] = (uint32_t)-1;
     put_shape(m, begin);
     put_shape(m, size);
@@ -242,8 +250,10 @@ static void strided_slice(draft *m) {
     nnport_shape begin, size = box_within(m, x, &begin);
     int32_t lists[3][NNPORT_MAX_RANK], masks[3] = {0};
     for (uint32_t i = 0; i < x->rank; i++) {
-        const int32_t low = (int32_t)begin.dim[i], high = low + (int32_t)size.dim[i], all = (int32_t)x->dim[i];
-        const bool shrink = size.dim[i] == 1 && one_in(m->d, 3), backwards = !shrink && one_in(m->d, 4);
+        const int32_t low = (int32_t)begin.dim[i], high = low + (int32_t)size.dim[i],
+                      all = (int32_t)x->dim[i];
+        const bool shrink = size.dim[i] == 1 && one_in(m->d, 3),
+                   backwards = !shrink && one_in(m->d, 4);
         lists[0][i] = (backwards ? high - 1 : low) - (!shrink && one_in(m->d, 4) ? all : 0);
         lists[1][i] = backwards ? low - 1 - all : high;
         lists[2][i] = (backwards ? -1 : 1) * (shrink ? 1 : between(m->d, 1, 3));
@@ -284,20 +294,23 @@ static void gather(draft *m) {
     const nnport_shape *x = &put_moved(m, nnport_some_shape(m, 1, MOST / 4))->shape;
     const uint32_t axis = put_axis(m, x->rank), count = some_size(m, 9);
     const bool batched = m->code == NNPORT_OP_BATCH_GATHER && axis;
-    nnport_put_indices(m, batched || one_in(m->d, 4) ? SHAPE(x->dim[0], count) : SHAPE(count), x->dim[axis]);
+    nnport_put_indices(m, batched || one_in(m->d, 4) ? SHAPE(x->dim[0], count) : SHAPE(count),
+                       x->dim[axis]);
     if (next_entry(m)->name) nnport_put_scalar(m, batched);
 }
 
 static void gather_or_scatter(draft *m) {
     const tensor *x = put_moved(m, nnport_some_shape(m, 2, MOST / 4));
     const uint32_t depth = (uint32_t)between(m->d, 1, 2), count = some_size(m, 9);
-    nnport_put_indices(m, SHAPE(count, depth), depth == 1 ? x->shape.dim[0] : MIN(x->shape.dim[0], x->shape.dim[1]));
+    nnport_put_indices(m, SHAPE(count, depth),
+                       depth == 1 ? x->shape.dim[0] : MIN(x->shape.dim[0], x->shape.dim[1]));
     if (m->kind->invalid) store_int(&m->in[1], 0, 1000);
     if (m->code == NNPORT_OP_GATHER_ND) return;
     nnport_shape updates = shape_without(&x->shape, depth - 1);
     updates.dim[0] = count;
     quantise_like(nnport_put_within(m, updates, -1, 1), x);
-    put_between(m, NNPORT_COMBINE_REPLACE, holds_floats(x) || holds_wide_integers(x) ? NNPORT_COMBINE_MIN : 0);
+    put_between(m, NNPORT_COMBINE_REPLACE,
+                holds_floats(x) || holds_wide_integers(x) ? NNPORT_COMBINE_MIN : 0);
 }
 
 static void passing_check(draft *m) {
@@ -308,8 +321,8 @@ static void passing_check(draft *m) {
 
 /* Many zeros and repeats. */
 static void sparse(draft *m) {
-    const tensor *x =
-        put_moved(m, m->code == NNPORT_OP_UNIQUE ? SHAPE(some_size(m, 40)) : nnport_some_shape(m, 1, 200));
+    const tensor *x = put_moved(m, m->code == NNPORT_OP_UNIQUE ? SHAPE(some_size(m, 40))
+                                                               : nnport_some_shape(m, 1, 200));
     for (size_t i = 0; i < shape_count(&x->shape); i++) store_real(x, i, one_in(m->d, 2));
 }
 

@@ -53,10 +53,15 @@ static void convolution(draft *m) {
     const uint32_t width = (uint32_t)g.filter[0], height = (uint32_t)g.filter[1];
     const uint32_t groups = depthwise ? some_size(m, 70) : grouped ? some_size(m, 4) : 1;
     const uint32_t in = depthwise ? 1 : some_size(m, grouped ? 12 : 40);
-    const uint32_t out = depthwise && !one_in(m->d, 3) ? 1 : some_size(m, depthwise ? 3 : grouped ? 12 : 70);
+    const uint32_t out = depthwise && !one_in(m->d, 3) ? 1
+                                                       : some_size(m, depthwise ? 3
+                                                                      : grouped ? 12
+                                                                                : 70);
     m->channel_dim = depthwise ? 3 : 0;
     put_image(m, &g, groups * in);
-    put_weights_and_bias(m, depthwise ? SHAPE(1, height, width, groups * out) : SHAPE(groups * out, height, width, in),
+    put_weights_and_bias(m,
+                         depthwise ? SHAPE(1, height, width, groups * out)
+                                   : SHAPE(groups * out, height, width, in),
                          height * width * in);
     if (transposed && is_implicit(m)) {
         const nnport_shape wanted =
@@ -103,7 +108,8 @@ static void resize(draft *m) {
     const geometry g = some_geometry(m, false);
     const int32_t corners = between(m->d, 0, 3);
     put_image(m, &g, some_size(m, 20));
-    for (int i = 0; i < 2; i++) nnport_put_scalar(m, is_implicit(m) ? between(m->d, 1, 5) / 2.0 : between(m->d, 1, 16));
+    for (int i = 0; i < 2; i++)
+        nnport_put_scalar(m, is_implicit(m) ? between(m->d, 1, 5) / 2.0 : between(m->d, 1, 16));
     nnport_put_scalar(m, g.nchw);
     nnport_put_scalar(m, corners == 1);
     nnport_put_scalar(m, corners == 2);

@@ -10,7 +10,8 @@
 
 static const nnport_host *runtime;
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)st;
     runtime = host;
     const nnport_figures fast = {.time = 0.01f, .power = 0.01f};
@@ -18,7 +19,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
                                  .flags = NNPORT_TAKES_EXTENDED | NNPORT_KEEPS_CONSTANTS,
                                  .name = "nnport-cpu",
                                  .version = NNPORT_VERSION,
-                                 .description = "compiles whole graphs into vector kernels, on all cores",
+                                 .description =
+                                     "compiles whole graphs into vector kernels, on all cores",
                                  .feature_level = ANEURALNETWORKS_FEATURE_LEVEL_8,
                                  .type = ANEURALNETWORKS_DEVICE_CPU,
                                  .float32 = fast,
@@ -28,15 +30,19 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context, (void)st;
-    for (uint32_t i = 0; i < graph->operation_count; i++) nnport_cpu_judge(graph, &graph->operations[i], &verdicts[i]);
+    for (uint32_t i = 0; i < graph->operation_count; i++)
+        nnport_cpu_judge(graph, &graph->operations[i], &verdicts[i]);
     return 0;
 }
 
 static uint32_t switched_off(void) {
     const char *names = getenv("NNPORT_CPU_OFF");
-    return !names ? 0 : (strstr(names, "winograd") ? OFF_WINOGRAD : 0) | (strstr(names, "fusion") ? OFF_FUSION : 0);
+    return !names ? 0
+                  : (strstr(names, "winograd") ? OFF_WINOGRAD : 0) |
+                        (strstr(names, "fusion") ? OFF_FUSION : 0);
 }
 
 static void run_pass(program *p, void (*pass)(program *p)) {
@@ -44,7 +50,8 @@ static void run_pass(program *p, void (*pass)(program *p)) {
     nnport_prune(p);
 }
 
-static int compile(program *p, const nnport_graph *graph, const nnport_prepare_options *options, nnport_status *st) {
+static int compile(program *p, const nnport_graph *graph, const nnport_prepare_options *options,
+                   nnport_status *st) {
     if (setjmp(p->out_of_memory)) return nnport_out_of_memory(st, "compiling for nnport-cpu");
     nnport_lower(p, graph);
     nnport_prune(p);
@@ -78,8 +85,8 @@ static void release(void *prepared) {
     nnport_free_program(p);
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
     program *p = calloc(1, sizeof *p);
     if (p) p->store = options->store ? options->store : nnport_store_create();

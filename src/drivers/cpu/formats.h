@@ -8,10 +8,11 @@ typedef struct {
     const char *gemm_name, *conv_name; /* as a profile shows them */
     format_code code;                  /* its place in the table of kernels */
     uint8_t bits;                      /* of a weight */
-    uint8_t source_size;               /* of the elements that it is packed from: bytes may hold two weights */
-    bool has_scales;                   /* one for each column, after the biases */
-    bool has_blocks;                   /* each with scales of its own, within the panels */
-    /* With more rows than this, each panel is widened to the format `wider`, whose kernel then takes it. */
+    uint8_t source_size; /* of the elements that it is packed from: bytes may hold two weights */
+    bool has_scales;     /* one for each column, after the biases */
+    bool has_blocks;     /* each with scales of its own, within the panels */
+    /* With more rows than this, each panel is widened to the format `wider`, whose kernel
+     * then takes it. */
     uint32_t most_rows;
     format_code wider;
 } product_format;

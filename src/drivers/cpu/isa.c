@@ -40,7 +40,8 @@ static unsigned cpuid_register(unsigned leaf, unsigned subleaf, int index) {
 }
 
 static bool use_avx2(kernels *k) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(cpuid_register(1, 0, 2) & bit_F16C))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !(cpuid_register(1, 0, 2) & bit_F16C))
         return false;
     ALL_FAMILIES(CALL_FAMILY, avx2)
     SHORT_FAMILIES(CALL_FAMILY, avx2)
@@ -113,8 +114,9 @@ static int set_cap(const char *name, nnport_status *st) {
     size_t i = name ? 0 : COUNT_OF(sets) - 1;
     while (name && i < COUNT_OF(sets) && strcmp(sets[i].name, name)) i++;
     if (i == COUNT_OF(sets))
-        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "\"%s\" is not an instruction set of this build (%s to %s)",
-                           name, sets[0].name, sets[i - 1].name);
+        return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
+                           "\"%s\" is not an instruction set of this build (%s to %s)", name,
+                           sets[0].name, sets[i - 1].name);
     cap = i;
     return 0;
 }
@@ -124,7 +126,8 @@ static void detect(void) {
         if (sets[i].use(&sets[i].kernels)) sets[i].kernels.name = sets[i].name;
     const char *name = getenv("NNPORT_ISA");
     nnport_status st;
-    if (name && *name && set_cap(name, &st)) nnport_log(NNPORT_LOG_ERROR, "NNPORT_ISA is ignored: %s", st.why);
+    if (name && *name && set_cap(name, &st))
+        nnport_log(NNPORT_LOG_ERROR, "NNPORT_ISA is ignored: %s", st.why);
 }
 
 const kernels *nnport_best_kernels(void) {

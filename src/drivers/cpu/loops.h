@@ -32,7 +32,8 @@ static inline void wrap_loop(loops *l, loop outer) {
     l->count *= outer.length;
     bool merges = l->depth > 0;
     for (int i = 0; i < 3 && merges; i++)
-        merges = outer.stride[i] == l->loop[l->depth - 1].stride[i] * (ptrdiff_t)l->loop[l->depth - 1].length;
+        merges = outer.stride[i] ==
+                 l->loop[l->depth - 1].stride[i] * (ptrdiff_t)l->loop[l->depth - 1].length;
     if (merges)
         l->loop[l->depth - 1].length *= outer.length;
     else
@@ -58,14 +59,16 @@ static inline block block_at(const loops *l, char *const data[3], size_t begin, 
     block b = {.count = end - begin, .rows = 1};
     size_t index[NNPORT_MAX_RANK], rest = index[0] = begin;
     if (l->depth > 1) {
-        for (uint32_t d = 0; d < l->depth; rest /= l->loop[d++].length) index[d] = rest % l->loop[d].length;
+        for (uint32_t d = 0; d < l->depth; rest /= l->loop[d++].length)
+            index[d] = rest % l->loop[d].length;
         const size_t line = l->loop[0].length, whole_lines = b.count / line;
         if (!index[0] && whole_lines) b.rows = MIN(whole_lines, l->loop[1].length - index[1]);
         b.count = MIN(b.count, line - index[0]);
     }
     for (int i = 0; i < 3 && data[i]; i++) {
         b.data[i] = data[i] + l->offset[i];
-        for (uint32_t d = 0; d < l->depth; d++) b.data[i] += (ptrdiff_t)index[d] * l->loop[d].stride[i];
+        for (uint32_t d = 0; d < l->depth; d++)
+            b.data[i] += (ptrdiff_t)index[d] * l->loop[d].stride[i];
         b.step[i] = l->loop[0].stride[i];
         b.pitch[i] = l->loop[1].stride[i];
     }

@@ -9,7 +9,12 @@
 #include "base/threads.h"
 #include "drivers/cpu/layers/layers.h"
 
-enum { CHUNK_BYTES = 16384, MAX_RECIPE_DEPTH = 8, MOST_IN_CHUNK = 256, LEAST_SHARED_CYCLES = 40000 };
+enum {
+    CHUNK_BYTES = 16384,
+    MAX_RECIPE_DEPTH = 8,
+    MOST_IN_CHUNK = 256,
+    LEAST_SHARED_CYCLES = 40000
+};
 
 typedef struct chunk {
     struct chunk *older;
@@ -53,7 +58,8 @@ value *nnport_new_constant(program *p, size_t bytes) {
     value *v = nnport_new_value(p, bytes);
     v->place = IN_CONSTANT;
     v->allocated = bytes > MOST_IN_CHUNK;
-    v->data = v->allocated ? calloc(1, saturating_add(bytes, OVERREAD)) : NEW(p, char, bytes + OVERREAD);
+    v->data =
+        v->allocated ? calloc(1, saturating_add(bytes, OVERREAD)) : NEW(p, char, bytes + OVERREAD);
     if (!v->data) nnport_give_up(p);
     return v;
 }
@@ -87,10 +93,12 @@ void nnport_add_sources(node *n, const node *absorbed) {
             n->sources[n->source_count++] = absorbed->sources[i];
 }
 
-/* Past its allowance a program computes from constants as it does from inputs: in each run, and in the arena. */
+/* Past its allowance a program computes from constants as it does from inputs: in each run, and
+ * in the arena. */
 static bool may_fold(program *p, size_t bytes) {
     enum { ALWAYS_ALLOWED = 256 << 20, MOST_TIMES_THE_CONSTANTS = 32 };
-    if (p->folded_bytes + bytes > ALWAYS_ALLOWED + MOST_TIMES_THE_CONSTANTS * p->constant_bytes) return false;
+    if (p->folded_bytes + bytes > ALWAYS_ALLOWED + MOST_TIMES_THE_CONSTANTS * p->constant_bytes)
+        return false;
     p->folded_bytes += bytes;
     return true;
 }
@@ -168,7 +176,8 @@ void nnport_evaluate_into(program *p, node *n, char *result) {
     uint32_t threads = n->cycles < LEAST_SHARED_CYCLES ? 1 : p->threads;
     const size_t grain = round_up(div_up(n->units, 16 * (size_t)threads), MAX(n->least_units, 1));
     evaluation e = {n, grain, round_up(n->scratch, CACHE_LINE)};
-    if (!(e.scratch = nnport_alloc_aligned(saturating_mul(e.scratch_pitch, threads)))) nnport_give_up(p);
+    if (!(e.scratch = nnport_alloc_aligned(saturating_mul(e.scratch_pitch, threads))))
+        nnport_give_up(p);
     char *const before = n->out->data;
     n->out->data = result;
     team *helpers = threads > 1 ? nnport_team_acquire(&threads) : NULL;
@@ -200,7 +209,8 @@ void nnport_forget_constant(value *v) {
     if (v->pool && v->pool->discardable) {
         /* Pages shared with a neighbour go too: they come back if it is read. */
         const size_t slack = (uintptr_t)v->data % (size_t)getpagesize();
-        if (v->bytes >= (size_t)getpagesize()) madvise(v->data - slack, v->bytes + slack, MADV_DONTNEED);
+        if (v->bytes >= (size_t)getpagesize())
+            madvise(v->data - slack, v->bytes + slack, MADV_DONTNEED);
     }
     if (!v->recipe || !v->data || v->forgotten) return;
     nnport_free_constant(v);

@@ -1,7 +1,8 @@
 /* What the compiler works on and the scheduler runs: a list of nodes that read and write values.
  *
- * A value is only bytes. Shapes and quantisation belong to the nodes, so a reshape is nothing at all. Floats are
- * float32 and 8-bit data is unsigned; other forms are converted at the graph's edges. */
+ * A value is only bytes. Shapes and quantisation belong to the nodes, so a reshape is nothing at
+ * all. Floats are float32 and 8-bit data is unsigned; other forms are converted at the graph's
+ * edges. */
 #ifndef NNPORT_CPU_PROGRAM_H
 #define NNPORT_CPU_PROGRAM_H
 
@@ -30,13 +31,15 @@ struct value {
     node *producer; /* NULL if it has none, or is written in pieces */
     uint32_t uses;
 
-    /* A constant is in one of the graph's pools, or is ours. One with a recipe is computed when asked for. */
+    /* A constant is in one of the graph's pools, or is ours. One with a recipe is computed
+     * when asked for. */
     char *data;
     const nnport_pool *pool;
     node *recipe;
     uint32_t recipe_depth;
     bool allocated; /* `data` is from malloc */
-    bool forgotten; /* once: if it is needed again it stays, or each of its many readers would compute it anew */
+    /* once: if it is needed again it stays, or each of its many readers would compute it anew. */
+    bool forgotten;
 
     struct entry *entry;         /* its place in the store */
     const struct narrow *narrow; /* what floats were widened from: see lower/narrow.h */
@@ -53,7 +56,8 @@ typedef struct {
 
 static inline uint32_t axis_span(const axis *a) { return (a->kernel - 1) * a->dilation + 1; }
 
-/* Weights as the graph holds them: column c, row k is at offset + c * column_stride + k * row_stride. */
+/* Weights as the graph holds them: column c, row k is at offset + c * column_stride + k
+ * * row_stride. */
 typedef struct {
     ptrdiff_t offset, column_stride, row_stride;
 } matrix;
@@ -64,7 +68,8 @@ typedef struct {
     bool has_zero_points;
 } weight_blocks;
 
-/* A layer over NHWC images. A fully connected layer is a convolution of a tall image, one pixel wide. */
+/* A layer over NHWC images. A fully connected layer is a convolution of a tall image,
+ * one pixel wide. */
 typedef struct {
     uint32_t batches, channels, out_channels, groups;
     axis y, x;
@@ -93,7 +98,8 @@ typedef struct {
     const char *padding; /* a row of zero points */
 } window;
 
-/* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the next three too. */
+/* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the
+ * next three too. */
 enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_SCALES, IN_ZERO_POINTS, IN_RESIDUAL, MAX_NODE_INPUTS };
 
 typedef enum { PACK_PANELS, PACK_WINOGRAD, PACK_DEPTHWISE } pack_layout;
@@ -152,15 +158,17 @@ typedef struct fixed_step fixed_step;
 typedef struct {
     const nnport_graph *graph;
     const nnport_operation *operation;
-    const size_t *offsets; /* of each input in the node's input, then of each output in its output */
+    /* Of each input in the node's input, then of each output in its output. */
+    const size_t *offsets;
 } handed_over;
 
 /* Nodes that run interleaved, as one step. */
 typedef struct {
     node **members;
     uint32_t count;
-    size_t at_once;      /* strips */
-    const size_t *rings; /* for each member but the last: the rows kept of its output, and where in scratch */
+    size_t at_once; /* strips */
+    /* For each member but the last: the rows kept of its output, and where in scratch. */
+    const size_t *rings;
     const size_t *ring_at;
 } group;
 
@@ -217,8 +225,9 @@ struct program {
     value *newest;
     uint32_t source; /* of the nodes being added */
     /* These keep a small model from making a huge program. */
-    uint64_t constant_bytes, folded_bytes; /* that the graph has, and that are computed from them while compiling */
-    uint64_t claimed_bytes;                /* by rules that unroll an operation or build tables for it */
+    /* That the graph has, and that are computed from them while compiling. */
+    uint64_t constant_bytes, folded_bytes;
+    uint64_t claimed_bytes; /* by rules that unroll an operation or build tables for it */
     struct chunk *chunks;
     jmp_buf out_of_memory;
 
@@ -228,8 +237,9 @@ struct program {
     size_t footprint; /* the bytes that no other program is likely to share */
 };
 
-/* Zeroed memory that lives as long as the program. Compiling allocates only through this and nnport_constant_value, and
- * both jump to `out_of_memory` on failure, so that no pass has a failure path. */
+/* Zeroed memory that lives as long as the program. Compiling allocates only through this and
+ * nnport_constant_value, and both jump to `out_of_memory` on failure, so that no pass has a failure
+ * path. */
 void *nnport_allocate(program *p, size_t count, size_t size);
 #define NEW(p, type, count) ((type *)nnport_allocate(p, count, sizeof(type)))
 void nnport_free_program(program *p);
@@ -248,7 +258,8 @@ bool nnport_reads_only_constants(const node *n);
 void nnport_make_recipe(node *n);
 /* Appends a node, or makes it the recipe of a constant. Returns its output. */
 value *nnport_add_node(program *p, node *n);
-/* Appends nodes that each write a piece of `whole`, or computes it now if they read only constants. */
+/* Appends nodes that each write a piece of `whole`, or computes it now if they read
+ * only constants. */
 void nnport_add_pieces(program *p, node **pieces, size_t count, value *whole);
 void nnport_add_sources(node *n, const node *absorbed);
 

@@ -66,14 +66,20 @@ static void store_activated(const tensor *y, size_t i, int64_t value, int64_t ac
 
 static int arithmetic(const op_call *call) {
     const tensor *a = &call->in[0], *b = &call->in[1], *y = &call->out[0];
-    const int64_t activation = call->in_count > 2 ? load_int(&call->in[2], 0) : ANEURALNETWORKS_FUSED_NONE;
+    const int64_t activation =
+        call->in_count > 2 ? load_int(&call->in[2], 0) : ANEURALNETWORKS_FUSED_NONE;
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++, next_index(index, &y->shape)) {
-        const size_t j = element_at(&a->shape, index, y->shape.rank), k = element_at(&b->shape, index, y->shape.rank);
+    for (size_t i = 0, count = shape_count(&y->shape); i < count;
+         i++, next_index(index, &y->shape)) {
+        const size_t j = element_at(&a->shape, index, y->shape.rank),
+                     k = element_at(&b->shape, index, y->shape.rank);
         if (holds_wide_integers(y))
-            store_activated(y, i, integer_arithmetic(call->code, load_int(a, j), load_int(b, k)), activation);
+            store_activated(y, i, integer_arithmetic(call->code, load_int(a, j), load_int(b, k)),
+                            activation);
         else
-            store_real(y, i, activate(real_arithmetic(call->code, load_real(a, j), load_real(b, k)), activation));
+            store_real(y, i,
+                       activate(real_arithmetic(call->code, load_real(a, j), load_real(b, k)),
+                                activation));
     }
     return 0;
 }
@@ -91,16 +97,20 @@ static bool relation_holds(int32_t code, float a, float b) {
     }
 }
 
-/* Quantised values are compared in float32 by definition. Integers that may not fit one are compared first. */
+/* Quantised values are compared in float32 by definition. Integers that may not fit one are
+ * compared first. */
 static int relation(const op_call *call) {
     const tensor *a = &call->in[0], *b = &call->in[1], *y = &call->out[0];
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++, next_index(index, &y->shape)) {
-        const size_t j = element_at(&a->shape, index, y->shape.rank), k = element_at(&b->shape, index, y->shape.rank);
+    for (size_t i = 0, count = shape_count(&y->shape); i < count;
+         i++, next_index(index, &y->shape)) {
+        const size_t j = element_at(&a->shape, index, y->shape.rank),
+                     k = element_at(&b->shape, index, y->shape.rank);
         if (holds_wide_integers(a))
             store_int(y, i, relation_holds(call->code, (float)compare_stored(a, j, b, k), 0));
         else
-            store_int(y, i, relation_holds(call->code, (float)load_real(a, j), (float)load_real(b, k)));
+            store_int(y, i,
+                      relation_holds(call->code, (float)load_real(a, j), (float)load_real(b, k)));
     }
     return 0;
 }
@@ -108,7 +118,8 @@ static int relation(const op_call *call) {
 static int select_elements(const op_call *call) {
     const tensor *condition = &call->in[0], *y = &call->out[0];
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++, next_index(index, &y->shape)) {
+    for (size_t i = 0, count = shape_count(&y->shape); i < count;
+         i++, next_index(index, &y->shape)) {
         const bool first = load_int(condition, element_at(&condition->shape, index, y->shape.rank));
         const tensor *chosen = &call->in[first ? 1 : 2];
         copy_values(y, i, chosen, element_at(&chosen->shape, index, y->shape.rank), 1);

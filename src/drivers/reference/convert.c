@@ -7,13 +7,15 @@
 static int quantize(const op_call *call) {
     const tensor *x = &call->in[0], *y = &call->out[0];
     for (size_t i = 0, count = shape_count(&y->shape); i < count; i++)
-        store_stored(y, i, (double)roundf((float)load_stored(x, i) / scale_at(y, i)) + y->zero_point);
+        store_stored(y, i,
+                     (double)roundf((float)load_stored(x, i) / scale_at(y, i)) + y->zero_point);
     return 0;
 }
 
 static int dequantize(const op_call *call) {
     const tensor *x = &call->in[0], *y = &call->out[0];
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) store_real(y, i, load_real(x, i));
+    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++)
+        store_real(y, i, load_real(x, i));
     return 0;
 }
 
@@ -60,7 +62,8 @@ static int unpack(const op_call *call) {
 
 static int dequantize_blocks(const op_call *call) {
     enum { STORED, SCALES, ZERO_POINTS };
-    const tensor *x = &call->in[STORED], *scales = &call->in[SCALES], *zero_points = &call->in[ZERO_POINTS];
+    const tensor *x = &call->in[STORED], *scales = &call->in[SCALES],
+                 *zero_points = &call->in[ZERO_POINTS];
     const size_t columns = x->shape.dim[1], across = scales->shape.dim[1];
     const size_t height = x->shape.dim[0] / scales->shape.dim[0], width = columns / across;
     for (size_t i = 0, count = shape_count(&x->shape); i < count; i++) {

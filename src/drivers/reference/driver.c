@@ -7,7 +7,8 @@
 
 static const char device_name[] = "nnapi-reference";
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     (void)context, (void)host, (void)st;
     const nnport_figures unit = {.time = 1, .power = 1};
     *info = (nnport_device_info){
@@ -26,7 +27,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     return 0;
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context, (void)st;
     for (uint32_t i = 0; i < graph->operation_count; i++)
         verdicts[i] = nnport_reference_kernel(graph->operations[i].code)
@@ -35,11 +37,12 @@ static int supports(void *context, const nnport_graph *graph, nnport_verdict *ve
     return 0;
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
     if (deadline_passed(options->deadline_ns))
-        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT, "the deadline passed before preparing");
+        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT,
+                           "the deadline passed before preparing");
     reference_plan *plan;
     TRY(nnport_reference_plan_create(graph, &plan, st));
     plan->arenas = options->store ? options->store : &plan->own_arenas;
@@ -49,14 +52,17 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
 
 static void release(void *prepared) { nnport_reference_plan_free(prepared); }
 
-/* Fills `tensors` with the operation's inputs and then its outputs. Only constants have their data yet. */
-static op_call load_call(const nnport_graph *graph, const nnport_operation *op, tensor *tensors, nnport_status *st) {
+/* Fills `tensors` with the operation's inputs and then its outputs. Only constants have
+ * their data yet. */
+static op_call load_call(const nnport_graph *graph, const nnport_operation *op, tensor *tensors,
+                         nnport_status *st) {
     for (uint32_t i = 0; i < op->input_count + op->output_count; i++)
         tensors[i] = tensor_of(graph, graph->indices[op->first + i]);
     return call_of(graph, op, tensors, tensors + op->input_count, st);
 }
 
-static void report(const nnport_request *request, const nnport_operation *op, const op_call *call, uint64_t elapsed) {
+static void report(const nnport_request *request, const nnport_operation *op, const op_call *call,
+                   uint64_t elapsed) {
     const nnport_step_profile step = {
         .size = sizeof step,
         .source_count = 1,
@@ -70,8 +76,8 @@ static void report(const nnport_request *request, const nnport_operation *op, co
     request->profiler(request->profiler_user, &step);
 }
 
-static int run_step(const reference_plan *plan, uint32_t step, void *workspace, const nnport_request *request,
-                    nnport_status *st) {
+static int run_step(const reference_plan *plan, uint32_t step, void *workspace,
+                    const nnport_request *request, nnport_status *st) {
     const nnport_graph *graph = plan->graph;
     const nnport_operation *op = &graph->operations[step];
     const uint32_t *operands = nnport_inputs_of(graph, op), *outputs = nnport_outputs_of(graph, op);
@@ -95,10 +101,12 @@ static int run_step(const reference_plan *plan, uint32_t step, void *workspace, 
     return 0;
 }
 
-static int run_steps(const reference_plan *plan, void *workspace, const nnport_request *request, nnport_status *st) {
+static int run_steps(const reference_plan *plan, void *workspace, const nnport_request *request,
+                     nnport_status *st) {
     for (uint32_t i = 0, count = plan->graph->operation_count; i < count; i++) {
         if (deadline_passed(request->deadline_ns)) {
-            const int code = i ? ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT : ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
+            const int code = i ? ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT
+                               : ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT;
             return nnport_fail(st, code, "the deadline passed after %u of %u operations", i, count);
         }
         TRY(run_step(plan, i, workspace, request, st));
@@ -111,8 +119,8 @@ static int execute(void *prepared, nnport_request *request, nnport_status *st) {
     const uint64_t entered = request->measure ? now_ns() : 0;
     arena *workspace = nnport_borrow_arena(plan->arenas, plan->workspace_length, 0);
     if (!workspace)
-        return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for %zu bytes of temporaries",
-                           plan->workspace_length);
+        return nnport_fail(st, ANEURALNETWORKS_OUT_OF_MEMORY,
+                           "no memory for %zu bytes of temporaries", plan->workspace_length);
     const uint64_t started = request->measure ? now_ns() : 0;
     const int rc = run_steps(plan, workspace->data, request, st);
     nnport_return_arena(plan->arenas, workspace);
@@ -137,7 +145,8 @@ static void release_store(void *store) {
 
 static size_t footprint(void *prepared) {
     const reference_plan *plan = prepared;
-    return sizeof *plan + (plan->graph->operation_count + (size_t)plan->graph->operand_count) * sizeof(void *);
+    return sizeof *plan +
+           (plan->graph->operation_count + (size_t)plan->graph->operand_count) * sizeof(void *);
 }
 
 const nnport_driver nnport_reference_driver = {
@@ -153,15 +162,16 @@ const nnport_driver nnport_reference_driver = {
     .footprint = footprint,
 };
 
-int nnport_reference_evaluate(const nnport_graph *graph, uint32_t operation, const void *const *inputs,
-                              void *const *outputs, nnport_status *st) {
+int nnport_reference_evaluate(const nnport_graph *graph, uint32_t operation,
+                              const void *const *inputs, void *const *outputs, nnport_status *st) {
     const nnport_operation *op = &graph->operations[operation];
     tensor *tensors = alloc_array(op->input_count + op->output_count, sizeof *tensors);
     if (!tensors) return nnport_out_of_memory(st, "the operands of an operation");
     const op_call call = load_call(graph, op, tensors, st);
     for (uint32_t i = 0; i < op->input_count; i++) {
         const uint32_t lifetime = graph->operands[nnport_inputs_of(graph, op)[i]].lifetime;
-        if (lifetime != NNPORT_CONSTANT && lifetime != NNPORT_OMITTED) tensors[i].data = (void *)inputs[i];
+        if (lifetime != NNPORT_CONSTANT && lifetime != NNPORT_OMITTED)
+            tensors[i].data = (void *)inputs[i];
     }
     for (uint32_t i = 0; i < op->output_count; i++) call.out[i].data = outputs[i];
     const int rc = nnport_reference_compute(&call) ? nnport_blame_operation(op, st) : 0;

@@ -1,4 +1,5 @@
-/* Reading and writing one element of any type, so that a kernel states its formula once. Scalars are element 0. */
+/* Reading and writing one element of any type, so that a kernel states its formula once. Scalars
+ * are element 0. */
 #ifndef NNPORT_REFERENCE_ELEMENT_H
 #define NNPORT_REFERENCE_ELEMENT_H
 
@@ -11,7 +12,8 @@ static inline bool holds_floats(const tensor *t) {
     return t->type == F32 || t->type == F16 || t->type == SCALAR_F32 || t->type == SCALAR_F16;
 }
 
-/* Whether the scale and zero point give the values their meaning. Those of an int32 tensor, even a bias, do not. */
+/* Whether the scale and zero point give the values their meaning. Those of an int32 tensor, even a
+ * bias, do not. */
 static inline bool holds_quantised(const tensor *t) { return type_is_quantised(t->type); }
 
 static inline bool holds_wide_integers(const tensor *t) { return t->type == I32 || t->type == I64; }
@@ -35,7 +37,8 @@ static inline int64_t load_int(const tensor *t, size_t i) {
 /* The number as stored, with no regard to quantisation. */
 static inline double load_stored(const tensor *t, size_t i) {
     if (t->type == F32 || t->type == SCALAR_F32) return ((const float *)t->data)[i];
-    if (t->type == F16 || t->type == SCALAR_F16) return half_to_float(((const uint16_t *)t->data)[i]);
+    if (t->type == F16 || t->type == SCALAR_F16)
+        return half_to_float(((const uint16_t *)t->data)[i]);
     return (double)load_int(t, i);
 }
 
@@ -47,7 +50,8 @@ static inline float scale_at(const tensor *t, size_t i) {
 
 /* The number that the element stands for. */
 static inline double load_real(const tensor *t, size_t i) {
-    return holds_quantised(t) ? scale_at(t, i) * (load_stored(t, i) - t->zero_point) : load_stored(t, i);
+    return holds_quantised(t) ? scale_at(t, i) * (load_stored(t, i) - t->zero_point)
+                              : load_stored(t, i);
 }
 
 /* Keeps the low bits, so integers wrap. A boolean becomes 0 or 1. Not for floats. */
@@ -78,7 +82,8 @@ static inline int64_t smallest_stored(int32_t type) {
     return type == U8 || type == U16 || type == B8 ? 0 : -largest_stored(type) - 1;
 }
 
-/* Stores the number itself. An integer type drops the fraction and saturates; NaN becomes its largest value. */
+/* Stores the number itself. An integer type drops the fraction and saturates; NaN becomes its
+ * largest value. */
 static inline void store_stored(const tensor *t, size_t i, double value) {
     if (t->type == F32) {
         ((float *)t->data)[i] = (float)value;
@@ -90,19 +95,24 @@ static inline void store_stored(const tensor *t, size_t i, double value) {
     }
 }
 
-/* Stores what stands for `value`. Quantising rounds once, halves away from zero, and saturates. Not for PC8. */
+/* Stores what stands for `value`. Quantising rounds once, halves away from zero, and saturates.
+ * Not for PC8. */
 static inline void store_real(const tensor *t, size_t i, double value) {
     store_stored(t, i, holds_quantised(t) ? round(value / t->scale) + t->zero_point : value);
 }
 
 /* Copies `count` elements between tensors of one type. Empty tensors may have no data. */
-static inline void copy_elements(const tensor *to, size_t to_at, const tensor *from, size_t from_at, size_t count) {
+static inline void copy_elements(const tensor *to, size_t to_at, const tensor *from, size_t from_at,
+                                 size_t count) {
     const size_t size = type_size(from->type);
-    if (count) memcpy((char *)to->data + to_at * size, (const char *)from->data + from_at * size, count * size);
+    if (count)
+        memcpy((char *)to->data + to_at * size, (const char *)from->data + from_at * size,
+               count * size);
 }
 
 /* As copy_elements, but requantises if the scales or zero points differ. */
-static inline void copy_values(const tensor *to, size_t to_at, const tensor *from, size_t from_at, size_t count) {
+static inline void copy_values(const tensor *to, size_t to_at, const tensor *from, size_t from_at,
+                               size_t count) {
     if (holds_quantised(to) && (to->scale != from->scale || to->zero_point != from->zero_point))
         for (size_t i = 0; i < count; i++) store_real(to, to_at + i, load_real(from, from_at + i));
     else
@@ -117,19 +127,27 @@ static inline void store_scalar(const tensor *t, size_t i, const tensor *scalar)
         store_int(t, i, load_int(scalar, 0));
 }
 
-/* What an average of stored numbers stands for, once rounded to one that `t` could store. Not for PC8. */
+/* What an average of stored numbers stands for, once rounded to one that `t` could store.
+ * Not for PC8. */
 static inline double real_of_stored(const tensor *t, double stored) {
     return holds_quantised(t) ? t->scale * (round(stored) - t->zero_point) : stored;
 }
 
 /* -1, 0 or 1 as the first stored number is below, equal to or above the second; 0 beside a NaN. */
 static inline int compare_stored(const tensor *a, size_t i, const tensor *b, size_t j) {
-    if (holds_floats(a)) return (load_stored(a, i) > load_stored(b, j)) - (load_stored(a, i) < load_stored(b, j));
+    if (holds_floats(a))
+        return (load_stored(a, i) > load_stored(b, j)) - (load_stored(a, i) < load_stored(b, j));
     return (load_int(a, i) > load_int(b, j)) - (load_int(a, i) < load_int(b, j));
 }
 
-static inline int64_t wrapping_add(int64_t a, int64_t b) { return (int64_t)((uint64_t)a + (uint64_t)b); }
-static inline int64_t wrapping_sub(int64_t a, int64_t b) { return (int64_t)((uint64_t)a - (uint64_t)b); }
-static inline int64_t wrapping_mul(int64_t a, int64_t b) { return (int64_t)((uint64_t)a * (uint64_t)b); }
+static inline int64_t wrapping_add(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+static inline int64_t wrapping_sub(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+static inline int64_t wrapping_mul(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
 
 #endif

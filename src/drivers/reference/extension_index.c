@@ -16,19 +16,21 @@ static int check(const op_call *call) {
     const int length = (int)MIN(reason->shape.dim[0], sizeof call->st->why);
     for (size_t i = 0, count = shape_count(&holds->shape); i < count; i++)
         if (!load_int(holds, i))
-            return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "%.*s", length, length ? (char *)reason->data : "");
+            return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "%.*s", length,
+                               length ? (char *)reason->data : "");
     return bitcast(call);
 }
 
 static int dimensions(const op_call *call) {
-    for (uint32_t d = 0; d < call->in[0].shape.rank; d++) store_int(&call->out[0], d, call->in[0].shape.dim[d]);
+    for (uint32_t d = 0; d < call->in[0].shape.rank; d++)
+        store_int(&call->out[0], d, call->in[0].shape.dim[d]);
     return 0;
 }
 
 static int check_index(const op_call *call, int64_t index, uint32_t size) {
     if (index >= 0 && index < size) return 0;
-    return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "an index must be in [0, %u), but is %" PRId64, size,
-                       index);
+    return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
+                       "an index must be in [0, %u), but is %" PRId64, size, index);
 }
 
 /* Which slice of input 0 the i-th tuple of indices names. */
@@ -43,7 +45,9 @@ static int locate(const op_call *call, size_t i, size_t *slice) {
     return 0;
 }
 
-static size_t tuple_count(const tensor *indices) { return shape_span(&indices->shape, 0, indices->shape.rank - 1); }
+static size_t tuple_count(const tensor *indices) {
+    return shape_span(&indices->shape, 0, indices->shape.rank - 1);
+}
 
 static size_t slice_size(const tensor *x, const tensor *indices) {
     return shape_span(&x->shape, dim_from_end(&indices->shape, 0), x->shape.rank);
@@ -58,7 +62,8 @@ static int gather_nd(const op_call *call) {
     return 0;
 }
 
-static void combine(int64_t combiner, const tensor *y, size_t at, const tensor *updates, size_t from) {
+static void combine(int64_t combiner, const tensor *y, size_t at, const tensor *updates,
+                    size_t from) {
     const bool product = combiner == NNPORT_COMBINE_PRODUCT;
     if (combiner != NNPORT_COMBINE_SUM && !product) {
         const int order = compare_stored(updates, from, y, at);
@@ -69,7 +74,9 @@ static void combine(int64_t combiner, const tensor *y, size_t at, const tensor *
         const double a = load_real(y, at), b = load_real(updates, from);
         store_real(y, at, product ? a * b : a + b);
     } else {
-        store_int(y, at, (product ? wrapping_mul : wrapping_add)(load_int(y, at), load_int(updates, from)));
+        store_int(
+            y, at,
+            (product ? wrapping_mul : wrapping_add)(load_int(y, at), load_int(updates, from)));
     }
 }
 
@@ -90,7 +97,8 @@ static int scatter_nd(const op_call *call) {
 
 static int batch_gather(const op_call *call) {
     const tensor *x = &call->in[0], *indices = &call->in[2];
-    const uint32_t axis = load_axis(&call->in[1], 0, x), shared = (uint32_t)load_int(&call->in[3], 0);
+    const uint32_t axis = load_axis(&call->in[1], 0, x),
+                   shared = (uint32_t)load_int(&call->in[3], 0);
     const lanes l = lanes_of(x, axis);
     const size_t per_batch = shape_span(&x->shape, shared, axis),
                  picks = shape_span(&indices->shape, shared, indices->shape.rank);
@@ -98,8 +106,8 @@ static int batch_gather(const op_call *call) {
         for (size_t i = 0; i < picks; i++) {
             const int64_t index = load_int(indices, outer / per_batch * picks + i);
             TRY(check_index(call, index, x->shape.dim[axis]));
-            copy_elements(&call->out[0], (outer * picks + i) * l.inner, x, (outer * l.length + (size_t)index) * l.inner,
-                          l.inner);
+            copy_elements(&call->out[0], (outer * picks + i) * l.inner, x,
+                          (outer * l.length + (size_t)index) * l.inner, l.inner);
         }
     return 0;
 }
@@ -108,11 +116,13 @@ static int update_slice(const op_call *call) {
     const tensor *update = &call->in[1], *y = &call->out[0];
     copy_elements(y, 0, &call->in[0], 0, shape_count(&y->shape));
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t i = 0, count = shape_count(&update->shape); i < count; i++, next_index(index, &update->shape)) {
+    for (size_t i = 0, count = shape_count(&update->shape); i < count;
+         i++, next_index(index, &update->shape)) {
         size_t at = 0;
         for (uint32_t d = 0; d < y->shape.rank; d++)
             at = at * y->shape.dim[d] + index[d] +
-                 (size_t)clamp_i64(load_int(&call->in[2], d), 0, y->shape.dim[d] - update->shape.dim[d]);
+                 (size_t)clamp_i64(load_int(&call->in[2], d), 0,
+                                   y->shape.dim[d] - update->shape.dim[d]);
         copy_elements(y, at, update, i, 1);
     }
     return 0;
@@ -122,17 +132,19 @@ static int nonzero(const op_call *call) {
     const tensor *x = &call->in[0];
     tensor *y = &call->out[0];
     uint32_t index[NNPORT_MAX_RANK] = {0}, found = 0;
-    for (size_t i = 0, count = shape_count(&x->shape); i < count; i++, next_index(index, &x->shape)) {
+    for (size_t i = 0, count = shape_count(&x->shape); i < count;
+         i++, next_index(index, &x->shape)) {
         if (load_stored(x, i) == 0) continue;
-        for (uint32_t d = 0; d < x->shape.rank; d++) store_int(y, (size_t)found * x->shape.rank + d, index[d]);
+        for (uint32_t d = 0; d < x->shape.rank; d++)
+            store_int(y, (size_t)found * x->shape.rank + d, index[d]);
         found++;
     }
     y->shape.dim[0] = found;
     return 0;
 }
 
-/* The table holds 1 more than each value's position, by open addressing. A NaN equals nothing, so it goes to the
- * last slot, which no search reaches. */
+/* The table holds 1 more than each value's position, by open addressing. A NaN equals nothing, so
+ * it goes to the last slot, which no search reaches. */
 static int unique(const op_call *call) {
     const tensor *x = &call->in[0];
     tensor *values = &call->out[0];
@@ -140,9 +152,11 @@ static int unique(const op_call *call) {
     uint32_t *table = alloc_array(slots + 1, sizeof *table), found = 0;
     if (!table) return nnport_out_of_memory(call->st, "a table of values");
     for (size_t i = 0; i < count; i++) {
-        const uint64_t key = holds_floats(x) ? float_bits((float)load_stored(x, i) + 0.0f) : (uint64_t)load_int(x, i);
+        const uint64_t key = holds_floats(x) ? float_bits((float)load_stored(x, i) + 0.0f)
+                                             : (uint64_t)load_int(x, i);
         size_t slot = (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 31) % slots;
-        while (table[slot] && compare_stored(values, table[slot] - 1, x, i)) slot = (slot + 1) % slots;
+        while (table[slot] && compare_stored(values, table[slot] - 1, x, i))
+            slot = (slot + 1) % slots;
         if (isnan(load_stored(x, i))) slot = slots;
         if (!table[slot] || slot == slots) {
             copy_elements(values, found, x, i, 1);
@@ -179,12 +193,16 @@ static int non_max_suppression(const op_call *call) {
         scores[best] = least;
         for (size_t i = 0; i < count; i++) {
             if (!(scores[i] > least)) continue;
-            const float iou = intersection_over_union(box_of_corners(boxes, best), box_of_corners(boxes, i));
-            scores[i] = iou >= iou_max ? least : sigma > 0 ? scores[i] * expf(-0.5f / sigma * iou * iou) : scores[i];
+            const float iou =
+                intersection_over_union(box_of_corners(boxes, best), box_of_corners(boxes, i));
+            scores[i] = iou >= iou_max ? least
+                        : sigma > 0    ? scores[i] * expf(-0.5f / sigma * iou * iou)
+                                       : scores[i];
         }
     }
     store_int(&call->out[2], 0, (int64_t)kept);
-    for (; kept < limit; kept++) store_int(&call->out[0], kept, 0), store_real(&call->out[1], kept, 0);
+    for (; kept < limit; kept++)
+        store_int(&call->out[0], kept, 0), store_real(&call->out[1], kept, 0);
     free(scores);
     return 0;
 }

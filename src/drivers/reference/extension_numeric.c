@@ -42,10 +42,12 @@ static int range(const op_call *call) {
 static int random_uniform(const op_call *call) {
     const tensor *y = &call->out[0];
     uint64_t halves[2] = {0};
-    for (size_t i = 0; i < 4; i++) halves[i / 2] |= (uint64_t)(uint32_t)load_int(&call->in[1], i) << (i % 2 * 32);
+    for (size_t i = 0; i < 4; i++)
+        halves[i / 2] |= (uint64_t)(uint32_t)load_int(&call->in[1], i) << (i % 2 * 32);
     uint32_t words[4];
     for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) {
-        if (i % 4 == 0) philox_block(halves[0], halves[1], (uint64_t)load_int(&call->in[2], 0) + i / 4, words);
+        if (i % 4 == 0)
+            philox_block(halves[0], halves[1], (uint64_t)load_int(&call->in[2], 0) + i / 4, words);
         store_real(y, i, (words[i % 4] & 0x7fffff) * 0x1p-23);
     }
     return 0;
@@ -55,8 +57,10 @@ typedef struct {
     double re, im;
 } complex_number;
 
-/* In place, by radix 2. `roots` holds e^(-2 pi i k / period) for k below period / 2, and `count` divides the period. */
-static void transform(complex_number *x, size_t count, size_t stride, const complex_number *roots, size_t period) {
+/* In place, by radix 2. `roots` holds e^(-2 pi i k / period) for k below period / 2, and `count`
+ * divides the period. */
+static void transform(complex_number *x, size_t count, size_t stride, const complex_number *roots,
+                      size_t period) {
     for (size_t i = 1, mirrored = 0; i < count; i++) {
         size_t bit = count / 2;
         for (; mirrored & bit; bit /= 2) mirrored ^= bit;
@@ -79,7 +83,8 @@ static void transform(complex_number *x, size_t count, size_t stride, const comp
 
 static int fourier(const op_call *call) {
     const tensor *x = &call->in[0];
-    const size_t width = dim_from_end(&x->shape, 0), height = dim_from_end(&x->shape, 1), kept = width / 2 + 1;
+    const size_t width = dim_from_end(&x->shape, 0), height = dim_from_end(&x->shape, 1),
+                 kept = width / 2 + 1;
     const size_t size = height * width, period = MAX(width, height);
     complex_number *plane = alloc_array(size + period / 2, sizeof *plane);
     if (!plane) return nnport_out_of_memory(call->st, "a Fourier transform");
@@ -90,8 +95,10 @@ static int fourier(const op_call *call) {
     }
     float *re = call->out[0].data, *im = call->out[1].data;
     for (size_t at = 0, count = shape_count(&x->shape); at < count; at += size) {
-        for (size_t i = 0; i < size; i++) plane[i] = (complex_number){((const float *)x->data)[at + i]};
-        for (size_t row = 0; row < height; row++) transform(plane + row * width, width, 1, roots, period);
+        for (size_t i = 0; i < size; i++)
+            plane[i] = (complex_number){((const float *)x->data)[at + i]};
+        for (size_t row = 0; row < height; row++)
+            transform(plane + row * width, width, 1, roots, period);
         for (size_t column = 0; height > 1 && column < kept; column++)
             transform(plane + column, height, width, roots, period);
         for (size_t row = 0; row < height; row++)

@@ -8,7 +8,9 @@ static uint64_t load32(const uint8_t *p) {
 static uint64_t load64(const uint8_t *p) { return load32(p) | load32(p + 4) << 32; }
 static uint64_t ror(uint64_t v, int n) { return v >> n | v << (64 - n); }
 static uint64_t mix(uint64_t v) { return v ^ v >> 47; }
-static uint64_t fold(uint64_t u, uint64_t v, uint64_t m) { return mix((v ^ mix((u ^ v) * m)) * m) * m; }
+static uint64_t fold(uint64_t u, uint64_t v, uint64_t m) {
+    return mix((v ^ mix((u ^ v) * m)) * m) * m;
+}
 
 static uint64_t hash_up_to_64(const uint8_t *p, size_t n) {
     const uint64_t m = K2 + 2 * n;
@@ -19,10 +21,12 @@ static uint64_t hash_up_to_64(const uint8_t *p, size_t n) {
         return fold(ror(b, 37) * m + a, (ror(a, 25) + b) * m, m);
     }
     const uint64_t a = load64(p) * (n <= 32 ? K1 : K2), b = load64(p + 8), c = load64(end - 8) * m;
-    const uint64_t y = ror(a + b, 43) + ror(c, 30) + load64(end - 16) * K2, z = fold(y, a + ror(b + K2, 18) + c, m);
+    const uint64_t y = ror(a + b, 43) + ror(c, 30) + load64(end - 16) * K2,
+                   z = fold(y, a + ror(b + K2, 18) + c, m);
     if (n <= 32) return z;
     const uint64_t e = load64(p + 16) * m, f = load64(p + 24), g = (y + load64(end - 32)) * m;
-    return fold(ror(e + f, 43) + ror(g, 30) + (z + load64(end - 24)) * m, e + ror(f + a, 18) + g, m);
+    return fold(ror(e + f, 43) + ror(g, 30) + (z + load64(end - 24)) * m, e + ror(f + a, 18) + g,
+                m);
 }
 
 typedef struct {

@@ -1,4 +1,5 @@
-/* FarmHash's Fingerprint64, which is the same on every platform and which LSH_PROJECTION is defined by. */
+/* FarmHash's Fingerprint64, which is the same on every platform and which
+ * LSH_PROJECTION is defined by. */
 #ifndef NNPORT_REFERENCE_FINGERPRINT_H
 #define NNPORT_REFERENCE_FINGERPRINT_H
 

@@ -9,7 +9,8 @@ static int64_t multiply_q31(int64_t a, int64_t b) { return saturate32((a * b + (
 
 multiplier nnport_fixed_multiplier(double ratio) {
     multiplier m;
-    m.fraction = (int64_t)(frexpf((float)fmin(ratio, FLT_MAX), &m.exponent) * 0x1p31f); /* exact, so below 2^31 */
+    /* exact, so below 2^31. */
+    m.fraction = (int64_t)(frexpf((float)fmin(ratio, FLT_MAX), &m.exponent) * 0x1p31f);
     return m.exponent < -31 ? (multiplier){0, 0} : m;
 }
 
@@ -19,7 +20,8 @@ multiplier nnport_fixed_inverse_sqrt(int64_t v) {
     int shift = 11;
     for (; v >= 1 << 29; v /= 4) shift++;
     for (; v < 1 << 27; v *= 4) shift--;
-    const int64_t half_v = shift_rounding(v >> 1, 1), three_halves = 3 << 27, half_sqrt2_q31 = 1518500250;
+    const int64_t half_v = shift_rounding(v >> 1, 1), three_halves = 3 << 27,
+                  half_sqrt2_q31 = 1518500250;
     int64_t x = 1 << 28;
     for (int i = 0; i < 5; i++) {
         const int64_t cube = saturate32(64 * multiply_q31(multiply_q31(x, x), x));
@@ -29,15 +31,18 @@ multiplier nnport_fixed_inverse_sqrt(int64_t v) {
     return shift < 0 ? (multiplier){x << -shift, 0} : (multiplier){x, -shift};
 }
 
-/* From 2^32 on the product saturates whatever the factor, so capping it there only prevents an overflow. */
+/* From 2^32 on the product saturates whatever the factor, so capping it there only prevents
+ * an overflow. */
 int64_t nnport_fixed_scale(int64_t v, multiplier m) {
     const double raised = fmax(-0x1p32, fmin(ldexp((double)v, MAX(m.exponent, 0)), 0x1p32));
     return shift_rounding(multiply_q31((int64_t)raised, m.fraction), MAX(-m.exponent, 0));
 }
 
-/* e^a in Q15 for a <= 0: a series around -1/8 for the part within a quarter, then one factor per higher bit. */
+/* e^a in Q15 for a <= 0: a series around -1/8 for the part within a quarter, then one factor
+ * per higher bit. */
 static int64_t exp_of_negative(int64_t a, int integer_bits) {
-    static const int64_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0}; /* e^-1/4, e^-1/2, e^-1, ... */
+    /* e^-1/4, e^-1/2, e^-1, ... */
+    static const int64_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0};
     const int64_t quarter = 1 << (13 - integer_bits), exp_minus_eighth = 28918, third = 10923;
     if (a == 0) return INT16_MAX;
     if (a < -128 * quarter) return 0;
@@ -65,6 +70,7 @@ int64_t nnport_fixed_sigmoid(int64_t a) {
 }
 
 int64_t nnport_fixed_tanh(int64_t a, int integer_bits) {
-    const int64_t t = saturate16(4 * (two_over_one_plus(exp_of_negative(-llabs(a), integer_bits + 1)) - 8192));
+    const int64_t t =
+        saturate16(4 * (two_over_one_plus(exp_of_negative(-llabs(a), integer_bits + 1)) - 8192));
     return a > 0 ? t : a < 0 ? -t : 0;
 }

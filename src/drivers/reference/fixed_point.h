@@ -1,5 +1,6 @@
-/* The fixed-point functions that define the quantised LSTMs. Their results are part of those operations, bit for bit:
- * the libm functions miss the cell states by several steps. Qn below means n fraction bits. */
+/* The fixed-point functions that define the quantised LSTMs. Their results are part of those
+ * operations, bit for bit: the libm functions miss the cell states by several steps. Qn below means
+ * n fraction bits. */
 #ifndef NNPORT_REFERENCE_FIXED_POINT_H
 #define NNPORT_REFERENCE_FIXED_POINT_H
 
@@ -14,7 +15,9 @@ static inline int64_t shift_rounding(int64_t v, int n) {
     return v < 0 ? -((half - v) >> n) : (half + v) >> n;
 }
 
-static inline int64_t multiply_q15(int64_t a, int64_t b) { return saturate16((a * b + (1 << 14)) >> 15); }
+static inline int64_t multiply_q15(int64_t a, int64_t b) {
+    return saturate16((a * b + (1 << 14)) >> 15);
+}
 
 /* The number fraction * 2^(exponent - 31). */
 typedef struct {

@@ -4,7 +4,8 @@
 
 #include "drivers/reference/element.h"
 
-/* Steps an index through a shape in row-major order. After the last position it is all zeros again. */
+/* Steps an index through a shape in row-major order. After the last position it is all
+ * zeros again. */
 static inline void next_index(uint32_t *index, const nnport_shape *shape) {
     for (uint32_t d = shape->rank; d-- && ++index[d] == shape->dim[d];) index[d] = 0;
 }
@@ -23,14 +24,16 @@ static inline uint32_t load_axis(const tensor *axes, size_t i, const tensor *x) 
     return (uint32_t)(axis < 0 ? axis + x->shape.rank : axis);
 }
 
-/* A tensor seen as [outer, length, inner] around one axis. A lane is the `length` elements along that axis. */
+/* A tensor seen as [outer, length, inner] around one axis. A lane is the `length` elements
+ * along that axis. */
 typedef struct {
     size_t outer, length, inner;
 } lanes;
 
 static inline lanes lanes_of(const tensor *t, uint32_t axis) {
     const nnport_shape *shape = &t->shape;
-    return (lanes){shape_span(shape, 0, axis), shape->dim[axis], shape_span(shape, axis + 1, shape->rank)};
+    return (lanes){shape_span(shape, 0, axis), shape->dim[axis],
+                   shape_span(shape, axis + 1, shape->rank)};
 }
 
 /* Where a lane starts, counting lanes in row-major order. Its elements are `inner` apart. */

@@ -41,6 +41,8 @@ reference_kernel nnport_reference_kernel(int32_t code) {
 
 int nnport_reference_compute(const op_call *call) {
     const reference_kernel run = nnport_reference_kernel(call->code);
-    if (!run) return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "no reference kernel has code %d", call->code);
+    if (!run)
+        return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "no reference kernel has code %d",
+                           call->code);
     return has_work(call) ? run(call) : 0;
 }

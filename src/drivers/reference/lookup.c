@@ -16,7 +16,8 @@ static int embedding_lookup(const op_call *call) {
     for (size_t k = 0; k < indices->shape.dim[0]; k++) {
         const int64_t row = load_int(indices, k);
         if (row < 0 || row >= values->shape.dim[0])
-            return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "index %zu must be in [0, %u), but is %" PRId64, k,
+            return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
+                               "index %zu must be in [0, %u), but is %" PRId64, k,
                                values->shape.dim[0], row);
         copy_elements(&call->out[0], k * length, values, (size_t)row * length, length);
     }
@@ -35,7 +36,8 @@ static int hashtable_lookup(const op_call *call) {
     const size_t length = row_length(values);
     memset(y->data, 0, shape_count(&y->shape) * type_size(y->type));
     for (size_t k = 0; k < y->shape.dim[0]; k++) {
-        const int32_t *found = bsearch(&wanted[k], keys, values->shape.dim[0], sizeof *keys, compare_keys);
+        const int32_t *found =
+            bsearch(&wanted[k], keys, values->shape.dim[0], sizeof *keys, compare_keys);
         if (found) copy_elements(y, k * length, values, (size_t)(found - keys) * length, length);
         store_int(hits, k, found != NULL);
     }
@@ -84,7 +86,8 @@ static double uniform(const int64_t seeds[2], uint64_t index) {
     return ((words[0] & 0xFFFFF) * 0x1p32 + words[1]) * 0x1p-52;
 }
 
-/* Fills `cdf` with the running sums of a row's weights, and returns their total: 0 if no logit is finite. */
+/* Fills `cdf` with the running sums of a row's weights, and returns their total: 0 if no
+ * logit is finite. */
 static double accumulate(double *cdf, const tensor *logits, size_t row) {
     const size_t classes = logits->shape.dim[1];
     double largest = -INFINITY, total = 0;
@@ -92,7 +95,8 @@ static double accumulate(double *cdf, const tensor *logits, size_t row) {
         cdf[j] = load_stored(logits, row * classes + j);
         if (isfinite(cdf[j])) largest = fmax(largest, cdf[j]);
     }
-    for (size_t j = 0; j < classes; j++) cdf[j] = total += isfinite(cdf[j]) ? exp(cdf[j] - largest) : 0;
+    for (size_t j = 0; j < classes; j++)
+        cdf[j] = total += isfinite(cdf[j]) ? exp(cdf[j] - largest) : 0;
     return total;
 }
 
@@ -113,13 +117,15 @@ static int random_multinomial(const op_call *call) {
     const size_t classes = logits->shape.dim[1], samples = y->shape.dim[1];
     int64_t seeds[2] = {load_int(&call->in[2], 0), load_int(&call->in[2], 1)};
     if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds))
-        return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "cannot draw random seeds: %s", strerror(errno));
+        return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "cannot draw random seeds: %s",
+                           strerror(errno));
     double *cdf = alloc_array(classes, sizeof *cdf);
     if (!cdf) return nnport_out_of_memory(call->st, "the distribution");
     int rc = 0;
     for (size_t b = 0; b < y->shape.dim[0] && !rc; b++) {
         const double total = accumulate(cdf, logits, b);
-        if (total == 0) rc = nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "row %zu has no finite logit", b);
+        if (total == 0)
+            rc = nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "row %zu has no finite logit", b);
         for (size_t i = b * samples; i < (b + 1) * samples && !rc; i++)
             store_int(y, i, (int64_t)first_above(cdf, classes, uniform(seeds, i) * total));
     }

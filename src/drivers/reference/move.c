@@ -14,7 +14,8 @@ static int transpose(const op_call *call) {
     size_t steps[NNPORT_MAX_RANK];
     for (uint32_t d = 0; d < rank; d++) steps[d] = lanes_of(x, load_axis(permutation, d, x)).inner;
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++, next_index(index, &y->shape)) {
+    for (size_t i = 0, count = shape_count(&y->shape); i < count;
+         i++, next_index(index, &y->shape)) {
         size_t at = 0;
         for (uint32_t d = 0; d < rank; d++) at += index[d] * steps[d];
         copy_elements(y, i, x, at, 1);
@@ -29,9 +30,11 @@ static int gather(const op_call *call) {
         const int64_t index = load_int(indices, j);
         if (index < 0 || index >= (int64_t)l.length)
             return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
-                               "element %zu of the indices must be in [0, %zu), but is %" PRId64, j, l.length, index);
+                               "element %zu of the indices must be in [0, %zu), but is %" PRId64, j,
+                               l.length, index);
         for (size_t i = 0; i < l.outer; i++)
-            copy_elements(y, (i * count + j) * l.inner, x, (i * l.length + index) * l.inner, l.inner);
+            copy_elements(y, (i * count + j) * l.inner, x, (i * l.length + index) * l.inner,
+                          l.inner);
     }
     return 0;
 }
@@ -42,7 +45,8 @@ static int join(const tensor *y, uint32_t axis, const tensor *parts, uint32_t pa
     size_t column = 0;
     for (const tensor *x = parts; x < parts + part_count; x++) {
         const size_t width = shape_count(&x->shape) / l.outer;
-        for (size_t i = 0; i < l.outer; i++) copy_values(y, i * l.length * l.inner + column, x, i * width, width);
+        for (size_t i = 0; i < l.outer; i++)
+            copy_values(y, i * l.length * l.inner + column, x, i * width, width);
         column += width;
     }
     return 0;
@@ -62,13 +66,15 @@ static int split(const op_call *call) {
     const lanes l = lanes_of(x, load_axis(&call->in[1], 0, x));
     const size_t parts = call->out_count, width = l.length / parts * l.inner;
     for (size_t j = 0; j < parts; j++)
-        for (size_t i = 0; i < l.outer; i++) copy_elements(&call->out[j], i * width, x, (i * parts + j) * width, width);
+        for (size_t i = 0; i < l.outer; i++)
+            copy_elements(&call->out[j], i * width, x, (i * parts + j) * width, width);
     return 0;
 }
 
 static int fill(const op_call *call) {
     const tensor *y = &call->out[0];
-    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) store_scalar(y, i, &call->in[1]);
+    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++)
+        store_scalar(y, i, &call->in[1]);
     return 0;
 }
 

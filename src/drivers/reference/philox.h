@@ -1,4 +1,5 @@
-/* Philox4x32-10, the counter-based random generator that Android's and TensorFlow's sampling operations use. */
+/* Philox4x32-10, the counter-based random generator that Android's and TensorFlow's sampling
+ * operations use. */
 #ifndef NNPORT_REFERENCE_PHILOX_H
 #define NNPORT_REFERENCE_PHILOX_H
 
@@ -6,7 +7,8 @@
 
 /* The four words of one block. `block` and `stream` are the low and high halves of the counter. */
 static inline void philox_block(uint64_t key, uint64_t stream, uint64_t block, uint32_t c[4]) {
-    c[0] = (uint32_t)block, c[1] = (uint32_t)(block >> 32), c[2] = (uint32_t)stream, c[3] = (uint32_t)(stream >> 32);
+    c[0] = (uint32_t)block, c[1] = (uint32_t)(block >> 32), c[2] = (uint32_t)stream,
+    c[3] = (uint32_t)(stream >> 32);
     uint32_t k0 = (uint32_t)key, k1 = (uint32_t)(key >> 32);
     for (int i = 0; i < 10; i++, k0 += 0x9E3779B9, k1 += 0xBB67AE85) {
         const uint64_t p = UINT64_C(0xD2511F53) * c[0], q = UINT64_C(0xCD9E8D57) * c[2];

@@ -1,4 +1,5 @@
-/* Temporaries share buffers: each takes a free one of its size class, a power of two, and frees it when last read. */
+/* Temporaries share buffers: each takes a free one of its size class, a power of two, and frees it
+ * when last read. */
 #include "drivers/reference/plan.h"
 
 #include "base/alloc.h"
@@ -53,7 +54,8 @@ static void assign_buffers(const nnport_graph *graph, allocator *a) {
         for (uint32_t j = 0; j < op->output_count; j++) {
             const nnport_operand *o = &graph->operands[outputs[j]];
             if (o->lifetime == NNPORT_TEMPORARY)
-                acquire(a, &a->temporaries[outputs[j]], saturating_mul(shape_count(&o->shape), type_size(o->type)));
+                acquire(a, &a->temporaries[outputs[j]],
+                        saturating_mul(shape_count(&o->shape), type_size(o->type)));
         }
         for (uint32_t j = 0; j < op->input_count + op->output_count; j++) {
             temporary *t = &a->temporaries[graph->indices[op->first + j]];
@@ -79,27 +81,32 @@ static int place_operands(reference_plan *plan, allocator *a, nnport_status *st)
         if (end > PTRDIFF_MAX) return nnport_out_of_memory(st, "the temporaries");
     }
     plan->workspace_length = end;
-    for (uint32_t i = 0; i < graph->operand_count; i++) plan->places[i] = a->buffers[a->temporaries[i].buffer].offset;
+    for (uint32_t i = 0; i < graph->operand_count; i++)
+        plan->places[i] = a->buffers[a->temporaries[i].buffer].offset;
     for (uint32_t i = 0; i < graph->input_count; i++) plan->places[graph->inputs[i]] = i;
     for (uint32_t i = 0; i < graph->output_count; i++) plan->places[graph->outputs[i]] = i;
     return 0;
 }
 
-static int fill_plan(reference_plan *plan, const nnport_graph *graph, allocator *a, nnport_status *st) {
+static int fill_plan(reference_plan *plan, const nnport_graph *graph, allocator *a,
+                     nnport_status *st) {
     if (!plan) return nnport_out_of_memory(st, "a plan");
     plan->graph = graph;
     plan->kernels = alloc_array(graph->operation_count, sizeof *plan->kernels);
     plan->places = alloc_array(graph->operand_count, sizeof *plan->places);
-    if (!plan->kernels || !plan->places || !a->temporaries || !a->buffers) return nnport_out_of_memory(st, "a plan");
+    if (!plan->kernels || !plan->places || !a->temporaries || !a->buffers)
+        return nnport_out_of_memory(st, "a plan");
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const int32_t code = graph->operations[i].code;
         plan->kernels[i] = nnport_reference_kernel(code);
-        if (!plan->kernels[i]) return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "no kernel has code %d", code);
+        if (!plan->kernels[i])
+            return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "no kernel has code %d", code);
     }
     return place_operands(plan, a, st);
 }
 
-int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out, nnport_status *st) {
+int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out,
+                                 nnport_status *st) {
     reference_plan *plan = calloc(1, sizeof *plan);
     allocator a = {.temporaries = alloc_array(graph->operand_count, sizeof(temporary)),
                    .buffers = alloc_array((size_t)graph->operand_count + 1, sizeof(buffer))};

@@ -9,13 +9,15 @@
 typedef struct {
     const nnport_graph *graph;
     reference_kernel *kernels;
-    /* By operand: a temporary's offset in the workspace, or an input's or output's position in the request. */
+    /* By operand: a temporary's offset in the workspace, or an input's or output's position in
+     * the request. */
     size_t *places;
     size_t workspace_length;
     arenas *arenas, own_arenas; /* the store's, or without one its own */
 } reference_plan;
 
-int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out, nnport_status *st);
+int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out,
+                                 nnport_status *st);
 void nnport_reference_plan_free(reference_plan *plan);
 
 #endif

@@ -1,4 +1,5 @@
-/* The float RNNs, LSTMs and SVDF. Batches are independent, so each runs alone through all of its steps. */
+/* The float RNNs, LSTMs and SVDF. Batches are independent, so each runs alone through all
+ * of its steps. */
 #include <nnport/ops.h>
 
 #include "base/alloc.h"
@@ -22,7 +23,9 @@ static double squash(double v, int64_t activation) {
     return activation == ACTIVATION_SIGMOID ? sigmoid(v) : activate(v, activation);
 }
 
-static double clip(double v, double limit) { return limit > 0 && fabs(v) > limit ? copysign(limit, v) : v; }
+static double clip(double v, double limit) {
+    return limit > 0 && fabs(v) > limit ? copysign(limit, v) : v;
+}
 
 static double load_or_zero(const tensor *t, size_t i) { return given(t) ? load_stored(t, i) : 0; }
 
@@ -36,7 +39,8 @@ static double weigh_input(const tensor *weights, size_t unit, const tensor *x, s
 
 static double weigh_state(const tensor *weights, size_t unit, const double *state) {
     double sum = 0;
-    for (size_t i = 0, n = weights->shape.dim[1]; i < n; i++) sum += load_stored(weights, unit * n + i) * state[i];
+    for (size_t i = 0, n = weights->shape.dim[1]; i < n; i++)
+        sum += load_stored(weights, unit * n + i) * state[i];
     return sum;
 }
 
@@ -44,7 +48,8 @@ static void normalise(double *a, size_t count, const tensor *gain) {
     double mean = 0, variance = 0;
     for (size_t u = 0; u < count; u++) mean += a[u] / (double)count;
     for (size_t u = 0; u < count; u++) variance += (a[u] - mean) * (a[u] - mean) / (double)count;
-    for (size_t u = 0; u < count; u++) a[u] = load_stored(gain, u) * (a[u] - mean) / sqrt(variance + 1e-8);
+    for (size_t u = 0; u < count; u++)
+        a[u] = load_stored(gain, u) * (a[u] - mean) / sqrt(variance + 1e-8);
 }
 
 /* The peephole sees the cell state as it stands. */
@@ -61,7 +66,9 @@ static double *compute_gate(const pass *p, int k, int64_t activation) {
     return a;
 }
 
-static void rnn_step(const pass *p) { memcpy(p->h, compute_gate(p, GATE_C, p->activation), p->units * sizeof *p->h); }
+static void rnn_step(const pass *p) {
+    memcpy(p->h, compute_gate(p, GATE_C, p->activation), p->units * sizeof *p->h);
+}
 
 /* A quantised state keeps only what its type can store. */
 static void round_state(double *state, size_t count, const tensor *t) {
@@ -74,8 +81,10 @@ static void round_state(double *state, size_t count, const tensor *t) {
 static void lstm_step(const pass *p) {
     const recurrent_cell *cell = p->cell;
     const double *i = is_coupled(cell) ? NULL : compute_gate(p, GATE_I, ACTIVATION_SIGMOID);
-    const double *f = compute_gate(p, GATE_F, ACTIVATION_SIGMOID), *z = compute_gate(p, GATE_C, p->activation);
-    for (size_t u = 0; u < p->units; u++) p->c[u] = clip(f[u] * p->c[u] + (i ? i[u] : 1 - f[u]) * z[u], p->cell_clip);
+    const double *f = compute_gate(p, GATE_F, ACTIVATION_SIGMOID),
+                 *z = compute_gate(p, GATE_C, p->activation);
+    for (size_t u = 0; u < p->units; u++)
+        p->c[u] = clip(f[u] * p->c[u] + (i ? i[u] : 1 - f[u]) * z[u], p->cell_clip);
     round_state(p->c, p->units, cell->c);
 
     double *m = compute_gate(p, GATE_O, ACTIVATION_SIGMOID);
@@ -83,7 +92,8 @@ static void lstm_step(const pass *p) {
     for (size_t o = 0; o < p->width; o++)
         p->h[o] =
             given(cell->projection)
-                ? clip(weigh_state(cell->projection, o, m) + load_or_zero(cell->projection_bias, o), p->projection_clip)
+                ? clip(weigh_state(cell->projection, o, m) + load_or_zero(cell->projection_bias, o),
+                       p->projection_clip)
                 : m[o];
     round_state(p->h, p->width, cell->h);
 }
@@ -110,7 +120,8 @@ static int run_direction(const recurrent_layer *layer, bool backward, nnport_sta
     for (size_t k = 0; k < GATE_COUNT; k++) p.gate[k] = p.c + (1 + k) * p.units;
 
     const size_t batches = batch_count(layer), steps = step_count(layer);
-    const size_t y_width = dim_from_end(&cell->y->shape, 0), y_start = backward ? y_width - p.width : 0;
+    const size_t y_width = dim_from_end(&cell->y->shape, 0),
+                 y_start = backward ? y_width - p.width : 0;
     for (size_t b = 0; b < batches; b++) {
         load_row(p.h, cell->h, b * p.width, p.width);
         load_row(p.c, cell->c, b * p.units, p.units);
@@ -143,8 +154,10 @@ static int lstm(const op_call *call) {
 /* Each filter remembers its last few features, oldest first, and weighs them over time. */
 static int svdf(const op_call *call) {
     const tensor *x = &call->in[0], *feature_weights = &call->in[1], *time_weights = &call->in[2];
-    const tensor *bias = &call->in[3], *state = &call->in[4], *next_state = &call->out[0], *y = &call->out[1];
-    const size_t batches = y->shape.dim[0], units = y->shape.dim[1], slots = time_weights->shape.dim[1];
+    const tensor *bias = &call->in[3], *state = &call->in[4], *next_state = &call->out[0],
+                 *y = &call->out[1];
+    const size_t batches = y->shape.dim[0], units = y->shape.dim[1],
+                 slots = time_weights->shape.dim[1];
     const size_t rank = (size_t)load_int(&call->in[5], 0);
     for (size_t b = 0; b < batches; b++)
         for (size_t u = 0; u < units; u++) {
@@ -152,8 +165,8 @@ static int svdf(const op_call *call) {
             for (size_t n = u * rank; n < (u + 1) * rank; n++) {
                 const size_t first = (b * units * rank + n) * slots;
                 for (size_t j = 0; j < slots; j++) {
-                    const double s =
-                        j + 1 < slots ? load_stored(state, first + j) : weigh_input(feature_weights, n, x, b);
+                    const double s = j + 1 < slots ? load_stored(state, first + j)
+                                                   : weigh_input(feature_weights, n, x, b);
                     sum += s * load_stored(time_weights, n * slots + j);
                     if (j) store_stored(next_state, first + j - 1, s);
                 }

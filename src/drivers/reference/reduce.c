@@ -2,7 +2,8 @@
 #include "base/alloc.h"
 #include "drivers/reference/kernel.h"
 
-/* The elements that make one output: those at `first` plus any index of `shape`, which is 1 in each kept dimension. */
+/* The elements that make one output: those at `first` plus any index of `shape`, which is 1 in each
+ * kept dimension. */
 typedef struct {
     const tensor *x;
     size_t first, count;
@@ -30,8 +31,10 @@ static double reduce_reals(const op_call *call, const group *g) {
     switch (call->code) {
     case ANEURALNETWORKS_MEAN: return real_of_stored(g->x, stored_sum / (double)g->count);
     case ANEURALNETWORKS_REDUCE_SUM: return sum;
-    /* On Android a zero beats any factor. In an extended model it beats only finite ones, which may overflow first. */
-    case ANEURALNETWORKS_REDUCE_PROD: return zeros && (isfinite(sum) || !call->extended) ? 0 : product;
+    /* On Android a zero beats any factor. In an extended model it beats only finite ones, which may
+     * overflow first. */
+    case ANEURALNETWORKS_REDUCE_PROD:
+        return zeros && (isfinite(sum) || !call->extended) ? 0 : product;
     case ANEURALNETWORKS_REDUCE_MAX: return largest;
     case ANEURALNETWORKS_REDUCE_MIN: return smallest;
     case ANEURALNETWORKS_REDUCE_ALL: return zeros == 0;
@@ -40,7 +43,8 @@ static double reduce_reals(const op_call *call, const group *g) {
 }
 
 static int64_t reduce_integers(int32_t code, const group *g) {
-    int64_t sum = 0, product = 1, largest = smallest_stored(g->x->type), smallest = largest_stored(g->x->type);
+    int64_t sum = 0, product = 1, largest = smallest_stored(g->x->type),
+            smallest = largest_stored(g->x->type);
     uint32_t index[NNPORT_MAX_RANK] = {0};
     for (size_t i = 0; i < g->count; i++, next_index(index, &g->shape)) {
         const int64_t value = load_int(g->x, member_at(g, index));
@@ -62,7 +66,8 @@ static int reduce(const op_call *call) {
     const tensor *x = &call->in[0], *axes = &call->in[1], *y = &call->out[0];
     nnport_shape kept = x->shape;
     group g = {.x = x, .shape = x->shape};
-    for (size_t i = 0, count = shape_count(&axes->shape); i < count; i++) kept.dim[load_axis(axes, i, x)] = 1;
+    for (size_t i = 0, count = shape_count(&axes->shape); i < count; i++)
+        kept.dim[load_axis(axes, i, x)] = 1;
     for (uint32_t d = 0; d < kept.rank; d++)
         if (kept.dim[d] != 1) g.shape.dim[d] = 1;
     g.count = shape_count(&g.shape);
@@ -86,13 +91,15 @@ static int arg_extreme(const op_call *call) {
         const size_t first = lane_start(&l, i);
         size_t best = 0;
         for (size_t j = 1; j < l.length; j++)
-            if (compare_stored(x, first + j * l.inner, x, first + best * l.inner) == better) best = j;
+            if (compare_stored(x, first + j * l.inner, x, first + best * l.inner) == better)
+                best = j;
         store_int(&call->out[0], i, (int64_t)best);
     }
     return 0;
 }
 
-/* Descending, with NaN above all numbers to make the order total. Among equals the higher index comes first. */
+/* Descending, with NaN above all numbers to make the order total. Among equals the higher index
+ * comes first. */
 static int by_rank(const void *first, const void *second, void *values) {
     const tensor *x = values;
     const size_t i = *(const size_t *)first, j = *(const size_t *)second;

@@ -15,19 +15,23 @@ typedef struct {
     extent y, x;
 } region;
 
-static bool is_within_map(const extent *e) { return e->low >= 0 && e->low <= e->high && e->high <= (float)e->pixels; }
+static bool is_within_map(const extent *e) {
+    return e->low >= 0 && e->low <= e->high && e->high <= (float)e->pixels;
+}
 
 static int load_region(const op_call *call, size_t index, region *r) {
-    const float y_scale = 1 / load_float(&call->in[5], 0), x_scale = 1 / load_float(&call->in[6], 0);
+    const float y_scale = 1 / load_float(&call->in[5], 0),
+                x_scale = 1 / load_float(&call->in[6], 0);
     box b;
     TRY(load_batch(&call->in[2], index, r->layout.batches, &r->batch, call->st));
     TRY(load_box(&call->in[1], index, &b, call->st));
     r->y.low = b.y1 * y_scale, r->y.high = b.y2 * y_scale;
     r->x.low = b.x1 * x_scale, r->x.high = b.x2 * x_scale;
     if (is_within_map(&r->y) && is_within_map(&r->x)) return 0;
-    return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
-                       "box %zu must lie within the map's (0, 0, %zu, %zu), but maps to (%g, %g, %g, %g)", index,
-                       r->x.pixels, r->y.pixels, r->x.low, r->y.low, r->x.high, r->y.high);
+    return nnport_fail(
+        call->st, ANEURALNETWORKS_OP_FAILED,
+        "box %zu must lie within the map's (0, 0, %zu, %zu), but maps to (%g, %g, %g, %g)", index,
+        r->x.pixels, r->y.pixels, r->x.low, r->y.low, r->x.high, r->y.high);
 }
 
 static double region_cell(const region *r, size_t row, size_t column, size_t channel) {
@@ -35,7 +39,9 @@ static double region_cell(const region *r, size_t row, size_t column, size_t cha
 }
 
 static float cell_size(const extent *e) { return fmaxf(e->high - e->low, 1) / (float)e->cells; }
-static size_t sample_count(const extent *e) { return e->samples ? (size_t)e->samples : (size_t)ceilf(cell_size(e)); }
+static size_t sample_count(const extent *e) {
+    return e->samples ? (size_t)e->samples : (size_t)ceilf(cell_size(e));
+}
 
 /* The two pixels that a sample lies between, and how near it is to the second. */
 typedef struct {
@@ -47,7 +53,8 @@ static sample sample_at(const extent *e, size_t cell, size_t j) {
     const float gap = cell_size(e) / (float)sample_count(e);
     const float position = cell_size(e) * (float)cell + e->low + gap / 2 + gap * (float)j;
     const size_t first = (size_t)position, last = e->pixels - 1;
-    return first >= last ? (sample){last, last, 0} : (sample){first, first + 1, position - (float)first};
+    return first >= last ? (sample){last, last, 0}
+                         : (sample){first, first + 1, position - (float)first};
 }
 
 static double mean_of_samples(const region *r, size_t row, size_t column, size_t channel) {
@@ -73,16 +80,19 @@ static size_t cell_edge(const extent *e, size_t cell, float (*to_whole)(float)) 
 
 static double largest_in_cell(const region *r, size_t row, size_t column, size_t channel) {
     const size_t top = cell_edge(&r->y, row, floorf), bottom = cell_edge(&r->y, row + 1, ceilf);
-    const size_t left = cell_edge(&r->x, column, floorf), right = cell_edge(&r->x, column + 1, ceilf);
+    const size_t left = cell_edge(&r->x, column, floorf),
+                 right = cell_edge(&r->x, column + 1, ceilf);
     if (top >= bottom || left >= right) return 0;
     double largest = NAN;
     for (size_t y = top; y < bottom; y++)
-        for (size_t x = left; x < right; x++) largest = fmax(largest, region_cell(r, y, x, channel));
+        for (size_t x = left; x < right; x++)
+            largest = fmax(largest, region_cell(r, y, x, channel));
     return largest;
 }
 
 static int pool_regions(const op_call *call) {
-    const bool align = call->code == ANEURALNETWORKS_ROI_ALIGN, nchw = load_int(&call->in[call->in_count - 1], 0);
+    const bool align = call->code == ANEURALNETWORKS_ROI_ALIGN,
+               nchw = load_int(&call->in[call->in_count - 1], 0);
     const image in = image_of(&call->in[0], nchw), out = image_of(&call->out[0], nchw);
     region r = {&call->in[0], in, .y = {.pixels = in.height, .cells = out.height},
                 .x = {.pixels = in.width, .cells = out.width}};
@@ -125,7 +135,9 @@ static keypoint fit_peak(float g[3][3], float epsilon) {
     float dx = (xy * gy - yy * gx) / determinant, dy = (xy * gx - xx * gy) / determinant;
     const float reach = fmaxf(fabsf(dx), fabsf(dy));
     if (reach > 1.5f) dx *= 1.5f / reach, dy *= 1.5f / reach;
-    return (keypoint){g[1][1] + gx * dx + gy * dy + ((xx * dx + xy * dy) * dx + (xy * dx + yy * dy) * dy) / 2, dx, dy};
+    return (keypoint){g[1][1] + gx * dx + gy * dy +
+                          ((xx * dx + xy * dy) * dx + (xy * dx + yy * dy) * dy) / 2,
+                      dx, dy};
 }
 
 /* Neighbour 0, 1 or 2 of a position, mirrored at the edges. */
@@ -139,11 +151,13 @@ static keypoint find_keypoint(const region *r, size_t channel) {
     size_t row = 0, column = 0;
     for (size_t y = 0; y < side; y++)
         for (size_t x = 0; x < side; x++)
-            if (region_cell(r, y, x, channel) > region_cell(r, row, column, channel)) row = y, column = x;
+            if (region_cell(r, y, x, channel) > region_cell(r, row, column, channel))
+                row = y, column = x;
     float around[3][3];
     for (size_t j = 0; j < 3; j++)
         for (size_t i = 0; i < 3; i++)
-            around[j][i] = (float)region_cell(r, neighbour(row, j, side), neighbour(column, i, side), channel);
+            around[j][i] =
+                (float)region_cell(r, neighbour(row, j, side), neighbour(column, i, side), channel);
     const keypoint peak = fit_peak(around, r->map->type == F16 ? 1e-3f : 1e-5f);
     return (keypoint){peak.score, ((float)column + peak.x + 0.5f) / (float)side,
                       ((float)row + peak.y + 0.5f) / (float)side};

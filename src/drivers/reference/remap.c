@@ -1,7 +1,8 @@
 /* Slices, paddings and other moves in which each dimension is mapped on its own. */
 #include "drivers/reference/kernel.h"
 
-/* The input coordinate that output coordinate j of dimension d reads. Outside the input means padding. */
+/* The input coordinate that output coordinate j of dimension d reads. Outside the input
+ * means padding. */
 typedef int64_t (*coordinate_map)(const op_call *call, uint32_t d, int64_t j);
 
 static int64_t size_of(const op_call *call, uint32_t d) { return call->in[0].shape.dim[d]; }
@@ -54,10 +55,14 @@ static int64_t reversed(const op_call *call, uint32_t d, int64_t j) {
 static int64_t shuffled(const op_call *call, uint32_t d, int64_t j) {
     const int64_t groups = load_int(&call->in[1], 0);
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the shape function refuses 0 groups
-    return d == load_axis(&call->in[2], 0, &call->in[0]) ? j % groups * (size_of(call, d) / groups) + j / groups : j;
+    return d == load_axis(&call->in[2], 0, &call->in[0])
+               ? j % groups * (size_of(call, d) / groups) + j / groups
+               : j;
 }
 
-static int64_t sliced(const op_call *call, uint32_t d, int64_t j) { return load_int(&call->in[1], d) + j; }
+static int64_t sliced(const op_call *call, uint32_t d, int64_t j) {
+    return load_int(&call->in[1], d) + j;
+}
 
 static int64_t strided(const op_call *call, uint32_t d, int64_t j) {
     const int64_t size = size_of(call, d), stride = load_int(&call->in[3], d);
@@ -69,17 +74,22 @@ static int64_t strided(const op_call *call, uint32_t d, int64_t j) {
 
 static int64_t tiled(const op_call *call, uint32_t d, int64_t j) { return j % size_of(call, d); }
 
-static int64_t padded(const op_call *call, uint32_t d, int64_t j) { return j - load_int(&call->in[1], 2 * (size_t)d); }
+static int64_t padded(const op_call *call, uint32_t d, int64_t j) {
+    return j - load_int(&call->in[1], 2 * (size_t)d);
+}
 
 static int64_t mirrored(const op_call *call, uint32_t d, int64_t j) {
-    const int64_t size = size_of(call, d), repeats_edge = load_int(&call->in[2], 0), k = padded(call, d, j);
+    const int64_t size = size_of(call, d), repeats_edge = load_int(&call->in[2], 0),
+                  k = padded(call, d, j);
     return k < 0 ? -k - repeats_edge : k >= size ? 2 * size - 2 + repeats_edge - k : k;
 }
 
 static int reverse(const op_call *call) { return remap(call, reversed, 0); }
 static int channel_shuffle(const op_call *call) { return remap(call, shuffled, 0); }
 static int slice(const op_call *call) { return remap(call, sliced, 0); }
-static int strided_slice(const op_call *call) { return remap(call, strided, load_int(&call->in[6], 0)); }
+static int strided_slice(const op_call *call) {
+    return remap(call, strided, load_int(&call->in[6], 0));
+}
 static int tile(const op_call *call) { return remap(call, tiled, 0); }
 static int pad(const op_call *call) { return remap(call, padded, 0); }
 static int mirror_pad(const op_call *call) { return remap(call, mirrored, 0); }

@@ -6,9 +6,11 @@ typedef struct {
 } range;
 
 /* The part of an output position's window that lies inside the input. */
-static range window_of(size_t output, size_t size, const tensor *head, const tensor *stride, const tensor *taps) {
+static range window_of(size_t output, size_t size, const tensor *head, const tensor *stride,
+                       const tensor *taps) {
     const int64_t first = (int64_t)output * load_int(stride, 0) - load_int(head, 0);
-    return (range){clamp_i64(first, 0, (int64_t)size), clamp_i64(first + load_int(taps, 0), 0, (int64_t)size)};
+    return (range){clamp_i64(first, 0, (int64_t)size),
+                   clamp_i64(first + load_int(taps, 0), 0, (int64_t)size)};
 }
 
 static double pool_at(const op_call *call, const image *input, pixel p) {
@@ -37,7 +39,8 @@ static int pool(const op_call *call) {
     const bool nchw = load_int(&call->in[10], 0);
     const image input = image_of(x, nchw), output = image_of(y, nchw);
     EACH_PIXEL (p, output)
-        store_real(y, pixel_at(&output, p), activate(real_of_stored(x, pool_at(call, &input, p)), activation));
+        store_real(y, pixel_at(&output, p),
+                   activate(real_of_stored(x, pool_at(call, &input, p)), activation));
     return 0;
 }
 
@@ -48,17 +51,20 @@ typedef struct {
 } neighbours;
 
 /* Positions are in float32 by definition, which decides which neighbour is the nearest. */
-static neighbours neighbours_of(const op_call *call, size_t output, size_t from_size, size_t to_size) {
+static neighbours neighbours_of(const op_call *call, size_t output, size_t from_size,
+                                size_t to_size) {
     const bool align = load_int(&call->in[4], 0), half = load_int(&call->in[5], 0);
     const size_t last = from_size - 1;
-    const float ratio = align && to_size > 1 ? (float)last / (float)(to_size - 1) : (float)from_size / (float)to_size;
+    const float ratio = align && to_size > 1 ? (float)last / (float)(to_size - 1)
+                                             : (float)from_size / (float)to_size;
     float position = ((float)output + (half ? 0.5f : 0)) * ratio;
     if (call->code == ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR)
         position = align ? roundf(position) : floorf(position);
     else if (half)
         position = fmaxf(position - 0.5f, 0);
     const size_t low = MIN((size_t)position, last);
-    return low == last ? (neighbours){last, last, 0} : (neighbours){low, low + 1, position - (double)low};
+    return low == last ? (neighbours){last, last, 0}
+                       : (neighbours){low, low + 1, position - (double)low};
 }
 
 /* A neighbour of weight 0 plays no part, even if it is infinite. */
@@ -66,9 +72,11 @@ static double blend(double low, double high, double weight) {
     return weight == 0 ? low : low * (1 - weight) + high * weight;
 }
 
-static double blend_columns(const tensor *x, const image *input, pixel p, size_t row, neighbours columns) {
+static double blend_columns(const tensor *x, const image *input, pixel p, size_t row,
+                            neighbours columns) {
     return blend(load_stored(x, image_at(input, p.batch, row, columns.low, p.channel)),
-                 load_stored(x, image_at(input, p.batch, row, columns.high, p.channel)), columns.weight);
+                 load_stored(x, image_at(input, p.batch, row, columns.high, p.channel)),
+                 columns.weight);
 }
 
 static int resize(const op_call *call) {

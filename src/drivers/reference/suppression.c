@@ -38,7 +38,8 @@ static void swap(candidate *a, candidate *b) {
     *b = first;
 }
 
-/* Restores a heap that grows downwards from `root`, so that its best candidate is last in memory. */
+/* Restores a heap that grows downwards from `root`, so that its best candidate is
+ * last in memory. */
 static void sift_down(candidate *root, size_t count, size_t node) {
     for (size_t child; (child = 2 * node + 1) < count; node = child) {
         if (child + 1 < count && by_score(root - child - 1, root - child) < 0) child++;
@@ -47,8 +48,9 @@ static void sift_down(candidate *root, size_t count, size_t node) {
     }
 }
 
-/* Hard suppression. It moves the candidates that are kept to the front, best first, and returns their number.
- * Detectors keep tens of their thousands of boxes, so a heap at the back of the list orders only those reached. */
+/* Hard suppression. It moves the candidates that are kept to the front, best first, and returns
+ * their number. Detectors keep tens of their thousands of boxes, so a heap at the back of the list
+ * orders only those reached. */
 static size_t suppress(candidate *list, size_t count, size_t limit, float iou_max) {
     if (!count) return 0;
     candidate *root = list + count - 1;
@@ -66,9 +68,11 @@ static size_t suppress(candidate *list, size_t count, size_t limit, float iou_ma
 }
 
 /* Runs `select` with room for `count` candidates. */
-static int with_candidates(const op_call *call, size_t count, int (*select)(const op_call *, candidate *)) {
+static int with_candidates(const op_call *call, size_t count,
+                           int (*select)(const op_call *, candidate *)) {
     candidate *list = alloc_array(count, sizeof *list);
-    const int rc = list ? select(call, list) : nnport_out_of_memory(call->st, "the candidate boxes");
+    const int rc =
+        list ? select(call, list) : nnport_out_of_memory(call->st, "the candidate boxes");
     free(list);
     return rc;
 }
@@ -85,7 +89,8 @@ static float damping(const tensor *in, float iou) {
     return iou >= load_float(&in[6], 0) ? (kernel == LINEAR ? 1 - iou : 0) : 1;
 }
 
-/* Like `suppress`, but each box that is kept lowers the scores of the rest, which drop out below a threshold. */
+/* Like `suppress`, but each box that is kept lowers the scores of the rest, which drop out
+ * below a threshold. */
 static size_t suppress_softly(const tensor *in, candidate *list, size_t count, size_t limit) {
     size_t kept = 0;
     for (; kept < count && kept < limit; kept++) {
@@ -102,14 +107,16 @@ static size_t suppress_softly(const tensor *in, candidate *list, size_t count, s
 }
 
 /* Leaves the results for the image of rows [first, end) in `list`, by rising class. */
-static int limit_image(const op_call *call, uint32_t first, uint32_t end, candidate *list, size_t *count) {
+static int limit_image(const op_call *call, uint32_t first, uint32_t end, candidate *list,
+                       size_t *count) {
     const tensor *in = call->in;
     const size_t classes = in[0].shape.dim[1], limit = load_limit(&in[4], 0);
     size_t pooled = 0;
     for (uint32_t label = 1; label < classes; label++) {
         size_t found = 0;
         for (uint32_t row = first; row < end; row++) {
-            candidate c = {.score = load_float(&in[0], row * classes + label), .label = label, .row = row};
+            candidate c = {
+                .score = load_float(&in[0], row * classes + label), .label = label, .row = row};
             if (!(c.score > load_float(&in[3], 0))) continue;
             TRY(load_box(&in[1], row * classes + label, &c.box, call->st));
             list[pooled + found++] = c;
@@ -149,24 +156,29 @@ static int box_with_nms_limit(const op_call *call) {
 /* One candidate for each anchor at each position of an image. */
 static int place_anchors(const op_call *call, size_t batch, candidate *list) {
     const tensor *in = call->in;
-    const image scores = image_of(&in[0], load_int(&in[10], 0)), deltas = image_of(&in[1], load_int(&in[10], 0));
+    const image scores = image_of(&in[0], load_int(&in[10], 0)),
+                deltas = image_of(&in[1], load_int(&in[10], 0));
     uint32_t row = 0;
     for (size_t y = 0; y < scores.height; y++)
         for (size_t x = 0; x < scores.width; x++)
             for (size_t a = 0; a < scores.channels; a++, row++) {
-                const float down = (float)y * load_float(&in[4], 0), across = (float)x * load_float(&in[5], 0);
+                const float down = (float)y * load_float(&in[4], 0),
+                            across = (float)x * load_float(&in[5], 0);
                 box b;
                 TRY(load_box(&in[2], a, &b, call->st));
                 b = (box){b.x1 + across, b.y1 + down, b.x2 + across, b.y2 + down};
-                b = transform_box(b, &in[1], image_at(&deltas, batch, y, x, 4 * a), deltas.channel_step, &in[3], batch);
-                list[row] = (candidate){b, load_float(&in[0], image_at(&scores, batch, y, x, a)), 0, row};
+                b = transform_box(b, &in[1], image_at(&deltas, batch, y, x, 4 * a),
+                                  deltas.channel_step, &in[3], batch);
+                list[row] =
+                    (candidate){b, load_float(&in[0], image_at(&scores, batch, y, x, a)), 0, row};
             }
     return 0;
 }
 
 static bool is_plausible(box b, float min_size, float image_height, float image_width) {
     const float w = b.x2 - b.x1, h = b.y2 - b.y1;
-    return w > min_size && h > min_size && b.x1 + w / 2 < image_width && b.y1 + h / 2 < image_height;
+    return w > min_size && h > min_size && b.x1 + w / 2 < image_width &&
+           b.y1 + h / 2 < image_height;
 }
 
 static int propose(const op_call *call, candidate *list) {
@@ -195,16 +207,17 @@ static int generate_proposals(const op_call *call) {
     return with_candidates(call, shape_span(&call->in[0].shape, 1, 4), propose);
 }
 
-/* DETECTION_POSTPROCESSING: anchors are (y, x, height, width), and so are the deltas and their scales. */
+/* DETECTION_POSTPROCESSING: anchors are (y, x, height, width), and so are the deltas and
+ * their scales. */
 static box decode_anchor(const tensor *in, size_t batch, size_t row) {
     float anchor[4], delta[4];
     for (size_t i = 0; i < 4; i++) {
         anchor[i] = load_float(&in[2], 4 * row + i);
-        delta[i] =
-            load_float(&in[1], (batch * in[1].shape.dim[1] + row) * in[1].shape.dim[2] + i) / load_float(&in[3 + i], 0);
+        delta[i] = load_float(&in[1], (batch * in[1].shape.dim[1] + row) * in[1].shape.dim[2] + i) /
+                   load_float(&in[3 + i], 0);
     }
-    return box_around(anchor[1] + anchor[3] * delta[1], anchor[0] + anchor[2] * delta[0], anchor[3] * expf(delta[3]),
-                      anchor[2] * expf(delta[2]));
+    return box_around(anchor[1] + anchor[3] * delta[1], anchor[0] + anchor[2] * delta[0],
+                      anchor[3] * expf(delta[3]), anchor[2] * expf(delta[2]));
 }
 
 /* Where an anchor's class scores start. */
@@ -223,8 +236,8 @@ static float largest_of(const tensor *t, size_t at, size_t end) {
 }
 
 /* Suppresses among the anchors, each scored by the best of its classes [first, end). */
-static size_t select_anchors(const tensor *in, size_t batch, uint32_t first, uint32_t end, size_t limit,
-                             candidate *list) {
+static size_t select_anchors(const tensor *in, size_t batch, uint32_t first, uint32_t end,
+                             size_t limit, candidate *list) {
     size_t count = 0;
     for (uint32_t row = 0; row < in[0].shape.dim[1]; row++) {
         const size_t at = scores_of(&in[0], batch, row);
@@ -238,7 +251,8 @@ static size_t select_anchors(const tensor *in, size_t batch, uint32_t first, uin
 static size_t detect_per_class(const tensor *in, size_t batch, candidate *list) {
     size_t pooled = 0;
     for (uint32_t label = 1; label < in[0].shape.dim[2]; label++)
-        pooled += select_anchors(in, batch, label, label + 1, load_limit(&in[10], 1), list + pooled);
+        pooled +=
+            select_anchors(in, batch, label, label + 1, load_limit(&in[10], 1), list + pooled);
     return keep_best(list, pooled, load_limit(&in[8], 1));
 }
 
@@ -251,7 +265,8 @@ static size_t detect_per_anchor(const tensor *in, size_t batch, candidate *list)
     for (const candidate *c = chosen; c < chosen + count; c++) {
         const size_t at = scores_of(&in[0], batch, c->row);
         for (uint32_t label = 1; label < classes; label++)
-            list[emitted + label - 1] = (candidate){c->box, load_float(&in[0], at + label), label, c->row};
+            list[emitted + label - 1] =
+                (candidate){c->box, load_float(&in[0], at + label), label, c->row};
         emitted += keep_best(list + emitted, classes - 1, load_limit(&in[9], 1));
     }
     return emitted;
@@ -262,12 +277,13 @@ static int detect(const op_call *call, candidate *list) {
     const size_t slots = out[0].shape.dim[1];
     const int64_t first_label = load_int(&in[13], 0) ? 0 : 1;
     for (size_t batch = 0, at = 0; batch < out[0].shape.dim[0]; batch++) {
-        const size_t count =
-            load_int(&in[7], 0) ? detect_per_class(in, batch, list) : detect_per_anchor(in, batch, list);
+        const size_t count = load_int(&in[7], 0) ? detect_per_class(in, batch, list)
+                                                 : detect_per_anchor(in, batch, list);
         for (size_t i = 0; i < slots; i++, at++) {
             const candidate c = i < count ? list[i] : (candidate){.label = (uint32_t)first_label};
             store_real(&out[0], at, c.score);
-            store_box(&out[1], at, (box){c.box.y1, c.box.x1, c.box.y2, c.box.x2}); /* y comes first here */
+            /* Y comes first here. */
+            store_box(&out[1], at, (box){c.box.y1, c.box.x1, c.box.y2, c.box.x2});
             store_int(&out[2], at, c.label - first_label);
         }
         store_int(&out[3], batch, (int64_t)count);

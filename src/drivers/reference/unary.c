@@ -4,7 +4,10 @@
 #include "drivers/reference/kernel.h"
 
 static double gelu(double x, bool approximate) {
-    return x * (approximate ? 1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x)) : erfc(-x * M_SQRT1_2)) / 2;
+    return x *
+           (approximate ? 1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x))
+                        : erfc(-x * M_SQRT1_2)) /
+           2;
 }
 
 static double real_function(const op_call *call, double x) {
@@ -44,7 +47,8 @@ static int change_sign(const op_call *call) {
     if (!holds_wide_integers(x)) return unary(call);
     for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) {
         const int64_t value = load_int(x, i);
-        store_int(y, i, call->code == ANEURALNETWORKS_NEG || value < 0 ? wrapping_sub(0, value) : value);
+        store_int(y, i,
+                  call->code == ANEURALNETWORKS_NEG || value < 0 ? wrapping_sub(0, value) : value);
     }
     return 0;
 }

@@ -12,8 +12,10 @@
 enum { FIRST_MAILBOX_SIZE = 1 << 16 };
 
 static int cannot(const char *what, nnport_status *st) {
-    if (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN) return ANEURALNETWORKS_DEAD_OBJECT;
-    return nnport_fail(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT, "cannot %s the helper process: %m", what);
+    if (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN)
+        return ANEURALNETWORKS_DEAD_OBJECT;
+    return nnport_fail(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT,
+                       "cannot %s the helper process: %m", what);
 }
 
 static int make_room(channel *c, size_t size, nnport_status *st) {
@@ -21,7 +23,7 @@ static int make_room(channel *c, size_t size, nnport_status *st) {
     size = MAX(size, c->size + c->size / 2);
     void *box = ftruncate(c->file, (off_t)size) ? MAP_FAILED
                 : c->box                        ? mremap(c->box, c->size, size, MREMAP_MAYMOVE)
-                                                : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, c->file, 0);
+                         : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, c->file, 0);
     if (box == MAP_FAILED) return cannot("share memory with", st);
     c->box = box;
     c->size = size;
@@ -37,7 +39,8 @@ int nnport_channel_open(int control, channel **out, nnport_status *st) {
         return cannot("open a channel to", st);
     c->socket = ends[0];
     int rc = make_room(c, FIRST_MAILBOX_SIZE, st);
-    if (!rc && !nnport_wire_send(control, &(descriptors){2, {ends[1], c->file}})) rc = cannot("reach", st);
+    if (!rc && !nnport_wire_send(control, &(descriptors){2, {ends[1], c->file}}))
+        rc = cannot("reach", st);
     close(ends[1]);
     return rc;
 }
@@ -64,7 +67,9 @@ static size_t data_start(const exchange *x) {
     return round_up(sizeof(mailbox) + x->call.item_count * sizeof(wire_item), CACHE_LINE);
 }
 
-static size_t room_for(const parcel *p) { return p->in || p->out ? round_up(p->length, CACHE_LINE) : 0; }
+static size_t room_for(const parcel *p) {
+    return p->in || p->out ? round_up(p->length, CACHE_LINE) : 0;
+}
 
 static int post(channel *c, exchange *x, nnport_status *st) {
     size_t size = data_start(x);
@@ -90,7 +95,8 @@ static int post(channel *c, exchange *x, nnport_status *st) {
 static int collect(const mailbox *box, exchange *x, nnport_status *st) {
     x->answered = true;
     x->reply = box->reply;
-    atomic_signal_fence(memory_order_seq_cst); /* the compiler must not go back to the mailbox for what was copied */
+    /* The compiler must not go back to the mailbox for what was copied. */
+    atomic_signal_fence(memory_order_seq_cst);
     if (x->reply.code) {
         *st = box->status;
         nnport_tame_text(st->why, sizeof st->why);
@@ -105,7 +111,8 @@ static int collect(const mailbox *box, exchange *x, nnport_status *st) {
         *p->reported = box->items[i].shape;
         atomic_signal_fence(memory_order_seq_cst);
         if (p->reported->rank > NNPORT_MAX_RANK)
-            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "it reports an output of rank %u", p->reported->rank);
+            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "it reports an output of rank %u",
+                               p->reported->rank);
     }
     return 0;
 }

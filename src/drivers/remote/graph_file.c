@@ -1,5 +1,5 @@
-/* A graph as a file: a header, the graph's arrays, and the constants that lie in no read-only file. The file is pool 0
- * of the helper's graph. */
+/* A graph as a file: a header, the graph's arrays, and the constants that lie in no read-only file.
+ * The file is pool 0 of the helper's graph. */
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -29,7 +29,8 @@ static size_t put(packer *p, const void *data, size_t length) {
     return at;
 }
 
-/* The place of a read-only file among the helper's pools, or 0 if its constants are to be copied. */
+/* The place of a read-only file among the helper's pools, or 0 if its constants are
+ * to be copied. */
 static uint32_t shared_pool(packer *p, const nnport_pool *pool) {
     if (!pool->discardable) return 0;
     uint32_t at = 1;
@@ -43,11 +44,14 @@ static uint32_t shared_pool(packer *p, const nnport_pool *pool) {
 static nnport_span put_span(packer *p, nnport_span span) {
     if (!span.length) return (nnport_span){0};
     const uint32_t pool = shared_pool(p, &p->graph->pools[span.pool]);
-    return (nnport_span){pool, span.length, pool ? span.offset : put(p, nnport_span_data(p->graph, span), span.length)};
+    return (nnport_span){pool, span.length,
+                         pool ? span.offset
+                              : put(p, nnport_span_data(p->graph, span), span.length)};
 }
 
 #define PUT_ARRAY(p, array, count) \
-    ((p)->header.graph.array = (const void *)put(p, (p)->graph->array, (p)->graph->count * sizeof *(p)->graph->array))
+    ((p)->header.graph.array =     \
+         (const void *)put(p, (p)->graph->array, (p)->graph->count * sizeof *(p)->graph->array))
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): the offsets */
 static void pack(packer *p) {
@@ -62,7 +66,8 @@ static void pack(packer *p) {
         nnport_operand o = p->graph->operands[i];
         if (o.lifetime == NNPORT_CONSTANT) o.value = put_span(p, o.value);
         o.extra = put_span(p, o.extra);
-        if (p->base) memcpy(p->base + (size_t)p->header.graph.operands + i * sizeof o, &o, sizeof o);
+        if (p->base)
+            memcpy(p->base + (size_t)p->header.graph.operands + i * sizeof o, &o, sizeof o);
     }
     p->header.graph.pool_count = p->files->count;
     if (p->base) memcpy(p->base, &p->header, sizeof(header));
@@ -74,9 +79,10 @@ int nnport_graph_send(const nnport_graph *graph, descriptors *files, nnport_stat
     files->count = 1;
     pack(&p);
     const int fd = files->fd[0] = nnport_wire_file(p.length);
-    if (fd < 0 || (p.base = mmap(NULL, p.length, PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0)) == MAP_FAILED) {
-        nnport_status_set(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT, "cannot share a graph of %zu bytes: %m",
-                          p.length);
+    if (fd < 0 || (p.base = mmap(NULL, p.length, PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0)) ==
+                      MAP_FAILED) {
+        nnport_status_set(st, ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT,
+                          "cannot share a graph of %zu bytes: %m", p.length);
         if (fd >= 0) close(fd);
         return ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT;
     }
@@ -87,23 +93,29 @@ int nnport_graph_send(const nnport_graph *graph, descriptors *files, nnport_stat
 
 /* ---- In the helper. ---- */
 
-static size_t offset_in_page(const nnport_pool *pool) { return pool->fd_offset % (size_t)sysconf(_SC_PAGESIZE); }
+static size_t offset_in_page(const nnport_pool *pool) {
+    return pool->fd_offset % (size_t)sysconf(_SC_PAGESIZE);
+}
 
-static int map_pool(nnport_pool *pool, int fd, uint64_t length, uint64_t offset, nnport_status *st) {
+static int map_pool(nnport_pool *pool, int fd, uint64_t length, uint64_t offset,
+                    nnport_status *st) {
     pool->length = length;
     pool->fd_offset = offset;
     const size_t lead = offset_in_page(pool);
     const char *base = mmap(NULL, lead + length, PROT_READ, MAP_SHARED, fd, (off_t)(offset - lead));
-    if (base == MAP_FAILED) return nnport_fail(st, ANEURALNETWORKS_UNMAPPABLE, "the helper cannot map a graph: %m");
+    if (base == MAP_FAILED)
+        return nnport_fail(st, ANEURALNETWORKS_UNMAPPABLE, "the helper cannot map a graph: %m");
     pool->data = base + lead;
     return 0;
 }
 
 int nnport_graph_map(const descriptors *files, mapped_graph *m, nnport_status *st) {
     const uint32_t count = m->graph.pool_count = files->count;
-    for (uint32_t i = 0; i < count; i++) m->pools[i] = (nnport_pool){.fd = -1, .discardable = i > 0};
+    for (uint32_t i = 0; i < count; i++)
+        m->pools[i] = (nnport_pool){.fd = -1, .discardable = i > 0};
     struct stat file;
-    TRY(map_pool(&m->pools[0], files->fd[0], fstat(files->fd[0], &file) ? 0 : (uint64_t)file.st_size, 0, st));
+    TRY(map_pool(&m->pools[0], files->fd[0],
+                 fstat(files->fd[0], &file) ? 0 : (uint64_t)file.st_size, 0, st));
     const char *base = m->pools[0].data;
     const header *h = m->pools[0].data;
     for (uint32_t i = 1; i < count; i++)
@@ -121,5 +133,6 @@ int nnport_graph_map(const descriptors *files, mapped_graph *m, nnport_status *s
 
 void nnport_graph_unmap(mapped_graph *m) {
     for (const nnport_pool *pool = m->pools; pool < m->pools + m->graph.pool_count; pool++)
-        if (pool->data) munmap((char *)pool->data - offset_in_page(pool), offset_in_page(pool) + pool->length);
+        if (pool->data)
+            munmap((char *)pool->data - offset_in_page(pool), offset_in_page(pool) + pool->length);
 }

@@ -17,8 +17,10 @@
 #include "base/log.h"
 
 enum { MAX_IDLE_CHANNELS = 16, MAX_OVERDUE_CALLS = 16 };
-#define FREEING_NS UINT64_C(2000000000) /* after which a helper that has not freed something counts as hung */
-#define DYING_NS UINT64_C(1000000000)   /* a process that is stuck in the kernel is not waited for any longer */
+#define FREEING_NS \
+    UINT64_C(2000000000) /* after which a helper that has not freed something counts as hung */
+#define DYING_NS \
+    UINT64_C(1000000000) /* a process that is stuck in the kernel is not waited for any longer */
 
 /* What is not atomic is under the lock. */
 struct helper {
@@ -50,7 +52,8 @@ static void mark_dead(helper *h, const char *fate) {
     snprintf(h->fate, sizeof h->fate, "%s", fate);
 }
 
-/* A client may reap children that it did not start, and the number could then be another process's. */
+/* A client may reap children that it did not start, and the number could then be
+ * another process's. */
 static void kill_process(helper *h, const char *fate) {
     siginfo_t ignored;
     if (h->pid && waitid(P_PID, (id_t)h->pid, &ignored, WEXITED | WNOHANG | WNOWAIT)) h->pid = 0;
@@ -63,7 +66,8 @@ static bool reap(helper *h, bool explain) {
     int status;
     const pid_t found = h->pid ? waitpid(h->pid, &status, WNOHANG) : -1;
     if (found > 0 && explain && WIFSIGNALED(status))
-        snprintf(h->fate, sizeof h->fate, "was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+        snprintf(h->fate, sizeof h->fate, "was ended by signal %d (%s)", WTERMSIG(status),
+                 strsignal(WTERMSIG(status)));
     else if (found > 0 && explain)
         snprintf(h->fate, sizeof h->fate, "exited with status %d", WEXITSTATUS(status));
     if (found) h->pid = 0;
@@ -93,9 +97,12 @@ static void disown_in_child(void) {
 
 /* ---- The process. ---- */
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, disown_in_child); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(lock, unlock, disown_in_child);
+}
 
-/* The helper gets a process group of its own, so that a Ctrl-C which the client handles does not end it. */
+/* The helper gets a process group of its own, so that a Ctrl-C which the client handles
+ * does not end it. */
 static int spawn(const char *program, const char *plugin, int control, pid_t *pid) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -105,13 +112,15 @@ static int spawn(const char *program, const char *plugin, int control, pid_t *pi
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &every);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_init(&actions);
     int error = posix_spawn_file_actions_adddup2(&actions, control, CONTROL_FD);
-    if (!error) error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (!error)
-        error = posix_spawn(pid, program, &actions, &attributes, (char *[]){(char *)program, (char *)plugin, NULL},
-                            environ);
+        error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!error)
+        error = posix_spawn(pid, program, &actions, &attributes,
+                            (char *[]){(char *)program, (char *)plugin, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;
@@ -203,7 +212,8 @@ static int report_death(helper *h, uint64_t deadline_ns, nnport_status *st) {
 
 /* ---- Calls. ---- */
 
-/* A new one is opened under the lock, for the reason that `start` gives. The caller closes `*out` after a failure. */
+/* A new one is opened under the lock, for the reason that `start` gives. The caller closes `*out`
+ * after a failure. */
 static int take_channel(helper *h, channel **out, nnport_status *st) {
     int rc = 0;
     lock();
@@ -231,7 +241,8 @@ static void put_channel(helper *h, channel *c, bool overdue) {
         ++*(overdue ? &h->overdue_count : &h->idle_count);
     }
     if (overdue) forget_answered_calls(h);
-    if (h->overdue_count > MAX_OVERDUE_CALLS) kill_process(h, "was ended for leaving too many calls unanswered");
+    if (h->overdue_count > MAX_OVERDUE_CALLS)
+        kill_process(h, "was ended for leaving too many calls unanswered");
     unlock();
     if (!kept) nnport_channels_close(c);
 }
@@ -239,7 +250,8 @@ static void put_channel(helper *h, channel *c, bool overdue) {
 int nnport_helper_call(helper *h, exchange *x, nnport_status *st) {
     const uint64_t deadline_ns = x->call.deadline_ns;
     if (deadline_passed(deadline_ns))
-        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT, "the deadline passed before the work began");
+        return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT,
+                           "the deadline passed before the work began");
     channel *c;
     int rc = take_channel(h, &c, st);
     if (!rc) rc = nnport_channel_call(c, x, st);
@@ -254,6 +266,7 @@ void nnport_helper_free(helper *h, call_kind kind, uint64_t handle, uint64_t ses
     forget_answered_calls(h);
     const bool safe = h->control >= 0 && !h->overdue;
     unlock();
-    exchange x = {{kind, .handle = handle, .session = session, .deadline_ns = now_ns() + FREEING_NS}};
+    exchange x = {
+        {kind, .handle = handle, .session = session, .deadline_ns = now_ns() + FREEING_NS}};
     if (!safe || nnport_helper_call(h, &x, &st)) nnport_helper_retire(h);
 }

@@ -1,4 +1,5 @@
-/* The objects of the stand-in. Each belongs to the helper process that made it, and dies with that. */
+/* The objects of the stand-in. Each belongs to the helper process that made it, and
+ * dies with that. */
 #ifndef NNPORT_REMOTE_PROXY_H
 #define NNPORT_REMOTE_PROXY_H
 

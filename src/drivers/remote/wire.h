@@ -1,8 +1,9 @@
 /* What the library and a helper process say to each other.
  *
- * A call goes over a channel: a mailbox in shared memory, and a socket that ends long sleeps, carries descriptors
- * and tells of the other's death. Each channel has its own thread in the helper. The helper trusts the library. The
- * library trusts nothing in a mailbox: it copies a field once and then checks it, and reads no offset or length. */
+ * A call goes over a channel: a mailbox in shared memory, and a socket that ends long sleeps,
+ * carries descriptors and tells of the other's death. Each channel has its own thread in the
+ * helper. The helper trusts the library. The library trusts nothing in a mailbox: it copies a field
+ * once and then checks it, and reads no offset or length. */
 #ifndef NNPORT_REMOTE_WIRE_H
 #define NNPORT_REMOTE_WIRE_H
 
@@ -18,12 +19,12 @@ enum {
 
 /* Handles are the helper's addresses, which the library only hands back. */
 typedef enum {
-    CALL_DESCRIBE,      /* item 0 takes a wire_description */
-    CALL_SUPPORTS,      /* the descriptors hold a graph; item 0 takes the verdicts */
-    CALL_PREPARE,       /* the descriptors hold a graph; the items are attributes */
-    CALL_RESTORE,       /* likewise, and one more item holds the saved bytes */
-    CALL_SAVE,          /* into the descriptor */
-    CALL_EXECUTE,       /* the items are inputs, outputs and attributes; a descriptor takes wire_steps */
+    CALL_DESCRIBE, /* item 0 takes a wire_description */
+    CALL_SUPPORTS, /* the descriptors hold a graph; item 0 takes the verdicts */
+    CALL_PREPARE,  /* the descriptors hold a graph; the items are attributes */
+    CALL_RESTORE,  /* likewise, and one more item holds the saved bytes */
+    CALL_SAVE,     /* into the descriptor */
+    CALL_EXECUTE,  /* the items are inputs, outputs and attributes; a descriptor takes wire_steps */
     CALL_CLOSE_SESSION, /* a run opens it */
     CALL_RELEASE,
     CALL_CREATE_BUFFER,
@@ -116,22 +117,23 @@ typedef struct {
 
 /* Sends one byte and the descriptors, without blocking. */
 bool nnport_wire_send(int socket, const descriptors *sent);
-/* Takes one byte, and adds what came with it to `received`. With NULL it does not block, and drops descriptors. False
- * once the other side has gone. */
+/* Takes one byte, and adds what came with it to `received`. With NULL it does not block, and drops
+ * descriptors. False once the other side has gone. */
 bool nnport_wire_receive(int socket, descriptors *received);
 void nnport_wire_close(descriptors *d);
 
 void nnport_wire_pass(mailbox *box, int socket, side to);
 /* Waits for this side's turn. Gives 0, DEAD_OBJECT or MISSED_DEADLINE_TRANSIENT. */
-int nnport_wire_await(mailbox *box, int socket, side self, uint64_t deadline_ns, descriptors *received);
+int nnport_wire_await(mailbox *box, int socket, side self, uint64_t deadline_ns,
+                      descriptors *received);
 
 /* A file in memory, which the other side can grow but not shrink under a mapping. -1 on failure. */
 int nnport_wire_file(size_t size);
 
 /* ---- Graphs (graph_file.c). ---- */
 
-/* Gives a file that holds the graph and its constants, which the caller closes, and after it the caller's own
- * descriptors of the read-only files whose constants stay where they are. */
+/* Gives a file that holds the graph and its constants, which the caller closes, and after it the
+ * caller's own descriptors of the read-only files whose constants stay where they are. */
 int nnport_graph_send(const nnport_graph *graph, descriptors *files, nnport_status *st);
 
 typedef struct {
@@ -139,7 +141,8 @@ typedef struct {
     nnport_pool pools[MAX_DESCRIPTORS];
 } mapped_graph;
 
-/* Keeps no descriptor, or a model of many steps would run out of them. Unmap after a failure too. */
+/* Keeps no descriptor, or a model of many steps would run out of them. Unmap after a
+ * failure too. */
 int nnport_graph_map(const descriptors *files, mapped_graph *m, nnport_status *st);
 void nnport_graph_unmap(mapped_graph *m);
 

@@ -11,8 +11,8 @@ static void set_rows(const op_call *call, const tensor *values) {
 
 static int expect_rows(const op_call *call, uint32_t input, uint32_t least_rank) {
     const uint32_t rank = call->in[input].shape.rank;
-    REQUIRE(rank >= least_rank, "%s must have rank %u or more, not %u", nnport_input_name(call, input), least_rank,
-            rank);
+    REQUIRE(rank >= least_rank, "%s must have rank %u or more, not %u",
+            nnport_input_name(call, input), least_rank, rank);
     return 0;
 }
 
@@ -38,7 +38,8 @@ static int shape_projection(const op_call *call) {
     TRY(nnport_expect_range(call, 3, 1, 3));
     const int32_t mode = int_of(&call->in[3]);
     const bool dense = mode == 2;
-    REQUIRE(call->in[2].omitted != dense, "weights must be %s in mode %d", dense ? "given" : "omitted", mode);
+    REQUIRE(call->in[2].omitted != dense, "weights must be %s in mode %d",
+            dense ? "given" : "omitted", mode);
     TRY(nnport_expect_shape(call, 2, SHAPE(call->in[1].shape.dim[0])));
     call->out[0].shape = SHAPE(dense ? hashes * bits : hashes);
     call->out[0].scale = 0;
@@ -72,15 +73,16 @@ const op_row nnport_lookup_rows[] = {
     {
         OP(LSH_PROJECTION),
         .types = TYPINGS({1, T_FLOAT, T_FLOAT | T_I32 | T_U8}),
-        .in = OPERANDS({"seeds", TYPE_T, .rank = 2}, {"data", TYPE_U}, {"weights", TYPE_T, OPTIONAL, 1},
-                       {"mode", SCALAR_I32}),
+        .in = OPERANDS({"seeds", TYPE_T, .rank = 2}, {"data", TYPE_U},
+                       {"weights", TYPE_T, OPTIONAL, 1}, {"mode", SCALAR_I32}),
         .out = OPERANDS({"output", I32}),
         .shape = shape_projection,
     },
     {
         OP(RANDOM_MULTINOMIAL),
         .types = TYPINGS({3, T_FLOAT}),
-        .in = OPERANDS({"logits", TYPE_T, .rank = 2}, {"sample_count", SCALAR_I32}, {"seeds", I32, .rank = 1}),
+        .in = OPERANDS({"logits", TYPE_T, .rank = 2}, {"sample_count", SCALAR_I32},
+                       {"seeds", I32, .rank = 1}),
         .out = OPERANDS({"output", I32}),
         .shape = shape_multinomial,
         .flags = MISSING_IS_BAD_DATA,

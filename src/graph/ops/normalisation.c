@@ -4,7 +4,8 @@
 /* The axis is the last input. */
 static int shape_along_axis(const op_call *call) {
     uint32_t axis;
-    TRY(nnport_resolve_axis(call, int_of(&call->in[call->in_count - 1]), call->in[0].shape.rank, &axis));
+    TRY(nnport_resolve_axis(call, int_of(&call->in[call->in_count - 1]), call->in[0].shape.rank,
+                            &axis));
     return nnport_shape_same(call);
 }
 
@@ -14,8 +15,8 @@ static int shape_softmax(const op_call *call) {
     tensor fixed = *y;
     set_unit_quantisation(&fixed);
     REQUIRE(y->scale == fixed.scale && y->zero_point == fixed.zero_point,
-            "the output must have scale 1/256 and zero point %d, not %g and %d", fixed.zero_point, y->scale,
-            y->zero_point);
+            "the output must have scale 1/256 and zero point %d, not %g and %d", fixed.zero_point,
+            y->scale, y->zero_point);
     TRY(nnport_expect_positive(call, 1));
     return shape_along_axis(call);
 }
@@ -67,8 +68,8 @@ const op_row nnport_normalisation_rows[] = {
     {
         OP(LOCAL_RESPONSE_NORMALIZATION),
         .types = TYPINGS({1, T_FLOAT}),
-        .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"radius", SCALAR_I32}, {"bias", TYPE_REAL}, {"alpha", TYPE_REAL},
-                       {"beta", TYPE_REAL}, OPTIONAL_AXIS),
+        .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"radius", SCALAR_I32}, {"bias", TYPE_REAL},
+                       {"alpha", TYPE_REAL}, {"beta", TYPE_REAL}, OPTIONAL_AXIS),
         .out = nnport_one_output,
         .shape = shape_local_response,
         .level = level_by_rank,
@@ -76,8 +77,8 @@ const op_row nnport_normalisation_rows[] = {
     {
         OP(INSTANCE_NORMALIZATION),
         .types = TYPINGS({3, T_FLOAT}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 4}, {"gamma", TYPE_REAL}, {"beta", TYPE_REAL}, {"epsilon", TYPE_REAL},
-                       {"nchw", SCALAR_BOOL}),
+        .in = OPERANDS({"input", TYPE_T, .rank = 4}, {"gamma", TYPE_REAL}, {"beta", TYPE_REAL},
+                       {"epsilon", TYPE_REAL}, {"nchw", SCALAR_BOOL}),
         .out = nnport_one_output,
         .shape = nnport_shape_same,
     },

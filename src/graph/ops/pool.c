@@ -28,8 +28,9 @@ static int size_resize(const op_call *call, const tensor *given, normal_form *fo
     const image_size x = image_size_of(&call->in[0], bool_of(&call->in[3]));
     for (uint32_t i = 1; i <= 2; i++) {
         const float size = floorf((float)(i == 1 ? x.width : x.height) * real_of(&given[i]));
-        REQUIRE(size >= 1 && size < 0x1p31f, "a factor of %g gives a %s of %g, which must be from 1 to %d",
-                real_of(&given[i]), nnport_input_name(call, i), size, INT32_MAX);
+        REQUIRE(size >= 1 && size < 0x1p31f,
+                "a factor of %g gives a %s of %g, which must be from 1 to %d", real_of(&given[i]),
+                nnport_input_name(call, i), size, INT32_MAX);
         form->scalars[i] = (int32_t)size;
     }
     return 0;
@@ -43,8 +44,8 @@ static int shape_resize(const op_call *call) {
     TRY(nnport_expect_range(call, 2, 1, INT32_MAX));
     REQUIRE(!bool_of(&call->in[4]) || !bool_of(&call->in[5]),
             "align_corners and half_pixel_centres must not both be true");
-    return nnport_set_image_shape(call, &call->out[0], nchw, x.batches, int_of(&call->in[2]), int_of(&call->in[1]),
-                                  x.channels);
+    return nnport_set_image_shape(call, &call->out[0], nchw, x.batches, int_of(&call->in[2]),
+                                  int_of(&call->in[1]), x.channels);
 }
 
 // clang-format off

@@ -6,7 +6,9 @@
 
 #include "graph/ops/shape.h"
 
-static uint32_t position_of(const op_call *call, const tensor *t) { return (uint32_t)(t - call->in); }
+static uint32_t position_of(const op_call *call, const tensor *t) {
+    return (uint32_t)(t - call->in);
+}
 static const char *name_of(const op_call *call, const tensor *t) {
     return nnport_input_name(call, position_of(call, t));
 }
@@ -43,7 +45,8 @@ static int expect_lstm_options(const op_call *call, const recurrent_cell *cell) 
     TRY(expect_along(call, i->bias, i->w));
     TRY(expect_along(call, i->a, coupled ? i->w : f->a));
     TRY(expect_along(call, i->norm, coupled ? i->w : f->norm));
-    if (!coupled || given(i->peephole)) TRY(expect_along(call, i->peephole, f->peephole)); /* a spare one is ignored */
+    /* A spare one is ignored. */
+    if (!coupled || given(i->peephole)) TRY(expect_along(call, i->peephole, f->peephole));
     for (const recurrent_gate *g = &cell->gate[GATE_C]; g <= &cell->gate[GATE_O]; g++) {
         TRY(expect_along(call, g->a, f->a));
         TRY(expect_along(call, g->peephole, f->peephole));
@@ -52,7 +55,8 @@ static int expect_lstm_options(const op_call *call, const recurrent_cell *cell) 
     return 0;
 }
 
-static int shape_cell(const op_call *call, const recurrent_layer *layer, const recurrent_cell *cell) {
+static int shape_cell(const op_call *call, const recurrent_layer *layer,
+                      const recurrent_cell *cell) {
     const uint32_t batches = batch_count(layer), units = unit_count(cell);
     const uint32_t width = given(cell->projection) ? output_width(cell) : units;
     if (cell->c) TRY(expect_lstm_options(call, cell));
@@ -61,7 +65,8 @@ static int shape_cell(const op_call *call, const recurrent_layer *layer, const r
     for (const recurrent_gate *g = cell->gate; g < cell->gate + GATE_COUNT; g++) {
         TRY(expect_shape(call, g->w, SHAPE(units, dim_from_end(&cell->x->shape, 0))));
         TRY(expect_shape(call, g->r, SHAPE(units, width)));
-        if (cell->aux) TRY(expect_shape(call, g->a, SHAPE(units, dim_from_end(&cell->aux->shape, 0))));
+        if (cell->aux)
+            TRY(expect_shape(call, g->a, SHAPE(units, dim_from_end(&cell->aux->shape, 0))));
         TRY(expect_shape(call, g->peephole, SHAPE(units)));
         TRY(expect_shape(call, g->norm, SHAPE(units)));
         TRY(expect_shape(call, g->bias, SHAPE(units)));
@@ -76,12 +81,15 @@ static int shape_cell(const op_call *call, const recurrent_layer *layer, const r
     return 0;
 }
 
-/* Two of the LSTMs refuse what the others pass over: a negative clip, and a projection bias with no weights. */
+/* Two of the LSTMs refuse what the others pass over: a negative clip, and a projection bias
+ * with no weights. */
 static int expect_no_spare_options(const op_call *call, const recurrent_layer *layer) {
     for (const tensor *clip = layer->cell_clip; clip <= layer->projection_clip; clip++)
-        REQUIRE(real_of(clip) >= 0, "%s must be at least 0, not %g", name_of(call, clip), real_of(clip));
+        REQUIRE(real_of(clip) >= 0, "%s must be at least 0, not %g", name_of(call, clip),
+                real_of(clip));
     for (const recurrent_cell *cell = layer->cell; cell < layer->cell + layer->cell_count; cell++)
-        if (given(cell->projection_bias)) TRY(expect_along(call, cell->projection, cell->projection_bias));
+        if (given(cell->projection_bias))
+            TRY(expect_along(call, cell->projection, cell->projection_bias));
     return 0;
 }
 
@@ -118,8 +126,8 @@ static int shape_two_way(const op_call *call) {
     const recurrent_cell *forward = &layer.cell[0], *backward = &layer.cell[1];
     const uint32_t sequences = layer.merged ? 1 : 2, states = forward->c ? 4 : 2;
     REQUIRE(call->out_count == sequences || call->out_count == sequences + states,
-            "there must be %u or %u outputs when merge_outputs is %s, not %u", sequences, sequences + states,
-            layer.merged ? "true" : "false", call->out_count);
+            "there must be %u or %u outputs when merge_outputs is %s, not %u", sequences,
+            sequences + states, layer.merged ? "true" : "false", call->out_count);
     TRY(expect_recurrent_activation(call, layer.activation));
     if (forward->c) TRY(expect_no_spare_options(call, &layer));
     TRY(expect_along(call, backward->gate[GATE_C].a, forward->gate[GATE_C].a));
@@ -128,14 +136,16 @@ static int shape_two_way(const op_call *call) {
     TRY(shape_cell(call, &layer, backward));
     if (!layer.merged) return 0;
     forward->y->shape.rank--;
-    return nnport_append_dim(call, &forward->y->shape, (int64_t)output_width(forward) + output_width(backward));
+    return nnport_append_dim(call, &forward->y->shape,
+                             (int64_t)output_width(forward) + output_width(backward));
 }
 
 /* The n of a cell state whose scale is about 2^n. */
 static int expect_cell_exponent(const op_call *call, const tensor *c, int low, int high) {
     const double exact = log2((double)c->scale), n = round(exact);
     REQUIRE(fabs(exact - n) < 0.001 && n >= low && n <= high,
-            "the scale of %s must be 2^n for a whole n from %d to %d, not 2^%g", name_of(call, c), low, high, exact);
+            "the scale of %s must be 2^n for a whole n from %d to %d, not 2^%g", name_of(call, c),
+            low, high, exact);
     return 0;
 }
 
@@ -147,8 +157,10 @@ static int shape_lstm16(const op_call *call) {
     TRY(nnport_expect_quantisation(call, position_of(call, cell->h), 1.0f / 128, 128));
     TRY(expect_cell_exponent(call, cell->c, -11, -11));
     for (const recurrent_gate *g = cell->gate; g < cell->gate + GATE_COUNT; g++) {
-        TRY(nnport_expect_quantisation(call, position_of(call, g->w), first->scale, first->zero_point));
-        TRY(nnport_expect_quantisation(call, position_of(call, g->r), first->scale, first->zero_point));
+        TRY(nnport_expect_quantisation(call, position_of(call, g->w), first->scale,
+                                       first->zero_point));
+        TRY(nnport_expect_quantisation(call, position_of(call, g->r), first->scale,
+                                       first->zero_point));
         TRY(nnport_expect_quantisation(call, position_of(call, g->bias), first->scale / 128, 0));
     }
     set_quantisation(cell->last_c, cell->c->scale, 0);
@@ -171,7 +183,8 @@ static int shape_filters(const op_call *call) {
     const uint32_t batches = x->shape.dim[0], filters = time_weights->shape.dim[0];
     TRY(nnport_expect_range(call, 5, 1, INT32_MAX));
     const uint32_t rank = (uint32_t)int_of(&call->in[5]);
-    REQUIRE(filters % rank == 0, "rank must divide the number of filters, %u, but is %u", filters, rank);
+    REQUIRE(filters % rank == 0, "rank must divide the number of filters, %u, but is %u", filters,
+            rank);
     TRY(nnport_expect_shape(call, 1, SHAPE(filters, x->shape.dim[1])));
     TRY(nnport_expect_shape(call, 3, SHAPE(filters / rank)));
     TRY(nnport_expect_shape(call, 4, SHAPE(batches, (uint32_t)shape_count(&time_weights->shape))));
@@ -251,46 +264,50 @@ const op_row nnport_recurrent_rows[] = {
         .types = TYPINGS({3, T_FLOAT}),
         .in = OPERANDS({"input", TYPE_T, .rank = 3}, RNN_BLOCK("fw_"), RNN_BLOCK("bw_"),
                        {"aux_input", TYPE_T, OPTIONAL, 3}, {"fw_aux_weights", TYPE_T, OPTIONAL, 2},
-                       {"bw_aux_weights", TYPE_T, OPTIONAL, 2}, {"activation", SCALAR_I32}, {"time_major", SCALAR_BOOL},
-                       {"merge_outputs", SCALAR_BOOL}),
+                       {"bw_aux_weights", TYPE_T, OPTIONAL, 2}, {"activation", SCALAR_I32},
+                       {"time_major", SCALAR_BOOL}, {"merge_outputs", SCALAR_BOOL}),
         /* With merge_outputs there is no bw_output, and the states move up. */
         .out = OPERANDS({"fw_output", TYPE_T}, {"bw_output", TYPE_T, MAY_END},
-                        {"fw_hidden_state", TYPE_T, MAY_END, .level = 4}, {"bw_hidden_state", TYPE_T, MAY_END}),
+                        {"fw_hidden_state", TYPE_T, MAY_END, .level = 4},
+                        {"bw_hidden_state", TYPE_T, MAY_END}),
         .shape = shape_two_way,
     },
     {
         OP(LSTM),
         .types = TYPINGS({1, T_FLOAT}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 2}, FLOAT_WEIGHTS(""), LSTM_STATES(""), LSTM_SCALARS,
-                       NORM_WEIGHTS("", TYPE_T, MAY_END)),
-        .out = OPERANDS({"scratch", TYPE_T}, {"output_state", TYPE_T}, {"cell_state", TYPE_T}, {"output", TYPE_T}),
+        .in = OPERANDS({"input", TYPE_T, .rank = 2}, FLOAT_WEIGHTS(""), LSTM_STATES(""),
+                       LSTM_SCALARS, NORM_WEIGHTS("", TYPE_T, MAY_END)),
+        .out = OPERANDS({"scratch", TYPE_T}, {"output_state", TYPE_T}, {"cell_state", TYPE_T},
+                        {"output", TYPE_T}),
         .shape = shape_lstm,
         .level = lstm_level,
     },
     {
         OP(UNIDIRECTIONAL_SEQUENCE_LSTM),
         .types = TYPINGS({3, T_FLOAT}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS(""), LSTM_STATES(""), LSTM_SCALARS,
-                       {"time_major", SCALAR_BOOL}, NORM_WEIGHTS("", TYPE_T, 0)),
-        .out = OPERANDS({"output", TYPE_T}, {"output_state", TYPE_T, MAY_END, .level = 4}, {"cell_state", TYPE_T}),
+        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS(""), LSTM_STATES(""),
+                       LSTM_SCALARS, {"time_major", SCALAR_BOOL}, NORM_WEIGHTS("", TYPE_T, 0)),
+        .out = OPERANDS({"output", TYPE_T}, {"output_state", TYPE_T, MAY_END, .level = 4},
+                        {"cell_state", TYPE_T}),
         .shape = shape_one_way,
     },
     {
         .code = NNPORT_OP_ROUNDING_LSTM,
         .name = "ROUNDING_LSTM",
         .types = TYPINGS({EXTENDED, T_F32, T_S8 | T_SYM16}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS(""), {"output_state", TYPE_U, .rank = 2},
-                       {"cell_state", SYM16, .rank = 2}, LSTM_SCALARS, {"time_major", SCALAR_BOOL},
-                       NORM_WEIGHTS("", TYPE_T, 0)),
+        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS(""),
+                       {"output_state", TYPE_U, .rank = 2}, {"cell_state", SYM16, .rank = 2},
+                       LSTM_SCALARS, {"time_major", SCALAR_BOOL}, NORM_WEIGHTS("", TYPE_T, 0)),
         .out = OPERANDS({"output", TYPE_U}, {"output_state", TYPE_U}, {"cell_state", SYM16}),
         .shape = shape_rounding_lstm,
     },
     {
         OP(BIDIRECTIONAL_SEQUENCE_LSTM),
         .types = TYPINGS({3, T_FLOAT}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS("fw_"), FLOAT_WEIGHTS("bw_"), LSTM_STATES("fw_"),
-                       LSTM_STATES("bw_"), {"aux_input", TYPE_T, OPTIONAL, 3}, AUX_WEIGHTS("fw_"), AUX_WEIGHTS("bw_"),
-                       LSTM_SCALARS, {"merge_outputs", SCALAR_BOOL}, {"time_major", SCALAR_BOOL},
+        .in = OPERANDS({"input", TYPE_T, .rank = 3}, FLOAT_WEIGHTS("fw_"), FLOAT_WEIGHTS("bw_"),
+                       LSTM_STATES("fw_"), LSTM_STATES("bw_"), {"aux_input", TYPE_T, OPTIONAL, 3},
+                       AUX_WEIGHTS("fw_"), AUX_WEIGHTS("bw_"), LSTM_SCALARS,
+                       {"merge_outputs", SCALAR_BOOL}, {"time_major", SCALAR_BOOL},
                        NORM_WEIGHTS("fw_", TYPE_T, 0), NORM_WEIGHTS("bw_", TYPE_T, 0)),
         /* With merge_outputs there is no bw_output, and the states move up. */
         .out = OPERANDS({"fw_output", TYPE_T}, {"bw_output", TYPE_T, MAY_END},
@@ -301,9 +318,11 @@ const op_row nnport_recurrent_rows[] = {
     {
         OP(QUANTIZED_16BIT_LSTM),
         .types = TYPINGS({3, T_U8}),
-        .in = OPERANDS({"input", TYPE_T, .rank = 2}, PER_GATE("input_to_", "_weights", TYPE_T, 2, 0, 0),
-                       PER_GATE("recurrent_to_", "_weights", TYPE_T, 2, 0, 0), PER_GATE("", "_gate_bias", I32, 1, 0, 0),
-                       {"cell_state", SYM16, .rank = 2}, {"output_state", TYPE_T, .rank = 2}),
+        .in = OPERANDS({"input", TYPE_T, .rank = 2},
+                       PER_GATE("input_to_", "_weights", TYPE_T, 2, 0, 0),
+                       PER_GATE("recurrent_to_", "_weights", TYPE_T, 2, 0, 0),
+                       PER_GATE("", "_gate_bias", I32, 1, 0, 0), {"cell_state", SYM16, .rank = 2},
+                       {"output_state", TYPE_T, .rank = 2}),
         .out = OPERANDS({"cell_state", SYM16}, {"output", TYPE_T}),
         .shape = shape_lstm16,
         .flags = MISSING_IS_BAD_DATA,
@@ -327,8 +346,9 @@ const op_row nnport_recurrent_rows[] = {
         OP(SVDF),
         .types = TYPINGS({1, T_FLOAT}),
         .in = OPERANDS({"input", TYPE_T, .rank = 2}, {"feature_weights", TYPE_T, .rank = 2},
-                       {"time_weights", TYPE_T, .rank = 2}, {"bias", TYPE_T, OPTIONAL, 1}, {"state", TYPE_T, .rank = 2},
-                       {"rank", SCALAR_I32}, {"activation", SCALAR_I32}),
+                       {"time_weights", TYPE_T, .rank = 2}, {"bias", TYPE_T, OPTIONAL, 1},
+                       {"state", TYPE_T, .rank = 2}, {"rank", SCALAR_I32},
+                       {"activation", SCALAR_I32}),
         .out = OPERANDS({"state", TYPE_T}, {"output", TYPE_T}),
         .shape = shape_svdf,
     },
@@ -337,8 +357,8 @@ const op_row nnport_recurrent_rows[] = {
         .name = "INTEGER_SVDF",
         .types = TYPINGS({EXTENDED, T_S8}),
         .in = OPERANDS({"input", TYPE_T, .rank = 2}, {"feature_weights", SYM8, .rank = 2},
-                       {"time_weights", SYM16, .rank = 2}, {"bias", I32, OPTIONAL, 1}, {"state", SYM16, .rank = 2},
-                       {"rank", SCALAR_I32}),
+                       {"time_weights", SYM16, .rank = 2}, {"bias", I32, OPTIONAL, 1},
+                       {"state", SYM16, .rank = 2}, {"rank", SCALAR_I32}),
         .out = OPERANDS({"state", SYM16}, {"output", TYPE_T}),
         .shape = shape_integer_svdf,
     },

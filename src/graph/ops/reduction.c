@@ -2,7 +2,8 @@
 #include "graph/ops/shape.h"
 
 static int shape_reduce(const op_call *call) {
-    const bool keep = call->code == ANEURALNETWORKS_MEAN ? int_of(&call->in[2]) > 0 : bool_of(&call->in[2]);
+    const bool keep =
+        call->code == ANEURALNETWORKS_MEAN ? int_of(&call->in[2]) > 0 : bool_of(&call->in[2]);
     const nnport_shape *x = &call->in[0].shape;
     uint32_t axes;
     TRY(nnport_resolve_axes(call, &call->in[1], x->rank, &axes));
@@ -28,14 +29,15 @@ static int shape_top_k(const op_call *call) {
     return 0;
 }
 
-#define REDUCE(NAME, keep_type, flags, ...)                                                                     \
-    OP(NAME), TYPINGS(__VA_ARGS__),                                                                             \
-        OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"axes", I32, PARAMETER, .rank = 1}, {"keep_dims", keep_type}), \
+#define REDUCE(NAME, keep_type, flags, ...)                                          \
+    OP(NAME), TYPINGS(__VA_ARGS__),                                                  \
+        OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"axes", I32, PARAMETER, .rank = 1}, \
+                 {"keep_dims", keep_type}),                                          \
         nnport_one_output, shape_reduce, SAME_QUANTISATION | EXTENDED_TAKES_EMPTY | (flags)
-#define ARG_EXTREME(NAME)                                                                                  \
-    OP(NAME), TYPINGS({3, T_FLOAT | T_I32 | T_Q8, T_I32}, {EXTENDED, T_MOVABLE, T_INDEX}),                 \
-        OPERANDS({"input", TYPE_T}, {"axis", SCALAR_I32}), OPERANDS({"index", TYPE_U}), shape_arg_extreme, \
-        MISSING_IS_BAD_DATA
+#define ARG_EXTREME(NAME)                                                                  \
+    OP(NAME), TYPINGS({3, T_FLOAT | T_I32 | T_Q8, T_I32}, {EXTENDED, T_MOVABLE, T_INDEX}), \
+        OPERANDS({"input", TYPE_T}, {"axis", SCALAR_I32}), OPERANDS({"index", TYPE_U}),    \
+        shape_arg_extreme, MISSING_IS_BAD_DATA
 
 const op_row nnport_reduction_rows[] = {
     {REDUCE(MEAN, SCALAR_I32, MISSING_IS_BAD_DATA, {2, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX})},

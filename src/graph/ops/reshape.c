@@ -12,15 +12,17 @@ static int shape_reshape(const op_call *call) {
         const int64_t size = index_at(&call->in[1], i);
         REQUIRE(size >= 1 || size == -1 || (!size && call->extended),
                 "element %u of shape must be -1 or at least 1, not %" PRId64, i, size);
-        REQUIRE(size != -1 || open == NNPORT_UNKNOWN, "only one element of shape may be -1, not both %u and %u", open,
-                i);
+        REQUIRE(size != -1 || open == NNPORT_UNKNOWN,
+                "only one element of shape may be -1, not both %u and %u", open, i);
         if (size == -1) open = i;
         TRY(nnport_append_dim(call, y, size == -1 ? 1 : size));
     }
     const uint64_t count = shape_count(x), given = shape_count(y);
-    if (open != NNPORT_UNKNOWN) y->dim[open] = !given || count % given ? NNPORT_UNKNOWN : (uint32_t)(count / given);
-    REQUIRE(shape_is_known(y) && shape_count(y) == count, "cannot give the %" PRIu64 " elements of %s the shape %s",
-            count, SHAPE_TEXT(x), SHAPE_TEXT(y));
+    if (open != NNPORT_UNKNOWN)
+        y->dim[open] = !given || count % given ? NNPORT_UNKNOWN : (uint32_t)(count / given);
+    REQUIRE(shape_is_known(y) && shape_count(y) == count,
+            "cannot give the %" PRIu64 " elements of %s the shape %s", count, SHAPE_TEXT(x),
+            SHAPE_TEXT(y));
     return 0;
 }
 
@@ -30,7 +32,8 @@ static int shape_squeeze(const op_call *call) {
     for (uint32_t i = 0; i < x->rank; i++) ones |= (uint32_t)(x->dim[i] == 1) << i;
     uint32_t axes = ones;
     if (!call->in[1].omitted) TRY(nnport_resolve_axes(call, &call->in[1], x->rank, &axes));
-    REQUIRE(!(axes & ~ones), "dimension %d of %s must be 1 to be dropped", __builtin_ctz(axes & ~ones), SHAPE_TEXT(x));
+    REQUIRE(!(axes & ~ones), "dimension %d of %s must be 1 to be dropped",
+            __builtin_ctz(axes & ~ones), SHAPE_TEXT(x));
     call->out[0].shape = shape_without(x, axes);
     return 0;
 }
@@ -62,7 +65,8 @@ static int shape_transpose(const op_call *call) {
     TRY(nnport_expect_range(call, 1, 0, (int32_t)x->rank - 1));
     for (uint32_t i = 0, seen = 0; i < x->rank; i++) {
         const uint32_t axis = (uint32_t)index_at(&call->in[1], i);
-        REQUIRE(!(seen >> axis & 1), "permutation must name each axis once, and has %u twice", axis);
+        REQUIRE(!(seen >> axis & 1), "permutation must name each axis once, and has %u twice",
+                axis);
         seen |= 1u << axis;
         TRY(nnport_append_dim(call, &call->out[0].shape, x->dim[axis]));
     }
@@ -75,8 +79,8 @@ static int check_reverse(const op_call *call) {
 }
 
 static int shape_reverse(const op_call *call) {
-    REQUIRE(call->extended || call->in[0].shape.rank <= 8, "input must have rank 8 or less, not shape %s",
-            SHAPE_TEXT(&call->in[0].shape));
+    REQUIRE(call->extended || call->in[0].shape.rank <= 8,
+            "input must have rank 8 or less, not shape %s", SHAPE_TEXT(&call->in[0].shape));
     TRY(nnport_expect_range(call, 1, 0, (int32_t)call->in[0].shape.rank - 1));
     return nnport_shape_same(call);
 }
@@ -100,7 +104,8 @@ const op_row nnport_reshape_rows[] = {
     {
         OP(SQUEEZE),
         .types = MOVING({2, T_FLOAT | T_Q8}),
-        .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"axes", I32, PARAMETER | OPTIONAL, .rank = 1}),
+        .in =
+            OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"axes", I32, PARAMETER | OPTIONAL, .rank = 1}),
         .out = nnport_one_output,
         .shape = shape_squeeze,
         .flags = SAME_QUANTISATION,
@@ -115,8 +120,9 @@ const op_row nnport_reshape_rows[] = {
     },
     {
         OP(FILL),
-        .types = TYPINGS({4, T_F32, 1 << SCALAR_F32}, {4, T_F16, 1 << SCALAR_F16}, {4, T_I32, 1 << SCALAR_I32},
-                         {EXTENDED, T_I64, 1 << SCALAR_I32}, {EXTENDED, T_B8, 1 << SCALAR_BOOL}),
+        .types = TYPINGS({4, T_F32, 1 << SCALAR_F32}, {4, T_F16, 1 << SCALAR_F16},
+                         {4, T_I32, 1 << SCALAR_I32}, {EXTENDED, T_I64, 1 << SCALAR_I32},
+                         {EXTENDED, T_B8, 1 << SCALAR_BOOL}),
         .in = OPERANDS({"shape", I32, PARAMETER, .rank = 1}, {"value", TYPE_U}),
         .out = nnport_one_output,
         .shape = nnport_shape_listed,

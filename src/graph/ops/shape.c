@@ -14,8 +14,9 @@ const char *nnport_input_name(const op_call *call, uint32_t input) {
 
 int nnport_expect_shape(const op_call *call, uint32_t input, nnport_shape expected) {
     const tensor *t = &call->in[input];
-    REQUIRE(t->omitted || nnport_shapes_agree(&t->shape, &expected), "%s must have shape %s, not %s",
-            nnport_input_name(call, input), SHAPE_TEXT(&expected), SHAPE_TEXT(&t->shape));
+    REQUIRE(t->omitted || nnport_shapes_agree(&t->shape, &expected),
+            "%s must have shape %s, not %s", nnport_input_name(call, input), SHAPE_TEXT(&expected),
+            SHAPE_TEXT(&t->shape));
     return 0;
 }
 
@@ -24,10 +25,12 @@ int nnport_expect_range(const op_call *call, uint32_t input, int32_t low, int32_
     for (size_t i = 0, count = shape_count(&t->shape); i < count; i++) {
         const int64_t value = index_at(t, i);
         if (value >= low && value <= high) continue;
-        const char *each = t->shape.rank ? "each element of " : "", *name = nnport_input_name(call, input);
+        const char *each = t->shape.rank ? "each element of " : "",
+                   *name = nnport_input_name(call, input);
         REQUIRE(high < INT32_MAX, "%s%s must be at least %d, not %" PRId64, each, name, low, value);
-        return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, "%s%s must be from %d to %d, not %" PRId64, each, name,
-                           low, high, value);
+        return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
+                           "%s%s must be from %d to %d, not %" PRId64, each, name, low, high,
+                           value);
     }
     return 0;
 }
@@ -38,25 +41,27 @@ int nnport_expect_positive(const op_call *call, uint32_t input) {
     return 0;
 }
 
-int nnport_expect_quantisation(const op_call *call, uint32_t input, float scale, int32_t zero_point) {
+int nnport_expect_quantisation(const op_call *call, uint32_t input, float scale,
+                               int32_t zero_point) {
     const tensor *t = &call->in[input];
     REQUIRE(t->scale == scale && t->zero_point == zero_point,
-            "%s must have scale %.9g and zero point %d, not %.9g and %d", nnport_input_name(call, input), scale,
-            zero_point, t->scale, t->zero_point);
+            "%s must have scale %.9g and zero point %d, not %.9g and %d",
+            nnport_input_name(call, input), scale, zero_point, t->scale, t->zero_point);
     return 0;
 }
 
 int nnport_expect_divisor(const op_call *call, uint32_t input, uint32_t size) {
     const int32_t value = int_of(&call->in[input]);
-    REQUIRE(value >= 1 && size % (uint32_t)value == 0, "%s must be a positive divisor of %u, not %d",
-            nnport_input_name(call, input), size, value);
+    REQUIRE(value >= 1 && size % (uint32_t)value == 0,
+            "%s must be a positive divisor of %u, not %d", nnport_input_name(call, input), size,
+            value);
     return 0;
 }
 
 int nnport_resolve_axis(const op_call *call, int64_t value, uint32_t rank, uint32_t *axis) {
     *axis = (uint32_t)(value < 0 ? value + rank : value);
-    REQUIRE(value >= -(int64_t)rank && value < rank, "an axis must be from %d to %d, not %" PRId64, -(int)rank,
-            (int)rank - 1, value);
+    REQUIRE(value >= -(int64_t)rank && value < rank, "an axis must be from %d to %d, not %" PRId64,
+            -(int)rank, (int)rank - 1, value);
     return 0;
 }
 
@@ -73,26 +78,30 @@ int nnport_resolve_axes(const op_call *call, const tensor *list, uint32_t rank, 
 int nnport_expect_output_quantisation(const op_call *call, uint32_t input) {
     const tensor *x = &call->in[input], *y = &call->out[0];
     REQUIRE(x->scale == y->scale && x->zero_point == y->zero_point,
-            "the output must have the scale and zero point of input %u, %g and %d, not %g and %d", input, x->scale,
-            x->zero_point, y->scale, y->zero_point);
+            "the output must have the scale and zero point of input %u, %g and %d, not %g and %d",
+            input, x->scale, x->zero_point, y->scale, y->zero_point);
     return 0;
 }
 
 int nnport_check_like_input(const op_call *call) {
     const uint32_t x = call->in[0].shape.rank, y = call->out[0].shape.rank;
-    REQUIRE(x == y || MAX(x, y) == NNPORT_UNKNOWN, "the output must have the input's rank, %u, not %u", x, y);
+    REQUIRE(x == y || MAX(x, y) == NNPORT_UNKNOWN,
+            "the output must have the input's rank, %u, not %u", x, y);
     return nnport_expect_output_quantisation(call, 0);
 }
 
 int nnport_append_dim(const op_call *call, nnport_shape *shape, int64_t size) {
-    REQUIRE(shape->rank < NNPORT_MAX_RANK, "the output's rank would pass the limit of %d", NNPORT_MAX_RANK);
-    REQUIRE(size >= 0 && size < NNPORT_UNKNOWN, "dimension %u of the output must be from 0 to %u, not %" PRId64,
-            shape->rank, NNPORT_UNKNOWN - 1, size);
+    REQUIRE(shape->rank < NNPORT_MAX_RANK, "the output's rank would pass the limit of %d",
+            NNPORT_MAX_RANK);
+    REQUIRE(size >= 0 && size < NNPORT_UNKNOWN,
+            "dimension %u of the output must be from 0 to %u, not %" PRId64, shape->rank,
+            NNPORT_UNKNOWN - 1, size);
     shape->dim[shape->rank++] = (uint32_t)size;
     return 0;
 }
 
-int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t axis, const nnport_shape *inner) {
+int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t axis,
+                       const nnport_shape *inner) {
     nnport_shape *y = &call->out[0].shape;
     for (uint32_t i = 0; i < axis; i++) TRY(nnport_append_dim(call, y, outer->dim[i]));
     for (uint32_t i = 0; i < inner->rank; i++) TRY(nnport_append_dim(call, y, inner->dim[i]));
@@ -100,11 +109,13 @@ int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t 
     return 0;
 }
 
-int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result) {
+int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b,
+                            nnport_shape *result) {
     nnport_shape both = {MAX(a->rank, b->rank)};
     for (uint32_t i = 0; i < both.rank; i++) {
         const uint32_t m = dim_from_end(a, i), n = dim_from_end(b, i);
-        REQUIRE(m == n || m == 1 || n == 1, "cannot broadcast %s with %s", SHAPE_TEXT(a), SHAPE_TEXT(b));
+        REQUIRE(m == n || m == 1 || n == 1, "cannot broadcast %s with %s", SHAPE_TEXT(a),
+                SHAPE_TEXT(b));
         both.dim[both.rank - 1 - i] = m == 1 ? n : m;
     }
     *result = both;
@@ -128,7 +139,8 @@ int nnport_shape_signed_unit(const op_call *call) {
 }
 
 int nnport_shape_broadcast(const op_call *call) {
-    return nnport_broadcast_shapes(call, &call->in[0].shape, &call->in[1].shape, &call->out[0].shape);
+    return nnport_broadcast_shapes(call, &call->in[0].shape, &call->in[1].shape,
+                                   &call->out[0].shape);
 }
 
 int nnport_expect_pixels(const op_call *call, uint32_t input) {
@@ -138,9 +150,10 @@ int nnport_expect_pixels(const op_call *call, uint32_t input) {
     return 0;
 }
 
-int nnport_set_image_shape(const op_call *call, tensor *out, bool nchw, int64_t batches, int64_t height, int64_t width,
-                           int64_t channels) {
-    const int64_t layouts[2][4] = {{batches, height, width, channels}, {batches, channels, height, width}};
+int nnport_set_image_shape(const op_call *call, tensor *out, bool nchw, int64_t batches,
+                           int64_t height, int64_t width, int64_t channels) {
+    const int64_t layouts[2][4] = {{batches, height, width, channels},
+                                   {batches, channels, height, width}};
     for (int i = 0; i < 4; i++) TRY(nnport_append_dim(call, &out->shape, layouts[nchw][i]));
     return 0;
 }

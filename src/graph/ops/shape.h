@@ -5,7 +5,8 @@
 #include "base/half.h"
 #include "graph/ops.h"
 
-/* Fails the calling function, which has `call` in scope, with a reason that gives expected against actual. */
+/* Fails the calling function, which has `call` in scope, with a reason that gives expected
+ * against actual. */
 #define REQUIRE(condition, ...)                                                                 \
     do {                                                                                        \
         if (!(condition)) return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED, __VA_ARGS__); \
@@ -29,7 +30,8 @@ static inline bool bool_of(const tensor *scalar) { return *(const uint8_t *)scal
 
 /* A floating-point scalar, or the first element of such a tensor. */
 static inline float real_of(const tensor *t) {
-    return type_size(t->type) == 2 ? half_to_float(*(const uint16_t *)t->data) : *(const float *)t->data;
+    return type_size(t->type) == 2 ? half_to_float(*(const uint16_t *)t->data)
+                                   : *(const float *)t->data;
 }
 
 /* An element of an I32 or I64 tensor. */
@@ -46,12 +48,14 @@ int nnport_expect_shape(const op_call *call, uint32_t input, nnport_shape expect
 int nnport_expect_range(const op_call *call, uint32_t input, int32_t low, int32_t high);
 /* Of a floating-point scalar. */
 int nnport_expect_positive(const op_call *call, uint32_t input);
-int nnport_expect_quantisation(const op_call *call, uint32_t input, float scale, int32_t zero_point);
+int nnport_expect_quantisation(const op_call *call, uint32_t input, float scale,
+                               int32_t zero_point);
 /* That an INT32 is at least 1 and divides `size`. */
 int nnport_expect_divisor(const op_call *call, uint32_t input, uint32_t size);
 /* Of a FuseCode. */
 static inline int expect_activation(const op_call *call, uint32_t input) {
-    return nnport_expect_range(call, input, ANEURALNETWORKS_FUSED_NONE, ANEURALNETWORKS_FUSED_RELU6);
+    return nnport_expect_range(call, input, ANEURALNETWORKS_FUSED_NONE,
+                               ANEURALNETWORKS_FUSED_RELU6);
 }
 /* Turns a value in [-rank, rank) into an axis. */
 int nnport_resolve_axis(const op_call *call, int64_t value, uint32_t rank, uint32_t *axis);
@@ -68,8 +72,10 @@ int nnport_check_like_input(const op_call *call);
 /* Adds a last dimension. Fails if it is negative or too large, or the rank would be. */
 int nnport_append_dim(const op_call *call, nnport_shape *shape, int64_t size);
 /* Gives output 0 the shape `outer`, with the dimensions of `inner` inserted before `axis`. */
-int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t axis, const nnport_shape *inner);
-int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b, nnport_shape *result);
+int nnport_insert_dims(const op_call *call, const nnport_shape *outer, uint32_t axis,
+                       const nnport_shape *inner);
+int nnport_broadcast_shapes(const op_call *call, const nnport_shape *a, const nnport_shape *b,
+                            nnport_shape *result);
 
 /* Drops the dimensions whose bits are set. */
 static inline nnport_shape shape_without(const nnport_shape *shape, uint32_t axes) {
@@ -79,7 +85,8 @@ static inline nnport_shape shape_without(const nnport_shape *shape, uint32_t axe
     return rest;
 }
 
-/* Dictates an output's scale and zero point: a temporary takes them, and a model output must have them. */
+/* Dictates an output's scale and zero point: a temporary takes them, and a model output
+ * must have them. */
 static inline void set_quantisation(tensor *out, float scale, int32_t zero_point) {
     if (!type_is_quantised(out->type)) return;
     out->scale = scale;
@@ -87,7 +94,9 @@ static inline void set_quantisation(tensor *out, float scale, int32_t zero_point
 }
 
 /* Dictates the quantisation of values from 0 to 1. */
-static inline void set_unit_quantisation(tensor *out) { set_quantisation(out, 1.f / 256, out->type == S8 ? -128 : 0); }
+static inline void set_unit_quantisation(tensor *out) {
+    set_quantisation(out, 1.f / 256, out->type == S8 ? -128 : 0);
+}
 
 /* Whole shape functions: output 0 has the shape of input 0, or of inputs 0 and 1 broadcast. */
 int nnport_shape_same(const op_call *call);
@@ -113,7 +122,7 @@ static inline image_size image_size_of(const tensor *t, bool nchw) {
 /* Only the batch of an image may be empty. */
 int nnport_expect_pixels(const op_call *call, uint32_t input);
 /* Fails like nnport_append_dim. */
-int nnport_set_image_shape(const op_call *call, tensor *out, bool nchw, int64_t batches, int64_t height, int64_t width,
-                           int64_t channels);
+int nnport_set_image_shape(const op_call *call, tensor *out, bool nchw, int64_t batches,
+                           int64_t height, int64_t width, int64_t channels);
 
 #endif

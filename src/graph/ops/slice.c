@@ -8,15 +8,20 @@ static int shape_slice(const op_call *call) {
     TRY(nnport_expect_shape(call, 1, SHAPE(x->rank)));
     TRY(nnport_expect_shape(call, 2, SHAPE(x->rank)));
     for (uint32_t i = 0; i < x->rank; i++) {
-        const int64_t begin = index_at(&call->in[1], i), size = index_at(&call->in[2], i), left = x->dim[i] - begin;
-        REQUIRE(begin >= 0 && left >= 0, "begin[%u] must be from 0 to %u, not %" PRId64, i, x->dim[i], begin);
-        REQUIRE(size >= -1 && size <= left, "size[%u] must be from -1 to %" PRId64 ", not %" PRId64, i, left, size);
+        const int64_t begin = index_at(&call->in[1], i), size = index_at(&call->in[2], i),
+                      left = x->dim[i] - begin;
+        REQUIRE(begin >= 0 && left >= 0, "begin[%u] must be from 0 to %u, not %" PRId64, i,
+                x->dim[i], begin);
+        REQUIRE(size >= -1 && size <= left, "size[%u] must be from -1 to %" PRId64 ", not %" PRId64,
+                i, left, size);
         TRY(nnport_append_dim(call, &call->out[0].shape, size == -1 ? left : size));
     }
     return 0;
 }
 
-static bool mask_has(const tensor *mask, uint32_t axis) { return (uint32_t)int_of(mask) >> axis & 1; }
+static bool mask_has(const tensor *mask, uint32_t axis) {
+    return (uint32_t)int_of(mask) >> axis & 1;
+}
 
 /* A bound of a Python slice. */
 static int64_t bound_of(int64_t value, int64_t size, bool backwards) {
@@ -30,16 +35,18 @@ static int shape_strided_slice(const op_call *call) {
         const int64_t size = x->dim[i], stride = index_at(&call->in[3], i);
         REQUIRE(stride, "strides[%u] must not be 0", i);
         const bool backwards = stride < 0;
-        const int64_t first = mask_has(&call->in[4], i) ? (backwards ? size - 1 : 0)
-                                                        : bound_of(index_at(&call->in[1], i), size, backwards);
-        const int64_t stop =
-            mask_has(&call->in[5], i) ? (backwards ? -1 : size) : bound_of(index_at(&call->in[2], i), size, backwards);
+        const int64_t first = mask_has(&call->in[4], i)
+                                  ? (backwards ? size - 1 : 0)
+                                  : bound_of(index_at(&call->in[1], i), size, backwards);
+        const int64_t stop = mask_has(&call->in[5], i)
+                                 ? (backwards ? -1 : size)
+                                 : bound_of(index_at(&call->in[2], i), size, backwards);
         const int64_t distance = backwards ? first - stop : stop - first;
         const int64_t count = distance > 0 ? (distance - 1) / imaxabs(stride) + 1 : 0;
         if (mask_has(&call->in[6], i))
             REQUIRE(count == 1 && !backwards,
-                    "dimension %u must select 1 element with a positive stride to be dropped, not %" PRId64
-                    " with stride %" PRId64,
+                    "dimension %u must select 1 element with a positive stride to be dropped, not "
+                    "%" PRId64 " with stride %" PRId64,
                     i, count, stride);
         else
             TRY(nnport_append_dim(call, &call->out[0].shape, count));
@@ -59,8 +66,9 @@ static int shape_split(const op_call *call) {
     uint32_t axis;
     TRY(nnport_resolve_axis(call, int_of(&call->in[1]), x->shape.rank, &axis));
     if ((int64_t)int_of(&call->in[2]) != call->out_count)
-        return nnport_fail(call->st, ANEURALNETWORKS_BAD_DATA, "count must be the number of outputs, %u, not %d",
-                           call->out_count, int_of(&call->in[2]));
+        return nnport_fail(call->st, ANEURALNETWORKS_BAD_DATA,
+                           "count must be the number of outputs, %u, not %d", call->out_count,
+                           int_of(&call->in[2]));
     TRY(nnport_expect_divisor(call, 2, x->shape.dim[axis]));
     for (uint32_t i = 0; i < call->out_count; i++) {
         call->out[i].shape = x->shape;
@@ -78,8 +86,9 @@ static int shape_concatenation(const op_call *call) {
     each.dim[axis] = NNPORT_UNKNOWN;
     int64_t total = 0;
     for (uint32_t i = 0; i < count; i++) {
-        REQUIRE(nnport_shapes_agree(&call->in[i].shape, &each), "input %u must have shape %s like input 0, not %s", i,
-                SHAPE_TEXT(&each), SHAPE_TEXT(&call->in[i].shape));
+        REQUIRE(nnport_shapes_agree(&call->in[i].shape, &each),
+                "input %u must have shape %s like input 0, not %s", i, SHAPE_TEXT(&each),
+                SHAPE_TEXT(&call->in[i].shape));
         total += call->in[i].shape.dim[axis];
     }
     for (uint32_t i = 0; i < each.rank; i++)
@@ -102,8 +111,8 @@ static int check_pack(const op_call *call) {
         const nnport_shape *x = &call->in[i].shape;
         TRY(nnport_expect_output_quantisation(call, i));
         if (rank == NNPORT_UNKNOWN) rank = x->rank;
-        REQUIRE(x->rank == rank || x->rank == NNPORT_UNKNOWN, "input %u must have rank %u, not shape %s", i, rank,
-                SHAPE_TEXT(x));
+        REQUIRE(x->rank == rank || x->rank == NNPORT_UNKNOWN,
+                "input %u must have rank %u, not shape %s", i, rank, SHAPE_TEXT(x));
     }
     return 0;
 }
@@ -112,9 +121,11 @@ static int shape_pack(const op_call *call) {
     const nnport_shape *each = &call->in[1].shape;
     TRY(nnport_expect_range(call, 0, 0, (int32_t)each->rank));
     for (uint32_t i = 2; i < call->in_count; i++)
-        REQUIRE(shape_equal(&call->in[i].shape, each), "input %u must have shape %s like input 1, not %s", i,
-                SHAPE_TEXT(each), SHAPE_TEXT(&call->in[i].shape));
-    return nnport_insert_dims(call, each, (uint32_t)int_of(&call->in[0]), &SHAPE(call->in_count - 1));
+        REQUIRE(shape_equal(&call->in[i].shape, each),
+                "input %u must have shape %s like input 1, not %s", i, SHAPE_TEXT(each),
+                SHAPE_TEXT(&call->in[i].shape));
+    return nnport_insert_dims(call, each, (uint32_t)int_of(&call->in[0]),
+                              &SHAPE(call->in_count - 1));
 }
 
 const op_row nnport_slice_rows[] = {
@@ -129,8 +140,9 @@ const op_row nnport_slice_rows[] = {
     {
         OP(STRIDED_SLICE),
         .types = MOVING({2, T_FLOAT | T_Q8}),
-        .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"begin", I32, PARAMETER}, {"end", I32, PARAMETER},
-                       {"strides", I32, PARAMETER}, {"begin_mask", SCALAR_I32}, {"end_mask", SCALAR_I32},
+        .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"begin", I32, PARAMETER},
+                       {"end", I32, PARAMETER}, {"strides", I32, PARAMETER},
+                       {"begin_mask", SCALAR_I32}, {"end_mask", SCALAR_I32},
                        {"shrink_mask", SCALAR_I32}),
         .out = nnport_one_output,
         .shape = shape_strided_slice,

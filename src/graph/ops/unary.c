@@ -16,8 +16,11 @@ static int check_cast(const op_call *call) {
 static const op_operand up_to_rank_4[] = {{"input", TYPE_T, MAX_RANK_4}, {0}};
 static const op_operand converted[] = {{"output", TYPE_U}, {0}};
 
-#define UNARY(NAME, input, shape, flags, ...) OP(NAME), TYPINGS(__VA_ARGS__), input, nnport_one_output, shape, flags
-#define CLAMP(NAME) UNARY(NAME, up_to_rank_4, nnport_shape_same, TAKES_EMPTY | SAME_QUANTISATION, {1, T_FLOAT | T_Q8})
+#define UNARY(NAME, input, shape, flags, ...) \
+    OP(NAME), TYPINGS(__VA_ARGS__), input, nnport_one_output, shape, flags
+#define CLAMP(NAME)                                                               \
+    UNARY(NAME, up_to_rank_4, nnport_shape_same, TAKES_EMPTY | SAME_QUANTISATION, \
+          {1, T_FLOAT | T_Q8})
 #define FUNCTION(NAME, ...) UNARY(NAME, nnport_one_input, nnport_shape_same, 0, __VA_ARGS__)
 
 const op_row nnport_unary_rows[] = {
@@ -27,7 +30,8 @@ const op_row nnport_unary_rows[] = {
     {UNARY(LOGISTIC, up_to_rank_4, shape_logistic, TAKES_EMPTY, {1, T_FLOAT | T_Q8})},
     {UNARY(TANH, up_to_rank_4, nnport_shape_signed_unit, TAKES_EMPTY, {1, T_FLOAT}, {3, T_Q8})},
     {UNARY(HARD_SWISH, nnport_one_input, nnport_shape_same, TAKES_EMPTY, {4, T_FLOAT | T_Q8})},
-    {UNARY(ELU, OPERANDS({"input", TYPE_T}, {"alpha", TYPE_REAL}), nnport_shape_same, TAKES_EMPTY, {4, T_FLOAT})},
+    {UNARY(ELU, OPERANDS({"input", TYPE_T}, {"alpha", TYPE_REAL}), nnport_shape_same, TAKES_EMPTY,
+           {4, T_FLOAT})},
     {UNARY(FLOOR, up_to_rank_4, nnport_shape_same, 0, {1, T_FLOAT})},
     {FUNCTION(ABS, {3, T_FLOAT}, {4, T_I32}, {EXTENDED, T_I64})},
     {FUNCTION(NEG, {3, T_FLOAT | T_I32}, {EXTENDED, T_I64})},
@@ -55,9 +59,9 @@ const op_row nnport_unary_rows[] = {
     },
     {
         OP(CAST),
-        .types =
-            TYPINGS({3, T_FLOAT | T_I32 | T_U8, T_FLOAT | T_I32 | T_U8}, {4, T_B8, T_B8}, {4, T_S8, T_S8},
-                    {4, T_SYM8, T_SYM8}, {4, T_SYM16, T_SYM16}, {4, T_U16, T_U16}, {EXTENDED, T_MOVABLE, T_MOVABLE}),
+        .types = TYPINGS({3, T_FLOAT | T_I32 | T_U8, T_FLOAT | T_I32 | T_U8}, {4, T_B8, T_B8},
+                         {4, T_S8, T_S8}, {4, T_SYM8, T_SYM8}, {4, T_SYM16, T_SYM16},
+                         {4, T_U16, T_U16}, {EXTENDED, T_MOVABLE, T_MOVABLE}),
         .in = nnport_one_input,
         .out = converted,
         .shape = nnport_shape_same,

@@ -23,8 +23,10 @@ typedef struct {
 
 /* Reads and checks the input's size and the strides. The caller sets the extents. */
 int nnport_read_window(const op_call *call, uint32_t pads_at, uint32_t nchw_at, window *w);
-/* Turns a PaddingCode into the four paddings of `form`. Under SAME, `may_crop` lets the far sides be negative. */
-int nnport_pad_window(const op_call *call, const window *w, const tensor *scheme, bool may_crop, normal_form *form);
+/* Turns a PaddingCode into the four paddings of `form`. Under SAME, `may_crop` lets the far sides
+ * be negative. */
+int nnport_pad_window(const op_call *call, const window *w, const tensor *scheme, bool may_crop,
+                      normal_form *form);
 /* Checks the paddings and sets the shape of output 0. */
 int nnport_slide_window(const op_call *call, const window *w, uint32_t channels);
 

@@ -14,7 +14,8 @@ static const char *foreign_kind(const nnport_pool *file) {
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const size_t length = strlen(kinds[i].start);
-        if (file->length >= length && !memcmp(file->data, kinds[i].start, length)) return kinds[i].kind;
+        if (file->length >= length && !memcmp(file->data, kinds[i].start, length))
+            return kinds[i].kind;
     }
     return "no \"TFL3\" at byte 4";
 }
@@ -28,7 +29,8 @@ const model_file *nnport_file_read(scope *s, model_source *source) {
     m->source = source;
     m->root = flat_follow(&m->bytes, 0);
     if (flat_int(m->root, MODEL_VERSION) != SCHEMA_VERSION)
-        REFUSE(s, "expected schema version %d, found %d", SCHEMA_VERSION, flat_int(m->root, MODEL_VERSION));
+        REFUSE(s, "expected schema version %d, found %d", SCHEMA_VERSION,
+               flat_int(m->root, MODEL_VERSION));
     m->codes = flat_list(m->root, MODEL_CODES);
     m->subgraphs = flat_list(m->root, MODEL_SUBGRAPHS);
     m->buffers = flat_list(m->root, MODEL_BUFFERS);

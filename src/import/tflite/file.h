@@ -23,8 +23,8 @@ const model_file *nnport_file_read(scope *s, model_source *source);
 
 static inline subgraph subgraph_at(const model_file *file, int64_t index) {
     const flat_table g = flat_table_at(file->subgraphs, index, "subgraph");
-    return (subgraph){flat_list(g, SUBGRAPH_TENSORS), flat_list(g, SUBGRAPH_INPUTS), flat_list(g, SUBGRAPH_OUTPUTS),
-                      flat_list(g, SUBGRAPH_OPERATORS)};
+    return (subgraph){flat_list(g, SUBGRAPH_TENSORS), flat_list(g, SUBGRAPH_INPUTS),
+                      flat_list(g, SUBGRAPH_OUTPUTS), flat_list(g, SUBGRAPH_OPERATORS)};
 }
 
 static inline flat_table tensor_at(const subgraph *g, int32_t index) {
@@ -32,12 +32,14 @@ static inline flat_table tensor_at(const subgraph *g, int32_t index) {
 }
 
 static inline flat_table code_of(const model_file *file, flat_table operator_table) {
-    return flat_table_at(file->codes, (uint32_t)flat_int(operator_table, OPERATOR_CODE), "operator code");
+    return flat_table_at(file->codes, (uint32_t)flat_int(operator_table, OPERATOR_CODE),
+                         "operator code");
 }
 
 /* An operator's options; an absent table if they are not of the kind that it takes. */
 flat_table nnport_schema_options(flat_table operator_table, int32_t builtin);
-/* Each refuses the fields and values, of a table and those in it, that the known schema lacks or that are not read. */
+/* Each refuses the fields and values, of a table and those in it, that the known schema lacks or
+ * that are not read. */
 void nnport_schema_check_model(const model_file *file);
 void nnport_schema_check_subgraph(const model_file *file, int32_t index);
 void nnport_schema_check_operator(flat_table operator_table, flat_table code, int32_t builtin);
@@ -52,13 +54,18 @@ bool nnport_tensor_is_supported(const model_file *file, flat_table tensor);
 value *nnport_tensor_form(net *n, flat_table tensor);
 /* The shape with NNPORT_UNKNOWN for what the file leaves open. */
 nnport_shape nnport_tensor_signature(scope *s, flat_table tensor);
-/* NULL if the tensor has no data. If it `may_stay_packed`, numbers of under 8 bits are the result of an operation. */
-value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor, bool may_stay_packed);
-/* Its scales as floats, shaped to broadcast along its quantised dimension; NULL if it has none, or has blocks. */
+/* NULL if the tensor has no data. If it `may_stay_packed`, numbers of under 8 bits are the result
+ * of an operation. */
+value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor,
+                              bool may_stay_packed);
+/* Its scales as floats, shaped to broadcast along its quantised dimension; NULL if it has none,
+ * or has blocks. */
 value *nnport_tensor_scales(net *n, flat_table tensor);
 /* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */
 value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers);
-/* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its whole shape. */
-void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void *elements, size_t count, size_t size);
+/* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its
+ * whole shape. */
+void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void *elements,
+                     size_t count, size_t size);
 
 #endif

@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used in place, and files are little-endian");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "weights are used in place, and files are little-endian");
 
 const uint8_t *nnport_flat_span(const flat_bytes *bytes, uint64_t at, uint64_t length) {
     const uint64_t end = saturating_add(at, length);
     if (end > bytes->size)
-        REFUSE(bytes->scope, "truncated or damaged: expected at least %" PRIu64 " bytes, found %zu", end, bytes->size);
+        REFUSE(bytes->scope, "truncated or damaged: expected at least %" PRIu64 " bytes, found %zu",
+               end, bytes->size);
     return bytes->data + at;
 }
 
@@ -39,7 +41,8 @@ flat_vector nnport_flat_vector(flat_table table, uint32_t slot, uint32_t item_si
 
 uint64_t nnport_flat_item(flat_vector vector, int64_t index, const char *what) {
     if (index < 0 || index >= vector.count)
-        REFUSE(vector.bytes->scope, "damaged: it refers to %s %" PRId64 ", but has %u", what, index, vector.count);
+        REFUSE(vector.bytes->scope, "damaged: it refers to %s %" PRId64 ", but has %u", what, index,
+               vector.count);
     return vector.at + (uint64_t)index * vector.item_size;
 }
 
@@ -52,7 +55,8 @@ const char *nnport_flat_string(flat_table table, uint32_t slot) {
     return (const char *)table.bytes->data + text.at;
 }
 
-/* ---- FlexBuffers: offsets point backwards, and a map's header lies before its values and their types. ---- */
+/* ---- FlexBuffers: offsets point backwards, and a map's header lies before its values and
+ * their types. ---- */
 
 enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_STRING = 5, FLEX_MAP = 9, FLEX_BOOL = 26 };
 
@@ -65,7 +69,8 @@ static uint64_t flex_follow(const flat_bytes *map, uint64_t at, uint32_t width) 
     return at - flat_read(map, at, width);
 }
 
-static double flex_decode(const flat_bytes *map, const char *key, uint64_t bits, uint32_t width, uint64_t type) {
+static double flex_decode(const flat_bytes *map, const char *key, uint64_t bits, uint32_t width,
+                          uint64_t type) {
     double wide;
     memcpy(&wide, &bits, sizeof wide);
     switch (type) {
@@ -73,7 +78,9 @@ static double flex_decode(const flat_bytes *map, const char *key, uint64_t bits,
     case FLEX_UINT:
     case FLEX_BOOL: return (double)bits;
     case FLEX_FLOAT: return width == 8 ? wide : float_from_bits((uint32_t)bits);
-    default: REFUSE(map->scope, "option %s: expected a number, found FlexBuffer type %" PRIu64, key, type);
+    default:
+        REFUSE(map->scope, "option %s: expected a number, found FlexBuffer type %" PRIu64, key,
+               type);
     }
 }
 
@@ -83,8 +90,10 @@ typedef struct {
 } flex_layout;
 
 static flex_layout flex_open(const flat_bytes *map) {
-    if (map->size < 3 || map->data[map->size - 2] >> 2 != FLEX_MAP) REFUSE(map->scope, "its options are not a map");
-    const uint32_t root_width = flex_width(map, map->data[map->size - 1]), width = 1U << (map->data[map->size - 2] & 3);
+    if (map->size < 3 || map->data[map->size - 2] >> 2 != FLEX_MAP)
+        REFUSE(map->scope, "its options are not a map");
+    const uint32_t root_width = flex_width(map, map->data[map->size - 1]),
+                   width = 1U << (map->data[map->size - 2] & 3);
     const uint64_t values = flex_follow(map, map->size - 2 - root_width, root_width);
     return (flex_layout){
         .count = flat_read(map, values - width, width),
@@ -106,8 +115,10 @@ static flex_entry flex_find(const flat_bytes *map, const char *key) {
     nnport_scope_spend(map->scope, m.count);
     for (uint64_t i = 0; i < m.count; i++) {
         const uint64_t name = flex_follow(map, m.keys + i * m.key_width, m.key_width);
-        if (saturating_add(name, length) > map->size || memcmp(map->data + name, key, length) != 0) continue;
-        return (flex_entry){m.values + i * m.width, flat_read(map, m.values + m.count * m.width + i, 1) >> 2, m.width};
+        if (saturating_add(name, length) > map->size || memcmp(map->data + name, key, length) != 0)
+            continue;
+        return (flex_entry){m.values + i * m.width,
+                            flat_read(map, m.values + m.count * m.width + i, 1) >> 2, m.width};
     }
     return (flex_entry){0};
 }
@@ -124,7 +135,8 @@ const char *nnport_flex_string(const flat_bytes *map, const char *key) {
     const flex_entry entry = flex_find(map, key);
     if (!entry.width) return "";
     if (entry.type != FLEX_STRING)
-        REFUSE(map->scope, "option %s: expected a string, found FlexBuffer type %" PRIu64, key, entry.type);
+        REFUSE(map->scope, "option %s: expected a string, found FlexBuffer type %" PRIu64, key,
+               entry.type);
     const uint64_t at = flex_follow(map, entry.at, entry.width);
     const uint8_t *text = nnport_flat_span(map, at, 1);
     if (!memchr(text, 0, map->size - at)) REFUSE(map->scope, "damaged: option %s has no end", key);

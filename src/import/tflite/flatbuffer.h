@@ -1,4 +1,5 @@
-/* A reader of FlatBuffers. Every access is checked against the end of the bytes, and a bad one ends the scope. */
+/* A reader of FlatBuffers. Every access is checked against the end of the bytes, and a bad one
+ * ends the scope. */
 #ifndef NNPORT_TFLITE_FLATBUFFER_H
 #define NNPORT_TFLITE_FLATBUFFER_H
 
@@ -52,13 +53,18 @@ static inline flat_table flat_follow(const flat_bytes *bytes, uint64_t at) {
     return (flat_table){bytes, at + flat_read(bytes, at, 4)};
 }
 
-static inline uint64_t flat_unsigned(flat_table table, uint32_t slot, uint32_t size, uint64_t fallback) {
+static inline uint64_t flat_unsigned(flat_table table, uint32_t slot, uint32_t size,
+                                     uint64_t fallback) {
     const uint64_t at = nnport_flat_field(table, slot);
     return at ? flat_read(table.bytes, at, size) : fallback;
 }
 
-static inline uint8_t flat_byte(flat_table table, uint32_t slot) { return (uint8_t)flat_unsigned(table, slot, 1, 0); }
-static inline int32_t flat_int(flat_table table, uint32_t slot) { return (int32_t)flat_unsigned(table, slot, 4, 0); }
+static inline uint8_t flat_byte(flat_table table, uint32_t slot) {
+    return (uint8_t)flat_unsigned(table, slot, 1, 0);
+}
+static inline int32_t flat_int(flat_table table, uint32_t slot) {
+    return (int32_t)flat_unsigned(table, slot, 4, 0);
+}
 static inline float flat_float(flat_table table, uint32_t slot) {
     return float_from_bits((uint32_t)flat_int(table, slot));
 }
@@ -69,7 +75,9 @@ static inline flat_table flat_child(flat_table table, uint32_t slot) {
 }
 
 /* A vector of tables, of int32 or of floats. */
-static inline flat_vector flat_list(flat_table table, uint32_t slot) { return nnport_flat_vector(table, slot, 4); }
+static inline flat_vector flat_list(flat_table table, uint32_t slot) {
+    return nnport_flat_vector(table, slot, 4);
+}
 
 static inline flat_table flat_table_at(flat_vector tables, int64_t index, const char *what) {
     return flat_follow(tables.bytes, nnport_flat_item(tables, index, what));

@@ -11,7 +11,9 @@ typedef struct {
 } frame;
 
 static variable *variable_of(importer *im, flat_table tensor) {
-    return flat_byte(tensor, TENSOR_IS_VARIABLE) ? nnport_variable(im, (variable){.table = tensor.at}) : NULL;
+    return flat_byte(tensor, TENSOR_IS_VARIABLE)
+               ? nnport_variable(im, (variable){.table = tensor.at})
+               : NULL;
 }
 
 static value *read_tensor(const frame *f, int32_t index, bool may_stay_packed) {
@@ -19,22 +21,28 @@ static value *read_tensor(const frame *f, int32_t index, bool may_stay_packed) {
     if (f->values[index]) return f->values[index];
     variable *state = variable_of(f->importer, tensor);
     if (state) {
-        if (!state->entering) state->initial = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, false);
+        if (!state->entering)
+            state->initial =
+                nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, false);
         return nnport_variable_read(f->importer, f->net, state, nnport_tensor_form(f->net, tensor));
     }
     value **constant = &f->constants[2 * (size_t)index + may_stay_packed];
     if (!*constant || ((*constant)->maker && (*constant)->maker != f->net))
-        *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, may_stay_packed);
+        *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor,
+                                           may_stay_packed);
     if (!*constant)
-        REFUSE(f->net->scope, "damaged: tensor %d (\"%.80s\") has no data, and nothing writes it before it is read",
-               index, nnport_flat_string(tensor, TENSOR_NAME));
+        REFUSE(
+            f->net->scope,
+            "damaged: tensor %d (\"%.80s\") has no data, and nothing writes it before it is read",
+            index, nnport_flat_string(tensor, TENSOR_NAME));
     return *constant;
 }
 
 void nnport_update_input(net *n, const site *op, uint32_t index, value *content) {
     variable *state = variable_of(op->importer, input_tensor(op, index));
     if (!state) return;
-    content = nnport_convert(n, nnport_reshape(n, content, nnport_shape_of(n, op->in[index])), op->in[index]);
+    content = nnport_convert(n, nnport_reshape(n, content, nnport_shape_of(n, op->in[index])),
+                             op->in[index]);
     value **given = &op->tensors[flat_int_at(flat_list(op->table, OPERATOR_INPUTS), index)];
     if (*given)
         *given = content; /* each pass sets it before it is read, so nothing need last */
@@ -60,7 +68,8 @@ static void apply_signature(const frame *f, flat_table tensor, value *v) {
         v->shape.rank = declared.rank;
         for (uint32_t i = 0; i < declared.rank; i++) v->shape.dim[i] = NNPORT_UNKNOWN;
     }
-    for (uint32_t i = 0; f->importer->sizes_hold && v->shape.rank == declared.rank && i < declared.rank; i++)
+    for (uint32_t i = 0;
+         f->importer->sizes_hold && v->shape.rank == declared.rank && i < declared.rank; i++)
         if (v->shape.dim[i] == NNPORT_UNKNOWN && declared.dim[i]) v->shape.dim[i] = declared.dim[i];
 }
 
@@ -97,7 +106,8 @@ static void lower(net *n, site *op) {
     value *first = op->row->lower(n, op);
     op->results[0] = first;
     for (uint32_t i = 0; i < op->out_count; i++)
-        if (!op->results[i]) REFUSE(n->scope, "damaged: expected %u outputs, found %u", i, op->out_count);
+        if (!op->results[i])
+            REFUSE(n->scope, "damaged: expected %u outputs, found %u", i, op->out_count);
 }
 
 static void lower_each_part(net *n, site *op) {
@@ -114,13 +124,15 @@ static void lower_each_part(net *n, site *op) {
 }
 
 static value *as_declared(net *n, const site *op, value *result, const value *declared) {
-    if (op->row->treatment != MOVES || result->type != declared->type) return nnport_convert(n, result, declared);
+    if (op->row->treatment != MOVES || result->type != declared->type)
+        return nnport_convert(n, result, declared);
     return declared->file_scale != 0 ? nnport_cast(n, result, declared) : result;
 }
 
 static void import_operator(const frame *f, flat_table table, const operator_row *row) {
     net *n = f->net;
-    const flat_vector inputs = flat_list(table, OPERATOR_INPUTS), outputs = flat_list(table, OPERATOR_OUTPUTS);
+    const flat_vector inputs = flat_list(table, OPERATOR_INPUTS),
+                      outputs = flat_list(table, OPERATOR_OUTPUTS);
     nnport_scope_spend(n->scope, inputs.count / 8);
     nnport_schema_check_operator(table, code_of(f->importer->file, table), row->builtin);
     site op = {
@@ -137,7 +149,8 @@ static void import_operator(const frame *f, flat_table table, const operator_row
     op.declared = NEW(n->scope, value *, outputs.count);
     const bool may_stay_packed = takes_packed(&op) && f->importer->file->source->keeps_narrow;
     for (uint32_t i = 0; i < inputs.count; i++)
-        if (flat_int_at(inputs, i) != -1) op.in[i] = read_tensor(f, flat_int_at(inputs, i), may_stay_packed);
+        if (flat_int_at(inputs, i) != -1)
+            op.in[i] = read_tensor(f, flat_int_at(inputs, i), may_stay_packed);
     for (uint32_t i = 0; i < outputs.count; i++)
         op.declared[i] = nnport_tensor_form(n, tensor_at(&f->subgraph, flat_int_at(outputs, i)));
 
@@ -155,13 +168,16 @@ static void import_operator(const frame *f, flat_table table, const operator_row
     }
 }
 
-value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const *inputs, uint32_t input_count) {
+value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const *inputs,
+                               uint32_t input_count) {
     scope *s = n->scope;
     frame f = {im, n, subgraph_at(im->file, index)};
     const subgraph *g = &f.subgraph;
-    if (++im->depth > MAX_NESTING) REFUSE(s, "its subgraphs call each other more than %d deep", MAX_NESTING);
+    if (++im->depth > MAX_NESTING)
+        REFUSE(s, "its subgraphs call each other more than %d deep", MAX_NESTING);
     if (input_count != g->inputs.count)
-        REFUSE(s, "damaged: subgraph %d takes %u inputs, but is given %u", index, g->inputs.count, input_count);
+        REFUSE(s, "damaged: subgraph %d takes %u inputs, but is given %u", index, g->inputs.count,
+               input_count);
     if (!im->constants[index]) im->constants[index] = NEW(s, value *, 2 * (size_t)g->tensors.count);
     f.constants = im->constants[index];
     f.values = NEW(s, value *, g->tensors.count);
@@ -183,7 +199,8 @@ value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const
     *at = caller;
 
     value **outputs = NEW(s, value *, g->outputs.count);
-    for (uint32_t i = 0; i < g->outputs.count; i++) outputs[i] = read_tensor(&f, flat_int_at(g->outputs, i), false);
+    for (uint32_t i = 0; i < g->outputs.count; i++)
+        outputs[i] = read_tensor(&f, flat_int_at(g->outputs, i), false);
     im->depth--;
     return outputs;
 }

@@ -2,8 +2,9 @@
 #include "import/tflite/import.h"
 
 static const uint8_t file_types[] = {
-    [NNPORT_DTYPE_FLOAT32] = TYPE_FLOAT32, [NNPORT_DTYPE_FLOAT16] = TYPE_FLOAT16, [NNPORT_DTYPE_INT8] = TYPE_INT8,
-    [NNPORT_DTYPE_UINT8] = TYPE_UINT8,     [NNPORT_DTYPE_INT16] = TYPE_INT16,     [NNPORT_DTYPE_INT32] = TYPE_INT32,
+    [NNPORT_DTYPE_FLOAT32] = TYPE_FLOAT32, [NNPORT_DTYPE_FLOAT16] = TYPE_FLOAT16,
+    [NNPORT_DTYPE_INT8] = TYPE_INT8,       [NNPORT_DTYPE_UINT8] = TYPE_UINT8,
+    [NNPORT_DTYPE_INT16] = TYPE_INT16,     [NNPORT_DTYPE_INT32] = TYPE_INT32,
     [NNPORT_DTYPE_INT64] = TYPE_INT64,     [NNPORT_DTYPE_BOOL] = TYPE_BOOL,
 };
 
@@ -13,26 +14,31 @@ static void read_signatures(scope *s, void *argument) {
     nnport_scope_spend(s, signatures.count);
     source->signatures = lasting(s, calloc(signatures.count + 1ULL, sizeof *source->signatures));
     for (uint32_t i = 0; i < signatures.count; i++) {
-        const char *key = nnport_flat_string(flat_table_at(signatures, i, "signature"), SIGNATURE_KEY);
+        const char *key =
+            nnport_flat_string(flat_table_at(signatures, i, "signature"), SIGNATURE_KEY);
         source->signatures[i] = lasting(s, strdup(key));
         source->signature_count++;
     }
 }
 
-int nnport_tflite_read_signatures(model_source *source) { return nnport_scope_run(source->name, read_signatures, source); }
+int nnport_tflite_read_signatures(model_source *source) {
+    return nnport_scope_run(source->name, read_signatures, source);
+}
 
 /* An absent table, which names subgraph 0, stands for no name. */
 static flat_table find_signature(scope *s, const model_file *file, const char *name) {
     if (!name) return (flat_table){&file->bytes};
     char known[256] = "";
     for (uint32_t i = 0; i < file->source->signature_count; i++) {
-        if (!strcmp(file->source->signatures[i], name)) return flat_table_at(file->signatures, i, "signature");
+        if (!strcmp(file->source->signatures[i], name))
+            return flat_table_at(file->signatures, i, "signature");
         list_name(known, sizeof known, file->source->signatures[i]);
     }
     REFUSE(s, "no signature \"%s\"; it has %s", name, *known ? known : "none");
 }
 
-static void read_end(net *n, const subgraph *g, int32_t index, flat_vector aliases, nnport_signature_tensor *t) {
+static void read_end(net *n, const subgraph *g, int32_t index, flat_vector aliases,
+                     nnport_signature_tensor *t) {
     scope *s = n->scope;
     const flat_table tensor = tensor_at(g, index);
     const char *name = nnport_flat_string(tensor, TENSOR_NAME);
@@ -46,11 +52,15 @@ static void read_end(net *n, const subgraph *g, int32_t index, flat_vector alias
     size_t dtype = 0;
     while (dtype < COUNT_OF(file_types) && file_types[dtype] != type) dtype++;
     if (dtype == COUNT_OF(file_types))
-        REFUSE(s, "\"%.80s\" is %s, which is not supported for inputs and outputs", name, nnport_file_type_name(type));
+        REFUSE(s, "\"%.80s\" is %s, which is not supported for inputs and outputs", name,
+               nnport_file_type_name(type));
     if (form->type == F32 && type != TYPE_FLOAT32)
-        REFUSE(s, "\"%.80s\" has a scale for each channel, which is not supported for inputs and outputs", name);
+        REFUSE(
+            s,
+            "\"%.80s\" has a scale for each channel, which is not supported for inputs and outputs",
+            name);
     *t = (nnport_signature_tensor){lasting(s, strdup(name)), (nnport_dtype)dtype, form->shape, 0,
-                                form->file_scale,         form->zero_point};
+                                   form->file_scale,         form->zero_point};
     const nnport_shape signature = nnport_tensor_signature(s, tensor);
     for (uint32_t i = 0; i < MIN(signature.rank, form->shape.rank); i++)
         t->dynamic_dims |= (uint32_t)(signature.dim[i] == NNPORT_UNKNOWN) << i;
@@ -73,14 +83,16 @@ static void read_ends(scope *s, void *argument) {
     const subgraph g = subgraph_at(file, ends->entry);
     const size_t count = (size_t)g.inputs.count + g.outputs.count;
     net n = {s};
-    nnport_signature_tensor *next = ends->tensors = lasting(s, calloc(count + 1, sizeof *ends->tensors));
+    nnport_signature_tensor *next = ends->tensors =
+        lasting(s, calloc(count + 1, sizeof *ends->tensors));
     ends->label_files = lasting(s, calloc(count + 1, sizeof *ends->label_files));
     ends->input_count = g.inputs.count;
     ends->output_count = g.outputs.count;
     for (uint32_t i = 0; i < g.inputs.count; i++)
         read_end(&n, &g, flat_int_at(g.inputs, i), flat_list(signature, SIGNATURE_INPUTS), next++);
     for (uint32_t i = 0; i < g.outputs.count; i++)
-        read_end(&n, &g, flat_int_at(g.outputs, i), flat_list(signature, SIGNATURE_OUTPUTS), next++);
+        read_end(&n, &g, flat_int_at(g.outputs, i), flat_list(signature, SIGNATURE_OUTPUTS),
+                 next++);
 }
 
 int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends) {

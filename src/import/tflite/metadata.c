@@ -1,4 +1,5 @@
-/* TFLITE_METADATA: a FlatBuffer of its own inside a buffer of the model, which describes the inputs and outputs. */
+/* TFLITE_METADATA: a FlatBuffer of its own inside a buffer of the model, which describes the inputs
+ * and outputs. */
 #include <math.h>
 
 #include "import/tflite/file.h"
@@ -40,16 +41,19 @@ static void read_normalisation(scope *s, flat_table options, nnport_tensor_metad
         result->mean[i] = flat_float_at(mean, i % mean.count);
         result->deviation[i] = flat_float_at(deviation, i % deviation.count);
         if (!isfinite(result->mean[i]) || !isnormal(result->deviation[i]))
-            REFUSE(s, "metadata: expected a finite mean and a deviation other than 0, found %g and %g", result->mean[i],
-                   result->deviation[i]);
+            REFUSE(s,
+                   "metadata: expected a finite mean and a deviation other than 0, found %g and %g",
+                   result->mean[i], result->deviation[i]);
     }
 }
 
 static void read_tensor(scope *s, flat_table tensor, nnport_tensor_metadata *result) {
     const flat_table content = flat_child(tensor, DESCRIBED_CONTENT);
     if (flat_byte(content, UNION_TYPE) == CONTENT_AUDIO)
-        result->sample_rate = (uint32_t)flat_int(flat_child(content, UNION_TABLE), AUDIO_SAMPLE_RATE);
-    const flat_vector processes = flat_list(tensor, DESCRIBED_PROCESSES), files = flat_list(tensor, DESCRIBED_FILES);
+        result->sample_rate =
+            (uint32_t)flat_int(flat_child(content, UNION_TABLE), AUDIO_SAMPLE_RATE);
+    const flat_vector processes = flat_list(tensor, DESCRIBED_PROCESSES),
+                      files = flat_list(tensor, DESCRIBED_FILES);
     for (uint32_t i = 0; i < processes.count; i++) {
         const flat_table process = flat_table_at(processes, i, "process");
         if (flat_byte(process, UNION_TYPE) == PROCESS_NORMALISATION)
@@ -83,6 +87,7 @@ static void read_metadata(scope *s, void *argument) {
     r->result->label_file = *kept;
 }
 
-int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor, nnport_tensor_metadata *result) {
+int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor,
+                                nnport_tensor_metadata *result) {
     return nnport_scope_run(source->name, read_metadata, &(request){source, ends, tensor, result});
 }

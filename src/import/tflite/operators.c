@@ -18,10 +18,13 @@ const operator_row *nnport_operator_row(flat_table code, const char **name) {
 #define AS_NAME(name) #name,
     static const char *const names[] = {TFLITE_OPERATORS(AS_NAME)};
     const int32_t builtin = builtin_of(code);
-    *name = builtin == TFL_CUSTOM ? nnport_flat_string(code, CODE_CUSTOM) : builtin < TFL_COUNT ? names[builtin] : NULL;
+    *name = builtin == TFL_CUSTOM ? nnport_flat_string(code, CODE_CUSTOM)
+            : builtin < TFL_COUNT ? names[builtin]
+                                  : NULL;
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const operator_row *row = families[i]; row->lower; row++)
-            if (row->builtin == builtin && (!row->custom || (*name && !strcmp(row->custom, *name)))) return row;
+            if (row->builtin == builtin && (!row->custom || (*name && !strcmp(row->custom, *name))))
+                return row;
     return NULL;
 }
 
@@ -85,7 +88,8 @@ static void visit(survey *v, const subgraph *g) {
     note_types(v, g, g->inputs);
     note_types(v, g, g->outputs);
     for (uint32_t i = 0; i < g->operators.count; i++) {
-        const flat_table table = flat_table_at(g->operators, i, "operator"), code = code_of(v->file, table);
+        const flat_table table = flat_table_at(g->operators, i, "operator"),
+                         code = code_of(v->file, table);
         const char *name;
         const operator_row *row = nnport_operator_row(code, &name);
         if (!row) note_operator(v, code, name);
@@ -94,7 +98,8 @@ static void visit(survey *v, const subgraph *g) {
         const flat_vector working = flat_list(table, OPERATOR_INTERMEDIATES);
         nnport_scope_spend(v->file->bytes.scope, working.count / 4);
         for (uint32_t k = 0; k < working.count; k++)
-            if (flat_int_at(working, k) != -1) nnport_schema_check_tensor(tensor_at(g, flat_int_at(working, k)));
+            if (flat_int_at(working, k) != -1)
+                nnport_schema_check_tensor(tensor_at(g, flat_int_at(working, k)));
         if (!row) continue;
         int32_t callees[2];
         const flat_table options = nnport_schema_options(table, row->builtin);
@@ -104,20 +109,23 @@ static void visit(survey *v, const subgraph *g) {
 
 void nnport_survey(const model_file *file, uint32_t entry) {
     scope *s = file->bytes.scope;
-    survey v = {file, .met = NEW(s, bool, file->subgraphs.count), .waiting = NEW(s, int32_t, file->subgraphs.count)};
+    survey v = {file, .met = NEW(s, bool, file->subgraphs.count),
+                .waiting = NEW(s, int32_t, file->subgraphs.count)};
     nnport_schema_check_model(file);
     for (meet(&v, (int32_t)entry); v.waiting_count;) {
         const subgraph g = subgraph_at(file, v.waiting[--v.waiting_count]);
         visit(&v, &g);
     }
     if (v.edge_tpu)
-        REFUSE(s, "this model is compiled for the Edge TPU (edgetpu-custom-op); use the file that was given to "
+        REFUSE(s, "this model is compiled for the Edge TPU (edgetpu-custom-op); use the file that "
+                  "was given to "
                   "edgetpu_compiler, whose name lacks \"_edgetpu\"");
 
     static const char *const words[LIST_COUNT][2] = {
         [BUILTINS] = {"operators", ""},
         [CUSTOMS] = {"custom operators", ""},
-        [FLEX] = {"Flex operators", " (these need TensorFlow itself: convert the model again without SELECT_TF_OPS)"},
+        [FLEX] = {"Flex operators",
+                  " (these need TensorFlow itself: convert the model again without SELECT_TF_OPS)"},
         [TYPES] = {"tensor types", ""},
     };
     char text[LIST_COUNT * (sizeof(name_list) + 128)];
@@ -125,9 +133,9 @@ void nnport_survey(const model_file *file, uint32_t entry) {
     for (int i = 0; i < LIST_COUNT; i++) {
         const name_list *list = &v.lists[i];
         if (!*list->text) continue;
-        length +=
-            (size_t)snprintf(text + length, sizeof text - length, "; %s %.*s%s%s", words[i][0],
-                             (int)strlen(list->text) - 3, list->text + 2, list->cut ? " and more" : "", words[i][1]);
+        length += (size_t)snprintf(text + length, sizeof text - length, "; %s %.*s%s%s",
+                                   words[i][0], (int)strlen(list->text) - 3, list->text + 2,
+                                   list->cut ? " and more" : "", words[i][1]);
     }
     if (length) REFUSE(s, "not supported: %s", text + 2);
 }

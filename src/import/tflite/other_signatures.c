@@ -1,4 +1,5 @@
-/* Signatures share their variables, so one of them cannot be imported with no regard to the rest. */
+/* Signatures share their variables, so one of them cannot be imported with no
+ * regard to the rest. */
 #include "import/tflite/import.h"
 
 static int32_t builtin_at(const importer *im, flat_table operator_table) {
@@ -13,7 +14,8 @@ static int32_t initialiser_of(const importer *im, int32_t index) {
     const flat_vector operators = subgraph_at(im->file, index).operators;
     for (uint32_t i = 0; i < operators.count; i++) {
         const flat_table table = flat_table_at(operators, i, "operator");
-        if (builtin_at(im, table) == TFL_CALL_ONCE) return flat_int(nnport_schema_options(table, TFL_CALL_ONCE), 0);
+        if (builtin_at(im, table) == TFL_CALL_ONCE)
+            return flat_int(nnport_schema_options(table, TFL_CALL_ONCE), 0);
     }
     return -1;
 }
@@ -21,14 +23,16 @@ static int32_t initialiser_of(const importer *im, int32_t index) {
 static bool has_operator(const importer *im, int32_t builtin) {
     for (uint32_t i = 0; i < im->file->codes.count; i++) {
         const char *name;
-        const operator_row *row = nnport_operator_row(flat_table_at(im->file->codes, i, "operator code"), &name);
+        const operator_row *row =
+            nnport_operator_row(flat_table_at(im->file->codes, i, "operator code"), &name);
         if (row && row->builtin == builtin) return true;
     }
     return false;
 }
 
 static int32_t entry_of(const importer *im, uint32_t signature) {
-    return flat_int(flat_table_at(im->file->signatures, signature, "signature"), SIGNATURE_SUBGRAPH);
+    return flat_int(flat_table_at(im->file->signatures, signature, "signature"),
+                    SIGNATURE_SUBGRAPH);
 }
 
 void nnport_borrow_initial_values(importer *im) {
@@ -48,7 +52,8 @@ static bool mark_assigned(importer *im, int32_t index) {
         const flat_table table = flat_table_at(g.operators, i, "operator");
         const int32_t builtin = builtin_at(im, table);
         if (builtin != TFL_VAR_HANDLE && builtin != TFL_ASSIGN_VARIABLE) continue;
-        const int32_t handle = flat_int_at(flat_list(table, builtin == TFL_VAR_HANDLE ? OPERATOR_OUTPUTS : OPERATOR_INPUTS), 0);
+        const int32_t handle = flat_int_at(
+            flat_list(table, builtin == TFL_VAR_HANDLE ? OPERATOR_OUTPUTS : OPERATOR_INPUTS), 0);
         tensor_at(&g, handle);
         if (builtin == TFL_VAR_HANDLE)
             named[handle] = resource_of(im, nnport_schema_options(table, builtin));
@@ -63,7 +68,8 @@ static bool mark_assigned(importer *im, int32_t index) {
 void nnport_find_assignments(importer *im) {
     const model_file *file = im->file;
     if (!im->variables || !file->signatures.count || !has_operator(im, TFL_ASSIGN_VARIABLE)) return;
-    bool *initialises = NEW(im->main->scope, bool, file->subgraphs.count), has_others = false, all_named = true;
+    bool *initialises = NEW(im->main->scope, bool, file->subgraphs.count), has_others = false,
+         all_named = true;
     for (uint32_t i = 0; i <= file->signatures.count; i++) {
         const int32_t entry = i < file->signatures.count ? entry_of(im, i) : 0;
         const int32_t initialiser = initialiser_of(im, entry);

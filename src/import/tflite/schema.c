@@ -1,4 +1,5 @@
-/* Holding a file to the schema that is known here. What a newer writer adds may change the results, so is refused. */
+/* Holding a file to the schema that is known here. What a newer writer adds may change the results,
+ * so is refused. */
 #include "import/tflite/file.h"
 
 #define AS_INDEX(name, which_union, tag, fields) OPTIONS_##name,
@@ -33,7 +34,9 @@ static const enumeration option_enumerations[OPTIONS_COUNT][MOST_ENUMERATIONS] =
     [OPTIONS_Pool2D] = {PADDING(0), ACTIVATION(5)},
     [OPTIONS_SVDF] = {ACTIVATION(1)},
     [OPTIONS_RNN] = {ACTIVATION(0)},
-    [OPTIONS_FullyConnected] = {ACTIVATION(0), {"weights_format", 1, 2}, {"quantized_bias_type", 4, TYPE_COUNT}},
+    [OPTIONS_FullyConnected] = {ACTIVATION(0),
+                                {"weights_format", 1, 2},
+                                {"quantized_bias_type", 4, TYPE_COUNT}},
     [OPTIONS_Concatenation] = {ACTIVATION(1)},
     [OPTIONS_Add] = {ACTIVATION(0)},
     [OPTIONS_L2Norm] = {ACTIVATION(0)},
@@ -67,15 +70,16 @@ static void check_fields(flat_table table, const char *name, uint32_t known) {
     if (count > known) nnport_scope_spend(table.bytes->scope, count / 16);
     for (uint32_t slot = known; slot < count; slot++)
         if (nnport_flat_field(table, slot))
-            REFUSE(table.bytes->scope, "field %u of %s is not supported: it is newer than the schema that nnport knows",
+            REFUSE(table.bytes->scope,
+                   "field %u of %s is not supported: it is newer than the schema that nnport knows",
                    slot, name);
 }
 
 static void check_value(flat_table table, const char *name, enumeration field) {
     const uint8_t found = flat_byte(table, field.slot);
     if (found >= field.values)
-        REFUSE(table.bytes->scope, "%s.%s: expected a value from 0 to %d, found %u", name, field.name, field.values - 1,
-               found);
+        REFUSE(table.bytes->scope, "%s.%s: expected a value from 0 to %d, found %u", name,
+               field.name, field.values - 1, found);
 }
 
 flat_table nnport_schema_options(flat_table operator_table, int32_t builtin) {
@@ -83,10 +87,13 @@ flat_table nnport_schema_options(flat_table operator_table, int32_t builtin) {
     const flat_table absent = {operator_table.bytes};
     if (kind == NO_OPTIONS) return absent;
     const uint32_t slot = unions[option_tables[kind].which_union - 1].slot;
-    return flat_byte(operator_table, slot) == option_tables[kind].tag ? flat_child(operator_table, slot + 1) : absent;
+    return flat_byte(operator_table, slot) == option_tables[kind].tag
+               ? flat_child(operator_table, slot + 1)
+               : absent;
 }
 
-/* Options of a kind that has fields belong to other operators, and LiteRT passes over them. Any other kind had none. */
+/* Options of a kind that has fields belong to other operators, and LiteRT passes over them. Any
+ * other kind had none. */
 static void check_fieldless_options(flat_table operator_table, uint32_t which_union) {
     const uint32_t slot = unions[which_union - 1].slot, tag = flat_byte(operator_table, slot);
     if (!tag) return;
@@ -98,7 +105,8 @@ static void check_fieldless_options(flat_table operator_table, uint32_t which_un
 void nnport_schema_check_operator(flat_table operator_table, flat_table code, int32_t builtin) {
     check_fields(code, "OperatorCode", CODE_FIELDS);
     check_fields(operator_table, "Operator", OPERATOR_FIELDS);
-    check_value(operator_table, "Operator", (enumeration){"custom_options_format", OPERATOR_CUSTOM_FORMAT, 1});
+    check_value(operator_table, "Operator",
+                (enumeration){"custom_options_format", OPERATOR_CUSTOM_FORMAT, 1});
     for (uint32_t i = 0; i < COUNT_OF(unions); i++) {
         check_value(operator_table, "Operator", unions[i]);
         check_fieldless_options(operator_table, i + 1);
@@ -119,7 +127,8 @@ static void check_quantisation(flat_table quantisation) {
     case DETAILS_CUSTOM: REFUSE(s, "not supported: tensors with CustomQuantization");
     case DETAILS_MULTI_AXIS: REFUSE(s, "not supported: tensors with MultiAxisQuantization");
     case DETAILS_BLOCKWISE:
-        check_fields(flat_child(quantisation, QUANT_DETAILS), "BlockwiseQuantization", BLOCKWISE_FIELDS);
+        check_fields(flat_child(quantisation, QUANT_DETAILS), "BlockwiseQuantization",
+                     BLOCKWISE_FIELDS);
         break;
     default: break;
     }
@@ -139,7 +148,8 @@ static void check_sparsity(flat_table sparsity) {
         check_value(level, "DimensionMetadata", (enumeration){"format", LEVEL_IS_SPARSE, 2});
         for (size_t k = 0; k < COUNT_OF(lists); k++) {
             check_value(level, "DimensionMetadata", lists[k]);
-            check_fields(flat_child(level, lists[k].slot + 1), "SparseIndexVector", INDEX_VECTOR_FIELDS);
+            check_fields(flat_child(level, lists[k].slot + 1), "SparseIndexVector",
+                         INDEX_VECTOR_FIELDS);
         }
     }
 }
@@ -151,7 +161,9 @@ void nnport_schema_check_tensor(flat_table tensor) {
     check_sparsity(flat_child(tensor, TENSOR_SPARSITY));
 }
 
-void nnport_schema_check_buffer(flat_table buffer) { check_fields(buffer, "Buffer", BUFFER_FIELDS); }
+void nnport_schema_check_buffer(flat_table buffer) {
+    check_fields(buffer, "Buffer", BUFFER_FIELDS);
+}
 
 void nnport_schema_check_subgraph(const model_file *file, int32_t index) {
     check_fields(flat_table_at(file->subgraphs, index, "subgraph"), "SubGraph", SUBGRAPH_FIELDS);

@@ -1,4 +1,5 @@
-/* The facts of TFLite's schema: the codes of operators and types, and the slot of each field in its table. */
+/* The facts of TFLite's schema: the codes of operators and types, and the slot of each
+ * field in its table. */
 #ifndef NNPORT_TFLITE_SCHEMA_H
 #define NNPORT_TFLITE_SCHEMA_H
 

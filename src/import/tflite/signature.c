@@ -28,9 +28,11 @@ static value **import_inputs(importer *im) {
     value **inputs = NEW(n->scope, value *, ends->input_count);
     for (uint32_t i = 0; i < ends->input_count; i++) {
         const flat_table tensor = tensor_at(&g, flat_int_at(g.inputs, i));
-        const nnport_shape declared = nnport_tensor_signature(n->scope, tensor), shape = im->request->inputs[i].shape;
+        const nnport_shape declared = nnport_tensor_signature(n->scope, tensor),
+                           shape = im->request->inputs[i].shape;
         for (uint32_t d = 0; d < NNPORT_MAX_RANK; d++)
-            if (declared.dim[d] != NNPORT_UNKNOWN && declared.dim[d] != shape.dim[d]) im->sizes_hold = false;
+            if (declared.dim[d] != NNPORT_UNKNOWN && declared.dim[d] != shape.dim[d])
+                im->sizes_hold = false;
         inputs[i] = nnport_tensor_form(n, tensor);
         inputs[i]->shape = shape;
         if (is_empty(inputs[i])) inputs[i] = nnport_constant(n, inputs[i], shape, NULL);
@@ -38,14 +40,17 @@ static value **import_inputs(importer *im) {
     return inputs;
 }
 
-static uint8_t zero_byte(const value *v) { return type_is_q8(v->type) ? (uint8_t)v->zero_point : 0; }
+static uint8_t zero_byte(const value *v) {
+    return type_is_q8(v->type) ? (uint8_t)v->zero_point : 0;
+}
 
 /* Zeros are not kept, as a large variable mostly starts with them. */
 static void share_initial(scope *s, const variable *v) {
     if (!v->initial || v->shared->initial) return;
     const uint8_t *bytes = v->initial->data;
     const size_t length = length_of(v->initial);
-    if (!length || (*bytes == zero_byte(v->initial) && !memcmp(bytes, bytes + 1, length - 1))) return;
+    if (!length || (*bytes == zero_byte(v->initial) && !memcmp(bytes, bytes + 1, length - 1)))
+        return;
     v->shared->initial = memcpy(lasting(s, malloc(length)), bytes, length);
     v->shared->initial_length = length;
 }
@@ -56,7 +61,8 @@ static bool is_written(const variable *v) { return v->current != v->entering; }
 static void make_constant(net *n, const variable *v) {
     void *zeros;
     if (!v->initial) nnport_constant(n, v->entering, v->entering->shape, (void *)&zeros);
-    v->entering->data = v->initial ? v->initial->data : memset(zeros, zero_byte(v->entering), length_of(v->entering));
+    v->entering->data = v->initial ? v->initial->data
+                                   : memset(zeros, zero_byte(v->entering), length_of(v->entering));
 }
 
 static void add_variable(importer *im, const variable *v, value_list *in) {
@@ -91,10 +97,12 @@ static void import(scope *s, void *argument) {
     im.sizes_hold = !strstr(nnport_flat_string(file->root, MODEL_DESCRIPTION), "TOCO");
     value **inputs = import_inputs(&im);
     nnport_borrow_initial_values(&im);
-    value **outputs = nnport_import_subgraph(&im, &n, (int32_t)ends->entry, inputs, ends->input_count);
+    value **outputs =
+        nnport_import_subgraph(&im, &n, (int32_t)ends->entry, inputs, ends->input_count);
     nnport_find_assignments(&im);
 
-    result->output_shapes = lasting(s, calloc(ends->output_count + 1ULL, sizeof *result->output_shapes));
+    result->output_shapes =
+        lasting(s, calloc(ends->output_count + 1ULL, sizeof *result->output_shapes));
     for (uint32_t i = 0; i < ends->output_count; i++) result->output_shapes[i] = outputs[i]->shape;
     uint32_t used = 0;
     for (const variable *v = im.variables; v; v = v->next) used += v->entering != NULL;

@@ -1,11 +1,13 @@
-/* A file's tensors as values. Constants that NNAPI can read as they are stay in the file, untouched. */
+/* A file's tensors as values. Constants that NNAPI can read as they are stay in the
+ * file, untouched. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "import/tflite/file.h"
 
-/* How each type is held. Those with fewer bits than their operand type are widened, so must be constants. */
+/* How each type is held. Those with fewer bits than their operand type are widened, so must
+ * be constants. */
 static const struct {
     int32_t operand_type;
     uint8_t bits;
@@ -41,7 +43,8 @@ flat_bytes nnport_buffer_bytes(const model_file *file, uint32_t index) {
     const flat_table buffer = flat_table_at(file->buffers, index, "buffer");
     nnport_schema_check_buffer(buffer);
     const flat_vector data = nnport_flat_vector(buffer, BUFFER_DATA, 1);
-    /* Large models keep their data after the FlatBuffer. An offset of 1 is the converter's placeholder. */
+    /* Large models keep their data after the FlatBuffer. An offset of 1 is the converter's
+     * placeholder. */
     const uint64_t offset = flat_unsigned(buffer, BUFFER_OFFSET, 8, 0);
     const uint64_t size = offset > 1 ? flat_unsigned(buffer, BUFFER_SIZE, 8, 0) : data.count;
     stored.data = nnport_flat_span(&file->bytes, offset > 1 ? offset : data.at, size);
@@ -55,14 +58,16 @@ static flat_bytes stored_bytes(const model_file *file, flat_table tensor) {
 
 bool nnport_tensor_is_supported(const model_file *file, flat_table tensor) {
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
-    return type < TYPE_COUNT && types[type].bits && (!types[type].widened || stored_bytes(file, tensor).size);
+    return type < TYPE_COUNT && types[type].bits &&
+           (!types[type].widened || stored_bytes(file, tensor).size);
 }
 
 static nnport_shape read_shape(scope *s, flat_table tensor, uint32_t slot) {
     const flat_vector dims = flat_list(tensor, slot);
     const char *name = nnport_flat_string(tensor, TENSOR_NAME);
     if (dims.count > NNPORT_MAX_RANK)
-        REFUSE(s, "tensor \"%.80s\": expected a rank of at most %d, found %u", name, NNPORT_MAX_RANK, dims.count);
+        REFUSE(s, "tensor \"%.80s\": expected a rank of at most %d, found %u", name,
+               NNPORT_MAX_RANK, dims.count);
     nnport_shape shape = {dims.count};
     for (uint32_t i = 0; i < dims.count; i++) {
         const int32_t size = flat_int_at(dims, i);
@@ -74,12 +79,14 @@ static nnport_shape read_shape(scope *s, flat_table tensor, uint32_t slot) {
 }
 
 nnport_shape nnport_tensor_signature(scope *s, flat_table tensor) {
-    return read_shape(s, tensor, flat_list(tensor, TENSOR_SIGNATURE).count ? TENSOR_SIGNATURE : TENSOR_SHAPE);
+    return read_shape(s, tensor,
+                      flat_list(tensor, TENSOR_SIGNATURE).count ? TENSOR_SIGNATURE : TENSOR_SHAPE);
 }
 
 static float scale_at(scope *s, flat_vector scales, uint32_t i) {
     const float scale = flat_float_at(scales, i);
-    if (!(scale >= 0 && scale <= FLT_MAX)) REFUSE(s, "damaged: expected a finite scale above 0, found %g", scale);
+    if (!(scale >= 0 && scale <= FLT_MAX))
+        REFUSE(s, "damaged: expected a finite scale above 0, found %g", scale);
     return scale;
 }
 
@@ -88,12 +95,14 @@ static flat_vector zero_points(flat_table quantisation) {
 }
 
 static int64_t zero_point_at(flat_vector points, uint32_t i) {
-    return points.count
-               ? (int64_t)flat_read(points.bytes, nnport_flat_item(points, points.count == 1 ? 0 : i, "zero point"), 8)
-               : 0;
+    return points.count ? (int64_t)flat_read(
+                              points.bytes,
+                              nnport_flat_item(points, points.count == 1 ? 0 : i, "zero point"), 8)
+                        : 0;
 }
 
-/* The form of the stored numbers: with a scale for each channel or block, they count as plain integers. */
+/* The form of the stored numbers: with a scale for each channel or block, they count as
+ * plain integers. */
 static value *stored_form(net *n, flat_table tensor) {
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
     if (type >= TYPE_COUNT || !types[type].bits)
@@ -103,12 +112,14 @@ static value *stored_form(net *n, flat_table tensor) {
     const flat_table quantisation = flat_child(tensor, TENSOR_QUANTISATION);
     const flat_vector scales = flat_list(quantisation, QUANT_SCALES);
     const bool narrow = type_is_q8(v->type) || v->type == SYM16 || v->type == U16;
-    if (scales.count == 1 && (narrow || is_integer(v))) v->file_scale = scale_at(n->scope, scales, 0);
+    if (scales.count == 1 && (narrow || is_integer(v)))
+        v->file_scale = scale_at(n->scope, scales, 0);
     if (!narrow && !is_integer(v)) return v;
     const int64_t zero_point = v->file_scale != 0 ? zero_point_at(zero_points(quantisation), 0) : 0;
     if (zero_point < types[type].low || zero_point > types[type].high)
         REFUSE(n->scope, "tensor \"%.80s\": expected a zero point from %d to %d, found %" PRId64,
-               nnport_flat_string(tensor, TENSOR_NAME), types[type].low, types[type].high, zero_point);
+               nnport_flat_string(tensor, TENSOR_NAME), types[type].low, types[type].high,
+               zero_point);
     if (!narrow) {
         v->file_zero_point = (int32_t)zero_point;
         return v;
@@ -121,11 +132,13 @@ static value *stored_form(net *n, flat_table tensor) {
 value *nnport_tensor_form(net *n, flat_table tensor) {
     value *v = stored_form(n, tensor);
     const char *only_constants = flat_child(tensor, TENSOR_SPARSITY).at ? "sparsity" : NULL;
-    if (flat_byte(flat_child(tensor, TENSOR_QUANTISATION), QUANT_DETAILS_KIND)) only_constants = "quantisation details";
+    if (flat_byte(flat_child(tensor, TENSOR_QUANTISATION), QUANT_DETAILS_KIND))
+        only_constants = "quantisation details";
     if (only_constants)
         REFUSE(n->scope, "tensor \"%.80s\" has %s, which only a constant may have",
                nnport_flat_string(tensor, TENSOR_NAME), only_constants);
-    if (is_quantised(v) && flat_list(flat_child(tensor, TENSOR_QUANTISATION), QUANT_SCALES).count > 1) {
+    if (is_quantised(v) &&
+        flat_list(flat_child(tensor, TENSOR_QUANTISATION), QUANT_SCALES).count > 1) {
         v->type = F32; /* only constants can have a scale for each channel */
         v->scale = 0;
     }
@@ -141,40 +154,49 @@ static const void *widen(scope *s, uint8_t type, const uint8_t *stored, size_t c
     const unsigned bits = types[type].bits, sign = type == TYPE_UINT4 ? 0 : 1U << (bits - 1);
     uint8_t *bytes = NEW(s, uint8_t, count);
     for (size_t i = 0; i < count; i++) {
-        const unsigned field = (unsigned)stored[i * bits / 8] >> (i * bits % 8) & ((1U << bits) - 1);
+        const unsigned field =
+            (unsigned)stored[i * bits / 8] >> (i * bits % 8) & ((1U << bits) - 1);
         bytes[i] = (uint8_t)((field ^ sign) - sign);
     }
     return bytes;
 }
 
-static uint64_t elements_in(uint8_t type, flat_bytes stored) { return (uint64_t)stored.size * 8 / types[type].bits; }
+static uint64_t elements_in(uint8_t type, flat_bytes stored) {
+    return (uint64_t)stored.size * 8 / types[type].bits;
+}
 
-/* Dense, aligned elements of the value's type. Those that have to be converted are kept for later imports. */
-static const void *read_elements(const model_file *file, flat_table tensor, const value *v, flat_bytes stored) {
+/* Dense, aligned elements of the value's type. Those that have to be converted are kept for
+ * later imports. */
+static const void *read_elements(const model_file *file, flat_table tensor, const value *v,
+                                 flat_bytes stored) {
     scope *s = file->bytes.scope;
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
     const flat_table sparsity = flat_child(tensor, TENSOR_SPARSITY);
     const size_t size = v->type == COMPLEX ? 8 : type_size(v->type);
     const uint64_t count = sparsity.at ? elements_in(type, stored) : shape_count(&v->shape);
-    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % size == 0) return stored.data;
+    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % size == 0)
+        return stored.data;
     const void *elements = nnport_kept_constant(&file->source->constants, tensor.at);
     if (elements) return elements;
     elements = types[type].widened ? widen(s, type, stored.data, count) : stored.data;
     if (sparsity.at) elements = nnport_densify(sparsity, &v->shape, elements, count, size);
-    return nnport_keep_constant(s, &file->source->constants, tensor.at, elements, shape_count(&v->shape) * size);
+    return nnport_keep_constant(s, &file->source->constants, tensor.at, elements,
+                                shape_count(&v->shape) * size);
 }
 
 static value *split_complex(net *n, value *v) {
     for (size_t part = 0; part < 2; part++) {
         float *data;
         v->parts[part] = nnport_constant(n, OF_TYPE(F32), v->shape, (void *)&data);
-        for (size_t i = 0; i < shape_count(&v->shape); i++) data[i] = ((const float *)v->data)[2 * i + part];
+        for (size_t i = 0; i < shape_count(&v->shape); i++)
+            data[i] = ((const float *)v->data)[2 * i + part];
     }
     v->data = NULL;
     return v;
 }
 
-/* A tensor's scales and zero points, shaped so that they broadcast along its quantised dimension. */
+/* A tensor's scales and zero points, shaped so that they broadcast along its
+ * quantised dimension. */
 typedef struct {
     value *scales, *zero_points;
     uint32_t axis;
@@ -182,15 +204,16 @@ typedef struct {
 } channel_steps;
 
 static channel_steps steps_of(net *n, const value *v, flat_table quantisation) {
-    const flat_vector stored = flat_list(quantisation, QUANT_SCALES), offsets = zero_points(quantisation);
+    const flat_vector stored = flat_list(quantisation, QUANT_SCALES),
+                      offsets = zero_points(quantisation);
     channel_steps steps = {.symmetric = true};
     nnport_shape along = {0};
     if (stored.count > 1) {
         const uint32_t rank = nnport_rank(n, v);
         steps.axis = rank == 1 ? 0 : nnport_axis(n, flat_int(quantisation, QUANT_DIMENSION), rank);
         if (stored.count != v->shape.dim[steps.axis])
-            REFUSE(n->scope, "damaged: expected %u scales for dimension %u, found %u", v->shape.dim[steps.axis],
-                   steps.axis, stored.count);
+            REFUSE(n->scope, "damaged: expected %u scales for dimension %u, found %u",
+                   v->shape.dim[steps.axis], steps.axis, stored.count);
         along = (nnport_shape){rank - steps.axis, {stored.count}};
         for (uint32_t i = 1; i < along.rank; i++) along.dim[i] = 1;
     }
@@ -199,7 +222,8 @@ static channel_steps steps_of(net *n, const value *v, flat_table quantisation) {
     steps.zero_points = nnport_constant(n, OF_TYPE(F32), along, (void *)&points);
     for (uint32_t i = 0; i < stored.count; i++) {
         const float given = scale_at(n->scope, stored, i);
-        scales[i] = given > 0 ? given : 0x1p-60f; /* a channel of zeros may have a scale of 0, which NNAPI refuses */
+        /* A channel of zeros may have a scale of 0, which NNAPI refuses. */
+        scales[i] = given > 0 ? given : 0x1p-60f;
         points[i] = (float)zero_point_at(offsets, i);
         steps.symmetric &= points[i] == 0;
     }
@@ -214,7 +238,8 @@ static bool has_scales(flat_table quantisation) {
 
 value *nnport_tensor_scales(net *n, flat_table tensor) {
     const flat_table quantisation = flat_child(tensor, TENSOR_QUANTISATION);
-    return has_scales(quantisation) ? steps_of(n, stored_form(n, tensor), quantisation).scales : NULL;
+    return has_scales(quantisation) ? steps_of(n, stored_form(n, tensor), quantisation).scales
+                                    : NULL;
 }
 
 value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers) {
@@ -226,7 +251,8 @@ value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers) {
         const flat_vector offsets = zero_points(quantisation);
         int64_t *points;
         value *zero_point = nnport_constant(n, OF_TYPE(I64), steps.scales->shape, (void *)&points);
-        for (uint32_t i = 0; i < shape_count(&zero_point->shape); i++) points[i] = zero_point_at(offsets, i);
+        for (uint32_t i = 0; i < shape_count(&zero_point->shape); i++)
+            points[i] = zero_point_at(offsets, i);
         integers = subtract(n, nnport_cast(n, integers, zero_point), zero_point);
     }
     return multiply(n, nnport_cast(n, integers, OF_TYPE(F32)), steps.scales);
@@ -241,12 +267,12 @@ typedef struct {
     bool stays_packed;
 } unread;
 
-static unread find_constant(net *n, const model_file *file, flat_table tensor, bool may_stay_packed) {
+static unread find_constant(net *n, const model_file *file, flat_table tensor,
+                            bool may_stay_packed) {
     enum { FEWEST_PACKED = 4096 }; /* elements */
     if (flat_int(tensor, TENSOR_EXTERNAL_BUFFER))
-        REFUSE(
-            n->scope,
-            "its weights lie in another file (external_buffer), which is not supported: convert it to a single file");
+        REFUSE(n->scope, "its weights lie in another file (external_buffer), which is not "
+                         "supported: convert it to a single file");
     value *v = stored_form(n, tensor);
     const flat_bytes stored = stored_bytes(file, tensor);
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
@@ -254,9 +280,12 @@ static unread find_constant(net *n, const model_file *file, flat_table tensor, b
     if (v->type == HANDLE || (!stored.size && !is_empty(v) && !sparse)) return (unread){0};
     const uint64_t count = shape_count(&v->shape), held = elements_in(type, stored);
     if (!sparse && count > held)
-        REFUSE(n->scope, "damaged: tensor \"%.80s\" needs %" PRIu64 " elements, but its buffer holds %" PRIu64,
+        REFUSE(n->scope,
+               "damaged: tensor \"%.80s\" needs %" PRIu64
+               " elements, but its buffer holds %" PRIu64,
                nnport_flat_string(tensor, TENSOR_NAME), count, held);
-    return (unread){v, file, tensor, stored, may_stay_packed && types[type].bits < 8 && !sparse && count >= FEWEST_PACKED};
+    return (unread){v, file, tensor, stored,
+                    may_stay_packed && types[type].bits < 8 && !sparse && count >= FEWEST_PACKED};
 }
 
 /* Its stored numbers, with the type, quantisation and shape of `form`. */
@@ -264,14 +293,16 @@ static value *read_as(net *n, const unread *c, const value *form) {
     value *v = nnport_net_value(n, form);
     v->shape = form->shape;
     if (!c->stays_packed) {
-        v->data = is_empty(v) ? NEW(n->scope, char, 1) : read_elements(c->file, c->tensor, c->form, c->stored);
+        v->data = is_empty(v) ? NEW(n->scope, char, 1)
+                              : read_elements(c->file, c->tensor, c->form, c->stored);
         return v;
     }
     const uint8_t bits = types[flat_byte(c->tensor, TENSOR_TYPE)].bits;
     value *packed = nnport_net_value(n, &(value){.type = U8, .scale = 1});
     packed->shape = SHAPE((uint32_t)div_up(shape_count(&v->shape) * bits, 8));
     packed->data = c->stored.data;
-    nnport_net_add(n, NNPORT_OP_UNPACK, VALUES(packed, nnport_shape_of(n, v), int_scalar(n, bits)), &v, 1);
+    nnport_net_add(n, NNPORT_OP_UNPACK, VALUES(packed, nnport_shape_of(n, v), int_scalar(n, bits)),
+                   &v, 1);
     return v;
 }
 
@@ -280,17 +311,23 @@ static value *plain_constant(net *n, const model_file *file, flat_table tensor) 
     return c.form ? read_as(n, &c, c.form) : NULL;
 }
 
-/* As a matrix of so many blocks down and across, or NULL if that is not what they are. `points` may be NULL. */
-static value *in_equal_blocks(net *n, const unread *c, uint32_t rows, uint32_t down, uint32_t across, value *scales, value *points) {
+/* As a matrix of so many blocks down and across, or NULL if that is not what they are. `points`
+ * may be NULL. */
+static value *in_equal_blocks(net *n, const unread *c, uint32_t rows, uint32_t down,
+                              uint32_t across, value *scales, value *points) {
     const uint64_t count = shape_count(&c->form->shape), blocks = (uint64_t)down * across;
-    if (!c->file->source->keeps_narrow || !type_is_q8(c->form->type) || !count || count > UINT32_MAX || !blocks ||
-        rows % down || count / rows % across || shape_count(&scales->shape) != blocks ||
-        (points && shape_count(&points->shape) != blocks))
+    if (!c->file->source->keeps_narrow || !type_is_q8(c->form->type) || !count ||
+        count > UINT32_MAX || !blocks || rows % down || count / rows % across ||
+        shape_count(&scales->shape) != blocks || (points && shape_count(&points->shape) != blocks))
         return NULL;
-    value *x = read_as(n, c, &(value){.type = c->form->type, .shape = SHAPE(rows, (uint32_t)(count / rows)), .scale = 1});
+    value *x = read_as(n, c,
+                       &(value){.type = c->form->type,
+                                .shape = SHAPE(rows, (uint32_t)(count / rows)),
+                                .scale = 1});
     value *grid = INTS(n, (int32_t)down, (int32_t)across);
-    value *y = EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_DEQUANTIZE_BLOCKS, x, nnport_reshape(n, scales, grid),
-                       points ? nnport_reshape(n, points, grid) : omitted(n, F32));
+    value *y =
+        EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_DEQUANTIZE_BLOCKS, x, nnport_reshape(n, scales, grid),
+                points ? nnport_reshape(n, points, grid) : omitted(n, F32));
     return nnport_reshape(n, y, nnport_shape_of(n, c->form));
 }
 
@@ -299,21 +336,31 @@ static value *with_channel_scales(net *n, const unread *c, flat_table quantisati
     const value *v = c->form;
     const channel_steps steps = steps_of(n, v, quantisation);
     if (v->type == S8 && steps.symmetric)
-        return read_as(n, c, &(value){.type = PC8, .shape = v->shape, .channel_dim = steps.axis, .channel_scales = steps.scales->data});
+        return read_as(n, c,
+                       &(value){.type = PC8,
+                                .shape = v->shape,
+                                .channel_dim = steps.axis,
+                                .channel_scales = steps.scales->data});
     const uint32_t rows = v->shape.dim[0];
-    value *by_rows = steps.axis ? NULL : in_equal_blocks(n, c, rows, rows, 1, steps.scales, steps.zero_points);
-    return by_rows ? by_rows : multiply(n, subtract(n, nnport_real(n, read_as(n, c, v)), steps.zero_points), steps.scales);
+    value *by_rows =
+        steps.axis ? NULL : in_equal_blocks(n, c, rows, rows, 1, steps.scales, steps.zero_points);
+    return by_rows ? by_rows
+                   : multiply(n, subtract(n, nnport_real(n, read_as(n, c, v)), steps.zero_points),
+                              steps.scales);
 }
 
 /* The scales or zero points of blocks, as floats. */
 static value *block_numbers(net *n, const model_file *file, const subgraph *g, int32_t index) {
     nnport_schema_check_tensor(tensor_at(g, index));
     value *numbers = plain_constant(n, file, tensor_at(g, index));
-    if (!numbers) REFUSE(n->scope, "damaged: tensor %d should hold the scales or zero points of blocks", index);
+    if (!numbers)
+        REFUSE(n->scope, "damaged: tensor %d should hold the scales or zero points of blocks",
+               index);
     return nnport_cast(n, numbers, OF_TYPE(F32));
 }
 
-/* Applies an operation to each block of x and its number. The last block along a dimension may be cut short. */
+/* Applies an operation to each block of x and its number. The last block along a dimension may
+ * be cut short. */
 static value *for_each_block(net *n, int32_t code, value *x, const int32_t *block, value *numbers) {
     const nnport_shape whole = x->shape;
     expect_rank(n, numbers, whole.rank, "the scales and zero points of blocks");
@@ -321,10 +368,13 @@ static value *for_each_block(net *n, int32_t code, value *x, const int32_t *bloc
     uint32_t rank = 0;
     for (uint32_t d = 0; d < whole.rank; d++) {
         const int32_t size = nnport_dim(n, x, d), given = nnport_dim(n, numbers, d);
-        if (block[d] < 1) REFUSE(n->scope, "damaged: expected a block size of at least 1, found %d", block[d]);
+        if (block[d] < 1)
+            REFUSE(n->scope, "damaged: expected a block size of at least 1, found %d", block[d]);
         const int32_t length = MIN(block[d], size), count = (size - 1) / length + 1;
         if (given != 1 && given != count)
-            REFUSE(n->scope, "damaged: expected scales and zero points for %d blocks along dimension %u, found %d",
+            REFUSE(n->scope,
+                   "damaged: expected scales and zero points for %d blocks along dimension %u, "
+                   "found %d",
                    count, d, given);
         x = nnport_pad_along(n, x, d, 0, (length - size % length) % length);
         split[rank] = count;
@@ -334,13 +384,16 @@ static value *for_each_block(net *n, int32_t code, value *x, const int32_t *bloc
         spread[rank++] = 1;
     }
     value *blocks = nnport_reshape(n, x, nnport_int_vector(n, split, rank));
-    blocks = arithmetic(n, code, blocks, nnport_reshape(n, numbers, nnport_int_vector(n, spread, rank)));
+    blocks =
+        arithmetic(n, code, blocks, nnport_reshape(n, numbers, nnport_int_vector(n, spread, rank)));
     x = nnport_reshape(n, blocks, nnport_shape_of(n, x));
-    for (uint32_t d = 0; d < whole.rank; d++) x = nnport_slice_along(n, x, d, 0, (int32_t)whole.dim[d]);
+    for (uint32_t d = 0; d < whole.rank; d++)
+        x = nnport_slice_along(n, x, d, 0, (int32_t)whole.dim[d]);
     return x;
 }
 
-/* Each block has a scale, and perhaps a zero point, in other tensors. Without a shape, a block is a run of elements. */
+/* Each block has a scale, and perhaps a zero point, in other tensors. Without a shape, a block is a
+ * run of elements. */
 static value *with_block_scales(net *n, const unread *c, const subgraph *g, flat_table details) {
     const model_file *file = c->file;
     value *v = c->form;
@@ -349,23 +402,31 @@ static value *with_block_scales(net *n, const unread *c, const subgraph *g, flat
     if (is_empty(v)) return nnport_real(n, read_as(n, c, &numbers));
     const flat_vector shape = flat_list(details, BLOCKWISE_SHAPE);
     if (shape.count && shape.count != v->shape.rank)
-        REFUSE(n->scope, "damaged: expected a block_shape of rank %u, found %u", v->shape.rank, shape.count);
+        REFUSE(n->scope, "damaged: expected a block_shape of rank %u, found %u", v->shape.rank,
+               shape.count);
     int32_t block[NNPORT_MAX_RANK] = {1, flat_int(details, BLOCKWISE_SIZE)};
     for (uint32_t d = 0; d < shape.count; d++) block[d] = flat_int_at(shape, d);
 
-    /* -1 stands for none. Writers of runs also leave the field out, and then tensor 0 is something else. */
+    /* -1 stands for none. Writers of runs also leave the field out, and then tensor 0 is
+     * something else. */
     const int32_t points_at = flat_int(details, BLOCKWISE_ZERO_POINTS);
     bool has_points = points_at >= 0;
     if (!points_at && !shape.count) {
         const value *first = plain_constant(n, file, tensor_at(g, 0));
-        has_points = first && flat_int(details, BLOCKWISE_SCALES) && shape_equal(&first->shape, &scales->shape);
+        has_points = first && flat_int(details, BLOCKWISE_SCALES) &&
+                     shape_equal(&first->shape, &scales->shape);
     }
     value *points = has_points ? block_numbers(n, file, g, points_at) : NULL;
-    if (!shape.count && block[1] < 1) REFUSE(n->scope, "damaged: expected a block_size of at least 1, found %d", block[1]);
+    if (!shape.count && block[1] < 1)
+        REFUSE(n->scope, "damaged: expected a block_size of at least 1, found %d", block[1]);
     const uint32_t *size = v->shape.dim;
-    const bool tiles = v->shape.rank == 2 && block[0] > 0 && block[1] > 0 && size[0] % block[0] == 0 && size[1] % block[1] == 0 &&
-                       (!shape.count || shape_equal(&scales->shape, &SHAPE(size[0] / block[0], size[1] / block[1])));
-    value *x = tiles ? in_equal_blocks(n, c, size[0], size[0] / block[0], size[1] / block[1], scales, points) : NULL;
+    const bool tiles = v->shape.rank == 2 && block[0] > 0 && block[1] > 0 &&
+                       size[0] % block[0] == 0 && size[1] % block[1] == 0 &&
+                       (!shape.count || shape_equal(&scales->shape, &SHAPE(size[0] / block[0],
+                                                                           size[1] / block[1])));
+    value *x = tiles ? in_equal_blocks(n, c, size[0], size[0] / block[0], size[1] / block[1],
+                                       scales, points)
+                     : NULL;
     if (x) return x;
 
     x = nnport_real(n, read_as(n, c, &numbers));
@@ -378,7 +439,8 @@ static value *with_block_scales(net *n, const unread *c, const subgraph *g, flat
     return nnport_reshape(n, for_each_block(n, NN(MUL), x, block, scales), nnport_shape_of(n, v));
 }
 
-value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor, bool may_stay_packed) {
+value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g, flat_table tensor,
+                              bool may_stay_packed) {
     const unread c = find_constant(n, file, tensor, may_stay_packed);
     const value *v = c.form;
     if (!v) return NULL;
@@ -389,6 +451,7 @@ value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g,
                nnport_file_type_name(flat_byte(tensor, TENSOR_TYPE)));
     if (v->type == COMPLEX) return split_complex(n, read_as(n, &c, v));
     if (details) return with_block_scales(n, &c, g, flat_child(quantisation, QUANT_DETAILS));
-    if (is_quantised(v) && flat_list(quantisation, QUANT_SCALES).count > 1) return with_channel_scales(n, &c, quantisation);
+    if (is_quantised(v) && flat_list(quantisation, QUANT_SCALES).count > 1)
+        return with_channel_scales(n, &c, quantisation);
     return read_as(n, &c, v);
 }

@@ -23,8 +23,9 @@ variable *nnport_variable(importer *im, variable key) {
     variable **at = &im->variables;
     uint64_t passed = 0;
     for (; *at && !is_same(*at, &key); passed++) at = &(*at)->next;
-    nnport_scope_spend(im->main->scope,
-                       passed * (1 + (key.name ? strlen(key.name) + strlen(key.container) : 0) / 256) / 16);
+    nnport_scope_spend(
+        im->main->scope,
+        passed * (1 + (key.name ? strlen(key.name) + strlen(key.container) : 0) / 256) / 16);
     if (*at) return *at;
     key.shared = shared_variable(im, &key);
     *at = NEW(im->main->scope, variable, 1);
@@ -32,7 +33,8 @@ variable *nnport_variable(importer *im, variable key) {
     return *at;
 }
 
-/* It is as the session holds it. If that has no value yet, it is like its initial value, or else as `form` expects. */
+/* It is as the session holds it. If that has no value yet, it is like its initial value, or else as
+ * `form` expects. */
 static value *entering_value(importer *im, net *n, variable *v, const value *form) {
     const value *unset = v->initial ? v->initial : form;
     const variable_form *held = im->request->form_of(im->request->session, v->shared->number);
@@ -45,15 +47,18 @@ static value *entering_value(importer *im, net *n, variable *v, const value *for
         entering->shape = held->shape;
     }
     v->suits_unset = same_form(entering, unset) && shape_equal(&entering->shape, &unset->shape);
-    im->result->guessed_variable |= !held && !v->initial && v->name && im->file->signatures.count > 1;
+    im->result->guessed_variable |=
+        !held && !v->initial && v->name && im->file->signatures.count > 1;
     return entering;
 }
 
 value *nnport_variable_read(importer *im, net *n, variable *v, const value *form) {
     if (n->fold_all && v->initial) return v->initial;
     if (v->current) return v->current;
-    if (n != im->main) REFUSE(n->scope, "state that first appears inside a loop or branch is not supported");
-    if (v->initial && !v->initial->data) REFUSE(n->scope, "expected a constant as a variable's first value");
+    if (n != im->main)
+        REFUSE(n->scope, "state that first appears inside a loop or branch is not supported");
+    if (v->initial && !v->initial->data)
+        REFUSE(n->scope, "expected a constant as a variable's first value");
     value *x = entering_value(im, n, v, form);
     if (!type_size(x->type) || x->type == PC8 || !shape_is_known(&x->shape) || is_empty(x))
         REFUSE(n->scope, "expected state of real numbers with a fixed shape that is not empty");
@@ -79,7 +84,8 @@ void nnport_initialise_variables(importer *im, int32_t subgraph_index) {
     variable *called = nnport_variable(im, (variable){.table = target.at});
     if (called->done) return;
     if (subgraph_at(im->file, subgraph_index).outputs.count)
-        REFUSE(s, "damaged: expected no outputs of subgraph %d, which sets variables", subgraph_index);
+        REFUSE(s, "damaged: expected no outputs of subgraph %d, which sets variables",
+               subgraph_index);
     net *start = NEW(s, net, 1);
     *start = (net){s, .fold_all = true};
     nnport_import_subgraph(im, start, subgraph_index, NULL, 0);

@@ -38,8 +38,12 @@ static void add_to_itself(Compilation *compilation, uint32_t count, mode how) {
 }
 
 /* More shapes than plans are kept, so that plans are thrown out while others run. */
-static void change_shape(unsigned number) { add_to_itself(shared.open, 1 + number % 97, number % MODE_COUNT); }
-static void share_the_pool(unsigned number) { add_to_itself(shared.large, LARGE, number % MODE_COUNT); }
+static void change_shape(unsigned number) {
+    add_to_itself(shared.open, 1 + number % 97, number % MODE_COUNT);
+}
+static void share_the_pool(unsigned number) {
+    add_to_itself(shared.large, LARGE, number % MODE_COUNT);
+}
 
 static void chain_through_descriptors(unsigned number) {
     Job *first = new_job(shared.on_puppet), *second = new_job(shared.small);
@@ -71,22 +75,25 @@ static void use_memory(unsigned number) {
 
 static void run_a_loop(unsigned number) {
     Job *job = new_job(shared.loop);
-    OK(Execution_setLoopTimeout(job->execution, UINT64_MAX)); /* a crowded thread may wait long for a core */
+    /* A crowded thread may wait long for a core. */
+    OK(Execution_setLoopTimeout(job->execution, UINT64_MAX));
     EXPECT(ANEURALNETWORKS_NO_ERROR, compute(job, number % MODE_COUNT));
     ANSWERED(job, 3);
 }
 
 static void leave_too_little_room(unsigned number) {
     Job *job = unbound_job(shared.open);
-    for (int32_t i = 0; i < 2; i++) OK(Execution_setInput(job->execution, i, FLOATS(4), job->a, 16));
+    for (int32_t i = 0; i < 2; i++)
+        OK(Execution_setInput(job->execution, i, FLOATS(4), job->a, 16));
     OK(Execution_setOutput(job->execution, 0, NULL, job->out, 8));
     EXPECT(ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE, compute(job, number % FENCED));
 }
 
 /* Each counts as one execution, unless it adds more. */
-static void (*const activities[])(unsigned number) = {run_every_mode, compile_and_free_early,    change_shape,
-                                                      share_the_pool, chain_through_descriptors, use_memory,
-                                                      run_a_loop,     leave_too_little_room};
+static void (*const activities[])(unsigned number) = {
+    run_every_mode, compile_and_free_early,    change_shape,
+    share_the_pool, chain_through_descriptors, use_memory,
+    run_a_loop,     leave_too_little_room};
 
 static void *work(void *seed) {
     for (int round = 0; round < shared.rounds; round++, shared.executions++) {

@@ -1,4 +1,5 @@
-/* Small models, and short ways to compile and run them. Everything made here is kept until the test ends. */
+/* Small models, and short ways to compile and run them. Everything made here is kept until
+ * the test ends. */
 #ifndef NNPORT_TESTS_API_FIXTURES_H
 #define NNPORT_TESTS_API_FIXTURES_H
 
@@ -25,15 +26,15 @@ uint32_t add_constant(Model *model, const OperandType *type, const void *value, 
 uint32_t add_int(Model *model, int32_t value);
 /* Adds an ADD, SUB or MUL with no activation, and returns its output. */
 uint32_t add_binary(Model *model, int32_t code, uint32_t a, uint32_t b, const OperandType *type);
-Model *finish_model(Model *model, uint32_t input_count, const uint32_t *inputs, uint32_t output_count,
-                    const uint32_t *outputs);
+Model *finish_model(Model *model, uint32_t input_count, const uint32_t *inputs,
+                    uint32_t output_count, const uint32_t *outputs);
 /* Operand 3 = input 0 `code` input 1, with operand 2 as the activation. */
 Model *unfinished_model(int32_t code, const OperandType *type);
 Model *binary_model(int32_t code, const OperandType *type);
 /* (a + b) - b, with the SUB added first. */
 Model *backwards_model(void);
-/* These two suit a Job. The first is `layers` matrix products in a row, so as many steps; an even number gives back
- * `a`. The second is: while (a[0] < limit) a += b. */
+/* These two suit a Job. The first is `layers` matrix products in a row, so as many steps; an even
+ * number gives back `a`. The second is: while (a[0] < limit) a += b. */
 Model *deep_model(int layers);
 Model *loop_model(float limit);
 
@@ -45,7 +46,8 @@ const Device *device_named(const char *name);
 /* A NULL device means any. */
 Compilation *new_compilation(Model *model, const char *device);
 Compilation *compile(Model *model, const char *device);
-/* The sum of two inputs of four floats, on the built-in devices; and their difference, on the puppet alone. */
+/* The sum of two inputs of four floats, on the built-in devices; and their difference, on the
+ * puppet alone. */
 Compilation *adder(void);
 Compilation *puppet_subtracter(void);
 Compilation *adder_of(const OperandType *type);
@@ -83,7 +85,8 @@ Event *start_after(Job *job, const Event *dependency);
 bool take_answer(Job *job, float factor);
 bool is_blank(const Job *job);
 /* Checks an output's reported shape, and the code that both queries give. */
-void check_shape(Execution *execution, int32_t index, int code, uint32_t rank, const uint32_t *dimensions);
+void check_shape(Execution *execution, int32_t index, int code, uint32_t rank,
+                 const uint32_t *dimensions);
 
 /* A compute on a thread of its own, which first waits at `barrier` if there is one. */
 typedef struct {

@@ -21,14 +21,15 @@ static _Thread_local size_t kept_count;
 void check_result(int actual, int expected, const char *expression, const char *file, int line) {
     const char *reason = nnport_last_error();
     if (actual == expected && (actual == ANEURALNETWORKS_NO_ERROR || *reason)) return;
-    fprintf(stderr, "%s:%d: %s gave %d, expected %d; reason: \"%s\"\n", file, line, expression, actual, expected,
-            reason);
+    fprintf(stderr, "%s:%d: %s gave %d, expected %d; reason: \"%s\"\n", file, line, expression,
+            actual, expected, reason);
     _fail(file, line);
 }
 
 void check_reason(const char *text, const char *file, int line) {
     if (strstr(nnport_last_error(), text)) return;
-    fprintf(stderr, "%s:%d: \"%s\" is not in the reason \"%s\"\n", file, line, text, nnport_last_error());
+    fprintf(stderr, "%s:%d: \"%s\" is not in the reason \"%s\"\n", file, line, text,
+            nnport_last_error());
     _fail(file, line);
 }
 
@@ -77,7 +78,8 @@ static int set_up(void **state __attribute__((unused))) {
     return 0;
 }
 
-/* Waiting for the puppet's plans shows that the test's objects were really freed, and not only let go of. */
+/* Waiting for the puppet's plans shows that the test's objects were really freed, and not
+ * only let go of. */
 static int tear_down(void **state __attribute__((unused))) {
     puppet_resume();
     drop_all();

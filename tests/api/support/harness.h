@@ -1,6 +1,6 @@
-/* What every API test shares: registration, checks of result codes, and objects that last until the test ends.
- * The macros add the ANeuralNetworks and ANEURALNETWORKS_ prefixes. A check that fails on a thread of the test's own
- * ends the program. */
+/* What every API test shares: registration, checks of result codes, and objects that last until the
+ * test ends. The macros add the ANeuralNetworks and ANEURALNETWORKS_ prefixes. A check that fails
+ * on a thread of the test's own ends the program. */
 #ifndef NNPORT_TESTS_API_HARNESS_H
 #define NNPORT_TESTS_API_HARNESS_H
 
@@ -28,7 +28,8 @@ typedef ANeuralNetworksOperandType OperandType;
 #define SECOND (1000 * MILLISECOND)
 #define HANG_SECONDS 100 /* after which a test is taken to hang, and ends the program */
 
-/* Defines a test and adds it to the program's list. The program's argument, if any, is a pattern that picks tests. */
+/* Defines a test and adds it to the program's list. The program's argument, if any, is a pattern
+ * that picks tests. */
 #define API_TEST(name)                                                                   \
     TEST(name);                                                                          \
     __attribute__((constructor)) static void add_##name(void) { add_test(#name, name); } \
@@ -52,8 +53,8 @@ void add_test(const char *name, CMUnitTestFunction function);
 void check_result(int actual, int expected, const char *expression, const char *file, int line);
 void check_reason(const char *text, const char *file, int line);
 
-/* Has `object` freed when the test ends, the newest first, unless `drop` frees it sooner. A thread of the test's own
- * has its own list, and ends with `drop_all`. */
+/* Has `object` freed when the test ends, the newest first, unless `drop` frees it sooner. A thread
+ * of the test's own has its own list, and ends with `drop_all`. */
 #define KEEP(object)                                      \
     keep(object, _Generic(object, Model *                 \
                           : KEPT_MODEL, Compilation *     \
@@ -63,7 +64,16 @@ void check_reason(const char *text, const char *file, int line);
                           : KEPT_EVENT, Memory *          \
                           : KEPT_MEMORY, MemoryDesc *     \
                           : KEPT_DESC))
-enum kept { KEPT_MODEL, KEPT_COMPILATION, KEPT_EXECUTION, KEPT_BURST, KEPT_EVENT, KEPT_MEMORY, KEPT_DESC, KEPT_BYTES };
+enum kept {
+    KEPT_MODEL,
+    KEPT_COMPILATION,
+    KEPT_EXECUTION,
+    KEPT_BURST,
+    KEPT_EVENT,
+    KEPT_MEMORY,
+    KEPT_DESC,
+    KEPT_BYTES
+};
 void *keep(void *object, enum kept kind);
 void drop(void *object);
 void drop_all(void);

@@ -18,8 +18,10 @@ Burst *new_burst(Compilation *compilation) {
 
 Job *unbound_job(Compilation *compilation) {
     Job *job = scratch(sizeof *job);
-    *job = (Job){
-        .a = {1, 2, 3, 4}, .b = {10, 20, 30, 40}, .compilation = compilation, .execution = new_execution(compilation)};
+    *job = (Job){.a = {1, 2, 3, 4},
+                 .b = {10, 20, 30, 40},
+                 .compilation = compilation,
+                 .execution = new_execution(compilation)};
     memcpy(job->out, blank, sizeof blank);
     return job;
 }
@@ -48,8 +50,10 @@ Job *long_job(Compilation *compilation, uint32_t count) {
     Job *job = unbound_job(compilation);
     job->count = count;
     OK(Execution_setReusable(job->execution, true));
-    for (int32_t i = 0; i < 2; i++) OK(Execution_setInput(job->execution, i, FLOATS(count), in, length));
-    OK(Execution_setOutput(job->execution, 0, FLOATS(count), job->long_out = scratch(length), length));
+    for (int32_t i = 0; i < 2; i++)
+        OK(Execution_setInput(job->execution, i, FLOATS(count), in, length));
+    OK(Execution_setOutput(job->execution, 0, FLOATS(count), job->long_out = scratch(length),
+                           length));
     return job;
 }
 
@@ -67,9 +71,9 @@ int compute(Job *job, mode how) {
         return result;
     }
     Event *event = (void *)job;
-    int result = how == ASYNC
-                     ? ANeuralNetworksExecution_startCompute(job->execution, &event)
-                     : ANeuralNetworksExecution_startComputeWithDependencies(job->execution, NULL, 0, 0, &event);
+    int result = how == ASYNC ? ANeuralNetworksExecution_startCompute(job->execution, &event)
+                              : ANeuralNetworksExecution_startComputeWithDependencies(
+                                    job->execution, NULL, 0, 0, &event);
     if (result)
         assert_null(event);
     else
@@ -92,7 +96,8 @@ Event *start_after(Job *job, const Event *dependency) {
 
 bool take_answer(Job *job, float factor) {
     bool right = true;
-    for (size_t i = 0; i < COUNT(job->out); i++) right &= job->out[i] == job->a[i] + factor * job->b[i];
+    for (size_t i = 0; i < COUNT(job->out); i++)
+        right &= job->out[i] == job->a[i] + factor * job->b[i];
     memcpy(job->out, blank, sizeof blank);
     return right;
 }
@@ -103,7 +108,8 @@ bool is_blank(const Job *job) {
     return untouched;
 }
 
-void check_shape(Execution *execution, int32_t index, int code, uint32_t rank, const uint32_t *dimensions) {
+void check_shape(Execution *execution, int32_t index, int code, uint32_t rank,
+                 const uint32_t *dimensions) {
     uint32_t got_rank = UINT32_MAX, got[NNPORT_MAX_RANK] = {0};
     EXPECT(code, ANeuralNetworksExecution_getOutputOperandRank(execution, index, &got_rank));
     assert_int_equal(got_rank, rank);

@@ -19,16 +19,19 @@ uint32_t add_constant(Model *model, const OperandType *type, const void *value, 
     return index;
 }
 
-uint32_t add_int(Model *model, int32_t value) { return add_constant(model, PLAIN(INT32), &value, sizeof value); }
+uint32_t add_int(Model *model, int32_t value) {
+    return add_constant(model, PLAIN(INT32), &value, sizeof value);
+}
 
 uint32_t add_binary(Model *model, int32_t code, uint32_t a, uint32_t b, const OperandType *type) {
-    const uint32_t activation = add_int(model, ANEURALNETWORKS_FUSED_NONE), out = add_operand(model, type);
+    const uint32_t activation = add_int(model, ANEURALNETWORKS_FUSED_NONE),
+                   out = add_operand(model, type);
     OK(Model_addOperation(model, code, LIST(a, b, activation), LIST(out)));
     return out;
 }
 
-Model *finish_model(Model *model, uint32_t input_count, const uint32_t *inputs, uint32_t output_count,
-                    const uint32_t *outputs) {
+Model *finish_model(Model *model, uint32_t input_count, const uint32_t *inputs,
+                    uint32_t output_count, const uint32_t *outputs) {
     OK(Model_identifyInputsAndOutputs(model, input_count, inputs, output_count, outputs));
     OK(Model_finish(model));
     return model;
@@ -63,7 +66,8 @@ Model *deep_model(int layers) {
     uint32_t last = in;
     for (int i = 0; i < layers; i++) {
         const uint32_t next = add_operand(model, FLOATS(2, 2));
-        OK(Model_addOperation(model, ANEURALNETWORKS_FULLY_CONNECTED, LIST(last, weights, bias, relu), LIST(next)));
+        OK(Model_addOperation(model, ANEURALNETWORKS_FULLY_CONNECTED,
+                              LIST(last, weights, bias, relu), LIST(next)));
         last = next;
     }
     return finish_model(model, LIST(in, unused), LIST(last));
@@ -74,7 +78,8 @@ Model *loop_model(float limit) {
     const uint32_t a = add_operand(condition, FLOATS(4)), b = add_operand(condition, FLOATS(4));
     const uint32_t begin = add_constant(condition, TENSOR(INT32, 1), &(int32_t){0}, 4);
     const uint32_t size = add_constant(condition, TENSOR(INT32, 1), &(int32_t){1}, 4);
-    const uint32_t head = add_operand(condition, FLOATS(1)), bound = add_constant(condition, FLOATS(1), &limit, 4);
+    const uint32_t head = add_operand(condition, FLOATS(1)),
+                   bound = add_constant(condition, FLOATS(1), &limit, 4);
     const uint32_t below = add_operand(condition, TENSOR(BOOL8, 1));
     OK(Model_addOperation(condition, ANEURALNETWORKS_SLICE, LIST(a, begin, size), LIST(head)));
     OK(Model_addOperation(condition, ANEURALNETWORKS_LESS, LIST(head, bound), LIST(below)));
@@ -103,7 +108,8 @@ const Device *device_named(const char *name) {
 Compilation *new_compilation(Model *model, const char *device) {
     Compilation *compilation = NULL;
     if (device)
-        OK(Compilation_createForDevices(model, (const Device *[]){device_named(device)}, 1, &compilation));
+        OK(Compilation_createForDevices(model, (const Device *[]){device_named(device)}, 1,
+                                        &compilation));
     else
         OK(Compilation_create(model, &compilation));
     return KEEP(compilation);
@@ -115,6 +121,10 @@ Compilation *compile(Model *model, const char *device) {
     return compilation;
 }
 
-Compilation *adder_of(const OperandType *type) { return compile(binary_model(ANEURALNETWORKS_ADD, type), NULL); }
+Compilation *adder_of(const OperandType *type) {
+    return compile(binary_model(ANEURALNETWORKS_ADD, type), NULL);
+}
 Compilation *adder(void) { return adder_of(FLOATS(4)); }
-Compilation *puppet_subtracter(void) { return compile(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet"); }
+Compilation *puppet_subtracter(void) {
+    return compile(binary_model(ANEURALNETWORKS_SUB, FLOATS(4)), "puppet");
+}

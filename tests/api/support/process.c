@@ -38,15 +38,18 @@ static size_t running_threads(void) {
     return count;
 }
 
-/* Unlike glibc's, the sanitizer's allocator stays locked in a child if another thread was inside it, as one that is
- * starting often is. So here a fork waits until the others sleep. Builds without the sanitizer keep the race. */
+/* Unlike glibc's, the sanitizer's allocator stays locked in a child if another thread was inside
+ * it, as one that is starting often is. So here a fork waits until the others sleep. Builds without
+ * the sanitizer keep the race. */
 static void let_threads_settle(void) {
     const uint64_t patience = now_ns() + 2 * SECOND;
     for (int calm = 0; calm < 2 && now_ns() < patience; calm = running_threads() > 1 ? 0 : calm + 1)
         wait_until(now_ns() + MILLISECOND);
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(let_threads_settle, NULL, NULL); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(let_threads_settle, NULL, NULL);
+}
 #endif
 
 void in_child(void (*body)(Job *job), Job *job) {
@@ -54,7 +57,8 @@ void in_child(void (*body)(Job *job), Job *job) {
     fflush(NULL);
     const pid_t child = fork();
     if (!child) {
-        setenv("CMOCKA_TEST_ABORT", "1", 1); /* or a failed check would go on to the next test in here */
+        setenv("CMOCKA_TEST_ABORT", "1",
+               1); /* or a failed check would go on to the next test in here */
         alarm(HANG_SECONDS / 2);
         body(job);
         exit(0);
@@ -87,7 +91,8 @@ size_t mapping_count(void) {
     FILE *maps = fopen("/proc/self/maps", "re");
     size_t count = 0;
     assert_non_null(maps);
-    for (char line[512]; fgets(line, sizeof line, maps);) count += strstr(line, "/memfd:") || strstr(line, "/dev/zero");
+    for (char line[512]; fgets(line, sizeof line, maps);)
+        count += strstr(line, "/memfd:") || strstr(line, "/dev/zero");
     fclose(maps);
     return count;
 }

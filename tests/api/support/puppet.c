@@ -21,7 +21,8 @@ static int answer(int code, nnport_status *status) {
     return code;
 }
 
-static int describe(void *name, const nnport_host *host, nnport_device_info *info, nnport_status *status) {
+static int describe(void *name, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *status) {
     (void)host;
     info->name = name;
     info->version = "7";
@@ -32,17 +33,19 @@ static int describe(void *name, const nnport_host *host, nnport_device_info *inf
     return answer(0, status);
 }
 
-static int supports(void *name, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *status) {
+static int supports(void *name, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *status) {
     (void)name;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         verdicts[i].taken = graph->operations[i].code == ANEURALNETWORKS_SUB && !puppet.absent;
-        if (!verdicts[i].taken) snprintf(verdicts[i].why_not, sizeof verdicts[i].why_not, "the puppet only subtracts");
+        if (!verdicts[i].taken)
+            snprintf(verdicts[i].why_not, sizeof verdicts[i].why_not, "the puppet only subtracts");
     }
     return answer(puppet.supports_result, status);
 }
 
-static int prepare(void *name, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *status) {
+static int prepare(void *name, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *status) {
     (void)name;
     pthread_mutex_lock(&lock);
     puppet.options = *options;
@@ -58,7 +61,8 @@ static int prepare(void *name, const nnport_graph *graph, const nnport_prepare_o
 }
 
 /* The puppet has no storage of its own, so no graph given to it may have a temporary. */
-static float *floats_of(const nnport_graph *graph, const nnport_request *request, uint32_t operand) {
+static float *floats_of(const nnport_graph *graph, const nnport_request *request,
+                        uint32_t operand) {
     for (uint32_t i = 0; i < graph->input_count; i++)
         if (graph->inputs[i] == operand) return request->inputs[i].data;
     for (uint32_t i = 0; i < graph->output_count; i++)
@@ -66,8 +70,10 @@ static float *floats_of(const nnport_graph *graph, const nnport_request *request
     return (float *)nnport_span_data(graph, graph->operands[operand].value);
 }
 
-static void subtract(const nnport_graph *graph, const nnport_operation *operation, const nnport_request *request) {
-    const uint32_t *in = nnport_inputs_of(graph, operation), out = *nnport_outputs_of(graph, operation);
+static void subtract(const nnport_graph *graph, const nnport_operation *operation,
+                     const nnport_request *request) {
+    const uint32_t *in = nnport_inputs_of(graph, operation),
+                   out = *nnport_outputs_of(graph, operation);
     const float *a = floats_of(graph, request, in[0]), *b = floats_of(graph, request, in[1]);
     float *difference = floats_of(graph, request, out);
     const nnport_shape *shape = &graph->operands[out].shape;
@@ -91,7 +97,8 @@ static int execute(void *prepared, nnport_request *request, nnport_status *statu
         request->driver_ns = puppet.driver_ns;
     }
     announce_and_unlock();
-    for (uint32_t i = 0; !result && i < graph->operation_count; i++) subtract(graph, &graph->operations[i], request);
+    for (uint32_t i = 0; !result && i < graph->operation_count; i++)
+        subtract(graph, &graph->operations[i], request);
     return answer(result, status);
 }
 
@@ -113,7 +120,9 @@ nnport_driver puppet_driver(const char *name) {
                            .release = release};
 }
 
-void puppet_reset(void) { puppet = (puppet_state){.hardware_ns = UINT64_MAX, .driver_ns = UINT64_MAX}; }
+void puppet_reset(void) {
+    puppet = (puppet_state){.hardware_ns = UINT64_MAX, .driver_ns = UINT64_MAX};
+}
 
 static void set_paused(bool value) {
     pthread_mutex_lock(&lock);

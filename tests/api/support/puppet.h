@@ -1,5 +1,6 @@
-/* A driver that does as the test tells it. It takes only SUB on float tensors of one shape, and claims to be the
- * fastest device, so a model of ADDs never meets it and a model of SUBs prefers it. */
+/* A driver that does as the test tells it. It takes only SUB on float tensors of one shape, and
+ * claims to be the fastest device, so a model of ADDs never meets it and a model of SUBs prefers
+ * it. */
 #ifndef NNPORT_TESTS_API_PUPPET_H
 #define NNPORT_TESTS_API_PUPPET_H
 

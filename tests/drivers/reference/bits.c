@@ -1,4 +1,5 @@
-/* The functions that operations define bit for bit, against known values and against what they approximate. */
+/* The functions that operations define bit for bit, against known values and against what they
+ * approximate. */
 #include <math.h>
 
 #include "drivers/reference/fingerprint.h"
@@ -30,7 +31,8 @@ TEST(sigmoid_and_tanh) {
     for (int a = INT16_MIN; a <= INT16_MAX; a++) {
         assert_true(fabs((double)nnport_fixed_sigmoid(a) - 32768 / (1 + exp(ldexp(-a, -12)))) < 8);
         for (int bits = 0; bits <= 6; bits++)
-            assert_true(fabs((double)nnport_fixed_tanh(a, bits) - 32768 * tanh(ldexp(a, bits - 15))) < 16);
+            assert_true(
+                fabs((double)nnport_fixed_tanh(a, bits) - 32768 * tanh(ldexp(a, bits - 15))) < 16);
     }
 }
 

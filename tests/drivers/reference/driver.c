@@ -11,8 +11,8 @@ enum { WIDTH = 64, THREADS = 16 };
 
 static const nnport_driver *const driver = &nnport_reference_driver;
 
-/* Operand 0 is the activation and operand 1 the input. Operation i adds operand 1 + i / 2 to its predecessor's result
- * if `skips`, and operand 1 otherwise. */
+/* Operand 0 is the activation and operand 1 the input. Operation i adds operand 1 + i / 2 to its
+ * predecessor's result if `skips`, and operand 1 otherwise. */
 typedef struct {
     nnport_graph graph;
     nnport_operand *operands;
@@ -23,23 +23,29 @@ typedef struct {
 
 static chain *chain_create(uint32_t length, bool skips) {
     static const int32_t no_activation = ANEURALNETWORKS_FUSED_NONE;
-    static const nnport_pool pool = {.data = &no_activation, .length = sizeof no_activation, .fd = -1};
+    static const nnport_pool pool = {
+        .data = &no_activation, .length = sizeof no_activation, .fd = -1};
     chain *c = alloc_array(1, sizeof *c);
     c->operands = alloc_array(length + 2, sizeof *c->operands);
     c->operations = alloc_array(length, sizeof *c->operations);
     c->indices = alloc_array(length, 4 * sizeof *c->indices);
-    c->operands[0] = (nnport_operand){SCALAR_I32, NNPORT_CONSTANT, .value.length = sizeof no_activation};
-    for (uint32_t i = 1; i < length + 2; i++) c->operands[i] = (nnport_operand){I32, .shape = {1, {WIDTH}}};
+    c->operands[0] =
+        (nnport_operand){SCALAR_I32, NNPORT_CONSTANT, .value.length = sizeof no_activation};
+    for (uint32_t i = 1; i < length + 2; i++)
+        c->operands[i] = (nnport_operand){I32, .shape = {1, {WIDTH}}};
     for (uint32_t i = 0; i < length; i++) {
         c->operations[i] = (nnport_operation){ANEURALNETWORKS_ADD, 4 * i, 3, 1, .source = 10 + i};
-        memcpy(c->indices + 4 * (size_t)i, (uint32_t[]){1 + i, skips ? 1 + i / 2 : 1, 0, 2 + i}, sizeof(uint32_t[4]));
+        memcpy(c->indices + 4 * (size_t)i, (uint32_t[]){1 + i, skips ? 1 + i / 2 : 1, 0, 2 + i},
+               sizeof(uint32_t[4]));
     }
     c->operands[c->input = 1].lifetime = NNPORT_INPUT;
     c->operands[c->output = length + 1].lifetime = NNPORT_OUTPUT;
-    c->graph = (nnport_graph){sizeof c->graph, 0,          length + 2, length,     4 * length, 1, 1, 1, c->operands,
-                              c->operations,   c->indices, &c->input,  &c->output, &pool};
+    c->graph = (nnport_graph){
+        sizeof c->graph, 0,          length + 2, length,     4 * length, 1, 1, 1, c->operands,
+        c->operations,   c->indices, &c->input,  &c->output, &pool};
     const nnport_prepare_options options = {.size = sizeof options};
-    assert_int_equal(driver->prepare(NULL, &c->graph, &options, &c->prepared, &(nnport_status){0}), 0);
+    assert_int_equal(driver->prepare(NULL, &c->graph, &options, &c->prepared, &(nnport_status){0}),
+                     0);
     return c;
 }
 
@@ -67,7 +73,8 @@ static int run(const chain *c, nnport_request *request, uint32_t x, uint32_t *y)
 TEST(a_long_chain_needs_two_temporaries) {
     chain *c = chain_create(100000, false);
     const size_t tensors = round_up(4 * sizeof(tensor), CACHE_LINE);
-    assert_int_equal(((reference_plan *)c->prepared)->workspace_length, tensors + 2 * sizeof(int32_t[WIDTH]));
+    assert_int_equal(((reference_plan *)c->prepared)->workspace_length,
+                     tensors + 2 * sizeof(int32_t[WIDTH]));
     uint32_t y;
     assert_int_equal(run(c, &(nnport_request){0}, 3, &y), 0);
     assert_int_equal(y, 300003);
@@ -92,7 +99,8 @@ typedef struct {
 
 static void *run_often(void *argument) {
     runner *r = argument;
-    for (uint32_t i = 0, y; i < 50; i++) r->right += !run(r->chain, &(nnport_request){0}, r->x, &y) && y == 41 * r->x;
+    for (uint32_t i = 0, y; i < 50; i++)
+        r->right += !run(r->chain, &(nnport_request){0}, r->x, &y) && y == 41 * r->x;
     return NULL;
 }
 
@@ -116,11 +124,13 @@ static void wait_for_deadline(void *deadline, const nnport_step_profile *step) {
 TEST(a_deadline_stops_the_run_between_operations) {
     chain *c = chain_create(2, false);
     uint32_t y;
-    assert_int_equal(run(c, &(nnport_request){.deadline_ns = 1}, 1, &y), ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT);
+    assert_int_equal(run(c, &(nnport_request){.deadline_ns = 1}, 1, &y),
+                     ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT);
     int rc;
     do { /* again if this thread was held up before the first operation */
         uint64_t deadline = now_ns() + 1000000;
-        nnport_request request = {.deadline_ns = deadline, .profiler = wait_for_deadline, .profiler_user = &deadline};
+        nnport_request request = {
+            .deadline_ns = deadline, .profiler = wait_for_deadline, .profiler_user = &deadline};
         rc = run(c, &request, 1, &y);
     } while (rc == ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT);
     assert_int_equal(rc, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT);
@@ -154,7 +164,9 @@ TEST(evaluate_takes_constants_from_the_graph) {
     const int32_t a[WIDTH] = {5}, b[WIDTH] = {-7};
     int32_t y[WIDTH];
     nnport_status st;
-    assert_int_equal(nnport_reference_evaluate(&c->graph, 1, (const void *[]){a, b, NULL}, (void *[]){y}, &st), 0);
+    assert_int_equal(
+        nnport_reference_evaluate(&c->graph, 1, (const void *[]){a, b, NULL}, (void *[]){y}, &st),
+        0);
     assert_int_equal(y[0], -2);
     chain_free(c);
 }

@@ -1,4 +1,5 @@
-/* The fuzzer's input, as a stream of choices. It gives zeros once it has ended, and zero is the harmless choice. */
+/* The fuzzer's input, as a stream of choices. It gives zeros once it has ended, and zero is the
+ * harmless choice. */
 #ifndef NNPORT_TESTS_FUZZ_CHOICES_H
 #define NNPORT_TESTS_FUZZ_CHOICES_H
 
@@ -32,7 +33,8 @@ static inline void *room(size_t length) { return nnport_case_alloc(&choices.aren
 #define CALL(call) CHECKED(ANeuralNetworks##call)
 #define CHECKED(call) (nnport_set_last_error(""), succeeded(call))
 static inline bool succeeded(int result) {
-    REQUIRE(!result || (result > 0 && result <= ANEURALNETWORKS_DEAD_OBJECT && *nnport_last_error()));
+    REQUIRE(!result ||
+            (result > 0 && result <= ANEURALNETWORKS_DEAD_OBJECT && *nnport_last_error()));
     return !result;
 }
 

@@ -1,5 +1,6 @@
-/* Models of real operations. Each comes from a recipe of the conformance kit, is fitted to the results before it, and
- * may be bent. Shapes are followed all the way, so that no model is too large to run. */
+/* Models of real operations. Each comes from a recipe of the conformance kit, is fitted to the
+ * results before it, and may be bent. Shapes are followed all the way, so that no model is too
+ * large to run. */
 #ifndef NNPORT_TESTS_FUZZ_SKETCH_H
 #define NNPORT_TESTS_FUZZ_SKETCH_H
 
@@ -28,12 +29,15 @@ typedef struct sketch {
 
 const sketch *draw_sketch(void);
 
-/* Makes the calls that build the sketch, with some sizes left open, and some calls wrong or out of turn. Those may use
- * `memory` and `other`, which may be NULL. */
-ANeuralNetworksModel *build_sketch(const sketch *s, ANeuralNetworksMemory *memory, ANeuralNetworksModel *other);
+/* Makes the calls that build the sketch, with some sizes left open, and some calls wrong or out of
+ * turn. Those may use `memory` and `other`, which may be NULL. */
+ANeuralNetworksModel *build_sketch(const sketch *s, ANeuralNetworksMemory *memory,
+                                   ANeuralNetworksModel *other);
 /* One such wrong call. */
-void meddle(ANeuralNetworksModel *model, const sketch *s, ANeuralNetworksMemory *memory, ANeuralNetworksModel *other);
+void meddle(ANeuralNetworksModel *model, const sketch *s, ANeuralNetworksMemory *memory,
+            ANeuralNetworksModel *other);
 /* A memory of a file that holds the bytes at `offset`; NULL if that is refused. */
-ANeuralNetworksMemory *memory_holding(const void *bytes, size_t length, size_t offset, int protection);
+ANeuralNetworksMemory *memory_holding(const void *bytes, size_t length, size_t offset,
+                                      int protection);
 
 #endif

@@ -1,7 +1,9 @@
 /* A plug-in that compares what arrives with what was sent, and fails when the input says so. */
 #include "rig.h"
 
-static int outcome(nnport_status *st) { return below(16) == 15 ? nnport_fail(st, (int)below(15) + 1, "no") : 0; }
+static int outcome(nnport_status *st) {
+    return below(16) == 15 ? nnport_fail(st, (int)below(15) + 1, "no") : 0;
+}
 
 static int make(void **made, size_t length, nnport_status *st) {
     TRY(outcome(st));
@@ -29,38 +31,44 @@ static void check_graph(const nnport_graph *g) {
     }
 }
 
-static void check_attributes(const nnport_attribute *a, const nnport_attribute *original, uint32_t count) {
+static void check_attributes(const nnport_attribute *a, const nnport_attribute *original,
+                             uint32_t count) {
     for (; count--; a++, original++)
-        REQUIRE(a->code == original->code && a->length == original->length && same(a->data, original->data, a->length));
+        REQUIRE(a->code == original->code && a->length == original->length &&
+                same(a->data, original->data, a->length));
 }
 
-static int describe(void *context, const nnport_host *host, nnport_device_info *info, nnport_status *st) {
+static int describe(void *context, const nnport_host *host, nnport_device_info *info,
+                    nnport_status *st) {
     static const nnport_extension_type types[] = {{1, true, 12}, {2, false, 4}};
     static const nnport_extension extension = {"com.example.echo", COUNT_OF(types), types};
     (void)context, (void)host;
-    *info = (nnport_device_info){sizeof *info, 0, "echo", "1", .extension_count = 1, .extensions = &extension};
+    *info = (nnport_device_info){
+        sizeof *info, 0, "echo", "1", .extension_count = 1, .extensions = &extension};
     return outcome(st);
 }
 
-static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
+static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
+                    nnport_status *st) {
     (void)context;
     check_graph(graph);
     for (uint32_t i = 0; i < graph->operation_count; i++) verdicts[i].taken = i % 2;
     return outcome(st);
 }
 
-static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options, void **prepared,
-                   nnport_status *st) {
+static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   void **prepared, nnport_status *st) {
     (void)context;
     check_graph(graph);
-    REQUIRE(options->preference == sent.options->preference && options->priority == sent.options->priority);
+    REQUIRE(options->preference == sent.options->preference &&
+            options->priority == sent.options->priority);
     REQUIRE(options->attribute_count == sent.options->attribute_count);
     check_attributes(options->attributes, sent.options->attributes, options->attribute_count);
     return make(prepared, 1, st);
 }
 
-static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options, const void *data,
-                   size_t length, void **prepared, nnport_status *st) {
+static int restore(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
+                   const void *data, size_t length, void **prepared, nnport_status *st) {
     REQUIRE(length == sent.length && same(data, noise, length));
     return prepare(context, graph, options, prepared, st);
 }
@@ -69,8 +77,10 @@ static void *bytes_of(const nnport_argument *a) { return a->buffer ? a->buffer :
 
 static int execute(void *prepared, nnport_request *r, nnport_status *st) {
     const nnport_request *original = sent.request;
-    REQUIRE(same(prepared, noise, 1) && (r->session ? same(r->session, noise, 2) : !r->same_arguments));
-    REQUIRE(r->threads == original->threads && r->measure == original->measure && !r->profiler == !original->profiler);
+    REQUIRE(same(prepared, noise, 1) &&
+            (r->session ? same(r->session, noise, 2) : !r->same_arguments));
+    REQUIRE(r->threads == original->threads && r->measure == original->measure &&
+            !r->profiler == !original->profiler);
     REQUIRE(r->attribute_count == original->attribute_count);
     check_attributes(r->attributes, original->attributes, r->attribute_count);
     for (uint32_t i = 0; i < sent.graph->input_count; i++) {
@@ -107,6 +117,12 @@ static int save(void *prepared, void **data, size_t *length, nnport_status *st) 
     return (void)prepared, make(data, *length = sent.length, st);
 }
 
-const nnport_driver echo = {
-    sizeof echo, NNPORT_DRIVER_VERSION, NULL,        describe,     supports, prepare, execute, free, open_session, free,
-    NULL,        create_buffer,         read_buffer, write_buffer, free,     save,    restore};
+const nnport_driver echo = {sizeof echo,  NNPORT_DRIVER_VERSION,
+                            NULL,         describe,
+                            supports,     prepare,
+                            execute,      free,
+                            open_session, free,
+                            NULL,         create_buffer,
+                            read_buffer,  write_buffer,
+                            free,         save,
+                            restore};

@@ -37,6 +37,8 @@ static inline uint32_t some_length(void) {
     return length == UINT8_MAX ? next_pair(&input) : length;
 }
 
-static inline bool same(const void *a, const void *b, size_t length) { return !length || !memcmp(a, b, length); }
+static inline bool same(const void *a, const void *b, size_t length) {
+    return !length || !memcmp(a, b, length);
+}
 
 #endif

@@ -1,11 +1,11 @@
-/* The inner loops of a matrix product, where each element of a row is broadcast; Arm has arm/by_lane.h instead. The
- * including file defines the type `accumulator`, the STEP_BYTES that a step takes of each row, and
- *     take_step(acc, a, k, w, rows, vecs)
- * which adds the products of what each row of `a` has at offset k and the row of the panel at w, and returns the next
- * row of the panel. */
+/* The inner loops of a matrix product, where each element of a row is broadcast; Arm has
+ * arm/by_lane.h instead. The including file defines the type `accumulator`, the STEP_BYTES that a
+ * step takes of each row, and take_step(acc, a, k, w, rows, vecs) which adds the products of what
+ * each row of `a` has at offset k and the row of the panel at w, and returns the next row of the
+ * panel. */
 
-INLINE void multiply_rows(accumulator acc[][4], const char *const a[], const gemm_job *j, const char *ahead,
-                          size_t ahead_step, const int rows, const int vecs) {
+INLINE void multiply_rows(accumulator acc[][4], const char *const a[], const gemm_job *j,
+                          const char *ahead, size_t ahead_step, const int rows, const int vecs) {
     const char *w = j->panel;
     size_t t = 0;
     do {

@@ -1,9 +1,11 @@
-/* The float depthwise convolution. A packed block is a vector of biases, then a vector for each tap. */
+/* The float depthwise convolution. A packed block is a vector of biases, then a vector
+ * for each tap. */
 #include "drivers/cpu/kernels/vec/vec.h"
 
 enum { WIDE = 7 };
 
-INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kernel, const int stride) {
+INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kernel,
+                  const int stride) {
     const int32_t first = x * j->stride - j->left;
     const uint32_t width = j->width, row_count = j->row_count;
     const size_t pitch = j->in_pitch, out_pitch = j->out_pitch, channels = j->channels;
@@ -24,7 +26,8 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
                 EACH (t, kernel) weights[t] = vf_load_once(w + t * VEC_BYTES);
                 in += first * (ptrdiff_t)pitch;
                 EACH (i, columns) {
-                    const bool inside = (i >= kernel - 1 && i <= columns - kernel) || (uint32_t)(first + i) < width;
+                    const bool inside =
+                        (i >= kernel - 1 && i <= columns - kernel) || (uint32_t)(first + i) < width;
                     if (__builtin_expect(inside, 1)) {
                         const vf v = vf_load_once(in);
                         EACH (p, pixels)
@@ -38,7 +41,8 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
                     EACH (p, pixels) {
                         const uint32_t column = first + p * j->stride + t * j->dilation;
                         if (column < width)
-                            acc[p] = vf_fma(vf_load(in + column * pitch), vf_load(w + t * VEC_BYTES), acc[p]);
+                            acc[p] = vf_fma(vf_load(in + column * pitch),
+                                            vf_load(w + t * VEC_BYTES), acc[p]);
                     }
             }
         }

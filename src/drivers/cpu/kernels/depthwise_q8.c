@@ -1,5 +1,6 @@
-/* The quantised depthwise convolution. It zips DOT_DEPTH rows together, so that one dot product covers a column of
- * the filter. A packed block holds biases, scales, and weights by group of rows and column, in the zips' order. */
+/* The quantised depthwise convolution. It zips DOT_DEPTH rows together, so that one dot product
+ * covers a column of the filter. A packed block holds biases, scales, and weights by group of rows
+ * and column, in the zips' order. */
 #include "drivers/cpu/kernels/vec/quantised.h"
 
 enum { WIDE = ACCUMULATORS > 12 ? 4 : 2, QUAD_BYTES = 4 * VEC_BYTES };
@@ -21,7 +22,8 @@ INLINE void add_tap(vi acc[4], const vi column[4], const char *w) {
     EACH (v, 4) acc[v] = vi_dot(acc[v], column[v], vi_load(w + v * VEC_BYTES));
 }
 
-INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kernel, const int stride) {
+INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kernel,
+                  const int stride) {
     const int32_t first = x * j->stride - j->left;
     const uint32_t width = j->width, row_count = j->row_count;
     const ptrdiff_t pitch = j->in_pitch;
@@ -45,7 +47,8 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
                 const int columns = (pixels - 1) * stride + kernel;
                 ptrdiff_t at = c + first * pitch;
                 EACH (i, columns) {
-                    const bool inside = (i >= kernel - 1 && i <= columns - kernel) || (uint32_t)(first + i) < width;
+                    const bool inside =
+                        (i >= kernel - 1 && i <= columns - kernel) || (uint32_t)(first + i) < width;
                     if (__builtin_expect(inside, 1))
                         zip_column(rows, at, column);
                     else
@@ -54,7 +57,10 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
                         if (i >= p * stride && i < p * stride + kernel)
                             add_tap(acc[p], column, w + (i - p * stride) * QUAD_BYTES);
                     at += pitch;
-                    __asm__("" : "+r"(at), "+r"(w)); /* or offsets and weights get registers that are not there */
+                    __asm__(
+                        ""
+                        : "+r"(at),
+                          "+r"(w)); /* or offsets and weights get registers that are not there */
                 }
                 w += kernel * QUAD_BYTES;
             } else {
@@ -80,18 +86,20 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
 
 #include "drivers/cpu/kernels/depthwise_row.h"
 
-INLINE void column_at(const row_job *j, const char *const rows[], int32_t x, size_t c, vi padding, vi column[4]) {
+INLINE void column_at(const row_job *j, const char *const rows[], int32_t x, size_t c, vi padding,
+                      vi column[4]) {
     if (__builtin_expect((uint32_t)x < (uint32_t)j->width, 1))
         zip_column(rows, (ptrdiff_t)(c + x * j->in_pitch), column);
     else
         EACH (v, 4) column[v] = padding;
 }
 
-/* The common filter, three wide and one group of rows high, where there are registers to hold it and a window of three
- * columns. It slides one block of channels along the whole row, so that each column is zipped once and no weight is
- * loaded twice.
+/* The common filter, three wide and one group of rows high, where there are registers to hold it
+ * and a window of three columns. It slides one block of channels along the whole row, so that each
+ * column is zipped once and no weight is loaded twice.
  *
- * A filter of three rows that is split in two has a second group. One row on, that meets the same window. */
+ * A filter of three rows that is split in two has a second group. One row on, that meets the same
+ * window. */
 INLINE void slide(const row_job *job, const char *w, size_t c, const int stride, const bool split) {
     const row_job j = *job;
     const vi padding = (vi)vb_splat(j.in_zero);
@@ -106,9 +114,11 @@ INLINE void slide(const row_job *job, const char *w, size_t c, const int stride,
         EACH (v, 4) rest[t][v] = (vi)((vu)vi_load(w + (5 + t) * QUAD_BYTES + v * VEC_BYTES) << 8);
     EACH (t, 3 - stride) column_at(&j, rows, t - j.left, c, padding, window[t]);
     char *out = j.out + c;
-    for (int32_t x = -j.left, end = x + j.out_width * stride; x < end; x += stride, out += j.out_pitch) {
+    for (int32_t x = -j.left, end = x + j.out_width * stride; x < end;
+         x += stride, out += j.out_pitch) {
         vi acc[4];
-        EACH (t, stride) column_at(&j, rows, x + 3 - stride + t, c, padding, window[3 - stride + t]);
+        EACH (t, stride)
+            column_at(&j, rows, x + 3 - stride + t, c, padding, window[3 - stride + t]);
         EACH (v, 4) {
             acc[v] = vi_load(w + v * VEC_BYTES);
             EACH (t, 3) acc[v] = vi_dot(acc[v], window[t][v], weights[t][v]);
@@ -128,11 +138,12 @@ static bool is_zero(const char *bytes, const char *end) {
     return !bits;
 }
 
-/* Weights with a zero point are split, but in many blocks none is so large as to reach the second group. */
+/* Weights with a zero point are split, but in many blocks none is so large as to reach the
+ * second group. */
 static void slide_or_cut(const row_job *j) {
     const bool split = j->height == 3 && j->row_count == 2 * DOT_DEPTH;
-    if ((!split && j->row_count > DOT_DEPTH) || j->kernel != 3 || j->dilation > 1 || j->stride > 2 || DOT_DEPTH < 4 ||
-        ACCUMULATORS < 24) {
+    if ((!split && j->row_count > DOT_DEPTH) || j->kernel != 3 || j->dilation > 1 ||
+        j->stride > 2 || DOT_DEPTH < 4 || ACCUMULATORS < 24) {
         depthwise(j);
         return;
     }
@@ -148,10 +159,13 @@ static void slide_or_cut(const row_job *j) {
 
 /* What row `slot` of the split filter holds of a weight. */
 static int32_t weight_part(const depthwise_filter *f, size_t slot, size_t column, size_t channel) {
-    const uint8_t byte = ((const uint8_t *)f->weights)[(slot % f->height * f->width + column) * f->channels + channel];
+    const uint8_t byte =
+        ((const uint8_t *)
+             f->weights)[(slot % f->height * f->width + column) * f->channels + channel];
     int32_t rest = (int8_t)(byte ^ f->flip) - f->zero;
     if (DOT_DEPTH == 2) return rest;
-    for (size_t earlier = slot / f->height; earlier; earlier--) rest -= (int32_t)clamp_i64(rest, INT8_MIN, INT8_MAX);
+    for (size_t earlier = slot / f->height; earlier; earlier--)
+        rest -= (int32_t)clamp_i64(rest, INT8_MIN, INT8_MAX);
     return (int32_t)clamp_i64(rest, INT8_MIN, INT8_MAX);
 }
 
@@ -160,8 +174,8 @@ static void pack(const depthwise_filter *f, char *packed) {
     const size_t block_bytes = (2 + div_up(slots, DOT_DEPTH) * f->width) * QUAD_BYTES;
     memset(packed, 0, div_up(f->channels, VEC_BYTES) * block_bytes);
     for (size_t c = 0; c < f->channels; c++) {
-        char *lane =
-            packed + c / VEC_BYTES * block_bytes + c % 16 / 4 * VEC_BYTES + c % VEC_BYTES / 16 * 16 + c % 4 * 4;
+        char *lane = packed + c / VEC_BYTES * block_bytes + c % 16 / 4 * VEC_BYTES +
+                     c % VEC_BYTES / 16 * 16 + c % 4 * 4;
         uint32_t bias = ((const uint32_t *)f->bias)[c];
         for (size_t slot = 0; slot < slots; slot++)
             for (size_t column = 0; column < f->width; column++) {

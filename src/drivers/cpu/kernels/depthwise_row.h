@@ -1,7 +1,7 @@
-/* Cuts a row of a depthwise convolution into strips of pixels. The including file defines WIDE, the widest strip, and
- *     strip(job, x, pixels, kernel, stride)
- * which loads each input column once for all the pixels that it meets. A kernel of 0 stands for any other filter,
- * which is taken a tap at a time. */
+/* Cuts a row of a depthwise convolution into strips of pixels. The including file defines WIDE, the
+ * widest strip, and strip(job, x, pixels, kernel, stride) which loads each input column once for
+ * all the pixels that it meets. A kernel of 0 stands for any other filter, which is taken a tap at
+ * a time. */
 
 typedef void (*strip_run)(const row_job *job, int32_t x);
 
@@ -25,10 +25,12 @@ static void depthwise(const row_job *j) {
     } filters[] = {FILTERS(X)};
 #undef X
     size_t f = 0;
-    while (filters[f].kernel && (filters[f].kernel != j->kernel || filters[f].stride != j->stride || j->dilation > 1))
+    while (filters[f].kernel &&
+           (filters[f].kernel != j->kernel || filters[f].stride != j->stride || j->dilation > 1))
         f++;
 
-    /* The last two strips share what is left, so that neither is too narrow to hide a multiply's latency. */
+    /* The last two strips share what is left, so that neither is too narrow to hide a
+     * multiply's latency. */
     for (int32_t x = 0, rest, pixels; (rest = j->out_width - x); x += pixels) {
         pixels = rest <= WIDE ? rest : MIN(WIDE, (rest + 1) / 2);
         filters[f].by_width[pixels - 1](j, x);

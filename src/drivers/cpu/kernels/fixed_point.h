@@ -1,4 +1,5 @@
-/* The jobs of the integer LSTMs and SVDF, whose formats fix every rounding. Qn means n fraction bits. */
+/* The jobs of the integer LSTMs and SVDF, whose formats fix every rounding. Qn means n
+ * fraction bits. */
 #ifndef NNPORT_CPU_FIXED_POINT_H
 #define NNPORT_CPU_FIXED_POINT_H
 
@@ -13,12 +14,14 @@ enum {
     MAX_FIXED_LENGTH = 1 << 15, /* of a row of weights, and of a gate */
 };
 
-/* Shift left, multiply by a Q31 fraction with halves rounded up, and shift right with halves rounded away from 0. */
+/* Shift left, multiply by a Q31 fraction with halves rounded up, and shift right with halves
+ * rounded away from 0. */
 typedef struct {
     int32_t left, fraction, right;
 } fixed_ratio;
 
-/* The weights of a block of columns. Each step has four successive unsigned weights of each column. */
+/* The weights of a block of columns. Each step has four successive unsigned weights of
+ * each column. */
 typedef struct {
     int32_t bias[FIXED_BLOCK];
     fixed_ratio ratio;
@@ -29,8 +32,8 @@ static inline size_t fixed_block_bytes(size_t depth) {
     return sizeof(fixed_block) + round_up(depth, FIXED_DEPTH_STEP) * FIXED_BLOCK;
 }
 
-/* y = ratio (bias + sum of (x - 128) (weight - weight_zero)) + addend, saturated to int16_t, in whole blocks. The bias
- * must leave room for the rest in 32 bits. */
+/* y = ratio (bias + sum of (x - 128) (weight - weight_zero)) + addend, saturated to int16_t, in
+ * whole blocks. The bias must leave room for the rest in 32 bits. */
 struct fixed_product_job {
     const char *x, *blocks, *addend; /* the last may be NULL */
     char *y;
@@ -41,15 +44,18 @@ struct fixed_product_job {
     char *scratch; /* fixed_row_bytes for each row */
 };
 
-static inline size_t fixed_row_bytes(size_t depth) { return 2 * round_up(depth, 4 * MAX_LANES) + 4 * MAX_LANES; }
+static inline size_t fixed_row_bytes(size_t depth) {
+    return 2 * round_up(depth, 4 * MAX_LANES) + 4 * MAX_LANES;
+}
 
-/* What a gate does between its products and its activation. The arrays are NULL, or padded with zeros to whole blocks.
- */
+/* What a gate does between its products and its activation. The arrays are NULL, or padded with
+ * zeros to whole blocks. */
 typedef struct {
     const int16_t *peephole, *norm;
     const int16_t *bias_low, *bias_high; /* the halves of the int32_t that follows the norm */
     fixed_ratio peephole_ratio, norm_ratio;
-    size_t halves_up;      /* for so many of the first units, the right shift of the peephole rounds halves up */
+    /* For so many of the first units, the right shift of the peephole rounds halves up. */
+    size_t halves_up;
     int32_t flat_variance; /* stands in for one below 1 */
 } fixed_gate;
 
@@ -63,7 +69,8 @@ typedef struct {
     fixed_ratio hidden_ratio;
 } fixed_cell;
 
-/* One step of one batch, from the sums of each gate that there is, padded with zeros to whole blocks. */
+/* One step of one batch, from the sums of each gate that there is, padded with zeros to
+ * whole blocks. */
 struct fixed_cell_job {
     const fixed_cell *cell;
     const int16_t *sums, *old_c;
@@ -72,7 +79,8 @@ struct fixed_cell_job {
     int16_t *scratch; /* whole blocks, for one gate more than GATES */
 };
 
-/* y[u] = ratio (bias[u] + the product of row u of `memory` and of `weights`) + zero. The sum wraps. */
+/* y[u] = ratio (bias[u] + the product of row u of `memory` and of `weights`) + zero.
+ * The sum wraps. */
 struct fixed_filter_job {
     const int16_t *memory, *weights;
     const int32_t *bias; /* may be NULL */

@@ -33,7 +33,8 @@ INLINE void take(partial *p, vb x, const fold_kind kind) {
     }
 }
 
-/* sum / count, with halves away from zero. The float estimate is at most 1 off, which the remainder shows. */
+/* sum / count, with halves away from zero. The float estimate is at most 1 off, which the
+ * remainder shows. */
 INLINE vi divide_rounding(vi sum, int32_t count, float reciprocal) {
     const vi negative = sum < 0, magnitude = (sum ^ negative) - negative;
     const vi estimate = vi_round(vf_from_int(magnitude) * reciprocal);
@@ -42,13 +43,17 @@ INLINE vi divide_rounding(vi sum, int32_t count, float reciprocal) {
     return (quotient ^ negative) - negative;
 }
 
-INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l, const fold_kind kind) {
-    if (kind == FOLD_MAX_Q8) return vb_min(vb_max((vb)p.v[0], vb_splat((uint8_t)l.lo)), vb_splat((uint8_t)l.hi));
+INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l,
+                 const fold_kind kind) {
+    if (kind == FOLD_MAX_Q8)
+        return vb_min(vb_max((vb)p.v[0], vb_splat((uint8_t)l.lo)), vb_splat((uint8_t)l.hi));
     if (!sums_bytes(kind))
-        return (vb)vf_clamp(kind == FOLD_SUM ? (vf)p.v[0] * scale : (vf)p.v[0], vf_splat(l.lo), vf_splat(l.hi));
+        return (vb)vf_clamp(kind == FOLD_SUM ? (vf)p.v[0] * scale : (vf)p.v[0], vf_splat(l.lo),
+                            vf_splat(l.hi));
     const vector_limits wide = splat_limits(l);
     if (kind == FOLD_MEAN_Q8) {
-        EACH (i, 4) p.v[i] = divide_rounding(p.v[i] - l.zero * (int32_t)count, (int32_t)count, scale);
+        EACH (i, 4)
+            p.v[i] = divide_rounding(p.v[i] - l.zero * (int32_t)count, (int32_t)count, scale);
         return vb_min(narrow(p.v, 4, &wide), vb_splat((uint8_t)l.hi));
     }
     EACH (i, 4) p.v[i] = rescale(vi_add(p.v[i], vi_splat(offset)), vf_splat(scale), &wide);
@@ -59,11 +64,13 @@ INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l,
 INLINE partial fold_run(const char *x, size_t bytes, const fold_kind kind) {
     const size_t whole = bytes / VEC_BYTES * VEC_BYTES;
     const vb inside = vb_first(bytes - whole), neutral = (vb)start(kind).v[0];
-    const vb tail = whole < bytes ? vb_load_n(x + whole, bytes - whole) | (neutral & ~inside) : neutral;
+    const vb tail =
+        whole < bytes ? vb_load_n(x + whole, bytes - whole) | (neutral & ~inside) : neutral;
     partial p = start(kind), odd = p;
     if (sums_bytes(kind)) {
         vi sums = vi_byte_sums(tail);
-        for (size_t i = 0; i < whole; i += VEC_BYTES) sums = vi_add(sums, vi_byte_sums(vb_load(x + i)));
+        for (size_t i = 0; i < whole; i += VEC_BYTES)
+            sums = vi_add(sums, vi_byte_sums(vb_load(x + i)));
         EACH (i, LANES) p.v[0] = vi_add(p.v[0], vi_splat(sums[i]));
         return p;
     }
@@ -79,34 +86,39 @@ INLINE partial fold_run(const char *x, size_t bytes, const fold_kind kind) {
         p.v[0] = (vi)halves[0];
         take(&p, (vb)halves[1], kind);
     }
-    if (kind == FOLD_MAX_Q8) take(&p, (vb)((vu)p.v[0] >> 16), kind), take(&p, (vb)((vu)p.v[0] >> 8), kind);
+    if (kind == FOLD_MAX_Q8)
+        take(&p, (vb)((vu)p.v[0] >> 16), kind), take(&p, (vb)((vu)p.v[0] >> 8), kind);
     return p;
 }
 
 /* Folds down `vecs` vectors of columns, of which the last has `last` bytes. */
-INLINE void fold_columns(const fold_job *j, size_t at, size_t last, const int vecs, const fold_kind kind) {
+INLINE void fold_columns(const fold_job *j, size_t at, size_t last, const int vecs,
+                         const fold_kind kind) {
     partial p[4];
     EACH (v, vecs) p[v] = start(kind);
     const char *x = j->x + at;
     for (size_t i = 0; i < j->length; i++, x += j->pitch)
-        EACH (v, vecs) take(&p[v], vecs > 1 ? vb_load(x + v * VEC_BYTES) : vb_load_n(x, last), kind);
+        EACH (v, vecs)
+            take(&p[v], vecs > 1 ? vb_load(x + v * VEC_BYTES) : vb_load_n(x, last), kind);
     EACH (v, vecs)
-        vb_store_n(j->y + at + v * VEC_BYTES, finish(p[v], j->length, j->offset, j->scale, j->limits, kind), last);
+        vb_store_n(j->y + at + v * VEC_BYTES,
+                   finish(p[v], j->length, j->offset, j->scale, j->limits, kind), last);
 }
 
 INLINE void fold(const fold_job *j, const fold_kind kind) {
     const size_t size = element_size(kind), bytes = j->count * size;
     if (j->step != size) {
         for (size_t i = 0; i < j->count; i++) {
-            const vb y = finish(fold_run(j->x + i * j->step, j->length * size, kind), j->length, j->offset, j->scale,
-                                j->limits, kind);
+            const vb y = finish(fold_run(j->x + i * j->step, j->length * size, kind), j->length,
+                                j->offset, j->scale, j->limits, kind);
             memcpy(j->y + i * size, &y, size);
         }
         return;
     }
     size_t at = 0;
     if (size == 4)
-        for (; at + 4 * VEC_BYTES <= bytes; at += 4 * VEC_BYTES) fold_columns(j, at, VEC_BYTES, 4, kind);
+        for (; at + 4 * VEC_BYTES <= bytes; at += 4 * VEC_BYTES)
+            fold_columns(j, at, VEC_BYTES, 4, kind);
     for (; at < bytes; at += VEC_BYTES) fold_columns(j, at, MIN(VEC_BYTES, bytes - at), 1, kind);
 }
 
@@ -131,14 +143,17 @@ INLINE void pool(const row_job j, const fold_kind kind) {
 static void softmax(const float *x, float *y, size_t count, size_t rows, float beta) {
     const size_t whole = (count - 1) / LANES * LANES, last = count - whole;
     const size_t at_once = count <= 512 ? LANES : 1;
-    for (size_t batch; (batch = MIN(rows, at_once)); rows -= batch, x += batch * count, y += batch * count) {
+    for (size_t batch; (batch = MIN(rows, at_once));
+         rows -= batch, x += batch * count, y += batch * count) {
         vf v[LANES];
         for (size_t r = 0; r < batch; r++)
-            v[r] = (vf)fold_run((const char *)(x + r * count), count * sizeof *x, FOLD_MAX_NUMBER).v[0];
+            v[r] = (vf)fold_run((const char *)(x + r * count), count * sizeof *x, FOLD_MAX_NUMBER)
+                       .v[0];
         for (size_t r = 0; r < batch; r++) {
             const float *from = x + r * count;
             float *to = y + r * count;
-            vf sum = (vf)((vb)exp_below_88((vf_load_n(from + whole, last) - v[r]) * beta) & vb_first(4 * last));
+            vf sum = (vf)((vb)exp_below_88((vf_load_n(from + whole, last) - v[r]) * beta) &
+                          vb_first(4 * last));
             vf_store_n(to + whole, sum, last);
             for (size_t i = 0; i < whole; i += LANES) {
                 const vf e = exp_below_88((vf_load(from + i) - v[r]) * beta);
@@ -157,12 +172,14 @@ static void softmax(const float *x, float *y, size_t count, size_t rows, float b
     }
 }
 
-/* 2^(21 + x) as an integer, for x up to 0. It fuses no multiply, so that every instruction set gives the same. */
+/* 2^(21 + x) as an integer, for x up to 0. It fuses no multiply, so that every instruction set
+ * gives the same. */
 INLINE vi fixed_power_of_two(vf x) {
     x = vf_max(x, vf_splat(-30));
     const vi n = vi_round(x);
     const vf r = x - vf_from_int(n), power = (vf)((n + 127 + 21) << 23);
-    return vi_round(((((r * 0.00961813f + 0.0555041f) * r + 0.240227f) * r + 0.693147f) * r + 1) * power);
+    return vi_round(((((r * 0.00961813f + 0.0555041f) * r + 0.240227f) * r + 0.693147f) * r + 1) *
+                    power);
 }
 
 /* The sum is in integers, so its order does not matter. */
@@ -177,7 +194,8 @@ static void softmax_q8(const uint8_t *x, uint8_t *y, size_t count, float step, c
             const size_t n = MIN(VEC_BYTES, count - i);
             zip_pairs(largest - vb_load_n(x + i, n), ~vb_first(n), v);
             EACH (q, 4) {
-                v[q] = fixed_power_of_two(vf_from_int(v[q]) * (step * -0x1.715476p0f)) & (v[q] < 256);
+                v[q] =
+                    fixed_power_of_two(vf_from_int(v[q]) * (step * -0x1.715476p0f)) & (v[q] < 256);
                 vi_store(powers + 4 * i + q * VEC_BYTES, v[q]);
                 sum += v[q];
             }

@@ -1,5 +1,6 @@
-/* Stockham's fast Fourier transform, in passes of radix 4. Each pass turns `width` interleaved transforms into four
- * times as many of a quarter of the length, from one array into another, and the last leaves the result in order. */
+/* Stockham's fast Fourier transform, in passes of radix 4. Each pass turns `width` interleaved
+ * transforms into four times as many of a quarter of the length, from one array into another, and
+ * the last leaves the result in order. */
 #include "drivers/cpu/kernels/fourier.h"
 
 #include "drivers/cpu/kernels/vec/doubles.h"
@@ -30,22 +31,25 @@ INLINE void butterfly(vc v[4]) {
     v[3] = (vc){even_difference.re - odd_difference.im, even_difference.im + odd_difference.re};
 }
 
-/* `root` is the index of the root that belongs to `group`. That of the first is 1, and needs no multiply. */
-INLINE void pass_group(complex_array from, complex_array to, size_t quarter, size_t width, size_t group,
-                       complex_array roots, size_t root, const bool turns) {
+/* `root` is the index of the root that belongs to `group`. That of the first is 1, and
+ * needs no multiply. */
+INLINE void pass_group(complex_array from, complex_array to, size_t quarter, size_t width,
+                       size_t group, complex_array roots, size_t root, const bool turns) {
     vc turn[4];
     EACH (r, 4) turn[r] = vc_splat(roots, r * root);
     for (size_t i = 0; i < width; i += DOUBLES) {
         vc v[4];
         EACH (r, 4) v[r] = vc_load(from, r * quarter + group * width + i);
         butterfly(v);
-        EACH (r, 4) vc_store(to, (4 * group + r) * width + i, turns && r ? vc_mul(v[r], turn[r]) : v[r]);
+        EACH (r, 4)
+            vc_store(to, (4 * group + r) * width + i, turns && r ? vc_mul(v[r], turn[r]) : v[r]);
     }
 }
 
 static complex_array scratch_array(const fft_job *job, size_t count, size_t which) {
     const size_t plane = count + PLANE_GAP;
-    return (complex_array){job->scratch + 2 * which * plane, job->scratch + (2 * which + 1) * plane};
+    return (complex_array){job->scratch + 2 * which * plane,
+                           job->scratch + (2 * which + 1) * plane};
 }
 
 /* Finishes the `width` transforms that the first array of scratch holds, `count` numbers in all. */
@@ -70,7 +74,8 @@ static complex_array finish(const fft_job *job, size_t count, size_t width) {
 }
 
 INLINE void store_interleaved(double *to, vd a, vd b, vd c, vd d) {
-    const vd even[] = {vd_zip_low(a, c), vd_zip_high(a, c)}, odd[] = {vd_zip_low(b, d), vd_zip_high(b, d)};
+    const vd even[] = {vd_zip_low(a, c), vd_zip_high(a, c)},
+             odd[] = {vd_zip_low(b, d), vd_zip_high(b, d)};
     EACH (i, 2) {
         vd_store(to + 2 * i * DOUBLES, vd_zip_low(even[i], odd[i]));
         vd_store(to + (2 * i + 1) * DOUBLES, vd_zip_high(even[i], odd[i]));
@@ -79,7 +84,8 @@ INLINE void store_interleaved(double *to, vd a, vd b, vd c, vd d) {
 
 INLINE vd load_evens(const double *p) { return vd_evens(vd_load(p), vd_load(p + DOUBLES)); }
 
-/* The pass of width 1, in which a vector spans groups. It takes each pair of samples as one complex number. */
+/* The pass of width 1, in which a vector spans groups. It takes each pair of samples as one
+ * complex number. */
 static void first_pass(const fft_job *job, complex_array to) {
     const size_t quarter = job->length / 8;
     const complex_array roots = job->roots;
@@ -111,7 +117,8 @@ INLINE void store_result(const fft_job *job, size_t i, vc v) {
     vd_store_floats(job->im + i, v.im);
 }
 
-/* Frequencies k and half - k of the pairs give those of the even and of the odd samples, and so of all. */
+/* Frequencies k and half - k of the pairs give those of the even and of the odd samples,
+ * and so of all. */
 INLINE void separate(const fft_job *job, complex_array z, size_t k) {
     const size_t mirrored = job->length / 2 - k - (DOUBLES - 1);
     const vc a = vc_load(z, k), b = vc_reverse(vc_load(z, mirrored));
@@ -137,7 +144,8 @@ static void fft_columns(const fft_job *job) {
     const complex_array gathered = scratch_array(job, count, 0);
     for (size_t row = 0; row < job->length; row++)
         EACH (v, FFT_COLUMNS / DOUBLES)
-            vc_store(gathered, row * FFT_COLUMNS + v * DOUBLES, vc_load(job->spectrum, row * job->pitch + v * DOUBLES));
+            vc_store(gathered, row * FFT_COLUMNS + v * DOUBLES,
+                     vc_load(job->spectrum, row * job->pitch + v * DOUBLES));
     const complex_array z = finish(job, count, FFT_COLUMNS);
     for (size_t row = 0; row < job->length; row++)
         for (size_t c = 0; c < job->columns; c++) {

@@ -9,8 +9,8 @@ enum { MAX_ROWS = 8, MAX_VECS = PANEL_VECS };
 typedef vf accumulator;
 enum { STEP_BYTES = sizeof(float) };
 
-INLINE const char *take_step(vf acc[][4], const char *const a[], ptrdiff_t k, const char *w, const int rows,
-                             const int vecs) {
+INLINE const char *take_step(vf acc[][4], const char *const a[], ptrdiff_t k, const char *w,
+                             const int rows, const int vecs) {
     vf weights[4];
     EACH (v, vecs) weights[v] = vf_load_once(w + v * VEC_BYTES);
     EACH (r, rows) {
@@ -23,7 +23,8 @@ INLINE const char *take_step(vf acc[][4], const char *const a[], ptrdiff_t k, co
 #include "drivers/cpu/kernels/by_broadcast.h"
 #endif
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step, const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
+                 const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vf acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];

@@ -1,7 +1,9 @@
-/* The quantised matrix product. A step takes four bytes of each row, in one dot product or in two. */
+/* The quantised matrix product. A step takes four bytes of each row, in one dot
+ * product or in two. */
 #include "drivers/cpu/kernels/vec/quantised.h"
 
-/* Panels of three vectors would not divide a vector of bytes, and with AVX2 would leave no register for a product. */
+/* Panels of three vectors would not divide a vector of bytes, and with AVX2 would leave no register
+ * for a product. */
 enum { MAX_ROWS = 8, MAX_VECS = PANEL_VECS & ~1, PARTS = 4 / DOT_DEPTH };
 
 #ifdef BY_LANE
@@ -16,8 +18,8 @@ INLINE vi part_of(vi weights, const int part) {
     return (vi)((vh)(part ? (vu)weights : (vu)weights << 8) >> 8);
 }
 
-INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, const char *w, const int rows,
-                             const int vecs) {
+INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, const char *w,
+                             const int rows, const int vecs) {
     EACH (part, PARTS) {
         vi weights[4];
         if (part) __asm__("" : "+r"(w)); /* load again: there is no register to keep them in */
@@ -33,21 +35,22 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
 #include "drivers/cpu/kernels/by_broadcast.h"
 #endif
 
-INLINE void store_rows(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l, const int rows,
-                       const int vecs) {
+INLINE void store_rows(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l,
+                       const int rows, const int vecs) {
     const size_t columns = j->columns, pitch = j->c_pitch;
     vb y[MAX_ROWS];
     EACH (r, rows) y[r] = vb_straighten(narrow(acc[r], vecs, l));
     if (j->residual)
         EACH (r, rows)
-            y[r] = add_quantised(y[r], vb_load_n(j->residual + (top + r) * j->residual_pitch, columns), &j->sum);
+            y[r] = add_quantised(
+                y[r], vb_load_n(j->residual + (top + r) * j->residual_pitch, columns), &j->sum);
     char *c = j->c + top * pitch;
     EACH (r, rows) vb_store_n(c + r * pitch, y[r], columns);
 }
 
 /* Narrow rows that follow each other in memory are one run of bytes, which fills whole vectors. */
-INLINE void store_run(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l, const int rows,
-                      const int vecs) {
+INLINE void store_run(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l,
+                      const int rows, const int vecs) {
     const int count = rows * vecs;
     const char *residual = j->residual;
     char *c = j->c;
@@ -62,7 +65,8 @@ INLINE void store_run(const gemm_job *j, size_t top, vi acc[][4], const vector_l
     }
 }
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step, const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
+                 const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vi acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];
@@ -78,7 +82,8 @@ INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_
     EACH (r, rows)
         EACH (v, vecs) acc[r][v] = rescale(acc[r][v], vf_load(j->scales + v * LANES), &l);
     const size_t width = (size_t)vecs * LANES;
-    if (vecs < 4 && j->columns == width && j->c_pitch == width && (!j->residual || j->residual_pitch == width))
+    if (vecs < 4 && j->columns == width && j->c_pitch == width &&
+        (!j->residual || j->residual_pitch == width))
         store_run(j, top, acc, &l, rows, vecs);
     else
         store_rows(j, top, acc, &l, rows, vecs);

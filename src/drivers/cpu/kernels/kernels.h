@@ -1,8 +1,9 @@
 /* The table of kernels. Each is written once against vec/vec.h and compiled per instruction set.
  *
- * Quantised activations are unsigned bytes; quantised weights are signed. Quantised kernels give the same bytes on
- * every instruction set. Pitches and strides are in bytes unless they say otherwise. No kernel writes outside its
- * output, and none reads outside its inputs unless its job says that it overreads. */
+ * Quantised activations are unsigned bytes; quantised weights are signed. Quantised kernels give
+ * the same bytes on every instruction set. Pitches and strides are in bytes unless they say
+ * otherwise. No kernel writes outside its output, and none reads outside its inputs unless its job
+ * says that it overreads. */
 #ifndef NNPORT_CPU_KERNELS_H
 #define NNPORT_CPU_KERNELS_H
 
@@ -18,7 +19,8 @@ enum {
     MAX_BYTES_SUMMED = INT32_MAX / 256,
 };
 
-/* The last thing done to a result. Quantised: add `zero` to the rounded value, then clamp to [lo, hi]. */
+/* The last thing done to a result. Quantised: add `zero` to the rounded value, then clamp
+ * to [lo, hi]. */
 typedef struct {
     float lo, hi;
     int32_t zero;
@@ -31,23 +33,26 @@ typedef struct {
     uint8_t shift, lo, hi;
 } quantised_sum;
 
-/* How a panel holds its weights. It is rows of whole vectors, a step each; a lane is one column's successive weights.
- */
+/* How a panel holds its weights. It is rows of whole vectors, a step each; a lane is one column's
+ * successive weights. */
 typedef enum {
     FORMAT_F32,
     FORMAT_F16, /* but here a step is two half rows, one for each of the two weights */
     FORMAT_I8,  /* signed bytes, which stand for floats */
-    /* Unsigned numbers that stand for (number - zero point) * scale. Each block of steps follows a row of its scales,
-     * and perhaps one of what it adds to the zero point. */
+    /* Unsigned numbers that stand for (number - zero point) * scale. Each block of steps follows a
+     * row of its scales, and perhaps one of what it adds to the zero point. */
     FORMAT_U8_BLOCKS,
     FORMAT_U4_BLOCKS,
     FORMAT_Q8, /* signed bytes, times quantised rows */
-    FORMAT_Q4, /* the same, where each fits 4 bits: the second half of the panel is in the high bits of the first */
+    /* The same, where each fits 4 bits: the second half of the panel is in the high
+     * bits of the first. */
+    FORMAT_Q4,
     FORMAT_COUNT
 } format_code;
 
-/* c = a x panel + bias, for one panel of columns. Row r of `a` is the runs at a[r] + a_offset + taps[t], each `depth`
- * steps long. The quantised kernel overreads, and takes `a` as uint16_t where `dot_depth` is 2. */
+/* c = a x panel + bias, for one panel of columns. Row r of `a` is the runs at a[r] + a_offset +
+ * taps[t], each `depth` steps long. The quantised kernel overreads, and takes `a` as uint16_t where
+ * `dot_depth` is 2. */
 typedef struct {
     const char *const *a;
     const ptrdiff_t *taps;
@@ -57,7 +62,8 @@ typedef struct {
     const void *bias;         /* whole vectors of float or int32_t */
     const float *scales;      /* for a format that has them: whole vectors */
     const int32_t *row_terms; /* quantised: NULL, or added to each row */
-    const char *residual;     /* NULL, or added to the result: before the limits in float, after them by `sum` */
+    /* NULL, or added to the result: before the limits in float, after them by `sum`. */
+    const char *residual;
     char *c;
     size_t residual_pitch, c_pitch;
     size_t prefetch; /* how many bytes after the panel to bring closer meanwhile */
@@ -70,15 +76,17 @@ typedef struct {
 } gemm_job;
 
 typedef struct {
-    void (*multiply)(const gemm_job *job);           /* NULL if panels are always widened */
-    void (*widen)(const gemm_job *job, char *wider); /* writes the job's panel in the wider format */
+    void (*multiply)(const gemm_job *job); /* NULL if panels are always widened */
+    /* Writes the job's panel in the wider format. */
+    void (*widen)(const gemm_job *job, char *wider);
 } product_kernels;
 
 /* One output row of a depthwise convolution or a pool. The kernels overread. */
 typedef struct {
     const char *const *rows; /* the input row under each row of the filter, at its first pixel */
     uint32_t row_count;
-    int32_t width, out_width, kernel, stride, dilation, left; /* all along the row; left is below the filter's span */
+    /* All along the row; left is below the filter's span. */
+    int32_t width, out_width, kernel, stride, dilation, left;
     size_t channels, in_pitch, out_pitch;
     const char *packed;
     char *out;
@@ -87,8 +95,8 @@ typedef struct {
     uint32_t height; /* of the filter; a split one has its rows again after these */
 } row_job;
 
-/* Depthwise weights as [height][width][channels]. A quantised weight is (byte ^ flip) as signed, less `zero`; it is
- * split over `parts` rows, so that each part fits a byte. */
+/* Depthwise weights as [height][width][channels]. A quantised weight is (byte ^ flip) as signed,
+ * less `zero`; it is split over `parts` rows, so that each part fits a byte. */
 typedef struct {
     const void *weights, *bias;
     const float *scales;
@@ -97,7 +105,8 @@ typedef struct {
     uint8_t flip;
 } depthwise_filter;
 
-/* One tile of a Winograd convolution, F(2, 3) or F(4, 3). Its transformed values are `plane` bytes apart. */
+/* One tile of a Winograd convolution, F(2, 3) or F(4, 3). Its transformed values are `plane`
+ * bytes apart. */
 typedef struct {
     char *pixels; /* the tile's top left, which may lie outside the image */
     size_t pitch, row_bytes;
@@ -106,8 +115,10 @@ typedef struct {
     char *planes;
     size_t plane;
     uint8_t in_zero;
-    const float *gains;   /* float input: for each channel, the sum of its weights' squares; whole vectors */
-    const void *bias;     /* this and the rest are for the output transform, which in integers takes one panel */
+    /* Float input: for each channel, the sum of its weights' squares; whole vectors. */
+    const float *gains;
+    /* This and the rest are for the output transform, which in integers takes one panel. */
+    const void *bias;
     const float *scales;  /* quantised */
     const char *residual; /* NULL, or laid out as `pixels` */
     const quantised_sum *sum;
@@ -161,13 +172,16 @@ typedef enum { MAP_NONE, MAP_KINDS(X) MAP_COUNT } map_kind;
 
 typedef struct {
     map_kind kind;
-    float factor;  /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
-    limits limits; /* UNPACK gives bytes; it takes its numbers as signed if `zero` is not 0, and adds that */
+    float factor; /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
+    /* UNPACK gives bytes; it takes its numbers as signed if `zero` is not 0, and adds that. */
+    limits limits;
     const uint8_t *table;
 } map;
 
-/* `rows` runs of `count` elements, `pitch` elements apart in both x and y, which may be the same. */
-typedef void (*map_kernel)(const map *m, const void *x, void *y, size_t count, size_t rows, size_t pitch);
+/* `rows` runs of `count` elements, `pitch` elements apart in both x and y, which
+ * may be the same. */
+typedef void (*map_kernel)(const map *m, const void *x, void *y, size_t count, size_t rows,
+                           size_t pitch);
 
 /* Functions of two: X(CODE, name, element bytes). */
 #define PAIR_KINDS(X)    \
@@ -193,7 +207,8 @@ typedef struct {
     float scale;
 } pair;
 
-/* Rows of elements in up to three arrays. In a pair kernel, a step is the element's size, or 0 to repeat it. */
+/* Rows of elements in up to three arrays. In a pair kernel, a step is the element's size, or 0
+ * to repeat it. */
 typedef struct {
     char *data[3]; /* the output, then the inputs */
     ptrdiff_t step[3], pitch[3];
@@ -211,8 +226,8 @@ typedef enum {
     FOLD_COUNT
 } fold_kind;
 
-/* y[i] is the fold of x[i * step + j * pitch] over j < length, for i < count: either step or pitch is the element's
- * size. A sum has `offset` added and is then multiplied by `scale`. */
+/* y[i] is the fold of x[i * step + j * pitch] over j < length, for i < count: either step or pitch
+ * is the element's size. A sum has `offset` added and is then multiplied by `scale`. */
 typedef struct {
     const char *x;
     char *y;
@@ -222,7 +237,8 @@ typedef struct {
     limits limits;
 } fold_job;
 
-/* A pixel of a resized row: (1 - weight) of the pixel at `left` and `weight` of that at `right`, in floats. */
+/* A pixel of a resized row: (1 - weight) of the pixel at `left` and `weight` of that at
+ * `right`, in floats. */
 typedef struct {
     uint32_t left, right;
     float weight;
@@ -238,15 +254,18 @@ typedef struct {
     const char *name;
     uint32_t lanes;
     uint32_t panel_vecs[2]; /* the widest panel: float, then quantised */
-    uint32_t dot_depth;     /* products per lane in one quantised multiply; at 2, gemm_q8 wants its input widened */
-    uint32_t centre;        /* what gemm_q8 takes off each input byte before it multiplies: 0 or 128 */
+    /* Products per lane in one quantised multiply; at 2, gemm_q8 wants its input widened. */
+    uint32_t dot_depth;
+    uint32_t centre; /* what gemm_q8 takes off each input byte before it multiplies: 0 or 128 */
 
     product_kernels product[FORMAT_COUNT];
     /* Turns rows whose lanes hold two halves into FORMAT_F16. */
     void (*finish_panel_f16)(char *panel, size_t steps, size_t vecs);
-    /* Whole vectors of wrapped sums, with no bias or limits. NULL, with WINOGRAD_Q8, where it would be slow. */
+    /* Whole vectors of wrapped sums, with no bias or limits. NULL, with WINOGRAD_Q8, where it
+     * would be slow. */
     void (*gemm_i16)(const gemm_job *job);
-    /* Turns one run of a panel from stored bytes into what gemm_q8 reads, and adds its columns to `sums`. */
+    /* Turns one run of a panel from stored bytes into what gemm_q8 reads, and adds its
+     * columns to `sums`. */
     void (*finish_panel_q8)(char *panel, size_t steps, size_t vecs, uint8_t flip, int32_t *sums);
     /* terms[r] = factor times the sum of row r's bytes, with `bytes` in each run. Overreads. */
     void (*row_terms)(const gemm_job *job, size_t bytes, int32_t factor, int32_t *terms);
@@ -262,8 +281,8 @@ typedef struct {
     map_kernel map[MAP_COUNT];
     void (*pair[PAIR_COUNT])(const pair *p, const block *b);
     void (*softmax)(const float *x, float *y, size_t count, size_t rows, float beta);
-    /* To a scale of 1/256. `step` is beta times the input's scale, up to 100; `powers` is room for 4 * count bytes and
-     * 256 more. */
+    /* To a scale of 1/256. `step` is beta times the input's scale, up to 100; `powers` is room for
+     * 4 * count bytes and 256 more. */
     void (*softmax_q8)(const uint8_t *x, uint8_t *y, size_t count, float step, char *powers);
     void (*blend_rows)(const float *a, const float *b, float weight, float *y, size_t count);
     void (*blend_pixels)(const float *row, const blend *blends, size_t count, size_t channels,
@@ -276,16 +295,21 @@ typedef struct {
     /* Copies rows of `count` bytes from data[1] to data[0]. */
     void (*copy_rows)(const block *b);
     /* y[c][r] = x[r][c], for elements of four bytes. */
-    void (*transpose)(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows, size_t columns);
-    /* Only multiply, for a measure of the core's peak; they return how many multiply-adds that was. */
+    void (*transpose)(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows,
+                      size_t columns);
+    /* Only multiply, for a measure of the core's peak; they return how many
+     * multiply-adds that was. */
     uint64_t (*spin_f32)(size_t rounds);
     uint64_t (*spin_q8)(size_t rounds);
 } kernels;
 
-/* The bytes that a block of packed depthwise weights takes: one vector of floats or four of bytes wide. */
-static inline size_t depthwise_block_bytes(const kernels *k, const depthwise_filter *f, bool quantised) {
+/* The bytes that a block of packed depthwise weights takes: one vector of floats or
+ * four of bytes wide. */
+static inline size_t depthwise_block_bytes(const kernels *k, const depthwise_filter *f,
+                                           bool quantised) {
     const size_t groups = (f->height * f->parts + k->dot_depth - 1) / k->dot_depth;
-    return (quantised ? 4 * (2 + groups * f->width) : 1 + (size_t)f->height * f->width) * k->lanes * 4;
+    return (quantised ? 4 * (2 + groups * f->width) : 1 + (size_t)f->height * f->width) * k->lanes *
+           4;
 }
 
 #endif

@@ -4,12 +4,15 @@
 INLINE vf float_function(const map *m, vf x, const map_kind kind) {
     const vf zero = {0}, one = vf_splat(1);
     switch (kind) {
-    case MAP_HARD_SWISH: return x * vf_clamp(vf_fma(x, vf_splat(1.0f / 6), vf_splat(0.5f)), zero, one);
+    case MAP_HARD_SWISH:
+        return x * vf_clamp(vf_fma(x, vf_splat(1.0f / 6), vf_splat(0.5f)), zero, one);
     case MAP_LOGISTIC: return over_one_plus_exp(one, x);
     case MAP_SWISH: return over_one_plus_exp(x, x);
     case MAP_TANH: return vf_tanh(x);
     case MAP_GELU: return vf_gelu(x);
-    case MAP_GELU_TANH: return over_one_plus_exp(x, x * vf_fma(x * x, vf_splat(0.0713548163f), vf_splat(1.59576912f)));
+    case MAP_GELU_TANH:
+        return over_one_plus_exp(x,
+                                 x * vf_fma(x * x, vf_splat(0.0713548163f), vf_splat(1.59576912f)));
     case MAP_ELU: return vf_max(zero, x) + vf_min(zero, (vf_exp(x) - 1) * m->factor);
     case MAP_EXP: return vf_exp(x);
     case MAP_LOG: return vf_log(x);
@@ -25,8 +28,10 @@ INLINE vf float_function(const map *m, vf x, const map_kind kind) {
 /* Halves go away from zero, and NaN to the upper limit, as QUANTIZE is specified. */
 INLINE vi quantise(const map *m, vf x) {
     const float zero = (float)m->limits.zero;
-    const vf r = vf_max(vf_min(x / m->factor, vf_splat(m->limits.hi - zero)), vf_splat(m->limits.lo - zero));
-    return __builtin_convertvector(r + vf_with_sign(vf_splat(0x1.fffffep-2f), r), vi) + m->limits.zero;
+    const vf r =
+        vf_max(vf_min(x / m->factor, vf_splat(m->limits.hi - zero)), vf_splat(m->limits.lo - zero));
+    return __builtin_convertvector(r + vf_with_sign(vf_splat(0x1.fffffep-2f), r), vi) +
+           m->limits.zero;
 }
 
 INLINE vb to_bytes(vi q) { return vb_straighten(vb_pack(vh_pack(q, q), vh_pack(q, q))); }
@@ -53,13 +58,15 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     switch (kind) {
     case MAP_QUANTISE: return to_bytes(quantise(m, (vf)x));
     case MAP_QUANTISE_16: return to_shorts(quantise(m, (vf)x));
-    case MAP_DEQUANTISE_16: return (vb)(__builtin_convertvector((half_vector){x}.shorts, vf) * m->factor);
+    case MAP_DEQUANTISE_16:
+        return (vb)(__builtin_convertvector((half_vector){x}.shorts, vf) * m->factor);
     case MAP_FROM_INT: return (vb)vf_from_int((vi)x);
     case MAP_DEQUANTISE: return (vb)(vf_from_int(vi_from_bytes(x) - m->limits.zero) * m->factor);
     case MAP_TO_HALF: return vf_to_halves((vf)x);
     case MAP_FROM_HALF: return (vb)vf_from_halves(x);
     case MAP_WIDEN: return (vb)vh_from_bytes(x);
-    case MAP_UNPACK_4: return finish_unpacking(m, (vb)(vh_from_bytes(x) | vh_from_bytes(x) << 4), 4);
+    case MAP_UNPACK_4:
+        return finish_unpacking(m, (vb)(vh_from_bytes(x) | vh_from_bytes(x) << 4), 4);
     case MAP_UNPACK_2: {
         const vi halves = vi_from_bytes(x) | vi_from_bytes(x) << 12;
         return finish_unpacking(m, (vb)((halves & 0xf000f) | (halves & 0xf000f) << 6), 2);
@@ -70,8 +77,8 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     }
 }
 
-INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, size_t pitch, const map_kind kind,
-                const size_t in, const size_t out) {
+INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, size_t pitch,
+                const map_kind kind, const size_t in, const size_t out) {
     const size_t width = VEC_BYTES / MAX(in, out);
     if (pitch == count) count *= rows, rows = 1;
     for (; rows; rows--, x += pitch * in, y += pitch * out) {
@@ -86,13 +93,15 @@ INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, 
             memcpy(y + i * out, &v, width * out);
         }
         if (i < count)
-            vb_store_n(y + i * out, apply(&m, vb_load_n(x + i * in, (count - i) * in), kind), (count - i) * out);
+            vb_store_n(y + i * out, apply(&m, vb_load_n(x + i * in, (count - i) * in), kind),
+                       (count - i) * out);
     }
 }
 
-#define X(CODE, name, in, out)                                                                              \
-    static void map_##name(const map *m, const void *x, void *y, size_t count, size_t rows, size_t pitch) { \
-        run(*m, x, y, count, rows, pitch, MAP_##CODE, in, out);                                             \
+#define X(CODE, name, in, out)                                                              \
+    static void map_##name(const map *m, const void *x, void *y, size_t count, size_t rows, \
+                           size_t pitch) {                                                  \
+        run(*m, x, y, count, rows, pitch, MAP_##CODE, in, out);                             \
     }
 MAP_KINDS(X)
 #undef X

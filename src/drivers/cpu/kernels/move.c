@@ -22,14 +22,16 @@ static void copy_rows(const block *b) {
     }
 }
 
-static void transpose(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows, size_t columns) {
+static void transpose(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows,
+                      size_t columns) {
     for (size_t top = 0; top < rows; top += LANES)
         for (size_t left = 0; left < columns; left += LANES) {
             const size_t height = MIN(LANES, rows - top), width = MIN(LANES, columns - left);
             const char *from = x + (ptrdiff_t)top * x_pitch + left * 4;
             char *to = y + (ptrdiff_t)left * y_pitch + top * 4;
             vf v[LANES];
-            EACH (i, LANES) v[i] = (size_t)i < height ? vf_load_n(from + i * x_pitch, width) : (vf){0};
+            EACH (i, LANES)
+                v[i] = (size_t)i < height ? vf_load_n(from + i * x_pitch, width) : (vf){0};
             vf_transpose(v);
             EACH (i, LANES)
                 if ((size_t)i < width) vf_store_n(to + i * y_pitch, v[i], height);
@@ -41,11 +43,15 @@ INLINE vf mix(vf a, vf b, float weight) { return a * (1 - weight) + b * weight; 
 
 static void blend_rows(const float *a, const float *b, float weight, float *y, size_t count) {
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES) vf_store(y + i, mix(vf_load(a + i), vf_load(b + i), weight));
-    if (i < count) vf_store_n(y + i, mix(vf_load_n(a + i, count - i), vf_load_n(b + i, count - i), weight), count - i);
+    for (; i + LANES <= count; i += LANES)
+        vf_store(y + i, mix(vf_load(a + i), vf_load(b + i), weight));
+    if (i < count)
+        vf_store_n(y + i, mix(vf_load_n(a + i, count - i), vf_load_n(b + i, count - i), weight),
+                   count - i);
 }
 
-static void blend_pixels(const float *row, const blend *blends, size_t count, size_t channels, float *y) {
+static void blend_pixels(const float *row, const blend *blends, size_t count, size_t channels,
+                         float *y) {
     const float *end = y + count * channels;
     for (; y < end; y += channels, blends++) {
         const blend b = *blends;

@@ -1,6 +1,7 @@
-/* The product of floats and weights that stay narrow. It widens them in registers, which suits a few rows, or a whole
- * panel for the float kernel. The including file defines MAX_ROWS, the PARTS that a step has, HAS_BLOCKS, HAS_SCALES
- * and part_of(step, part, v, vecs) which gives one weight of each column of vector v, as it is stored. */
+/* The product of floats and weights that stay narrow. It widens them in registers, which suits a
+ * few rows, or a whole panel for the float kernel. The including file defines MAX_ROWS, the PARTS
+ * that a step has, HAS_BLOCKS, HAS_SCALES and part_of(step, part, v, vecs) which gives one weight
+ * of each column of vector v, as it is stored. */
 #include "drivers/cpu/kernels/store_f32.h"
 
 enum { MAX_VECS = PANEL_VECS };
@@ -25,17 +26,20 @@ INLINE weight_block start_block(const gemm_job *j, const char *w, const int vecs
     return b;
 }
 
-INLINE vf weights_at(const weight_block *b, const char *w, const int part, const int v, const int vecs) {
+INLINE vf weights_at(const weight_block *b, const char *w, const int part, const int v,
+                     const int vecs) {
     const vf stored = part_of(w, part, v, vecs);
     return HAS_BLOCKS ? (stored - b->zero[v]) * b->scale[v] : stored;
 }
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step, const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
+                 const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vf acc[MAX_ROWS][4];
     EACH (r, rows) {
         a[r] = j->a[top + r];
-        EACH (v, vecs) acc[r][v] = HAS_SCALES ? (vf){0} : vf_load((const float *)j->bias + v * LANES);
+        EACH (v, vecs)
+            acc[r][v] = HAS_SCALES ? (vf){0} : vf_load((const float *)j->bias + v * LANES);
     }
     const char *w = j->panel;
     for (size_t t = 0; t < j->tap_count; t++) {
@@ -43,11 +47,14 @@ INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_
         for (const char *end = w + j->depth * vecs * VEC_BYTES; w != end;) {
             const weight_block b = start_block(j, w, vecs);
             w = b.steps;
-            for (size_t left = b.step_count; left; left--, k += PARTS * sizeof(float), w += vecs * VEC_BYTES) {
+            for (size_t left = b.step_count; left;
+                 left--, k += PARTS * sizeof(float), w += vecs * VEC_BYTES) {
                 if (rows > 1) ahead = prefetch(ahead, ahead_step, vecs);
                 EACH (part, PARTS) {
                     vf weights[4];
-                    if (rows > 1) __asm__("" : "+r"(w)); /* load again: there is no register to keep them in */
+                    if (rows > 1)
+                        __asm__(""
+                                : "+r"(w)); /* load again: there is no register to keep them in */
                     EACH (v, vecs) weights[v] = weights_at(&b, w, part, v, vecs);
                     EACH (r, rows) {
                         const vf x = vf_splat(((const float *)(a[r] + k))[part]);
@@ -60,8 +67,8 @@ INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_
     if (HAS_SCALES)
         EACH (r, rows)
             EACH (v, vecs)
-                acc[r][v] =
-                    vf_fma(acc[r][v], vf_load(j->scales + v * LANES), vf_load((const float *)j->bias + v * LANES));
+                acc[r][v] = vf_fma(acc[r][v], vf_load(j->scales + v * LANES),
+                                   vf_load((const float *)j->bias + v * LANES));
     store_tile(j, top, acc, rows, vecs);
 }
 

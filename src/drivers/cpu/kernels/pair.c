@@ -30,7 +30,8 @@ INLINE vf float_function(vf a, vf b, const pair_kind kind) {
 INLINE vb apply(const pair *p, vb a, vb b, const pair_kind kind) {
     if (kind == PAIR_ADD_Q8) return add_quantised(a, b, &p->sum);
     if (kind == PAIR_MUL_Q8) return multiply_quantised(p, a, b);
-    return (vb)vf_clamp(float_function((vf)a, (vf)b, kind), vf_splat(p->limits.lo), vf_splat(p->limits.hi));
+    return (vb)vf_clamp(float_function((vf)a, (vf)b, kind), vf_splat(p->limits.lo),
+                        vf_splat(p->limits.hi));
 }
 
 INLINE void run(const pair p, const block b, const pair_kind kind, const size_t size) {
@@ -49,11 +50,13 @@ INLINE void run(const pair p, const block b, const pair_kind kind, const size_t 
         }
         char *y = b.data[0] + row * b.pitch[0];
         for (size_t i = 0; i < whole; i += VEC_BYTES)
-            vb_store(y + i, apply(&p, vb_load(in[0] + (i & mask[0])), vb_load(in[1] + (i & mask[1])), kind));
+            vb_store(y + i, apply(&p, vb_load(in[0] + (i & mask[0])),
+                                  vb_load(in[1] + (i & mask[1])), kind));
         if (whole == bytes) continue;
         const size_t n = bytes - whole;
         vb_store_n(y + whole,
-                   apply(&p, vb_load_n(in[0] + (whole & mask[0]), n), vb_load_n(in[1] + (whole & mask[1]), n), kind),
+                   apply(&p, vb_load_n(in[0] + (whole & mask[0]), n),
+                         vb_load_n(in[1] + (whole & mask[1]), n), kind),
                    n);
     }
 }

@@ -7,7 +7,8 @@ INLINE void store_tile(const gemm_job *j, size_t top, vf acc[][4], const int row
         const char *from = j->residual + top * j->residual_pitch;
         EACH (r, rows) {
             EACH (v, vecs)
-                acc[r][v] += v < vecs - 1 ? vf_load(from + v * VEC_BYTES) : vf_load_n(from + v * VEC_BYTES, last);
+                acc[r][v] += v < vecs - 1 ? vf_load(from + v * VEC_BYTES)
+                                          : vf_load_n(from + v * VEC_BYTES, last);
             from += j->residual_pitch;
         }
     }

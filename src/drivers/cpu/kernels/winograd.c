@@ -1,5 +1,6 @@
-/* The transforms of Winograd's F(m, 3), for m of 2 and 4. F(4, 3) interpolates at 0, +-1/sqrt 2, +-sqrt 2 and infinity,
- * which has a quarter of the error of the usual 0, +-1, +-2. Each transform is applied along both axes. */
+/* The transforms of Winograd's F(m, 3), for m of 2 and 4. F(4, 3) interpolates at 0, +-1/sqrt 2,
+ * +-sqrt 2 and infinity, which has a quarter of the error of the usual 0, +-1, +-2. Each transform
+ * is applied along both axes. */
 #include <math.h>
 
 #include "drivers/cpu/kernels/vec/vec.h"
@@ -15,7 +16,8 @@ INLINE void weights_1d(const vf g[3], vf u[6], const int m) {
         return;
     }
     const vf near = mul_add(g[2], 0.5f, g[0]), far = mul_add(g[2], 2, g[0]);
-    u[1] = mul_add(g[1], ROOT_2 / 2, near) * (-2.0f / 3), u[2] = mul_add(g[1], -ROOT_2 / 2, near) * (-2.0f / 3);
+    u[1] = mul_add(g[1], ROOT_2 / 2, near) * (-2.0f / 3),
+    u[2] = mul_add(g[1], -ROOT_2 / 2, near) * (-2.0f / 3);
     u[3] = mul_add(g[1], ROOT_2, far) * (1.0f / 6), u[4] = mul_add(g[1], -ROOT_2, far) * (1.0f / 6);
 }
 
@@ -27,7 +29,8 @@ INLINE void input_1d(const vf d[6], vf v[6], const int m) {
     const vf near_even = mul_add(d[2], -2, d[4]), near_odd = mul_add(d[1], -2, d[3]);
     const vf far_even = mul_add(d[2], -0.5f, d[4]), far_odd = mul_add(d[1], -0.5f, d[3]);
     v[0] = mul_add(d[2], -2.5f, d[0] + d[4]), v[5] = mul_add(d[3], -2.5f, d[1] + d[5]);
-    v[1] = mul_add(near_odd, ROOT_2 / 2, near_even), v[2] = mul_add(near_odd, -ROOT_2 / 2, near_even);
+    v[1] = mul_add(near_odd, ROOT_2 / 2, near_even),
+    v[2] = mul_add(near_odd, -ROOT_2 / 2, near_even);
     v[3] = mul_add(far_odd, ROOT_2, far_even), v[4] = mul_add(far_odd, -ROOT_2, far_even);
 }
 
@@ -44,7 +47,8 @@ INLINE void output_1d(const vf p[6], vf y[4], const int m) {
     y[3] = mul_add(far_odd, 2 * ROOT_2, mul_add(near_odd, ROOT_2 / 4, p[5]));
 }
 
-INLINE void weights(const char *filter, size_t tap, size_t vecs, char *planes, size_t plane, const int m) {
+INLINE void weights(const char *filter, size_t tap, size_t vecs, char *planes, size_t plane,
+                    const int m) {
     for (size_t at = 0; at < vecs * VEC_BYTES; at += VEC_BYTES) {
         vf half[3][6], g[3], u[6];
         EACH (y, 3) {
@@ -59,10 +63,11 @@ INLINE void weights(const char *filter, size_t tap, size_t vecs, char *planes, s
     }
 }
 
-/* The transforms mix all of a tile's pixels, so each output gets rounding errors of the size of the largest, and any
- * infinity or NaN. That is as good as a direct sum only if the output's own window holds a pixel of a like size. Every
- * window holds one of the tile's four middle pixels, so the whole is compared with each of those, by their sums of
- * squares, each channel weighted by its gain. */
+/* The transforms mix all of a tile's pixels, so each output gets rounding errors of the size of the
+ * largest, and any infinity or NaN. That is as good as a direct sum only if the output's own window
+ * holds a pixel of a like size. Every window holds one of the tile's four middle pixels, so the
+ * whole is compared with each of those, by their sums of squares, each channel weighted by its
+ * gain. */
 #define MOST_ENERGY_RATIO 0x1p16f
 
 typedef struct {
@@ -101,7 +106,8 @@ INLINE bool is_even(const survey *s) {
 
 INLINE bool input(const winograd_job *job, const int m) {
     const winograd_job j = *job;
-    const uint32_t rows = (1u << j.bottom) - (1u << j.top), columns = (1u << j.right) - (1u << j.left);
+    const uint32_t rows = (1u << j.bottom) - (1u << j.top),
+                   columns = (1u << j.right) - (1u << j.left);
     survey s = start_survey(&j, m);
     for (size_t at = 0; at < j.channels * sizeof(float); at += VEC_BYTES) {
         vf half[6][6], d[6], v[6], squares = {0};

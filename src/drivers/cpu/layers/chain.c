@@ -1,14 +1,17 @@
-/* Depth-first groups of window layers. What passes between the members stays in one core's cache, and is never whole.
+/* Depth-first groups of window layers. What passes between the members stays in one core's cache,
+ * and is never whole.
  *
- * A row chain works down the image, keeping a ring of each member's latest rows. A thread that goes on from its last
- * unit recomputes nothing. A channel chain takes a slice of channels through a convolution and the layers after it
- * that keep channels apart. */
+ * A row chain works down the image, keeping a ring of each member's latest rows. A thread that goes
+ * on from its last unit recomputes nothing. A channel chain takes a slice of channels through a
+ * convolution and the layers after it that keep channels apart. */
 #include "base/alloc.h"
 #include "drivers/cpu/layers/layers.h"
 
 enum { PIXELS_AT_ONCE = 96 };
 
-static size_t row_bytes(const window *w) { return (size_t)w->x.out * w->out_channels * element_size(w); }
+static size_t row_bytes(const window *w) {
+    return (size_t)w->x.out * w->out_channels * element_size(w);
+}
 
 /* Gives the members scratch of their own, after `taken` bytes. */
 static void place_members(node *n, size_t taken) {
@@ -24,8 +27,10 @@ static void plan_rows(program *p, node *n) {
     group *g = &n->group;
     size_t *rings = NEW(p, size_t, g->count), *ring_at = NEW(p, size_t, g->count), taken = 0;
     const window *last = &g->members[g->count - 1]->window;
-    /* An even number of units, as equal as can be, of about as many pixels as fill several register tiles. */
-    const size_t per_image = MIN(round_up(div_up(last->y.out, div_up(PIXELS_AT_ONCE, last->x.out)), 2), last->y.out);
+    /* An even number of units, as equal as can be, of about as many pixels as fill several
+     * register tiles. */
+    const size_t per_image =
+        MIN(round_up(div_up(last->y.out, div_up(PIXELS_AT_ONCE, last->x.out)), 2), last->y.out);
     n->units = last->batches * per_image;
     rings[g->count - 1] = div_up(last->y.out, per_image);
     for (uint32_t i = g->count - 1; i--;) {
@@ -101,7 +106,8 @@ static void plan_channels(program *p, node *n) {
     size_t *slice_at = NEW(p, size_t, g->count), taken = 0;
     for (uint32_t i = 0; i + 1 < g->count; i++) {
         slice_at[i] = taken;
-        taken += round_up(out_pixels(&g->members[i]->window) * slice_pitch(n) + OVERREAD, CACHE_LINE);
+        taken +=
+            round_up(out_pixels(&g->members[i]->window) * slice_pitch(n) + OVERREAD, CACHE_LINE);
     }
     g->ring_at = slice_at;
     /* As one block, the input is prepared once for all of a thread's slices. */
@@ -121,10 +127,13 @@ static void run_channels(const node *n, worker *w, size_t begin, size_t end) {
             /* A slice is addressed as if the channels before it were there. */
             char *slices = w->scratch - unit * pitch;
             images im = nnport_images_of(member, w);
-            if (i) im.in = (image){slices + g->ring_at[i - 1], pitch, pitch * win->x.size, SIZE_MAX};
-            if (i + 1 < g->count) im.out = (image){slices + g->ring_at[i], pitch, pitch * win->x.out, SIZE_MAX};
-            member->layer->run_rows(member, w, &im, (range){0, (size_t)win->batches * win->y.out},
-                                    (range){unit * width, MIN((unit + 1) * width, win->out_channels)});
+            if (i)
+                im.in = (image){slices + g->ring_at[i - 1], pitch, pitch * win->x.size, SIZE_MAX};
+            if (i + 1 < g->count)
+                im.out = (image){slices + g->ring_at[i], pitch, pitch * win->x.out, SIZE_MAX};
+            member->layer->run_rows(
+                member, w, &im, (range){0, (size_t)win->batches * win->y.out},
+                (range){unit * width, MIN((unit + 1) * width, win->out_channels)});
         }
 }
 

@@ -1,23 +1,32 @@
-/* Convolution as a matrix product whose rows are pointers into the image, so that no patch is ever gathered. Where
- * there is padding, the rows that a block needs are first staged in scratch with the padding in place. */
+/* Convolution as a matrix product whose rows are pointers into the image, so that no patch is ever
+ * gathered. Where there is padding, the rows that a block needs are first staged in scratch with
+ * the padding in place. */
 #include <string.h>
 
 #include "base/alloc.h"
 #include "drivers/cpu/layers/packed.h"
 
-enum { LEAST_PIXELS = 48, MOST_PIXELS = 1024 }; /* in a block; fewer would not pay for fetching the weights */
+/* In a block; fewer would not pay for fetching the weights. */
+enum { LEAST_PIXELS = 48, MOST_PIXELS = 1024 };
 
-static size_t staged_size(const node *n) { return widens(n->k, &n->window) ? 2 : element_size(&n->window); }
+static size_t staged_size(const node *n) {
+    return widens(n->k, &n->window) ? 2 : element_size(&n->window);
+}
 static bool has_row_terms(const window *w) { return w->quantised && w->weight_zero; }
-static size_t reach(const axis *a, size_t outputs) { return (outputs - 1) * a->stride + axis_span(a); }
+static size_t reach(const axis *a, size_t outputs) {
+    return (outputs - 1) * a->stride + axis_span(a);
+}
 
-/* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel, then the staged rows. */
+/* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel, then the
+ * staged rows. */
 static size_t pointer_bytes(const window *w) {
-    return round_up((size_t)w->rows_at_once * w->x.out * (sizeof(char *) + sizeof(int32_t)), CACHE_LINE);
+    return round_up((size_t)w->rows_at_once * w->x.out * (sizeof(char *) + sizeof(int32_t)),
+                    CACHE_LINE);
 }
 
 static size_t staged_at(const window *w) {
-    const size_t times = w->widens_panels ? nnport_formats[w->format->wider].bits / w->format->bits : 0;
+    const size_t times =
+        w->widens_panels ? nnport_formats[w->format->wider].bits / w->format->bits : 0;
     return pointer_bytes(w) + round_up(times * w->panel * column_bytes(w), CACHE_LINE);
 }
 
@@ -29,7 +38,8 @@ static void plan_taps(program *p, node *n) {
     const size_t pitch = w->channels * staged_size(n), row_bytes = pitch * reach(&w->x, w->x.out);
     ptrdiff_t *taps = NEW(p, ptrdiff_t, w->tap_count);
     for (size_t t = 0; t < w->tap_count; t++)
-        taps[t] = (ptrdiff_t)(t / across * w->y.dilation * row_bytes + t % across * w->x.dilation * pitch);
+        taps[t] = (ptrdiff_t)(t / across * w->y.dilation * row_bytes +
+                              t % across * w->x.dilation * pitch);
     w->taps = taps;
 }
 
@@ -39,30 +49,36 @@ void nnport_plan_conv_block(node *n, size_t rows) {
     n->scratch = staged_at(w);
     if (w->staged) {
         const size_t images_met = MIN(w->batches, div_up(w->rows_at_once - 1, w->y.out) + 1);
-        const uint64_t staged_rows = (uint64_t)(w->rows_at_once - 1) * w->y.stride + images_met * axis_span(&w->y);
-        const uint64_t bytes =
-            saturating_mul(saturating_mul(staged_rows, reach(&w->x, w->x.out)), w->channels * staged_size(n));
+        const uint64_t staged_rows =
+            (uint64_t)(w->rows_at_once - 1) * w->y.stride + images_met * axis_span(&w->y);
+        const uint64_t bytes = saturating_mul(saturating_mul(staged_rows, reach(&w->x, w->x.out)),
+                                              w->channels * staged_size(n));
         n->scratch = saturating_add(n->scratch + OVERREAD, bytes);
     }
 }
 
-/* A block's input is read once per panel. It stays in L1 if the weights are at hand in L2; otherwise it is as large as
- * L2 allows, so that the weights stream past as few times as can be. */
+/* A block's input is read once per panel. It stays in L1 if the weights are at hand in L2;
+ * otherwise it is as large as L2 allows, so that the weights stream past as few times as can be. */
 static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = w->staged ? (size_t)w->y.stride * w->x.stride : 1;
     const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
-    const size_t budget = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !w->widens_panels ? L1_BYTES / 2 : L2_BYTES / 2;
-    const size_t pixels = (size_t)clamp_i64((int64_t)(budget / pixel_bytes), LEAST_PIXELS, MOST_PIXELS);
-    const size_t rows = (size_t)w->batches * w->y.out, at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
+    const size_t budget =
+        n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !w->widens_panels ? L1_BYTES / 2 : L2_BYTES / 2;
+    const size_t pixels =
+        (size_t)clamp_i64((int64_t)(budget / pixel_bytes), LEAST_PIXELS, MOST_PIXELS);
+    const size_t rows = (size_t)w->batches * w->y.out,
+                 at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
     nnport_plan_conv_block(n, div_up(rows, div_up(rows, at_once)));
 }
 
-/* Threads that split the rows each read all the weights, and those that split the channels all the input. Even where
- * the weights are larger, the first split is into halves of the rows, which two threads have just written. */
+/* Threads that split the rows each read all the weights, and those that split the channels all the
+ * input. Even where the weights are larger, the first split is into halves of the rows, which two
+ * threads have just written. */
 static void plan_units(node *n) {
     const window *w = &n->window;
-    const size_t rows = (size_t)w->batches * w->y.out, out_bytes = out_pixels(w) * w->out_channels * element_size(w);
+    const size_t rows = (size_t)w->batches * w->y.out,
+                 out_bytes = out_pixels(w) * w->out_channels * element_size(w);
     if (w->widens_panels) { /* once for as many rows as can be */
         nnport_plan_grid(n, w->rows_at_once, w->panel);
         return;
@@ -96,7 +112,8 @@ static void plan(program *p, node *n) {
     plan_units(n);
     n->multiplies = (uint64_t)out_pixels(w) * w->out_channels * run_length(w) * w->tap_count;
     const uint64_t vectors = (uint64_t)w->groups * w->padded_columns / n->k->lanes;
-    n->cycles = (out_pixels(w) + 2) * vectors * (w->tap_count * div_up(run_length(w) * element_size(w), 4) + 3);
+    n->cycles = (out_pixels(w) + 2) * vectors *
+                (w->tap_count * div_up(run_length(w) * element_size(w), 4) + 3);
 }
 
 static char *pad(const node *n, char *to, size_t elements) {
@@ -108,10 +125,12 @@ static char *pad(const node *n, char *to, size_t elements) {
     return to + elements * staged_size(n);
 }
 
-/* Stages what `count` output rows of one image need, from row y. Returns the end of what it wrote. */
+/* Stages what `count` output rows of one image need, from row y. Returns the end of
+ * what it wrote. */
 static char *stage(const node *n, const image *in, size_t batch, size_t y, size_t count, char *to) {
     const window *w = &n->window;
-    const size_t width = reach(&w->x, w->x.out), left = MIN(w->x.before, width), inside = MIN(w->x.size, width - left);
+    const size_t width = reach(&w->x, w->x.out), left = MIN(w->x.before, width),
+                 inside = MIN(w->x.size, width - left);
     const size_t elements = inside * w->channels;
     for (size_t r = 0; r < reach(&w->y, count); r++) {
         const size_t row = y * w->y.stride + r - w->y.before;
@@ -134,13 +153,16 @@ static void point_at_pixels(const node *n, const image *in, range rows, char *sc
     const window *w = &n->window;
     const char **pointer = (const char **)scratch;
     char *staged = scratch + staged_at(w);
-    const size_t pitch = w->staged ? w->channels * staged_size(n) : in->pitch, step = pitch * w->x.stride;
+    const size_t pitch = w->staged ? w->channels * staged_size(n) : in->pitch,
+                 step = pitch * w->x.stride;
     const size_t width = w->x.out, staged_row_bytes = pitch * reach(&w->x, width);
     for (size_t row = rows.begin; row < rows.end;) {
-        const size_t batch = row / w->y.out, y = row % w->y.out, count = MIN(rows.end - row, w->y.out - y);
+        const size_t batch = row / w->y.out, y = row % w->y.out,
+                     count = MIN(rows.end - row, w->y.out - y);
         for (size_t r = 0; r < count; r++) {
-            const char *first = w->staged ? staged + r * w->y.stride * staged_row_bytes
-                                          : image_row(in, batch * w->y.size + (y + r) * w->y.stride);
+            const char *first = w->staged
+                                    ? staged + r * w->y.stride * staged_row_bytes
+                                    : image_row(in, batch * w->y.size + (y + r) * w->y.stride);
             for (size_t x = 0; x < width; x++) *pointer++ = first + x * step;
         }
         if (w->staged) staged = stage(n, in, batch, y, count, staged);
@@ -157,9 +179,10 @@ static void widen_and_multiply(const node *n, gemm_job job, char *wider) {
     n->k->product[w->format->wider].multiply(&job);
 }
 
-/* Multiplies the job's rows by some of a group's columns. `out` and `residual` are at the group's first. */
-static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out, const char *residual,
-                     char *scratch) {
+/* Multiplies the job's rows by some of a group's columns. `out` and `residual` are at the
+ * group's first. */
+static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out,
+                     const char *residual, char *scratch) {
     const window *w = &n->window;
     if (w->format->has_blocks) {
         job->block_steps = steps_for(w->format, w->blocks.depth);
@@ -194,30 +217,36 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
                     .row_terms = has_row_terms(w) ? terms : NULL,
                     .residual_pitch = im->residual.pitch,
                     .c_pitch = im->out.pitch,
-                    .prefetch = pixels > 2 ? w->panel * column_bytes(w) : 0, /* else the weights stream as it is */
+                    /* Else the weights stream as it is. */
+                    .prefetch = pixels > 2 ? w->panel * column_bytes(w) : 0,
                     .limits = w->limits,
                     .sum = w->sum};
 
-    const bool fresh = wk->staged != n || wk->staged_from != rows.begin || wk->staged_to != rows.end;
+    const bool fresh =
+        wk->staged != n || wk->staged_from != rows.begin || wk->staged_to != rows.end;
     wk->staged = n, wk->staged_from = rows.begin, wk->staged_to = rows.end;
     if (fresh) point_at_pixels(n, &im->in, rows, scratch);
 
     char *out = image_row(&im->out, rows.begin);
     const char *residual = im->residual.data ? image_row(&im->residual, rows.begin) : NULL;
-    for (size_t g = channels.begin / w->columns, first; (first = g * w->columns) < channels.end; g++) {
+    for (size_t g = channels.begin / w->columns, first; (first = g * w->columns) < channels.end;
+         g++) {
         job.a_offset = (ptrdiff_t)(g * (w->channels / w->groups) * staged_size(n));
         if (has_row_terms(w) && (fresh || w->groups > 1))
             n->k->row_terms(&job, run_length(w) * staged_size(n), -w->weight_zero, terms);
-        const range columns = {channels.begin - MIN(channels.begin, first), MIN(w->columns, channels.end - first)};
+        const range columns = {channels.begin - MIN(channels.begin, first),
+                               MIN(w->columns, channels.end - first)};
         multiply(n, &job, packed + g * group_bytes(w), columns, out + first * size,
                  residual ? residual + first * size : NULL, scratch);
     }
-    nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels, channels.end - channels.begin);
+    nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels,
+                       channels.end - channels.begin);
 }
 
 static void run_rows(const node *n, worker *w, const images *im, range rows, range channels) {
     for (size_t count; (count = rows.end - rows.begin); rows.begin += count) {
-        if (count > n->window.rows_at_once) count = div_up(count, div_up(count, n->window.rows_at_once));
+        if (count > n->window.rows_at_once)
+            count = div_up(count, div_up(count, n->window.rows_at_once));
         run_block(n, w, im, (range){rows.begin, rows.begin + count}, channels);
     }
 }
@@ -228,12 +257,15 @@ static void run_vector(const node *n, worker *wk, range channels) {
     const char *x = address_of(wk, n->in[IN_DATA]);
     char *out = address_of(wk, n->out) + w->out_offset;
     int32_t term;
-    gemm_job job = {&x, w->taps, 0, 1, .tap_count = 1, .depth = w->depth, .limits = w->limits, .sum = w->sum};
-    if (has_row_terms(w)) n->k->row_terms(&job, w->channels, -w->weight_zero, &term), job.row_terms = &term;
+    gemm_job job = {
+        &x, w->taps, 0, 1, .tap_count = 1, .depth = w->depth, .limits = w->limits, .sum = w->sum};
+    if (has_row_terms(w))
+        n->k->row_terms(&job, w->channels, -w->weight_zero, &term), job.row_terms = &term;
     multiply(n, &job, address_of(wk, n->in[IN_WEIGHTS]), channels, out,
-             n->in[IN_RESIDUAL] ? address_of(wk, n->in[IN_RESIDUAL]) : NULL, wk->scratch + n->scratch_at);
-    nnport_apply_after(n, out + channels.begin * element_size(w), w->out_channels * element_size(w), 1,
-                       channels.end - channels.begin);
+             n->in[IN_RESIDUAL] ? address_of(wk, n->in[IN_RESIDUAL]) : NULL,
+             wk->scratch + n->scratch_at);
+    nnport_apply_after(n, out + channels.begin * element_size(w), w->out_channels * element_size(w),
+                       1, channels.end - channels.begin);
 }
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
@@ -241,7 +273,9 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
     if (out_pixels(w) > 1 || w->staged || w->groups > 1)
         nnport_run_grid(n, wk, begin, end);
     else
-        run_vector(n, wk, (range){begin * w->block_channels, MIN(end * w->block_channels, w->out_channels)});
+        run_vector(
+            n, wk,
+            (range){begin * w->block_channels, MIN(end * w->block_channels, w->out_channels)});
 }
 
 const layer nnport_conv_layer = {plan, run, run_rows};

@@ -4,8 +4,11 @@
 #include "drivers/cpu/layers/packed.h"
 
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w) {
-    /* A signed byte less the zero point lies in [-128 - zero, 127 - zero], and each part holds [-128, 127]. */
-    const uint32_t parts = k->dot_depth < 4 || !w->weight_zero ? 1 : w->weight_zero == INT8_MIN ? 3 : 2;
+    /* A signed byte less the zero point lies in [-128 - zero, 127 - zero], and each part holds
+     * [-128, 127]. */
+    const uint32_t parts = k->dot_depth < 4 || !w->weight_zero ? 1
+                           : w->weight_zero == INT8_MIN        ? 3
+                                                               : 2;
     return (depthwise_filter){.flip = w->flip,
                               .height = w->y.kernel,
                               .width = w->x.kernel,
@@ -59,18 +62,20 @@ static row_job job_of(const node *n, const worker *wk, const images *im, range c
 }
 
 /* The input row under a tap of the filter, or NULL in the padding. */
-static const char *row_under(const window *w, const image *in, uint32_t batch, uint32_t y, uint32_t tap,
-                             size_t offset) {
+static const char *row_under(const window *w, const image *in, uint32_t batch, uint32_t y,
+                             uint32_t tap, size_t offset) {
     const uint32_t row = y * w->y.stride + tap * w->y.dilation - w->y.before;
     return row < w->y.size ? image_row(in, (size_t)batch * w->y.size + row) + offset : NULL;
 }
 
 /* Pixels a dilation apart make a row of their own, on which the filter is not dilated. */
-static void run_interleaved(void (*kernel)(const row_job *job), const row_job *whole, const char **under) {
+static void run_interleaved(void (*kernel)(const row_job *job), const row_job *whole,
+                            const char **under) {
     const int32_t apart = whole->dilation;
     row_job job = *whole;
     job.dilation = 1, job.in_pitch *= (size_t)apart, job.out_pitch *= (size_t)apart;
-    for (int32_t x = 0, at = 0; x < MIN(apart, whole->out_width); x++, job.out += whole->out_pitch) {
+    for (int32_t x = 0, at = 0; x < MIN(apart, whole->out_width);
+         x++, job.out += whole->out_pitch) {
         job.left = (int32_t)div_up(MAX(whole->left - x, 0), apart);
         const int32_t first = MIN(x - whole->left + job.left * apart, whole->width);
         job.width = (int32_t)div_up(whole->width - first, apart);
@@ -89,15 +94,17 @@ static void run_depthwise(const node *n, worker *wk, const images *im, range row
     const size_t offset = channels.begin * element_size(w);
     const char **under = (const char **)(wk->scratch + n->scratch_at);
     row_job job = job_of(n, wk, im, channels);
-    job.packed = address_of(wk, n->in[IN_WEIGHTS]) +
-                 channels.begin / vector_channels(n) * depthwise_block_bytes(n->k, &filter, w->quantised);
+    job.packed =
+        address_of(wk, n->in[IN_WEIGHTS]) +
+        channels.begin / vector_channels(n) * depthwise_block_bytes(n->k, &filter, w->quantised);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const uint32_t batch = (uint32_t)row / w->y.out, y = (uint32_t)row % w->y.out;
         for (uint32_t tap = 0; tap < w->y.kernel; tap++) {
             under[tap] = row_under(w, &im->in, batch, y, tap, offset);
             if (!under[tap]) under[tap] = w->padding;
         }
-        for (uint32_t slot = w->y.kernel; slot < job.row_count; slot++) under[slot] = under[slot - w->y.kernel];
+        for (uint32_t slot = w->y.kernel; slot < job.row_count; slot++)
+            under[slot] = under[slot - w->y.kernel];
         job.out = image_row(&im->out, row) + offset;
         if (job.dilation > 1 && job.stride == 1)
             run_interleaved(kernel, &job, under);
@@ -121,8 +128,9 @@ static void run_pool(const node *n, worker *wk, const images *im, range rows, ra
     for (size_t row = rows.begin; row < rows.end; row++) {
         const uint32_t y = row % w->y.out, first = w->y.before - MIN(w->y.before, y * w->y.stride);
         job.row_count = 0;
-        for (const char *in; first + job.row_count < w->y.kernel &&
-                             (in = row_under(w, &im->in, row / w->y.out, y, first + job.row_count, offset));)
+        for (const char *in;
+             first + job.row_count < w->y.kernel &&
+             (in = row_under(w, &im->in, row / w->y.out, y, first + job.row_count, offset));)
             under[job.row_count++] = in;
         job.out = image_row(&im->out, row) + offset;
         n->k->pool[w->pool](&job);

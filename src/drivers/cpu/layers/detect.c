@@ -1,5 +1,5 @@
-/* The fast form of DETECTION_POSTPROCESSING. A unit is one image. Detectors keep tens of their thousands of anchors, so
- * nothing is sorted, and only the anchors that are reached are decoded. */
+/* The fast form of DETECTION_POSTPROCESSING. A unit is one image. Detectors keep tens of their
+ * thousands of anchors, so nothing is sorted, and only the anchors that are reached are decoded. */
 #include <string.h>
 
 #include "drivers/cpu/layers/layers.h"
@@ -13,7 +13,8 @@ typedef struct {
 static box decode(const detector *d, const float *anchor, const float *delta) {
     const float y = anchor[0] + anchor[2] * (delta[0] / d->scales[0]),
                 x = anchor[1] + anchor[3] * (delta[1] / d->scales[1]);
-    const float height = anchor[2] * expf(delta[2] / d->scales[2]), width = anchor[3] * expf(delta[3] / d->scales[3]);
+    const float height = anchor[2] * expf(delta[2] / d->scales[2]),
+                width = anchor[3] * expf(delta[3] / d->scales[3]);
     return (box){y - height / 2, x - width / 2, y + height / 2, x + width / 2};
 }
 
@@ -21,21 +22,25 @@ static float overlap(box a, box b) {
     const float height = MIN(a.bottom, b.bottom) - MAX(a.top, b.top),
                 width = MIN(a.right, b.right) - MAX(a.left, b.left);
     const float shared = height > 0 && width > 0 ? height * width : 0;
-    const float areas = (a.right - a.left) * (a.bottom - a.top) + (b.right - b.left) * (b.bottom - b.top);
+    const float areas =
+        (a.right - a.left) * (a.bottom - a.top) + (b.right - b.left) * (b.bottom - b.top);
     return shared > 0 ? shared / (areas - shared) : 0;
 }
 
 /* y[i] is the largest of `length` floats at x + i * step. NaN never wins. */
-static void maxima(const node *n, const float *x, size_t step, size_t length, float *y, size_t count) {
-    n->k->fold[FOLD_MAX_NUMBER](
-        &(fold_job){(const char *)x, (char *)y, count, step * sizeof *x, length, sizeof *x, .limits = NO_LIMITS});
+static void maxima(const node *n, const float *x, size_t step, size_t length, float *y,
+                   size_t count) {
+    n->k->fold[FOLD_MAX_NUMBER](&(fold_job){(const char *)x, (char *)y, count, step * sizeof *x,
+                                            length, sizeof *x, .limits = NO_LIMITS});
 }
 
 /* The first of the largest. NaN comes last; `skip` is NULL, or marks what is taken. */
 static size_t first_largest(const float *x, size_t count, const bool *skip) {
     size_t best = count;
     for (size_t i = 0; i < count; i++)
-        if (!(skip && skip[i]) && (best == count || x[i] > x[best] || (isnan(x[best]) && !isnan(x[i])))) best = i;
+        if (!(skip && skip[i]) &&
+            (best == count || x[i] > x[best] || (isnan(x[best]) && !isnan(x[i]))))
+            best = i;
     return best;
 }
 
@@ -49,8 +54,8 @@ static void plan(program *p, node *n) {
 }
 
 /* Writes boxes, scores and labels, `slots` of each, and then their count. */
-static void detect(const node *n, const float *scores, const float *deltas, const float *anchors, char *out,
-                   char *scratch) {
+static void detect(const node *n, const float *scores, const float *deltas, const float *anchors,
+                   char *out, char *scratch) {
     const detector *d = &n->detector;
     const size_t buckets = div_up(d->anchors, BUCKET), each = MIN(d->classes_each, d->classes - 1);
     float *best = (float *)scratch, *bucket_best = best + buckets * BUCKET;
@@ -88,10 +93,12 @@ static void detect(const node *n, const float *scores, const float *deltas, cons
 
 static void run(const node *n, worker *w, size_t begin, size_t end) {
     const detector *d = &n->detector;
-    const float *scores = (const float *)address_of(w, n->in[0]), *deltas = (const float *)address_of(w, n->in[1]);
+    const float *scores = (const float *)address_of(w, n->in[0]),
+                *deltas = (const float *)address_of(w, n->in[1]);
     for (size_t i = begin; i < end; i++)
         detect(n, scores + i * d->anchors * d->classes, deltas + i * d->anchors * d->deltas_each,
-               (const float *)address_of(w, n->in[2]), address_of(w, n->out) + i * detections_bytes(d), w->scratch);
+               (const float *)address_of(w, n->in[2]),
+               address_of(w, n->out) + i * detections_bytes(d), w->scratch);
 }
 
 const layer nnport_detect_layer = {plan, run};

@@ -23,7 +23,8 @@ static void plan_elements(node *n, const char *kernel, size_t cycles_per_vector)
     n->kernel = kernel;
     n->units = l->count;
     n->least_units = l->depth > 1 && line <= 4096 ? line : 256;
-    n->cycles = line ? l->count / line * (div_up(bytes, n->k->lanes * 4) * cycles_per_vector + 4) : 0;
+    n->cycles =
+        line ? l->count / line * (div_up(bytes, n->k->lanes * 4) * cycles_per_vector + 4) : 0;
 }
 
 static void plan_map(program *p, node *n) {
@@ -34,7 +35,8 @@ static void plan_map(program *p, node *n) {
 
 static void run_map(const node *n, worker *w, size_t begin, size_t end) {
     const char *x = address_of(w, n->in[0]) + begin * n->loops.size[1];
-    n->k->map[n->map.kind](&n->map, x, address_of(w, n->out) + begin * n->loops.size[0], end - begin, 1, end - begin);
+    n->k->map[n->map.kind](&n->map, x, address_of(w, n->out) + begin * n->loops.size[0],
+                           end - begin, 1, end - begin);
 }
 
 static void plan_pair(program *p, node *n) {
@@ -42,13 +44,14 @@ static void plan_pair(program *p, node *n) {
     plan_elements(n, pair_names[n->pair.kind], n->loops.size[0] == 1 ? 12 : 4);
 }
 
-/* Where a short line of one input repeats, as a scale for each channel does, this repeats it in memory, so that the
- * kernel sees long rows of whole vectors. It leaves `b` with the rows that are left over. */
+/* Where a short line of one input repeats, as a scale for each channel does, this repeats it in
+ * memory, so that the kernel sees long rows of whole vectors. It leaves `b` with the rows that are
+ * left over. */
 static void run_repeating(const node *n, block *b, int repeats) {
     enum { LONGEST = 128, VECTOR = 4 * MAX_LANES };
     const size_t size = n->loops.size[0], line = b->count * size, times = VECTOR / size;
-    if (b->count > LONGEST || line % VECTOR == 0 || b->rows < 4 * times || b->pitch[repeats] || !b->step[repeats] ||
-        !b->step[3 - repeats] || b->pitch[3 - repeats] != (ptrdiff_t)line)
+    if (b->count > LONGEST || line % VECTOR == 0 || b->rows < 4 * times || b->pitch[repeats] ||
+        !b->step[repeats] || !b->step[3 - repeats] || b->pitch[3 - repeats] != (ptrdiff_t)line)
         return;
     _Alignas(VECTOR) char lines[LONGEST * VECTOR];
     n->k->copy_rows(&(block){{lines, b->data[repeats]}, {0}, {(ptrdiff_t)line, 0}, line, times});
@@ -73,7 +76,8 @@ static void run_pair(const node *n, worker *w, size_t begin, size_t end) {
 }
 
 static bool is_contiguous(const loops *l) {
-    return l->loop[0].stride[0] == (ptrdiff_t)l->size[0] && l->loop[0].stride[1] == (ptrdiff_t)l->size[0];
+    return l->loop[0].stride[0] == (ptrdiff_t)l->size[0] &&
+           l->loop[0].stride[1] == (ptrdiff_t)l->size[0];
 }
 
 static void make_second(loops *l, uint32_t d) {
@@ -103,7 +107,8 @@ static void plan_copy(program *p, node *n) {
 static inline __attribute__((always_inline)) void copy_elements(block b, const size_t size) {
     for (; b.rows; b.rows--, b.data[0] += b.pitch[0], b.data[1] += b.pitch[1])
         for (ptrdiff_t i = 0; i < (ptrdiff_t)b.count; i++)
-            // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a copy always has its two operands
+            // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a copy always has its two
+            // operands
             memcpy(b.data[0] + i * b.step[0], b.data[1] + i * b.step[1], size);
 }
 

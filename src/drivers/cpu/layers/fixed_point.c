@@ -8,7 +8,8 @@ fixed_ratio nnport_fixed_ratio(float ratio) {
     int exponent;
     const float fraction = frexpf(fminf(ratio, FLT_MAX), &exponent);
     if (exponent < -31) return (fixed_ratio){0};
-    return (fixed_ratio){MIN(MAX(exponent, 0), 30), (int32_t)ldexpf(fraction, 31), MAX(-exponent, 0)};
+    return (fixed_ratio){MIN(MAX(exponent, 0), 30), (int32_t)ldexpf(fraction, 31),
+                         MAX(-exponent, 0)};
 }
 
 bool nnport_fixed_matrix_fits(const fixed_matrix *m) {
@@ -24,7 +25,8 @@ static uint32_t pack_column(const fixed_matrix *m, size_t column, fixed_block *b
     const uint8_t flip = (uint8_t)m->flip;
     uint32_t sum = 0;
     for (size_t part = 0, k = 0; part < 2 && m->depths[part]; part++) {
-        const uint8_t *from = m->parts[part] + column * m->depths[part], *end = from + m->depths[part];
+        const uint8_t *from = m->parts[part] + column * m->depths[part],
+                      *end = from + m->depths[part];
         for (; from < end; from++, k++) {
             const uint8_t weight = *from ^ flip;
             b->steps[k / 4][column % FIXED_BLOCK][k % 4] = weight;
@@ -42,7 +44,8 @@ void nnport_pack_fixed_matrix(const fixed_matrix *m, char *blocks) {
         b->ratio = nnport_fixed_ratio(m->ratio);
         for (size_t c = first; c < MIN(first + FIXED_BLOCK, m->columns); c++) {
             const uint32_t sum = pack_column(m, c, b) - (uint32_t)(fixed_depth(m) * m->weight_zero);
-            b->bias[c - first] = (int32_t)((uint32_t)(m->bias ? m->bias[c] : 0) + (uint32_t)(128 - m->in_zero) * sum);
+            b->bias[c - first] = (int32_t)((uint32_t)(m->bias ? m->bias[c] : 0) +
+                                           (uint32_t)(128 - m->in_zero) * sum);
         }
     }
 }
@@ -65,7 +68,8 @@ static void plan_product(program *p, node *n) {
     n->units = div_up(s->rows, rows_at_once(s)) * blocks;
     n->scratch = rows_at_once(s) * fixed_row_bytes(s->product.depth);
     n->multiplies = (uint64_t)s->rows * s->product.depth * s->product.columns;
-    n->cycles = (uint64_t)s->rows * blocks * (s->product.depth + 16) * FIXED_BLOCK / (n->k->lanes * 3);
+    n->cycles =
+        (uint64_t)s->rows * blocks * (s->product.depth + 16) * FIXED_BLOCK / (n->k->lanes * 3);
 }
 
 static void run_product(const node *n, worker *w, size_t begin, size_t end) {
@@ -77,13 +81,15 @@ static void run_product(const node *n, worker *w, size_t begin, size_t end) {
     job.y_pitch = s->out.pitch;
     job.scratch = w->scratch;
     while (begin < end) {
-        const size_t top = begin / across * at_once, first = begin % across, count = MIN(across - first, end - begin);
+        const size_t top = begin / across * at_once, first = begin % across,
+                     count = MIN(across - first, end - begin);
         const size_t column = first * FIXED_BLOCK;
         job.rows = MIN(at_once, s->rows - top);
         job.columns = MIN(count * FIXED_BLOCK, s->product.columns - column);
         job.blocks = s->product.blocks + first * fixed_block_bytes(job.depth);
         job.x = row_at(w, n->in[IN_DATA], s->first, top);
-        if (n->in[IN_SECOND]) job.addend = row_at(w, n->in[IN_SECOND], s->second, top) + column * sizeof(int16_t);
+        if (n->in[IN_SECOND])
+            job.addend = row_at(w, n->in[IN_SECOND], s->second, top) + column * sizeof(int16_t);
         job.y = row_at(w, n->out, s->out, top) + column * (job.narrows ? 1 : sizeof(int16_t));
         n->k->fixed_product(&job);
         begin += count;
@@ -104,12 +110,13 @@ static void plan_cell(program *p, node *n) {
 static void run_cell(const node *n, worker *w, size_t begin, size_t end) {
     const fixed_step *s = n->fixed;
     for (size_t row = begin; row < end; row++)
-        n->k->fixed_cell(&(fixed_cell_job){.cell = s->cell,
-                                           .sums = (const int16_t *)row_at(w, n->in[IN_DATA], s->first, row),
-                                           .old_c = (const int16_t *)row_at(w, n->in[IN_SECOND], s->second, row),
-                                           .c = (int16_t *)row_at(w, n->out, s->state, row),
-                                           .hidden = (uint8_t *)row_at(w, n->out, s->out, row),
-                                           .scratch = (int16_t *)w->scratch});
+        n->k->fixed_cell(
+            &(fixed_cell_job){.cell = s->cell,
+                              .sums = (const int16_t *)row_at(w, n->in[IN_DATA], s->first, row),
+                              .old_c = (const int16_t *)row_at(w, n->in[IN_SECOND], s->second, row),
+                              .c = (int16_t *)row_at(w, n->out, s->state, row),
+                              .hidden = (uint8_t *)row_at(w, n->out, s->out, row),
+                              .scratch = (int16_t *)w->scratch});
 }
 
 static void plan_filter(program *p, node *n) {
@@ -128,8 +135,10 @@ static void run_filter(const node *n, worker *w, size_t begin, size_t end) {
     for (size_t row = begin; row < end; row++) {
         const int16_t *features = (const int16_t *)row_at(w, n->in[IN_DATA], s->first, row);
         int16_t *memory = (int16_t *)row_at(w, n->out, s->state, row);
-        memcpy(memory, row_at(w, n->in[IN_SECOND], s->second, row) + sizeof *memory, (count - 1) * sizeof *memory);
-        for (size_t newest = slots - 1; newest < count; newest += slots) memory[newest] = *features++;
+        memcpy(memory, row_at(w, n->in[IN_SECOND], s->second, row) + sizeof *memory,
+               (count - 1) * sizeof *memory);
+        for (size_t newest = slots - 1; newest < count; newest += slots)
+            memory[newest] = *features++;
         job.memory = memory;
         job.y = (uint8_t *)row_at(w, n->out, s->out, row);
         n->k->fixed_filter(&job);

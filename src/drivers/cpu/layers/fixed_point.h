@@ -1,5 +1,5 @@
-/* The layers of the integer LSTMs and SVDF. Their nodes read and write at offsets, so that all the steps of a sequence
- * share one value for their states. */
+/* The layers of the integer LSTMs and SVDF. Their nodes read and write at offsets, so that all the
+ * steps of a sequence share one value for their states. */
 #ifndef NNPORT_CPU_LAYERS_FIXED_POINT_H
 #define NNPORT_CPU_LAYERS_FIXED_POINT_H
 
@@ -11,7 +11,8 @@ typedef struct {
     size_t offset, pitch;
 } row_places;
 
-/* The second input is the addend of a product, the old cell state of a cell, and the old memory of a filter. */
+/* The second input is the addend of a product, the old cell state of a cell, and the old memory
+ * of a filter. */
 enum { IN_SECOND = IN_DATA + 1, IN_FILTER_WEIGHTS };
 
 struct fixed_step {

@@ -44,7 +44,8 @@ static void transform_short_row(const node *n, const fft_job *job) {
     const fourier *f = &n->fourier;
     float samples[SHORTEST_REAL_FFT] = {0};
     double re[SHORTEST_REAL_FFT / 2 + 1], im[SHORTEST_REAL_FFT / 2 + 1];
-    for (size_t i = 0; i < f->width; i++) samples[i * (SHORTEST_REAL_FFT / f->width)] = job->samples[i];
+    for (size_t i = 0; i < f->width; i++)
+        samples[i * (SHORTEST_REAL_FFT / f->width)] = job->samples[i];
     fft_job spread = *job;
     spread.samples = samples;
     spread.spectrum = (complex_array){re, im};
@@ -63,7 +64,9 @@ static void transform_short_row(const node *n, const fft_job *job) {
 
 static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
     const fourier *f = &n->fourier;
-    fft_job job = {.length = row_length(f), .roots = roots_of(f, row_length(f)), .scratch = (double *)w->scratch};
+    fft_job job = {.length = row_length(f),
+                   .roots = roots_of(f, row_length(f)),
+                   .scratch = (double *)w->scratch};
     for (size_t row = begin; row < end; row++) {
         job.samples = (const float *)address_of(w, n->in[IN_DATA]) + row * f->width;
         if (f->height > 1) {
@@ -94,10 +97,13 @@ static void plan_columns(program *p, node *n) {
 static void run_columns(const node *n, worker *w, size_t begin, size_t end) {
     const fourier *f = &n->fourier;
     const size_t pitch = spectrum_width(f), across = div_up(pitch, FFT_COLUMNS);
-    fft_job job = {
-        .length = f->height, .roots = roots_of(f, f->height), .scratch = (double *)w->scratch, .pitch = pitch};
+    fft_job job = {.length = f->height,
+                   .roots = roots_of(f, f->height),
+                   .scratch = (double *)w->scratch,
+                   .pitch = pitch};
     for (size_t unit = begin; unit < end; unit++) {
-        const size_t column = unit % across * FFT_COLUMNS, first = unit / across * f->height * pitch + column;
+        const size_t column = unit % across * FFT_COLUMNS,
+                     first = unit / across * f->height * pitch + column;
         job.columns = MIN(FFT_COLUMNS, pitch - column);
         job.spectrum.re = (double *)address_of(w, n->in[IN_DATA]) + first;
         job.spectrum.im = job.spectrum.re + spectrum_count(f);

@@ -1,4 +1,5 @@
-/* What the window layers share: their images, and their division into blocks of rows and channels. */
+/* What the window layers share: their images, and their division into blocks of rows
+ * and channels. */
 #include "drivers/cpu/layers/layers.h"
 
 static image whole_image(const worker *w, const value *v, size_t pitch, size_t width) {
@@ -19,7 +20,8 @@ void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels) {
     window *w = &n->window;
     w->block_rows = block_rows;
     w->block_channels = block_channels;
-    n->units = div_up((size_t)w->batches * w->y.out, block_rows) * div_up(w->out_channels, block_channels);
+    n->units =
+        div_up((size_t)w->batches * w->y.out, block_rows) * div_up(w->out_channels, block_channels);
 }
 
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
@@ -34,7 +36,8 @@ void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
         const size_t width = MIN(across - column, end - begin);
         n->layer->run_rows(
             n, w, &im, (range){row * win->block_rows, MIN((row + height) * win->block_rows, rows)},
-            (range){column * win->block_channels, MIN((column + width) * win->block_channels, win->out_channels)});
+            (range){column * win->block_channels,
+                    MIN((column + width) * win->block_channels, win->out_channels)});
         begin += height * width;
     }
 }
@@ -42,5 +45,6 @@ void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
 void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels) {
     const map *m = &n->window.after;
     if (m->kind)
-        n->k->map[m->kind](m, pixels, pixels, channels, count, n->window.quantised ? pitch : pitch / sizeof(float));
+        n->k->map[m->kind](m, pixels, pixels, channels, count,
+                           n->window.quantised ? pitch : pitch / sizeof(float));
 }

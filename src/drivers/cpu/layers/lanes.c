@@ -6,13 +6,16 @@
 /* A long sum is taken in blocks, for a few results at a time. */
 enum { BLOCK = 1024, SUMS_AT_ONCE = MAX_PANEL };
 
-static bool sums_in_blocks(const lanes *l) { return l->fold.kind == FOLD_SUM && l->length > LONGEST_SUM; }
+static bool sums_in_blocks(const lanes *l) {
+    return l->fold.kind == FOLD_SUM && l->length > LONGEST_SUM;
+}
 
 static void sum_blocks(const kernels *k, fold_job job, char *sums) {
     const size_t blocks = div_up(job.length, BLOCK), bytes = job.count * sizeof(float);
     for (size_t i = 0; i < blocks; i++)
-        k->fold[FOLD_SUM](&(fold_job){job.x + i * BLOCK * job.pitch, sums + i * bytes, job.count, job.step,
-                                      MIN(BLOCK, job.length - i * BLOCK), job.pitch, .scale = 1, .limits = NO_LIMITS});
+        k->fold[FOLD_SUM](&(fold_job){job.x + i * BLOCK * job.pitch, sums + i * bytes, job.count,
+                                      job.step, MIN(BLOCK, job.length - i * BLOCK), job.pitch,
+                                      .scale = 1, .limits = NO_LIMITS});
     job.x = sums, job.step = sizeof(float), job.length = blocks, job.pitch = bytes;
     k->fold[FOLD_SUM](&job);
 }
@@ -24,7 +27,8 @@ static void plan_fold(program *p, node *n) {
     n->units = l->outer * l->inner;
     n->least_units = l->inner > 1 ? MIN(l->inner, MAX_PANEL) : 1;
     n->cycles = n->in[0]->bytes / n->k->lanes + n->units;
-    if (sums_in_blocks(l)) n->scratch = div_up(l->length, BLOCK) * MIN(n->units, SUMS_AT_ONCE) * sizeof(float);
+    if (sums_in_blocks(l))
+        n->scratch = div_up(l->length, BLOCK) * MIN(n->units, SUMS_AT_ONCE) * sizeof(float);
 }
 
 static void run_fold(const node *n, worker *w, size_t begin, size_t end) {
@@ -62,7 +66,8 @@ static void run_softmax(const node *n, worker *w, size_t begin, size_t end) {
         return;
     }
     for (size_t at = 0; at < (end - begin) * l->length; at += l->length)
-        n->k->softmax_q8((const uint8_t *)x + at, (uint8_t *)y + at, l->length, l->beta, w->scratch);
+        n->k->softmax_q8((const uint8_t *)x + at, (uint8_t *)y + at, l->length, l->beta,
+                         w->scratch);
 }
 
 static void plan_arg_best(program *p, node *n) {
@@ -72,7 +77,8 @@ static void plan_arg_best(program *p, node *n) {
     n->cycles = n->units * n->lanes.length * 2;
 }
 
-static inline __attribute__((always_inline)) int32_t index_of_best(const lanes *l, const char *x, const bool bytes) {
+static inline __attribute__((always_inline)) int32_t index_of_best(const lanes *l, const char *x,
+                                                                   const bool bytes) {
     const float sign = l->smallest ? -1 : 1;
     float best = 0;
     size_t where = 0;
@@ -87,7 +93,8 @@ static void run_arg_best(const node *n, worker *w, size_t begin, size_t end) {
     const lanes *l = &n->lanes;
     int32_t *y = (int32_t *)address_of(w, n->out);
     for (size_t i = begin; i < end; i++) {
-        const char *x = address_of(w, n->in[0]) + (i / l->inner * l->length * l->inner + i % l->inner) * l->size;
+        const char *x = address_of(w, n->in[0]) +
+                        (i / l->inner * l->length * l->inner + i % l->inner) * l->size;
         y[i] = l->size == 1 ? index_of_best(l, x, true) : index_of_best(l, x, false);
     }
 }
@@ -106,7 +113,8 @@ static void run_gather(const node *n, worker *w, size_t begin, size_t end) {
     const void *indices = address_of(w, n->in[1]);
     char *y = address_of(w, n->out) + begin * bytes;
     for (size_t i = begin % l->indices.count; begin < end; begin++, y += bytes) {
-        const int64_t index = l->indices.size == 8 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
+        const int64_t index =
+            l->indices.size == 8 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
         if ((uint64_t)index >= l->length) {
             w->failed = n, w->bad_position = i, w->bad_index = index;
             return;

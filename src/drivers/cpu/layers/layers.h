@@ -1,15 +1,18 @@
-/* The kinds of node. A layer plans a node (tiles, packing, scratch) and turns ranges of its work into kernel calls. */
+/* The kinds of node. A layer plans a node (tiles, packing, scratch) and turns ranges of its work
+ * into kernel calls. */
 #ifndef NNPORT_CPU_LAYERS_H
 #define NNPORT_CPU_LAYERS_H
 
 #include "drivers/cpu/program.h"
 
 enum {
-    /* What plans assume of every core. They do not ask, so that no result depends on the size of a cache. */
+    /* What plans assume of every core. They do not ask, so that no result depends on the
+     * size of a cache. */
     L1_BYTES = 32 << 10,
     L2_BYTES = 1 << 20,
     MAX_CHAIN = 8,
-    LONGEST_SUM = 16384, /* of floats in one running sum, which loses more of each term as it grows */
+    /* Of floats in one running sum, which loses more of each term as it grows. */
+    LONGEST_SUM = 16384,
 };
 
 /* One thread's part in one run. */
@@ -55,16 +58,17 @@ typedef struct {
 struct layer {
     void (*plan)(program *p, node *n);
     void (*run)(const node *n, worker *w, size_t begin, size_t end); /* a range of units */
-    /* Window layers that can be chained: part of the output, whose rows do not wrap round a ring. */
+    /* Window layers that can be chained: part of the output, whose rows do not wrap
+     * round a ring. */
     void (*run_rows)(const node *n, worker *w, const images *im, range rows, range channels);
     bool folds; /* cheap enough to compute from constants while compiling, and cannot fail */
 };
 
-extern const layer nnport_conv_layer, nnport_winograd_layer, nnport_depthwise_layer, nnport_pooling_layer,
-    nnport_matmul_layer, nnport_pack_layer;
+extern const layer nnport_conv_layer, nnport_winograd_layer, nnport_depthwise_layer,
+    nnport_pooling_layer, nnport_matmul_layer, nnport_pack_layer;
 extern const layer nnport_map_layer, nnport_pair_layer, nnport_copy_layer;
-extern const layer nnport_fold_layer, nnport_softmax_layer, nnport_arg_best_layer, nnport_gather_layer,
-    nnport_resize_layer, nnport_detect_layer;
+extern const layer nnport_fold_layer, nnport_softmax_layer, nnport_arg_best_layer,
+    nnport_gather_layer, nnport_resize_layer, nnport_detect_layer;
 extern const layer nnport_row_chain_layer, nnport_channel_chain_layer, nnport_strips_layer;
 extern const layer nnport_fixed_product_layer, nnport_fixed_cell_layer, nnport_fixed_filter_layer;
 /* It can fail, so it has this function in place of `run`. */
@@ -77,13 +81,18 @@ size_t nnport_map_out_size(map_kind kind);
 /* ---- Shared by the window layers. ---- */
 
 static inline size_t element_size(const window *w) { return w->quantised ? 1 : sizeof(float); }
-static inline size_t in_pixels(const window *w) { return (size_t)w->batches * w->y.size * w->x.size; }
-static inline size_t out_pixels(const window *w) { return (size_t)w->batches * w->y.out * w->x.out; }
+static inline size_t in_pixels(const window *w) {
+    return (size_t)w->batches * w->y.size * w->x.size;
+}
+static inline size_t out_pixels(const window *w) {
+    return (size_t)w->batches * w->y.out * w->x.out;
+}
 
 /* Each output pixel reads one input pixel, and never padding. */
 static inline bool is_pointwise(const window *w) {
     return w->y.kernel == 1 && w->x.kernel == 1 && !w->y.before && !w->x.before &&
-           (uint64_t)(w->y.out - 1) * w->y.stride < w->y.size && (uint64_t)(w->x.out - 1) * w->x.stride < w->x.size;
+           (uint64_t)(w->y.out - 1) * w->y.stride < w->y.size &&
+           (uint64_t)(w->x.out - 1) * w->x.stride < w->x.size;
 }
 
 /* The width of a channel chain's slices: a whole number of vectors, and if it can be, of panels. */
@@ -98,7 +107,8 @@ void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels);
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end);
 /* Applies a window's `after` to a range of channels of `count` pixels. */
 void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels);
-/* Has a convolution prepare and multiply this many rows of its output at a time, and sets its scratch. */
+/* Has a convolution prepare and multiply this many rows of its output at a time, and sets
+ * its scratch. */
 void nnport_plan_conv_block(node *n, size_t rows);
 
 #endif

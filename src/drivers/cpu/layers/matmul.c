@@ -1,4 +1,5 @@
-/* Products whose right-hand matrix is not constant. A unit packs one panel of one batch and uses it at once. */
+/* Products whose right-hand matrix is not constant. A unit packs one panel of one batch and
+ * uses it at once. */
 #include <string.h>
 
 #include "base/alloc.h"
@@ -6,7 +7,9 @@
 
 enum { ROWS_AT_ONCE = 192 };
 
-static size_t panel_bytes(const window *w) { return round_up(w->panel * column_bytes(w), CACHE_LINE); }
+static size_t panel_bytes(const window *w) {
+    return round_up(w->panel * column_bytes(w), CACHE_LINE);
+}
 
 static void plan(program *p, node *n) {
     (void)p;
@@ -14,10 +17,12 @@ static void plan(program *p, node *n) {
     nnport_plan_panels(n->k, w, 1);
     n->kernel = "matmul";
     n->units = n->matmul.batches.count * div_up(w->out_channels, w->panel);
-    n->scratch = panel_bytes(w) + (widens(n->k, w) ? (size_t)ROWS_AT_ONCE * w->channels * 2 + OVERREAD : 0);
+    n->scratch =
+        panel_bytes(w) + (widens(n->k, w) ? (size_t)ROWS_AT_ONCE * w->channels * 2 + OVERREAD : 0);
     n->overreads = w->quantised && !widens(n->k, w);
     n->multiplies = (uint64_t)n->matmul.batches.count * w->y.out * w->channels * w->out_channels;
-    n->cycles = (uint64_t)n->matmul.batches.count * (w->y.out + 8) * (w->depth + 3) * w->padded_columns / n->k->lanes;
+    n->cycles = (uint64_t)n->matmul.batches.count * (w->y.out + 8) * (w->depth + 3) *
+                w->padded_columns / n->k->lanes;
 }
 
 static void multiply(const node *n, const block *batch, size_t first, char *scratch) {
@@ -47,7 +52,8 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
             k->map[MAP_WIDEN](&w->after, a[r], wide, depth, 1, depth);
             a[r] = wide;
         }
-        if (w->weight_zero) k->row_terms(&job, depth * (widens(k, w) ? 2 : 1), -w->weight_zero, terms);
+        if (w->weight_zero)
+            k->row_terms(&job, depth * (widens(k, w) ? 2 : 1), -w->weight_zero, terms);
         job.c = batch->data[0] + top * job.c_pitch + first * size;
         k->product[w->format->code].multiply(&job);
     }
@@ -55,7 +61,8 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
     const window *w = &n->matmul.product;
-    char *const data[3] = {address_of(wk, n->out), address_of(wk, n->in[0]), address_of(wk, n->in[1])};
+    char *const data[3] = {address_of(wk, n->out), address_of(wk, n->in[0]),
+                           address_of(wk, n->in[1])};
     const size_t across = div_up(w->out_channels, w->panel);
     for (size_t unit = begin; unit < end; unit++) {
         const block batch = block_at(&n->matmul.batches, data, unit / across, unit / across + 1);

@@ -1,5 +1,5 @@
-/* Puts weights into the order in which kernels read them. Packing is a node like any other: it runs while compiling
- * if the weights are constant, and in every run if they are not. */
+/* Puts weights into the order in which kernels read them. Packing is a node like any other: it runs
+ * while compiling if the weights are constant, and in every run if they are not. */
 #include <string.h>
 
 #include "drivers/cpu/layers/packed.h"
@@ -9,12 +9,14 @@ void nnport_plan_panels(const kernels *k, window *w, uint32_t tap_count) {
     w->padded_columns = round_up(w->columns, k->lanes);
     const size_t vecs = w->padded_columns / k->lanes;
     size_t panel_vecs = div_up(vecs, div_up(vecs, k->panel_vecs[w->quantised]));
-    /* Three vectors multiply as fast as four, so they serve where they give two threads equal shares. */
+    /* Three vectors multiply as fast as four, so they serve where they give two threads
+     * equal shares. */
     if (panel_vecs == 4 && !w->quantised && vecs % 6 == 0 && vecs % 8) panel_vecs = 3;
     w->panel = panel_vecs * k->lanes;
     w->tap_count = tap_count;
     w->depth = steps_for(w->format, run_length(w));
-    if (w->format->has_blocks) w->depth += run_length(w) / w->blocks.depth * (1 + w->blocks.has_zero_points);
+    if (w->format->has_blocks)
+        w->depth += run_length(w) / w->blocks.depth * (1 + w->blocks.has_zero_points);
 }
 
 void nnport_plan_packing(program *p, node *n, pack_layout layout) {
@@ -22,8 +24,8 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
     size_t bytes;
     if (layout == PACK_DEPTHWISE) {
         const depthwise_filter filter = nnport_depthwise_filter(n->k, w);
-        bytes =
-            div_up(w->channels * element_size(w), n->k->lanes * 4) * depthwise_block_bytes(n->k, &filter, w->quantised);
+        bytes = div_up(w->channels * element_size(w), n->k->lanes * 4) *
+                depthwise_block_bytes(n->k, &filter, w->quantised);
     } else if (layout == PACK_WINOGRAD) {
         bytes = gains_at(w) + gains_bytes(w);
     } else {
@@ -46,27 +48,33 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
 }
 
 /* Any strides and any length of run, an element at a time. */
-static inline __attribute__((always_inline)) void gather_run(const matrix *m, const char *run, size_t length,
-                                                             size_t count, char *steps, size_t pitch,
+static inline __attribute__((always_inline)) void gather_run(const matrix *m, const char *run,
+                                                             size_t length, size_t count,
+                                                             char *steps, size_t pitch,
                                                              const size_t size) {
     for (size_t i = 0; i < length; i++) {
         const char *from = run + (ptrdiff_t)i * m->row_stride;
         char *to = steps + i * size / 4 * pitch + i * size % 4;
-        for (size_t c = 0; c < count; c++) memcpy(to + 4 * c, from + (ptrdiff_t)c * m->column_stride, size);
+        for (size_t c = 0; c < count; c++)
+            memcpy(to + 4 * c, from + (ptrdiff_t)c * m->column_stride, size);
     }
 }
 
-/* Lays `length` stored elements of each of `count` columns out as steps. The padding gets what `flip` turns into 0. */
-static void lay_out(const kernels *k, const window *w, const char *run, size_t length, size_t count, char *steps) {
+/* Lays `length` stored elements of each of `count` columns out as steps. The padding gets what
+ * `flip` turns into 0. */
+static void lay_out(const kernels *k, const window *w, const char *run, size_t length, size_t count,
+                    char *steps) {
     const matrix *m = &w->weights;
-    const size_t size = w->format->source_size, width = round_up(count, k->lanes), pitch = width * 4;
+    const size_t size = w->format->source_size, width = round_up(count, k->lanes),
+                 pitch = width * 4;
     const size_t step_count = div_up(length * size, 4);
     const bool whole_lanes = length * size % 4 == 0;
     if (width > count || !whole_lanes) memset(steps, w->flip, step_count * pitch);
     if (whole_lanes && m->row_stride == (ptrdiff_t)size)
         k->transpose(run, m->column_stride, steps, (ptrdiff_t)pitch, count, step_count);
     else if (size == 4 && m->column_stride == 4)
-        k->copy_rows(&(block){{steps, (char *)run}, {0}, {(ptrdiff_t)pitch, m->row_stride}, count * 4, step_count});
+        k->copy_rows(&(block){
+            {steps, (char *)run}, {0}, {(ptrdiff_t)pitch, m->row_stride}, count * 4, step_count});
     else if (size == 4)
         gather_run(m, run, length, count, steps, pitch, 4);
     else if (size == 2)
@@ -84,11 +92,13 @@ static void flip_bytes(char *bytes, size_t count, uint8_t flip) {
     }
 }
 
-void nnport_pack_block_panel(const kernels *k, const window *w, const char *weights, const float *scales,
-                             const float *zero_points, size_t first, size_t count, char *panel) {
+void nnport_pack_block_panel(const kernels *k, const window *w, const char *weights,
+                             const float *scales, const float *zero_points, size_t first,
+                             size_t count, char *panel) {
     const matrix *m = &w->weights;
     const size_t width = round_up(count, k->lanes), pitch = width * 4;
-    const size_t blocks = run_length(w) / w->blocks.depth, length = (size_t)w->blocks.depth * w->format->bits / 8;
+    const size_t blocks = run_length(w) / w->blocks.depth,
+                 length = (size_t)w->blocks.depth * w->format->bits / 8;
     const size_t block_bytes = steps_for(w->format, w->blocks.depth) * pitch;
     const float *const numbers[] = {scales, zero_points};
     size_t starts[MAX_PANEL];
@@ -96,27 +106,32 @@ void nnport_pack_block_panel(const kernels *k, const window *w, const char *weig
     weights += m->offset + (ptrdiff_t)first * m->column_stride;
     for (size_t b = 0; b < blocks; b++, panel += block_bytes) {
         for (size_t i = 0; i < COUNT_OF(numbers) && numbers[i]; i++, panel += pitch)
-            for (size_t c = 0; c < width; c++) ((float *)panel)[c] = c < count ? numbers[i][starts[c] + b] : 0;
+            for (size_t c = 0; c < width; c++)
+                ((float *)panel)[c] = c < count ? numbers[i][starts[c] + b] : 0;
         lay_out(k, w, weights + (ptrdiff_t)(b * length) * m->row_stride, length, count, panel);
         flip_bytes(panel, block_bytes, w->flip);
     }
 }
 
-void nnport_pack_panel(const kernels *k, const window *w, const char *weights, size_t first, size_t count, char *panel,
-                       int32_t *bias) {
+void nnport_pack_panel(const kernels *k, const window *w, const char *weights, size_t first,
+                       size_t count, char *panel, int32_t *bias) {
     const matrix *m = &w->weights;
-    const size_t width = round_up(count, k->lanes), run_bytes = width * 4 * w->depth, length = run_length(w);
+    const size_t width = round_up(count, k->lanes), run_bytes = width * 4 * w->depth,
+                 length = run_length(w);
     weights += m->offset + (ptrdiff_t)first * m->column_stride;
     for (size_t t = 0; t < w->tap_count; t++)
-        lay_out(k, w, weights + (ptrdiff_t)(t * length) * m->row_stride, length, count, panel + t * run_bytes);
-    if (w->format->code == FORMAT_F16) k->finish_panel_f16(panel, (size_t)w->tap_count * w->depth, width / k->lanes);
+        lay_out(k, w, weights + (ptrdiff_t)(t * length) * m->row_stride, length, count,
+                panel + t * run_bytes);
+    if (w->format->code == FORMAT_F16)
+        k->finish_panel_f16(panel, (size_t)w->tap_count * w->depth, width / k->lanes);
     if (!w->quantised) {
         flip_bytes(panel, w->tap_count * run_bytes, w->flip);
         return;
     }
 
-    /* The sum of (a - a0)(w - w0) is that of a w, less w0 times that of a, which the kernel's caller supplies, less
-     * a0 times that of (w - w0), which goes into the bias. So does what a kernel that centres a leaves out. */
+    /* The sum of (a - a0)(w - w0) is that of a w, less w0 times that of a, which the kernel's
+     * caller supplies, less a0 times that of (w - w0), which goes into the bias. So does what a
+     * kernel that centres a leaves out. */
     int32_t sums[MAX_PANEL] = {0};
     for (size_t t = 0; t < w->tap_count; t++)
         k->finish_panel_q8(panel + t * run_bytes, w->depth, width / k->lanes, w->flip, sums);
@@ -144,7 +159,8 @@ static void pack_q4(const panel_job *j, char *panel, int32_t *bias) {
     bytes.depth *= 2;
     nnport_pack_panel(j->k, &bytes, j->weights, j->first, j->count, j->scratch, bias);
     const size_t half = round_up(j->count, j->k->lanes) * column_bytes(j->w);
-    for (size_t i = 0; i < half; i++) panel[i] = (char)((j->scratch[i] & 0xf) | (j->scratch[half + i] & 0xf) << 4);
+    for (size_t i = 0; i < half; i++)
+        panel[i] = (char)((j->scratch[i] & 0xf) | (j->scratch[half + i] & 0xf) << 4);
 }
 
 static void pack_winograd(const panel_job *j) {
@@ -178,8 +194,8 @@ static void pack_unit(const node *n, const worker *wk, const panel_job *j) {
     if (n->packing.layout == PACK_WINOGRAD)
         pack_winograd(j);
     else if (w->format->has_blocks)
-        nnport_pack_block_panel(j->k, w, j->weights, scales, input_of(n, wk, IN_ZERO_POINTS), j->first, j->count,
-                                panel);
+        nnport_pack_block_panel(j->k, w, j->weights, scales, input_of(n, wk, IN_ZERO_POINTS),
+                                j->first, j->count, panel);
     else if (w->format->code == FORMAT_Q4)
         pack_q4(j, panel, header);
     else
@@ -193,7 +209,8 @@ static void plan(program *p, node *n) {
     const window *w = n->packing.window;
     n->kernel = "pack";
     n->units = n->packing.layout == PACK_DEPTHWISE ? 1 : w->groups * panels_in_group(w);
-    if (n->packing.layout == PACK_WINOGRAD || w->format->code == FORMAT_Q4) n->scratch = 2 * w->panel * column_bytes(w);
+    if (n->packing.layout == PACK_WINOGRAD || w->format->code == FORMAT_Q4)
+        n->scratch = 2 * w->panel * column_bytes(w);
     n->cycles = n->out->bytes / 8;
 }
 
@@ -216,7 +233,8 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         const size_t g = unit / panels_in_group(w), c = unit % panels_in_group(w) * w->panel;
         const size_t count = MIN(w->panel, w->columns - c);
         pack_unit(n, wk,
-                  &(panel_job){k, w, weights, packed + g * group_bytes(w), g * w->columns + c, c, count, wk->scratch});
+                  &(panel_job){k, w, weights, packed + g * group_bytes(w), g * w->columns + c, c,
+                               count, wk->scratch});
     }
 }
 

@@ -1,5 +1,5 @@
-/* An operation that the runtime's reference computes. Its computed inputs lie in one value, and its outputs in another.
- */
+/* An operation that the runtime's reference computes. Its computed inputs lie in one value, and its
+ * outputs in another. */
 #include "drivers/cpu/layers/layers.h"
 
 static void plan(program *p, node *n) {
@@ -16,8 +16,8 @@ int nnport_run_reference(const program *p, const node *n, const worker *w, nnpor
     void **buffers = (void **)w->scratch;
     for (uint32_t i = 0; i < inputs + h->operation->output_count; i++)
         buffers[i] = address_of(w, i < inputs ? n->in[IN_DATA] : n->out) + h->offsets[i];
-    return p->host->evaluate(h->graph, (uint32_t)(h->operation - h->graph->operations), (const void *const *)buffers,
-                             buffers + inputs, st);
+    return p->host->evaluate(h->graph, (uint32_t)(h->operation - h->graph->operations),
+                             (const void *const *)buffers, buffers + inputs, st);
 }
 
 const layer nnport_reference_layer = {plan};

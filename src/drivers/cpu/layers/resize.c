@@ -1,4 +1,5 @@
-/* Bilinear resizing in float. A unit is an output row: two input rows are blended, and then neighbouring pixels. */
+/* Bilinear resizing in float. A unit is an output row: two input rows are blended, and then
+ * neighbouring pixels. */
 #include "drivers/cpu/layers/layers.h"
 
 static void plan(program *p, node *n) {
@@ -15,7 +16,8 @@ static void run(const node *n, worker *w, size_t begin, size_t end) {
     const size_t row = (size_t)r->width * r->channels, out_row = (size_t)r->out_width * r->channels;
     float *blended = (float *)w->scratch;
     for (size_t y = begin; y < end; y++) {
-        const float *x = (const float *)address_of(w, n->in[0]) + y / r->out_height * r->height * row;
+        const float *x =
+            (const float *)address_of(w, n->in[0]) + y / r->out_height * r->height * row;
         const blend b = r->rows[y % r->out_height];
         n->k->blend_rows(x + b.left * row, x + b.right * row, b.weight, blended, row);
         n->k->blend_pixels(blended, r->columns, r->out_width, r->channels,

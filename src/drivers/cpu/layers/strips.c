@@ -1,10 +1,12 @@
-/* A group of nodes that all work on the same independent strips of their data, such as the rows of a layer norm or the
- * heads of an attention. A few strips go through every member before the next are touched. */
+/* A group of nodes that all work on the same independent strips of their data, such as the rows of
+ * a layer norm or the heads of an attention. A few strips go through every member before the next
+ * are touched. */
 #include "drivers/cpu/layers/layers.h"
 
 static void plan(program *p, node *n) {
     (void)p;
-    for (uint32_t i = 0; i < n->group.count; i++) n->scratch = MAX(n->scratch, n->group.members[i]->scratch);
+    for (uint32_t i = 0; i < n->group.count; i++)
+        n->scratch = MAX(n->scratch, n->group.members[i]->scratch);
 }
 
 static void run(const node *n, worker *w, size_t begin, size_t end) {

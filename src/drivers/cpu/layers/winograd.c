@@ -1,6 +1,7 @@
-/* A 3x3 convolution by Winograd's F(m, 3): (m + 2)^2 matrix products for tiles of m^2 pixels. A unit is one panel of
- * one block of tiles. A thread transforms a block's input once for all the panels that it takes.
- * A float tile with an outlier, an infinity or a NaN is computed directly, a tap at a time. */
+/* A 3x3 convolution by Winograd's F(m, 3): (m + 2)^2 matrix products for tiles of m^2 pixels. A
+ * unit is one panel of one block of tiles. A thread transforms a block's input once for all the
+ * panels that it takes. A float tile with an outlier, an infinity or a NaN is computed directly, a
+ * tap at a time. */
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,9 +9,9 @@
 
 static const float zeros[MAX_PANEL];
 
-/* Scratch: pointers to a block's rows, a flag for each tile that is computed directly, the planes of the input, the
- * planes of one panel's products, and one tile's pixels. Planes are a cache line longer than they need be, so that they
- * do not all fall into the same sets. */
+/* Scratch: pointers to a block's rows, a flag for each tile that is computed directly, the planes
+ * of the input, the planes of one panel's products, and one tile's pixels. Planes are a cache line
+ * longer than they need be, so that they do not all fall into the same sets. */
 typedef struct {
     size_t planes, in_pitch, in_plane, out_plane, direct_at, in_at, out_at, patch_at;
 } layout;
@@ -33,7 +34,8 @@ static void plan(program *p, node *n) {
     w->depth = winograd_depth(w);
     nnport_plan_packing(p, n, PACK_WINOGRAD);
     const size_t tiles = tile_count(w, w->tile), planes = plane_count(w);
-    /* Weights that fit L2 leave little room beside them. Others stream past each block, large to pay for it. */
+    /* Weights that fit L2 leave little room beside them. Others stream past each block, large
+     * to pay for it. */
     const bool weights_stay = plain_panels_at(w) < L2_BYTES * 3 / 4 && tiles > 24;
     const size_t tile_bytes = planes * (w->depth + w->panel) * 4;
     const size_t most = weights_stay ? 12 : MAX(L2_BYTES * 3 / 4 / tile_bytes, 24);
@@ -59,7 +61,8 @@ static winograd_job input_tile(const window *w, const image *in, size_t tile) {
     const corner c = corner_of(w, tile);
     const ptrdiff_t y = (ptrdiff_t)c.y - w->y.before, x = (ptrdiff_t)c.x - w->x.before;
     return (winograd_job){
-        .pixels = image_row(in, c.batch * w->y.size) + y * (ptrdiff_t)in->row_bytes + x * (ptrdiff_t)in->pitch,
+        .pixels = image_row(in, c.batch * w->y.size) + y * (ptrdiff_t)in->row_bytes +
+                  x * (ptrdiff_t)in->pitch,
         .pitch = in->pitch,
         .row_bytes = in->row_bytes,
         .top = MAX(-y, 0),
@@ -71,7 +74,8 @@ static winograd_job input_tile(const window *w, const image *in, size_t tile) {
     };
 }
 
-static void transform_input(const node *n, const image *in, const char *packed, range tiles, char *scratch) {
+static void transform_input(const node *n, const image *in, const char *packed, range tiles,
+                            char *scratch) {
     const window *w = &n->window;
     const layout l = layout_of(n);
     char **rows = (char **)scratch;
@@ -89,11 +93,13 @@ static void transform_input(const node *n, const image *in, const char *packed, 
 static void copy_patch(const winograd_job *in, size_t side, char *patch) {
     memset(patch, 0, side * side * in->pitch);
     for (size_t y = in->top; y < in->bottom; y++)
-        memcpy(patch + (y * side + in->left) * in->pitch, in->pixels + y * in->row_bytes + in->left * in->pitch,
+        memcpy(patch + (y * side + in->left) * in->pitch,
+               in->pixels + y * in->row_bytes + in->left * in->pitch,
                (in->right - in->left) * in->pitch);
 }
 
-/* Fills `out` as the output transform would, by a plain product for each tap. `first` is the panel's first column. */
+/* Fills `out` as the output transform would, by a plain product for each tap. `first` is the
+ * panel's first column. */
 static void convolve_directly(const node *n, const char *packed, size_t first, const char *patch,
                               const winograd_job *out) {
     const window *w = &n->window;
@@ -101,18 +107,21 @@ static void convolve_directly(const node *n, const char *packed, size_t first, c
     const size_t panel_bytes = round_up(out->channels, n->k->lanes) * pitch;
     const char *planes = packed + header_bytes(w) + first * winograd_column_bytes(w);
     const char *plain = packed + plain_panels_at(w) + first * plain_column_bytes(w);
-    gemm_job job = {.a = (const char *[]){patch, patch + pitch, patch + 2 * pitch, patch + 3 * pitch},
-                    .taps = &(ptrdiff_t){0},
-                    .rows = out->right,
-                    .columns = out->channels,
-                    .tap_count = 1,
-                    .depth = w->channels,
-                    .residual_pitch = out->pitch,
-                    .c_pitch = out->pitch};
+    gemm_job job = {
+        .a = (const char *[]){patch, patch + pitch, patch + 2 * pitch, patch + 3 * pitch},
+        .taps = &(ptrdiff_t){0},
+        .rows = out->right,
+        .columns = out->channels,
+        .tap_count = 1,
+        .depth = w->channels,
+        .residual_pitch = out->pitch,
+        .c_pitch = out->pitch};
     for (size_t tap = 0; tap < 9; tap++) {
         const size_t down = tap / 3, across = tap % 3;
         const char *so_far = tap ? out->pixels : out->residual;
-        job.panel = is_corner(tap) ? planes + (across / 2 * side + down / 2) * (side - 1) * panel_bytes : plain;
+        job.panel = is_corner(tap)
+                        ? planes + (across / 2 * side + down / 2) * (side - 1) * panel_bytes
+                        : plain;
         job.bias = tap ? zeros : out->bias;
         job.limits = tap == 8 ? out->limits : NO_LIMITS;
         for (size_t y = 0; y < out->bottom; y++) {
@@ -125,7 +134,8 @@ static void convolve_directly(const node *n, const char *packed, size_t first, c
     }
 }
 
-static void multiply(const node *n, const char *panel, size_t columns, size_t tiles, char *scratch) {
+static void multiply(const node *n, const char *panel, size_t columns, size_t tiles,
+                     char *scratch) {
     const window *w = &n->window;
     const layout l = layout_of(n);
     const size_t panel_bytes = round_up(columns, n->k->lanes) * w->depth * 4;
@@ -147,14 +157,15 @@ static void multiply(const node *n, const char *panel, size_t columns, size_t ti
     }
 }
 
-static void transform_output(const node *n, const images *im, const char *header, range tiles, range channels,
-                             char *scratch) {
+static void transform_output(const node *n, const images *im, const char *header, range tiles,
+                             range channels, char *scratch) {
     const window *w = &n->window;
     const layout l = layout_of(n);
     const bool *direct = (const bool *)(scratch + l.direct_at);
     for (size_t t = tiles.begin; t < tiles.end; t++) {
         const corner c = corner_of(w, t);
-        const size_t row = c.batch * w->y.out + c.y, at = c.x * im->out.pitch + channels.begin * element_size(w);
+        const size_t row = c.batch * w->y.out + c.y,
+                     at = c.x * im->out.pitch + channels.begin * element_size(w);
         const winograd_job job = {
             .pixels = image_row(&im->out, row) + at,
             .pitch = im->out.pitch,
@@ -178,7 +189,8 @@ static void transform_output(const node *n, const images *im, const char *header
             winograd_of(n->k, w)->output(&job);
         }
         for (size_t y = 0; y < job.bottom && w->after.kind; y++)
-            nnport_apply_after(n, job.pixels + y * job.row_bytes, job.pitch, job.right, job.channels);
+            nnport_apply_after(n, job.pixels + y * job.row_bytes, job.pitch, job.right,
+                               job.channels);
     }
 }
 
@@ -191,9 +203,11 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
         const size_t first = unit / across * w->block_rows, c = unit % across * w->panel;
         const range tiles = {first, MIN(first + w->block_rows, tile_count(w, w->tile))};
         const range channels = {c, MIN(c + w->panel, w->out_channels)};
-        if (wk->staged != n || wk->staged_from != first) transform_input(n, &im.in, packed, tiles, wk->scratch);
+        if (wk->staged != n || wk->staged_from != first)
+            transform_input(n, &im.in, packed, tiles, wk->scratch);
         wk->staged = n, wk->staged_from = first;
-        multiply(n, panels + c * winograd_column_bytes(w), channels.end - c, tiles.end - first, wk->scratch);
+        multiply(n, panels + c * winograd_column_bytes(w), channels.end - c, tiles.end - first,
+                 wk->scratch);
         transform_output(n, &im, packed, tiles, channels, wk->scratch);
     }
 }

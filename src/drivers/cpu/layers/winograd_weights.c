@@ -14,12 +14,14 @@ enum {
 static uint64_t weight_cost(size_t uses) { return MAX(uses, FETCH_COST) + 3; }
 
 static bool is_3_by_3(const axis *a) {
-    return a->kernel == 3 && a->stride == 1 && a->dilation == 1 && a->before <= 2 && a->out <= a->size + a->before;
+    return a->kernel == 3 && a->stride == 1 && a->dilation == 1 && a->before <= 2 &&
+           a->out <= a->size + a->before;
 }
 
 static int32_t weight_at(const window *w, const char *weights, size_t column, size_t row) {
     const matrix *m = &w->weights;
-    return (int8_t)(weights[m->offset + (ptrdiff_t)column * m->column_stride + (ptrdiff_t)row * m->row_stride] ^
+    return (int8_t)(weights[m->offset + (ptrdiff_t)column * m->column_stride +
+                            (ptrdiff_t)row * m->row_stride] ^
                     w->flip) -
            w->weight_zero;
 }
@@ -44,27 +46,29 @@ static bool sums_fit(program *p, const node *n) {
 uint32_t nnport_winograd_tile(program *p, const node *n) {
     const window *w = &n->window;
     const kernels *k = n->k;
-    if (p->off & OFF_WINOGRAD || w->format->most_rows < UINT32_MAX || w->groups > 1 || !is_3_by_3(&w->y) ||
-        !is_3_by_3(&w->x) || (w->quantised && !k->gemm_i16))
+    if (p->off & OFF_WINOGRAD || w->format->most_rows < UINT32_MAX || w->groups > 1 ||
+        !is_3_by_3(&w->y) || !is_3_by_3(&w->x) || (w->quantised && !k->gemm_i16))
         return 0;
     const uint64_t depth = winograd_depth(w), in_vecs = div_up(depth, k->lanes),
                    out_vecs = div_up(w->out_channels, k->lanes);
     /* A near tie goes to the direct product, which can be chained and in float is more accurate. */
-    uint64_t best = 9 * weight_cost(out_pixels(w)) * div_up(w->channels, w->quantised ? k->dot_depth : 1) * out_vecs;
+    uint64_t best = 9 * weight_cost(out_pixels(w)) *
+                    div_up(w->channels, w->quantised ? k->dot_depth : 1) * out_vecs;
     best = best * 13 / 16;
     uint32_t tile = 0;
     for (uint32_t m = w->quantised ? 4 : 2; m <= 4; m += 2) {
         const uint64_t planes = (m + 2) * (m + 2), tiles = tile_count(w, m);
-        const uint64_t cost =
-            planes * (weight_cost(tiles) * depth * out_vecs + tiles * TRANSFORM_COST * (in_vecs + out_vecs));
-        if (cost < best && planes * depth * out_vecs * k->lanes <= MOST_WEIGHTS) best = cost, tile = m;
+        const uint64_t cost = planes * (weight_cost(tiles) * depth * out_vecs +
+                                        tiles * TRANSFORM_COST * (in_vecs + out_vecs));
+        if (cost < best && planes * depth * out_vecs * k->lanes <= MOST_WEIGHTS)
+            best = cost, tile = m;
     }
     return tile && w->quantised && !sums_fit(p, n) ? 0 : tile;
 }
 
 /* A panel of pairs of int16_t, less their zero point. */
-static void widen_panel(const window *whole, const char *weights, size_t first, size_t count, size_t width,
-                        int16_t *panel) {
+static void widen_panel(const window *whole, const char *weights, size_t first, size_t count,
+                        size_t width, int16_t *panel) {
     const window w = *whole;
     memset(panel, 0, width * column_bytes(&w));
     for (size_t t = 0; t < w.tap_count; t++)
@@ -75,8 +79,8 @@ static void widen_panel(const window *whole, const char *weights, size_t first, 
         }
 }
 
-void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights, size_t first, size_t count,
-                                char *planes, char *plain) {
+void nnport_pack_winograd_panel(const kernels *k, const window *w, const char *weights,
+                                size_t first, size_t count, char *planes, char *plain) {
     const size_t width = round_up(count, k->lanes), plane = width * w->depth * 4;
     if (w->quantised)
         widen_panel(w, weights, first, count, width, (int16_t *)plain);

@@ -2,23 +2,28 @@
 #include "drivers/cpu/lower/narrow.h"
 #include "drivers/cpu/lower/window.h"
 
-/* An axis is sparse if it would have a layer pass over this many times more pixels than it needs. */
+/* An axis is sparse if it would have a layer pass over this many times more pixels
+ * than it needs. */
 enum { SPARSE = 8 };
 
-/* Gathers what each tap of each window reads, so that the windows lie side by side with no padding. The first starts at
- * position `start`, and input i is at position i * spread. */
-static view gather_taps(program *p, view x, uint32_t dim, axis *a, int64_t start, uint32_t spread, int32_t zero) {
+/* Gathers what each tap of each window reads, so that the windows lie side by side with no padding.
+ * The first starts at position `start`, and input i is at position i * spread. */
+static view gather_taps(program *p, view x, uint32_t dim, axis *a, int64_t start, uint32_t spread,
+                        int32_t zero) {
     const size_t count = (size_t)a->out * a->kernel;
     value *indices = nnport_new_constant(p, count * sizeof(int32_t));
     for (size_t i = 0; i < count; i++) {
-        const int64_t at = start + (int64_t)(i / a->kernel) * a->stride + (int64_t)(i % a->kernel) * a->dilation;
-        ((uint32_t *)indices->data)[i] = at < 0 || at % spread ? a->size : (uint32_t)MIN(at / spread, a->size);
+        const int64_t at =
+            start + (int64_t)(i / a->kernel) * a->stride + (int64_t)(i % a->kernel) * a->dilation;
+        ((uint32_t *)indices->data)[i] =
+            at < 0 || at % spread ? a->size : (uint32_t)MIN(at / spread, a->size);
     }
     *a = (axis){(uint32_t)count, a->out, a->kernel, a->kernel, 1};
     uint32_t after[4] = {0};
     after[dim] = 1;
     x = nnport_pad(p, x, (uint32_t[4]){0}, after, &zero);
-    return nnport_gather_along(p, x, dim, nnport_view(indices, sizeof(int32_t), SHAPE(a->size), PLAIN_ORDER), NULL);
+    return nnport_gather_along(
+        p, x, dim, nnport_view(indices, sizeof(int32_t), SHAPE(a->size), PLAIN_ORDER), NULL);
 }
 
 static uint64_t tap_count(const axis *a) { return (uint64_t)a->out * a->kernel; }
@@ -29,21 +34,27 @@ static uint64_t reach_of(const axis *a) {
 
 static bool is_sparse(const axis *a) { return reach_of(a) / SPARSE > MAX(a->size, tap_count(a)); }
 
-/* Keeps strides, dilations and paddings in proportion to the tensors, as the layers' sums and scratch need them. */
+/* Keeps strides, dilations and paddings in proportion to the tensors, as the layers' sums and
+ * scratch need them. */
 static view condense(program *p, view x, uint32_t dim, axis *a, int32_t zero) {
     return is_sparse(a) ? gather_taps(p, x, dim, a, -(int64_t)a->before, 1, zero) : x;
 }
 
-/* Whether a layer can take the window's input once it has grown to this size, by padding or gathering. */
+/* Whether a layer can take the window's input once it has grown to this size, by
+ * padding or gathering. */
 static bool may_grow_to(const op *o, const window *w, uint64_t height, uint64_t width) {
     return !has_long_side(w) && MAX(height, width) <= LONGEST_SIDE &&
-           !nnport_out_of_proportion(
-               o, saturating_mul(MAX(height, w->y.size) * MAX(width, w->x.size), (uint64_t)w->batches * w->channels));
+           !nnport_out_of_proportion(o,
+                                     saturating_mul(MAX(height, w->y.size) * MAX(width, w->x.size),
+                                                    (uint64_t)w->batches * w->channels));
 }
 
-static uint64_t condensed_size(const axis *a) { return is_sparse(a) ? tap_count(a) : reach_of(a) + 1; }
+static uint64_t condensed_size(const axis *a) {
+    return is_sparse(a) ? tap_count(a) : reach_of(a) + 1;
+}
 
-/* A convolution's weights stay narrow only where each is used so few times that fetching them sets the pace. */
+/* A convolution's weights stay narrow only where each is used so few times that fetching them
+ * sets the pace. */
 static bool waits_for_weights(const window *w) {
     enum { MOST_USES = 12 };
     return w->groups == 1 && w->channels % 4 == 0 && out_pixels(w) <= MOST_USES;
@@ -54,20 +65,24 @@ static view convolve(program *p, product_form form, view x, view weights, view b
     window w = form.window;
     x = condense(p, x, 1, &w.y, w.in_zero);
     x = condense(p, x, 2, &w.x, w.in_zero);
-    view columns = nnport_view_reshape(p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
+    view columns = nnport_view_reshape(
+        p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
     value *biases = nnport_arrange(p, bias, PLAIN_ORDER).value;
-    const bool repeats_too_much = w.out_channels / w.channels > SPARSE && in_pixels(&w) / SPARSE > out_pixels(&w);
-    const bool depthwise =
-        w.groups > 1 && w.groups == w.channels && meets_input(&w.y) && meets_input(&w.x) && !repeats_too_much;
+    const bool repeats_too_much =
+        w.out_channels / w.channels > SPARSE && in_pixels(&w) / SPARSE > out_pixels(&w);
+    const bool depthwise = w.groups > 1 && w.groups == w.channels && meets_input(&w.y) &&
+                           meets_input(&w.x) && !repeats_too_much;
     if (depthwise) { /* With a multiplier, each channel is first repeated. */
         const uint32_t pixels = view_count(&x) / w.channels;
         const nnport_shape repeated = SHAPE(pixels, w.channels, w.out_channels / w.channels);
-        x = nnport_arrange(p, nnport_stretch(nnport_view_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
-                           PLAIN_ORDER);
+        x = nnport_arrange(
+            p, nnport_stretch(nnport_view_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
+            PLAIN_ORDER);
         w.channels = w.out_channels;
         columns = nnport_arrange(p, columns, (order){{1, 0}});
     }
-    const view y = nnport_add_window(p, depthwise ? &nnport_depthwise_layer : &nnport_conv_layer, w, x);
+    const view y =
+        nnport_add_window(p, depthwise ? &nnport_depthwise_layer : &nnport_conv_layer, w, x);
     node *n = y.value->producer;
     n->in[IN_BIAS] = biases;
     n->in[IN_SCALES] = form.scales;
@@ -75,12 +90,14 @@ static view convolve(program *p, product_form form, view x, view weights, view b
     return y;
 }
 
-/* Where each convolution has its activation. Its layout flag follows, and then its dilations, if it has any. */
+/* Where each convolution has its activation. Its layout flag follows, and then its dilations,
+ * if it has any. */
 enum { PLAIN = 9, DEPTHWISE_OR_GROUPED = 10 };
 
 static void convolution(const op *o) {
     const uint32_t activation = (uint32_t)o->variant;
-    const bool nchw = int_param(o, activation + 1), depthwise = o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D;
+    const bool nchw = int_param(o, activation + 1),
+               depthwise = o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D;
     view weights = nnport_weights_input(o);
     if (depthwise) weights = nnport_permute(weights, (order){{3, 1, 2, 0}});
     product_form form = nnport_product_form(o, int_param(o, activation), weights.shape.dim[0]);
@@ -92,15 +109,19 @@ static void convolution(const op *o) {
     w->groups = w->channels / weights.shape.dim[3];
     const uint32_t input = nnport_unpadded_input(o, nchw, w);
     if (may_grow_to(o, w, condensed_size(&w->y), condensed_size(&w->x)))
-        nnport_set_image(o, convolve(o->p, form, nnport_image_operand(o, input, nchw), weights, nnport_input(o, 2)),
-                         nchw);
+        nnport_set_image(
+            o,
+            convolve(o->p, form, nnport_image_operand(o, input, nchw), weights, nnport_input(o, 2)),
+            nchw);
     else
         nnport_hand_over(o);
 }
 
 /* In a transposed convolution, a lone row has no stride: a huge one would mean as many phases. */
 static uint32_t spacing_of(const axis *a) { return a->size > 1 ? a->stride : a->kernel; }
-static bool keeps_little(const axis *a) { return ((uint64_t)a->before + spacing_of(a)) / SPARSE > a->out; }
+static bool keeps_little(const axis *a) {
+    return ((uint64_t)a->before + spacing_of(a)) / SPARSE > a->out;
+}
 
 /* The lengths along an axis of the plain convolution's input, its weights and its spread result. */
 typedef struct {
@@ -115,14 +136,16 @@ static lengths untransposed_lengths(const axis *a) {
 
 static bool may_untranspose(const op *o, const window *w) {
     const lengths y = untransposed_lengths(&w->y), x = untransposed_lengths(&w->x);
-    const uint64_t weights =
-        saturating_mul(saturating_mul(y.weights, x.weights), (uint64_t)w->channels * w->out_channels);
-    const uint64_t result = saturating_mul(saturating_mul(y.result, x.result), (uint64_t)w->batches * w->out_channels);
-    return !nnport_out_of_proportion(o, MAX(weights, result)) && may_grow_to(o, w, y.input, x.input);
+    const uint64_t weights = saturating_mul(saturating_mul(y.weights, x.weights),
+                                            (uint64_t)w->channels * w->out_channels);
+    const uint64_t result =
+        saturating_mul(saturating_mul(y.result, x.result), (uint64_t)w->batches * w->out_channels);
+    return !nnport_out_of_proportion(o, MAX(weights, result)) &&
+           may_grow_to(o, w, y.input, x.input);
 }
 
-/* Makes `a` the axis of the plain convolution below. Returns how its result is spread: by `stride` phases, of which
- * `out` rows are kept from row `before`. */
+/* Makes `a` the axis of the plain convolution below. Returns how its result is spread: by `stride`
+ * phases, of which `out` rows are kept from row `before`. */
 static axis untranspose(program *p, view *x, uint32_t dim, axis *a, int32_t zero) {
     const axis spread = {.out = a->out, .stride = spacing_of(a), .before = a->before};
     if (keeps_little(a)) {
@@ -140,24 +163,28 @@ typedef struct {
     uint32_t first, count, taps;
 } phases;
 
-/* Where the stride does not divide the filter, the later phases have one tap less. Padding the filter with zeros would
- * waste multiplies, and spread an infinity or NaN to outputs that do not read it. */
+/* Where the stride does not divide the filter, the later phases have one tap less. Padding the
+ * filter with zeros would waste multiplies, and spread an infinity or NaN to outputs that do not
+ * read it. */
 static void split_phases(uint32_t kernel, uint32_t stride, phases runs[2]) {
     const uint32_t taps = div_up(kernel, stride), longer = kernel - (taps - 1) * stride;
     runs[0] = (phases){0, longer, taps};
     runs[1] = (phases){longer, stride - longer, taps - 1};
 }
 
-/* Narrows dimension `dim` of the weights to the taps of these phases, the last first. The taps take its place, and the
- * phases become a new last dimension. */
+/* Narrows dimension `dim` of the weights to the taps of these phases, the last first. The taps take
+ * its place, and the phases become a new last dimension. */
 static view taps_of(view weights, uint32_t dim, phases run, uint32_t stride) {
     weights.shape.dim[weights.shape.rank] = run.count;
     weights.stride[weights.shape.rank++] = weights.stride[dim];
-    return nnport_view_slice(weights, dim, run.first + (size_t)(run.taps - 1) * stride, run.taps, -(ptrdiff_t)stride);
+    return nnport_view_slice(weights, dim, run.first + (size_t)(run.taps - 1) * stride, run.taps,
+                             -(ptrdiff_t)stride);
 }
 
-/* The results of some phases, as [batch][y][phase][x][phase][channel]. `plain` is the window of the longest ones. */
-static view convolve_phases(const op *o, const window *plain, view in, const phases run[2], const axis spread[2]) {
+/* The results of some phases, as [batch][y][phase][x][phase][channel]. `plain` is the window of the
+ * longest ones. */
+static view convolve_phases(const op *o, const window *plain, view in, const phases run[2],
+                            const axis spread[2]) {
     program *p = o->p;
     const view filter = nnport_weights_input(o);
     const uint32_t columns = filter.shape.dim[0], sets = run[0].count * run[1].count;
@@ -174,7 +201,8 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
         w.x.before -= w.x.kernel - run[1].taps;
         w.y.kernel = run[0].taps;
         w.x.kernel = run[1].taps;
-        weights = taps_of(taps_of(filter, 1, run[0], spread[0].stride), 2, run[1], spread[1].stride);
+        weights =
+            taps_of(taps_of(filter, 1, run[0], spread[0].stride), 2, run[1], spread[1].stride);
         weights = nnport_permute(weights, (order){{4, 5, 0, 1, 2, 3}});
     } else {
         /* They read nothing, so each is what one pixel of zero gives. */
@@ -184,13 +212,16 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
         weights = nnport_stretch(in, &SHAPE(w.out_channels, 1));
     }
     form.window = w;
-    const view out = convolve(p, form, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
-    const nnport_shape split = SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
+    const view out =
+        convolve(p, form, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
+    const nnport_shape split =
+        SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
     return nnport_permute(nnport_view_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
 }
 
-/* Output row o * stride + phase is a convolution of the input with taps phase, phase + stride, ... reversed. So this is
- * up to four plain convolutions with a set of channels for each phase, which are then spread out and cropped. */
+/* Output row o * stride + phase is a convolution of the input with taps phase, phase + stride, ...
+ * reversed. So this is up to four plain convolutions with a set of channels for each phase, which
+ * are then spread out and cropped. */
 static void transposed_convolution(const op *o) {
     program *p = o->p;
     const bool nchw = int_param(o, 10);
@@ -210,8 +241,10 @@ static void transposed_convolution(const op *o) {
     split_phases(filter[1], y.stride, down);
     split_phases(filter[2], x.stride, across);
 
-    const nnport_shape shape = SHAPE(plain.batches, plain.y.out, y.stride, plain.x.out, x.stride, filter[0]);
-    view out = nnport_view(nnport_new_value(p, shape_count(&shape) * in.size), in.size, shape, PLAIN_ORDER);
+    const nnport_shape shape =
+        SHAPE(plain.batches, plain.y.out, y.stride, plain.x.out, x.stride, filter[0]);
+    view out = nnport_view(nnport_new_value(p, shape_count(&shape) * in.size), in.size, shape,
+                           PLAIN_ORDER);
     node *pieces[4];
     size_t count = 0;
     for (int i = 0; i < 4; i++) {
@@ -219,12 +252,16 @@ static void transposed_convolution(const op *o) {
         if (!run[0].count || !run[1].count) continue;
         const view rows = nnport_view_slice(out, 2, run[0].first, run[0].count, 1);
         const view to = nnport_view_slice(rows, 4, run[1].first, run[1].count, 1);
-        const view from = nnport_stretch(convolve_phases(o, &plain, in, run, (axis[]){y, x}), &to.shape);
+        const view from =
+            nnport_stretch(convolve_phases(o, &plain, in, run, (axis[]){y, x}), &to.shape);
         pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);
     }
     nnport_add_pieces(p, pieces, count, out.value);
-    out = nnport_view_reshape(p, out, SHAPE(plain.batches, plain.y.out * y.stride, plain.x.out * x.stride, filter[0]));
-    nnport_set_image(o, nnport_view_slice(nnport_view_slice(out, 1, y.before, y.out, 1), 2, x.before, x.out, 1), nchw);
+    out = nnport_view_reshape(
+        p, out, SHAPE(plain.batches, plain.y.out * y.stride, plain.x.out * x.stride, filter[0]));
+    nnport_set_image(
+        o, nnport_view_slice(nnport_view_slice(out, 1, y.before, y.out, 1), 2, x.before, x.out, 1),
+        nchw);
 }
 
 const rule nnport_convolution_rules[] = {

@@ -1,5 +1,5 @@
-/* Element-wise operations. A quantised one without a kernel of its own goes through float, and a later pass turns that
- * into a table where it can. */
+/* Element-wise operations. A quantised one without a kernel of its own goes through float, and a
+ * later pass turns that into a table where it can. */
 #include <nnport/ops.h>
 
 #include "drivers/cpu/lower/lower.h"
@@ -10,28 +10,36 @@ static void apply(const op *o, map m) {
 }
 static void unary(const op *o) { apply(o, (map){.kind = (map_kind)o->variant}); }
 static void elu(const op *o) { apply(o, (map){MAP_ELU, nnport_float_param(o, 1)}); }
-static void gelu(const op *o) { apply(o, (map){.kind = int_param(o, 1) ? MAP_GELU_TANH : MAP_GELU}); }
+static void gelu(const op *o) {
+    apply(o, (map){.kind = int_param(o, 1) ? MAP_GELU_TANH : MAP_GELU});
+}
 static void relu(const op *o) {
     apply(o, (map){MAP_CLAMP, .limits = nnport_limits(&(nnport_operand){F32}, o->variant)});
 }
-static void round_down(const op *o) { nnport_set_output(o, 0, float_map(o->p, MAP_FLOOR, nnport_rounded_input(o, 0))); }
+static void round_down(const op *o) {
+    nnport_set_output(o, 0, float_map(o->p, MAP_FLOOR, nnport_rounded_input(o, 0)));
+}
 
 static void convert(const op *o) {
     nnport_set_float_output(o, 0,
-                            in_operand(o, 0)->type == F16 ? nnport_rounded_input(o, 0) : nnport_float_input(o, 0));
+                            in_operand(o, 0)->type == F16 ? nnport_rounded_input(o, 0)
+                                                          : nnport_float_input(o, 0));
 }
 
 static void unpack(const op *o) {
     enum { PACKED, SHAPE_OF, BITS };
     const nnport_operand *y = out_operand(o, 0);
-    const map m = {int_param(o, BITS) == 4 ? MAP_UNPACK_4 : MAP_UNPACK_2, .limits.zero = origin_of(y)};
+    const map m = {int_param(o, BITS) == 4 ? MAP_UNPACK_4 : MAP_UNPACK_2,
+                   .limits.zero = origin_of(y)};
     const view packed = nnport_arrange(o->p, nnport_input(o, PACKED), PLAIN_ORDER);
-    nnport_set_output(o, 0, nnport_view(nnport_apply_map(o->p, packed, m).value, 1, y->shape, PLAIN_ORDER));
+    nnport_set_output(
+        o, 0, nnport_view(nnport_apply_map(o->p, packed, m).value, 1, y->shape, PLAIN_ORDER));
 }
 
 static void dequantise_blocks(const op *o) {
     enum { STORED, SCALES, ZERO_POINTS };
-    narrow stored = {nnport_input(o, STORED), origin_of(in_operand(o, STORED)), nnport_input(o, SCALES)};
+    narrow stored = {nnport_input(o, STORED), origin_of(in_operand(o, STORED)),
+                     nnport_input(o, SCALES)};
     if (has_input(o, ZERO_POINTS)) stored.zero_points = nnport_input(o, ZERO_POINTS);
     nnport_set_output(o, 0, nnport_widen(o->p, stored));
 }
@@ -47,27 +55,34 @@ static void cast(const op *o) {
     if (from != to && is_byte(from))
         x = nnport_apply_map(o->p, x, (map){MAP_DEQUANTISE, 1, {.zero = from == U8 ? 0 : 128}});
     /* Halves are held as floats, but here the rounding is the point. */
-    if (from != to && to == F16) x = float_map(o->p, MAP_FROM_HALF, float_map(o->p, MAP_TO_HALF, x));
+    if (from != to && to == F16)
+        x = float_map(o->p, MAP_FROM_HALF, float_map(o->p, MAP_TO_HALF, x));
     nnport_set_output(o, 0, x);
 }
 
 static const char *why_not_cast(const op *o) {
     const int32_t from = in_operand(o, 0)->type, to = out_operand(o, 0)->type;
-    const bool known = from == to || (TYPE_BIT(to) & FLOATS && TYPE_BIT(from) & (NUMBERS | TYPE_BIT(I32)));
+    const bool known =
+        from == to || (TYPE_BIT(to) & FLOATS && TYPE_BIT(from) & (NUMBERS | TYPE_BIT(I32)));
     return known ? NULL : "it casts only to floats, from floats, bytes and int32";
 }
 
-/* The factors have 15 bits, which keeps the error below an eighth of a step for ratios of scales up to 16. */
+/* The factors have 15 bits, which keeps the error below an eighth of a step for ratios of
+ * scales up to 16. */
 static bool plan_sum(const op *o, limits l, quantised_sum *sum) {
     const nnport_operand *a = in_operand(o, 0), *b = in_operand(o, 1);
-    const double scale = out_operand(o, 0)->scale, a_ratio = a->scale / scale, b_ratio = b->scale / scale;
+    const double scale = out_operand(o, 0)->scale, a_ratio = a->scale / scale,
+                 b_ratio = b->scale / scale;
     if (!(MAX(a_ratio, b_ratio) < 15.99)) return false;
     int shift = 22;
     while (ldexp(MAX(a_ratio, b_ratio), shift) > INT16_MAX) shift--;
     const int16_t a_factor = (int16_t)lrint(ldexp(a_ratio, shift));
-    const int16_t b_factor = (int16_t)lrint(ldexp(o->variant == PAIR_SUB ? -b_ratio : b_ratio, shift));
-    const int32_t offset = (2 * l.zero + 1) * (1 << (shift - 1)) - zero_of(a) * a_factor - zero_of(b) * b_factor;
-    *sum = (quantised_sum){a_factor, b_factor, offset, (uint8_t)shift, (uint8_t)l.lo, (uint8_t)l.hi};
+    const int16_t b_factor =
+        (int16_t)lrint(ldexp(o->variant == PAIR_SUB ? -b_ratio : b_ratio, shift));
+    const int32_t offset =
+        (2 * l.zero + 1) * (1 << (shift - 1)) - zero_of(a) * a_factor - zero_of(b) * b_factor;
+    *sum =
+        (quantised_sum){a_factor, b_factor, offset, (uint8_t)shift, (uint8_t)l.lo, (uint8_t)l.hi};
     return true;
 }
 
@@ -75,7 +90,8 @@ static void binary(const op *o) {
     const int32_t activation = o->operation->input_count > 2 ? int_param(o, 2) : 0;
     const nnport_operand *a = in_operand(o, 0), *b = in_operand(o, 1), *y = out_operand(o, 0);
     pair f = {(pair_kind)o->variant, nnport_limits(y, activation)};
-    if (is_byte(y->type) && (f.kind == PAIR_ADD || f.kind == PAIR_SUB) && plan_sum(o, f.limits, &f.sum)) {
+    if (is_byte(y->type) && (f.kind == PAIR_ADD || f.kind == PAIR_SUB) &&
+        plan_sum(o, f.limits, &f.sum)) {
         f.kind = PAIR_ADD_Q8;
     } else if (is_byte(y->type) && f.kind == PAIR_MUL) {
         f.kind = PAIR_MUL_Q8;
@@ -83,7 +99,8 @@ static void binary(const op *o) {
         f.scale = requantising_scale(a->scale, b->scale, y->scale);
     } else {
         f.limits = nnport_limits(&(nnport_operand){F32}, activation);
-        nnport_set_float_output(o, 0, nnport_apply_pair(o->p, nnport_float_input(o, 0), nnport_float_input(o, 1), f));
+        nnport_set_float_output(
+            o, 0, nnport_apply_pair(o->p, nnport_float_input(o, 0), nnport_float_input(o, 1), f));
         return;
     }
     nnport_set_output(o, 0, nnport_apply_pair(o->p, nnport_input(o, 0), nnport_input(o, 1), f));
@@ -92,12 +109,14 @@ static void binary(const op *o) {
 /* Squares and cubes, as variances and GELU have them. */
 static void power(const op *o) {
     const view x = nnport_input(o, 0), square = float_pair(o->p, x, PAIR_MUL, x);
-    nnport_set_output(o, 0, nnport_float_param(o, 1) == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
+    nnport_set_output(
+        o, 0, nnport_float_param(o, 1) == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
 }
 
 static const char *why_not_power(const op *o) {
     const nnport_operand *exponent = in_operand(o, 1);
-    const bool single = exponent->lifetime == NNPORT_CONSTANT && exponent->value.length == type_size(exponent->type);
+    const bool single = exponent->lifetime == NNPORT_CONSTANT &&
+                        exponent->value.length == type_size(exponent->type);
     return single && (nnport_float_param(o, 1) == 2 || nnport_float_param(o, 1) == 3)
                ? NULL
                : "it takes only a constant exponent of 2 or 3";

@@ -1,5 +1,5 @@
-/* The integer LSTMs and SVDF. The inputs of all steps go through their weights at once. Each step is then a product
- * for the recurrent weights, a cell, and perhaps a product for the projection. */
+/* The integer LSTMs and SVDF. The inputs of all steps go through their weights at once. Each step
+ * is then a product for the recurrent weights, a cell, and perhaps a product for the projection. */
 #include "drivers/cpu/layers/fixed_point.h"
 
 #include <nnport/ops.h>
@@ -42,7 +42,8 @@ static const void *constant_at(const op *o, uint32_t i) {
 }
 
 /* `bias` is 0 for none. The formats round the ratio to float after each operation. */
-static fixed_matrix matrix_at(const op *o, uint32_t weights, uint32_t bias, const nnport_operand *x, float out_scale) {
+static fixed_matrix matrix_at(const op *o, uint32_t weights, uint32_t bias, const nnport_operand *x,
+                              float out_scale) {
     const nnport_operand *t = in_operand(o, weights);
     return (fixed_matrix){.parts = {constant_at(o, weights)},
                           .depths = {t->shape.dim[1]},
@@ -55,13 +56,14 @@ static fixed_matrix matrix_at(const op *o, uint32_t weights, uint32_t bias, cons
 }
 
 static bool is_same_matrix(const fixed_matrix *a, const fixed_matrix *b) {
-    return a->parts[0] == b->parts[0] && a->parts[1] == b->parts[1] && a->depths[0] == b->depths[0] &&
-           a->depths[1] == b->depths[1] && a->columns == b->columns && a->bias == b->bias && a->flip == b->flip &&
+    return a->parts[0] == b->parts[0] && a->parts[1] == b->parts[1] &&
+           a->depths[0] == b->depths[0] && a->depths[1] == b->depths[1] &&
+           a->columns == b->columns && a->bias == b->bias && a->flip == b->flip &&
            a->weight_zero == b->weight_zero && a->in_zero == b->in_zero && a->ratio == b->ratio;
 }
 
-/* Operations that are the steps of one sequence share the result, which the binding of input `owner` remembers.
- * Returns false if it has handed the operation over. */
+/* Operations that are the steps of one sequence share the result, which the binding of input
+ * `owner` remembers. Returns false if it has handed the operation over. */
 static bool pack(const op *o, uint32_t owner, fixed_weights *w) {
     const fixed_weights **known = &o->bindings[in_index(o, owner)].fixed_weights;
     bool same = *known && (*known)->count == w->count, fits = true;
@@ -81,7 +83,8 @@ static bool pack(const op *o, uint32_t owner, fixed_weights *w) {
     if (!nnport_claim_memory(o, w->count * each)) return false;
     char *blocks = NEW(o->p, char, w->count *each + CACHE_LINE);
     blocks += -(uintptr_t)blocks % CACHE_LINE;
-    for (size_t i = 0; i < w->count; i++) nnport_pack_fixed_matrix(&w->matrices[i], blocks + i * each);
+    for (size_t i = 0; i < w->count; i++)
+        nnport_pack_fixed_matrix(&w->matrices[i], blocks + i * each);
     w->blocks = blocks;
     *known = memcpy(NEW(o->p, fixed_weights, 1), w, sizeof *w);
     return true;
@@ -89,12 +92,14 @@ static bool pack(const op *o, uint32_t owner, fixed_weights *w) {
 
 /* ---- Nodes. Their operands are views of rank 2, whose rows are dense. ---- */
 
-static row_places places_of(view rows) { return (row_places){(size_t)rows.offset, (size_t)rows.stride[0]}; }
+static row_places places_of(view rows) {
+    return (row_places){(size_t)rows.offset, (size_t)rows.stride[0]};
+}
 
 static view as_rows(program *p, view v) {
     const uint32_t width = dim_from_end(&v.shape, 0);
-    return nnport_view(nnport_arrange(p, v, PLAIN_ORDER).value, v.size, SHAPE(view_count(&v) / width, width),
-                       PLAIN_ORDER);
+    return nnport_view(nnport_arrange(p, v, PLAIN_ORDER).value, v.size,
+                       SHAPE(view_count(&v) / width, width), PLAIN_ORDER);
 }
 
 /* Adds room at the end of `all`. */
@@ -105,7 +110,8 @@ static view append_rows(value *all, size_t size, size_t rows, size_t width) {
     return v;
 }
 
-static node *add_step(program *p, const layer *l, view first, view second, view out, fixed_step step) {
+static node *add_step(program *p, const layer *l, view first, view second, view out,
+                      fixed_step step) {
     step.rows = first.shape.dim[0];
     step.first = places_of(first);
     step.second = places_of(second);
@@ -129,18 +135,22 @@ static fixed_product_job product_of(const fixed_weights *w, view out) {
 static view multiply(program *p, view x, const fixed_weights *w, view addend) {
     const size_t columns = w->count * round_up(w->matrices->columns, FIXED_BLOCK);
     const view y = append_rows(nnport_new_value(p, 0), sizeof(int16_t), x.shape.dim[0], columns);
-    add_step(p, &nnport_fixed_product_layer, x, addend, y, (fixed_step){.product = product_of(w, y)});
+    add_step(p, &nnport_fixed_product_layer, x, addend, y,
+             (fixed_step){.product = product_of(w, y)});
     return y;
 }
 
-static void add_cell(program *p, const fixed_cell *cell, view sums, view old_c, view c, view hidden) {
-    add_step(p, &nnport_fixed_cell_layer, sums, old_c, hidden, (fixed_step){.state = places_of(c), .cell = cell});
+static void add_cell(program *p, const fixed_cell *cell, view sums, view old_c, view c,
+                     view hidden) {
+    add_step(p, &nnport_fixed_cell_layer, sums, old_c, hidden,
+             (fixed_step){.state = places_of(c), .cell = cell});
 }
 
 /* The rows of one step, among those of a whole sequence. */
 static view rows_of_step(view rows, uint32_t step, uint32_t batches, bool time_major) {
     const uint32_t steps = rows.shape.dim[0] / batches;
-    return nnport_view_slice(rows, 0, time_major ? (size_t)step * batches : step, batches, time_major ? 1 : steps);
+    return nnport_view_slice(rows, 0, time_major ? (size_t)step * batches : step, batches,
+                             time_major ? 1 : steps);
 }
 
 /* Unlike a reshape, it never copies. */
@@ -165,7 +175,8 @@ static fixed_gate gate_at(const op *o, uint32_t g, const fixed_cell *cell) {
     if (g != CELL_GATE && has_input(o, peephole)) {
         const double scale = ldexp(in_operand(o, peephole)->scale, cell->cell_bits - 15);
         gate.peephole = padded_shorts(o->p, constant_at(o, peephole), 1, cell->units);
-        gate.peephole_ratio = nnport_fixed_ratio((float)(scale / nnport_float_param(o, GATE_SCALES + g)));
+        gate.peephole_ratio =
+            nnport_fixed_ratio((float)(scale / nnport_float_param(o, GATE_SCALES + g)));
         gate.halves_up = o->operation->code == NNPORT_OP_INTEGER_LSTM ? cell->units / 16 * 16 : 0;
     }
     if (has_input(o, NORMS + g)) {
@@ -217,13 +228,17 @@ static bool pack_lstm(const op *o, lstm_weights *w) {
     for (uint32_t g = !has_input(o, WEIGHTS + INPUT_GATE); g < GATES; g++) {
         const float scale = nnport_float_param(o, GATE_SCALES + g);
         const uint32_t bias = has_input(o, NORMS + g) ? 0 : BIASES + g;
-        w->of_x.matrices[w->of_x.count++] = matrix_at(o, WEIGHTS + g, bias, in_operand(o, 0), scale);
-        w->of_h.matrices[w->of_h.count++] = matrix_at(o, RECURRENT + g, 0, in_operand(o, OLD_H), scale);
+        w->of_x.matrices[w->of_x.count++] =
+            matrix_at(o, WEIGHTS + g, bias, in_operand(o, 0), scale);
+        w->of_h.matrices[w->of_h.count++] =
+            matrix_at(o, RECURRENT + g, 0, in_operand(o, OLD_H), scale);
     }
-    if (!pack(o, WEIGHTS + CELL_GATE, &w->of_x) || !pack(o, RECURRENT + CELL_GATE, &w->of_h)) return false;
+    if (!pack(o, WEIGHTS + CELL_GATE, &w->of_x) || !pack(o, RECURRENT + CELL_GATE, &w->of_h))
+        return false;
     if (!has_input(o, PROJECTION)) return true;
-    const nnport_operand hidden = {
-        .type = S8, .scale = nnport_float_param(o, HIDDEN_SCALE), .zero_point = int_param(o, HIDDEN_ZERO_POINT)};
+    const nnport_operand hidden = {.type = S8,
+                                   .scale = nnport_float_param(o, HIDDEN_SCALE),
+                                   .zero_point = int_param(o, HIDDEN_ZERO_POINT)};
     w->projection.matrices[w->projection.count++] =
         matrix_at(o, PROJECTION, PROJECTION_BIAS, &hidden, in_operand(o, OLD_H)->scale);
     return pack(o, PROJECTION, &w->projection);
@@ -233,11 +248,13 @@ static void lstm(const op *o) {
     enum { STEP_BYTES = 3 * (sizeof(node) + sizeof(fixed_step) + 2 * sizeof(value)) };
     program *p = o->p;
     const nnport_shape *x = &in_operand(o, 0)->shape;
-    const uint32_t batches = in_operand(o, OLD_C)->shape.dim[0], units = in_operand(o, OLD_C)->shape.dim[1];
+    const uint32_t batches = in_operand(o, OLD_C)->shape.dim[0],
+                   units = in_operand(o, OLD_C)->shape.dim[1];
     const uint32_t steps = shape_count(x) / dim_from_end(x, 0) / batches;
     const bool time_major = !has_input(o, TIME_MAJOR) || int_param(o, TIME_MAJOR);
     lstm_weights w = {0};
-    if (!nnport_claim_memory(o, (uint64_t)steps * STEP_BYTES + (uint64_t)units * GATES * 8) || !pack_lstm(o, &w))
+    if (!nnport_claim_memory(o, (uint64_t)steps * STEP_BYTES + (uint64_t)units * GATES * 8) ||
+        !pack_lstm(o, &w))
         return;
 
     const fixed_cell *cell = cell_of(o);
@@ -256,14 +273,16 @@ static void lstm(const op *o) {
         fixed_product_job job = product_of(&w.projection, h);
         job.narrows = true;
         job.limits = projection_limits(o);
-        add_step(p, &nnport_fixed_product_layer, hidden, (view){0}, h, (fixed_step){.product = job});
+        add_step(p, &nnport_fixed_product_layer, hidden, (view){0}, h,
+                 (fixed_step){.product = job});
     }
     nnport_set_output(o, NEW_H, h);
     nnport_set_output(o, NEW_C, c);
     set_rows_output(o, SEQUENCE, sequence);
 }
 
-/* ---- QUANTIZED_16BIT_LSTM. Its data are x then h, whereas its weights are the recurrent ones then the others. ---- */
+/* ---- QUANTIZED_16BIT_LSTM. Its data are x then h, whereas its weights are the recurrent ones then
+ * the others. ---- */
 
 static void basic_lstm(const op *o) {
     program *p = o->p;
@@ -301,15 +320,18 @@ static void svdf(const op *o) {
     const view old_memory = as_rows(p, nnport_input(o, OLD_MEMORY));
     value *weights = nnport_arrange(p, nnport_input(o, TIME_WEIGHTS), PLAIN_ORDER).value;
     value *results = nnport_new_value(p, 0);
-    const view memory = append_rows(results, sizeof(int16_t), y->shape.dim[0], old_memory.shape.dim[1]);
+    const view memory =
+        append_rows(results, sizeof(int16_t), y->shape.dim[0], old_memory.shape.dim[1]);
     const view out = append_rows(results, 1, y->shape.dim[0], y->shape.dim[1]);
     const fixed_filter_job job = {.bias = constant_at(o, SVDF_BIAS),
                                   .units = y->shape.dim[1],
                                   .length = (size_t)int_param(o, RANK) * in_time->shape.dim[1],
-                                  .ratio = nnport_fixed_ratio(memory_scale * in_time->scale / y->scale),
+                                  .ratio =
+                                      nnport_fixed_ratio(memory_scale * in_time->scale / y->scale),
                                   .zero = (int16_t)zero_of(y)};
     const fixed_step step = {.state = places_of(memory), .filter = {job, in_time->shape.dim[1]}};
-    add_step(p, &nnport_fixed_filter_layer, features, old_memory, out, step)->in[IN_FILTER_WEIGHTS] = weights;
+    add_step(p, &nnport_fixed_filter_layer, features, old_memory, out, step)
+        ->in[IN_FILTER_WEIGHTS] = weights;
     nnport_set_output(o, 0, memory);
     nnport_set_output(o, 1, out);
 }
@@ -321,7 +343,8 @@ static const char *why_not(const op *o) {
                             : code == ANEURALNETWORKS_QUANTIZED_16BIT_LSTM ? BASIC_OLD_C
                                                                            : OLD_H;
     for (uint32_t i = 1; i < MIN(o->operation->input_count, CELL_CLIP); i++)
-        if ((i < states || i >= NORMS) && has_input(o, i) && in_operand(o, i)->lifetime != NNPORT_CONSTANT)
+        if ((i < states || i >= NORMS) && has_input(o, i) &&
+            in_operand(o, i)->lifetime != NNPORT_CONSTANT)
             return "it takes only constant weights and biases";
     return NULL;
 }

@@ -16,10 +16,12 @@ static void real_transform(const op *o) {
     const nnport_shape *shape = &in_operand(o, 0)->shape;
     fourier f = {.height = dim_from_end(shape, 1), .width = dim_from_end(shape, 0)};
     f.planes = shape_count(shape) / f.height / f.width;
-    if (!nnport_claim_memory(o, 2 * sizeof(double) * (f.height + f.width))) return; /* for the roots */
+    /* For the roots. */
+    if (!nnport_claim_memory(o, 2 * sizeof(double) * (f.height + f.width))) return;
 
     value *y = nnport_arrange(p, nnport_input(o, 0), PLAIN_ORDER).value;
-    y = add_transform(p, &nnport_fourier_rows_layer, y, f, f.height > 1 ? sizeof(double) : sizeof(float));
+    y = add_transform(p, &nnport_fourier_rows_layer, y, f,
+                      f.height > 1 ? sizeof(double) : sizeof(float));
     if (f.height > 1) y = add_transform(p, &nnport_fourier_columns_layer, y, f, sizeof(float));
     for (uint32_t i = 0; i < 2; i++) {
         view part = nnport_view(y, sizeof(float), out_operand(o, i)->shape, PLAIN_ORDER);

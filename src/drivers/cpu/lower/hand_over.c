@@ -1,5 +1,6 @@
-/* The way out for an operation whose sizes would overflow a kernel, or swell a program out of all proportion. The
- * driver cannot decline it, since sizes may be known only after it has said which operations it takes. */
+/* The way out for an operation whose sizes would overflow a kernel, or swell a program out of all
+ * proportion. The driver cannot decline it, since sizes may be known only after it has said which
+ * operations it takes. */
 #include "base/alloc.h"
 #include "drivers/cpu/lower/lower.h"
 
@@ -19,7 +20,8 @@ static view append(value *all, const nnport_operand *t) {
     return v;
 }
 
-/* The inputs that are not the graph's constants, in one value. A lone one is not copied if it can be helped. */
+/* The inputs that are not the graph's constants, in one value. A lone one is not copied if it
+ * can be helped. */
 static value *pack_inputs(const op *o, size_t *offsets) {
     program *p = o->p;
     value *all = nnport_new_value(p, 0);
@@ -28,13 +30,16 @@ static value *pack_inputs(const op *o, size_t *offsets) {
     view from = {0};
     for (uint32_t i = 0; i < o->operation->input_count; i++) {
         const nnport_operand *t = in_operand(o, i);
-        if (t->lifetime == NNPORT_CONSTANT || t->lifetime == NNPORT_OMITTED || !shape_count(&t->shape)) continue;
+        if (t->lifetime == NNPORT_CONSTANT || t->lifetime == NNPORT_OMITTED ||
+            !shape_count(&t->shape))
+            continue;
         const view to = append(all, t);
         from = nnport_view_convert(p, nnport_input(o, i), t->type, false);
         offsets[i] = (size_t)to.offset;
         pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);
     }
-    if (count <= 1) return count ? nnport_arrange(p, from, PLAIN_ORDER).value : nnport_new_constant(p, 0);
+    if (count <= 1)
+        return count ? nnport_arrange(p, from, PLAIN_ORDER).value : nnport_new_constant(p, 0);
     nnport_add_pieces(p, pieces, count, all);
     return all;
 }
@@ -54,7 +59,9 @@ void nnport_hand_over(const op *o) {
         offsets[inputs + i] = (size_t)results[i].offset;
     }
     for (uint32_t i = 0; i < outputs; i++)
-        if (results[i].value) nnport_set_output(o, i, nnport_view_convert(p, results[i], out_operand(o, i)->type, true));
+        if (results[i].value)
+            nnport_set_output(o, i,
+                              nnport_view_convert(p, results[i], out_operand(o, i)->type, true));
 }
 
 bool nnport_claim_memory(const op *o, uint64_t bytes) {

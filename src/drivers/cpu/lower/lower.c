@@ -6,9 +6,10 @@
 #include "drivers/cpu/lower/narrow.h"
 
 static const rule *rule_for(int32_t code) {
-    static const rule *const families[] = {nnport_elementwise_rules, nnport_convolution_rules, nnport_resample_rules,
-                                           nnport_product_rules,     nnport_movement_rules,    nnport_reduction_rules,
-                                           nnport_recurrent_rules,   nnport_fixed_point_rules, nnport_fourier_rules};
+    static const rule *const families[] = {
+        nnport_elementwise_rules, nnport_convolution_rules, nnport_resample_rules,
+        nnport_product_rules,     nnport_movement_rules,    nnport_reduction_rules,
+        nnport_recurrent_rules,   nnport_fixed_point_rules, nnport_fourier_rules};
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const rule *r = families[i]; r->lower; r++)
             if (r->code == code) return r;
@@ -19,11 +20,13 @@ static const char *why_not(const op *o) {
     const rule *r = rule_for(o->operation->code);
     if (!r) return "it has no kernel for this operation";
     const uint32_t type = (uint32_t)out_operand(o, 0)->type;
-    if (type >= 32 || !(r->types & TYPE_BIT(type))) return "it has no kernel for this operation in this type";
+    if (type >= 32 || !(r->types & TYPE_BIT(type)))
+        return "it has no kernel for this operation in this type";
     return r->why_not ? r->why_not(o) : NULL;
 }
 
-void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation, nnport_verdict *verdict) {
+void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation,
+                      nnport_verdict *verdict) {
     const char *why = why_not(&(op){.graph = graph, .operation = operation});
     *verdict = (nnport_verdict){.taken = !why};
     if (why) snprintf(verdict->why_not, sizeof verdict->why_not, "%s", why);
@@ -52,8 +55,8 @@ limits nnport_limits(const nnport_operand *out, int32_t activation) {
     const limits l = real[activation];
     if (!is_byte(out->type)) return l;
     const float zero = (float)zero_of(out);
-    return (limits){fmaxf(roundf(l.lo / out->scale) + zero, 0), fminf(roundf(l.hi / out->scale) + zero, UINT8_MAX),
-                    zero_of(out)};
+    return (limits){fmaxf(roundf(l.lo / out->scale) + zero, 0),
+                    fminf(roundf(l.hi / out->scale) + zero, UINT8_MAX), zero_of(out)};
 }
 
 view nnport_view_convert(program *p, view v, int32_t type, bool inward) {
@@ -62,7 +65,8 @@ view nnport_view_convert(program *p, view v, int32_t type, bool inward) {
                                                  : MAP_NONE;
     if (!kind) return v;
     if (view_count(&v)) return nnport_apply_map(p, v, (map){.kind = kind});
-    return nnport_view(v.value, nnport_map_out_size(kind), v.shape, PLAIN_ORDER); /* padding takes its element size */
+    /* Padding takes its element size. */
+    return nnport_view(v.value, nnport_map_out_size(kind), v.shape, PLAIN_ORDER);
 }
 
 /* An operand as the graph's caller holds it. */
@@ -98,13 +102,16 @@ view nnport_input(const op *o, uint32_t i) { return nnport_operand_view(o, in_in
 view nnport_rounded_input(const op *o, uint32_t i) {
     const view x = nnport_input(o, i);
     const node *maker = x.value->producer ? x.value->producer : x.value->recipe;
-    const bool rounded = maker && maker->layer == &nnport_map_layer && maker->map.kind == MAP_FROM_HALF;
+    const bool rounded =
+        maker && maker->layer == &nnport_map_layer && maker->map.kind == MAP_FROM_HALF;
     if (in_operand(o, i)->type != F16 || rounded) return x;
-    return o->bindings[in_index(o, i)].view = nnport_view_convert(o->p, nnport_view_convert(o->p, x, F16, false), F16, true);
+    return o->bindings[in_index(o, i)].view =
+               nnport_view_convert(o->p, nnport_view_convert(o->p, x, F16, false), F16, true);
 }
 
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted) {
-    return o->bindings[operand].view = nnport_arrange(o->p, nnport_operand_view(o, operand), wanted);
+    return o->bindings[operand].view =
+               nnport_arrange(o->p, nnport_operand_view(o, operand), wanted);
 }
 
 view nnport_dequantise(program *p, view stored, const nnport_operand *t) {
@@ -112,7 +119,8 @@ view nnport_dequantise(program *p, view stored, const nnport_operand *t) {
     return nnport_apply_map(p, stored, (map){kind, t->scale, {.zero = zero_of(t)}});
 }
 
-/* As a matrix whose blocks are its channels. Those of a middle dimension are repeated for each outer index. */
+/* As a matrix whose blocks are its channels. Those of a middle dimension are repeated for each
+ * outer index. */
 static view widen_operand(const op *o, view x, const nnport_operand *t) {
     program *p = o->p;
     const uint32_t rank = x.shape.rank, dim = t->type == PC8 ? t->channel_dim : 0;
@@ -120,10 +128,12 @@ static view widen_operand(const op *o, view x, const nnport_operand *t) {
     const uint32_t rows = shape_span(&x.shape, 0, dim + !last), channels = x.shape.dim[dim];
     view scales = nnport_view_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
     if (t->type == PC8) {
-        scales = nnport_view(nnport_new_constant(p, t->extra.length), sizeof(float), SHAPE(1, channels), PLAIN_ORDER);
+        scales = nnport_view(nnport_new_constant(p, t->extra.length), sizeof(float),
+                             SHAPE(1, channels), PLAIN_ORDER);
         memcpy(scales.value->data, nnport_span_data(o->graph, t->extra), t->extra.length);
         if (!last)
-            scales = nnport_view_reshape(p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
+            scales = nnport_view_reshape(
+                p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
     }
     const view bytes = nnport_view_reshape(p, x, SHAPE(rows, view_count(&x) / rows));
     return nnport_view_reshape(p, nnport_widen(p, (narrow){bytes, zero_of(t), scales}), x.shape);
@@ -135,28 +145,36 @@ view nnport_float_input(const op *o, uint32_t i) {
     if (!is_byte(t->type) && t->type != SYM16) return x;
     view *floats = &o->bindings[in_index(o, i)].as_float;
     if (floats->value) return *floats;
-    const bool weights = x.value->place == IN_CONSTANT && is_byte(t->type) && x.shape.rank > 1 && view_count(&x);
-    return *floats = weights || t->type == PC8 ? widen_operand(o, x, t) : nnport_dequantise(o->p, x, t);
+    const bool weights =
+        x.value->place == IN_CONSTANT && is_byte(t->type) && x.shape.rank > 1 && view_count(&x);
+    return *floats =
+               weights || t->type == PC8 ? widen_operand(o, x, t) : nnport_dequantise(o->p, x, t);
 }
 
 view nnport_quantise(program *p, view floats, const nnport_operand *t) {
-    if (t->type == SYM16) return nnport_apply_map(p, floats, (map){MAP_QUANTISE_16, t->scale, {INT16_MIN, INT16_MAX}});
-    return is_byte(t->type) ? nnport_apply_map(p, floats, (map){MAP_QUANTISE, t->scale, {0, UINT8_MAX, zero_of(t)}})
-                            : floats;
+    if (t->type == SYM16)
+        return nnport_apply_map(p, floats,
+                                (map){MAP_QUANTISE_16, t->scale, {INT16_MIN, INT16_MAX}});
+    return is_byte(t->type)
+               ? nnport_apply_map(p, floats,
+                                  (map){MAP_QUANTISE, t->scale, {0, UINT8_MAX, zero_of(t)}})
+               : floats;
 }
 
 void nnport_set_output(const op *o, uint32_t i, view v) {
     const nnport_operand *t = out_operand(o, i);
     if (t->lifetime == NNPORT_OMITTED || !shape_count(&t->shape)) return;
     o->bindings[nnport_outputs_of(o->graph, o->operation)[i]] =
-        (binding){shape_equal(&v.shape, &t->shape) ? v : nnport_view_reshape(o->p, v, t->shape), .converted = true};
+        (binding){shape_equal(&v.shape, &t->shape) ? v : nnport_view_reshape(o->p, v, t->shape),
+                  .converted = true};
 }
 
 void nnport_set_float_output(const op *o, uint32_t i, view floats) {
     nnport_set_output(o, i, nnport_quantise(o->p, floats, out_operand(o, i)));
 }
 
-/* Copies an operation's results to the caller's buffers. A pass removes the copies that are not needed. */
+/* Copies an operation's results to the caller's buffers. A pass removes the copies that
+ * are not needed. */
 static void deliver(const op *o, const uint32_t *argument_of) {
     for (uint32_t i = 0; i < o->operation->output_count; i++) {
         const nnport_operand *t = out_operand(o, i);
@@ -172,7 +190,8 @@ static void deliver(const op *o, const uint32_t *argument_of) {
 
 static bool has_results(const op *o) {
     for (uint32_t i = 0; i < o->operation->output_count; i++)
-        if (out_operand(o, i)->lifetime != NNPORT_OMITTED && shape_count(&out_operand(o, i)->shape)) return true;
+        if (out_operand(o, i)->lifetime != NNPORT_OMITTED && shape_count(&out_operand(o, i)->shape))
+            return true;
     return false;
 }
 
@@ -180,9 +199,11 @@ void nnport_lower(program *p, const nnport_graph *graph) {
     op o = {p, graph, NEW(p, binding, graph->operand_count)};
     uint32_t *argument_of = NEW(p, uint32_t, graph->operand_count); /* counted from 1 */
     for (uint32_t i = 0; i < graph->input_count; i++)
-        o.bindings[graph->inputs[i]].view = stored_view(p, &graph->operands[graph->inputs[i]], IN_INPUT, i);
+        o.bindings[graph->inputs[i]].view =
+            stored_view(p, &graph->operands[graph->inputs[i]], IN_INPUT, i);
     for (uint32_t i = 0; i < graph->output_count; i++) argument_of[graph->outputs[i]] = i + 1;
-    for (o.operation = graph->operations; o.operation < graph->operations + graph->operation_count; o.operation++) {
+    for (o.operation = graph->operations; o.operation < graph->operations + graph->operation_count;
+         o.operation++) {
         if (!has_results(&o)) continue;
         const rule *r = rule_for(o.operation->code);
         o.variant = r->variant;

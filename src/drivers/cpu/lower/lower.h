@@ -4,7 +4,8 @@
 
 #include "drivers/cpu/lower/view.h"
 
-void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation, nnport_verdict *verdict);
+void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation,
+                      nnport_verdict *verdict);
 void nnport_lower(program *p, const nnport_graph *graph);
 
 /* ---- For the files of rules. ---- */
@@ -31,8 +32,8 @@ typedef struct {
 enum {
     FLOATS = TYPE_BIT(F32) | TYPE_BIT(F16),
     NUMBERS = FLOATS | TYPE_BIT(U8) | TYPE_BIT(S8),
-    ANYTHING =
-        NUMBERS | TYPE_BIT(I32) | TYPE_BIT(I64) | TYPE_BIT(B8) | TYPE_BIT(SYM8) | TYPE_BIT(SYM16) | TYPE_BIT(U16),
+    ANYTHING = NUMBERS | TYPE_BIT(I32) | TYPE_BIT(I64) | TYPE_BIT(B8) | TYPE_BIT(SYM8) |
+               TYPE_BIT(SYM16) | TYPE_BIT(U16),
 };
 
 /* Each file has an array of these that ends with {0}. */
@@ -45,11 +46,15 @@ typedef struct {
 } rule;
 
 extern const rule nnport_elementwise_rules[], nnport_convolution_rules[], nnport_resample_rules[],
-    nnport_product_rules[], nnport_movement_rules[], nnport_reduction_rules[], nnport_recurrent_rules[],
-    nnport_fixed_point_rules[], nnport_fourier_rules[];
+    nnport_product_rules[], nnport_movement_rules[], nnport_reduction_rules[],
+    nnport_recurrent_rules[], nnport_fixed_point_rules[], nnport_fourier_rules[];
 
-static inline uint32_t in_index(const op *o, uint32_t i) { return nnport_inputs_of(o->graph, o->operation)[i]; }
-static inline const nnport_operand *in_operand(const op *o, uint32_t i) { return &o->graph->operands[in_index(o, i)]; }
+static inline uint32_t in_index(const op *o, uint32_t i) {
+    return nnport_inputs_of(o->graph, o->operation)[i];
+}
+static inline const nnport_operand *in_operand(const op *o, uint32_t i) {
+    return &o->graph->operands[in_index(o, i)];
+}
 static inline const nnport_operand *out_operand(const op *o, uint32_t i) {
     return &o->graph->operands[nnport_outputs_of(o->graph, o->operation)[i]];
 }
@@ -66,16 +71,22 @@ static inline uint32_t axis_at(const op *o, uint32_t i, size_t at, uint32_t rank
     return (uint32_t)(given < 0 ? given + rank : given);
 }
 
-static inline bool is_signed_byte(int32_t type) { return type == S8 || type == SYM8 || type == PC8; }
+static inline bool is_signed_byte(int32_t type) {
+    return type == S8 || type == SYM8 || type == PC8;
+}
 static inline bool is_byte(int32_t type) { return type == U8 || is_signed_byte(type); }
 /* What a stored 0, and the zero point, of a byte operand are once it is unsigned. */
-static inline int32_t origin_of(const nnport_operand *t) { return is_signed_byte(t->type) ? 128 : 0; }
+static inline int32_t origin_of(const nnport_operand *t) {
+    return is_signed_byte(t->type) ? 128 : 0;
+}
 static inline int32_t zero_of(const nnport_operand *t) { return t->zero_point + origin_of(t); }
 static inline bool same_quantisation(const nnport_operand *a, const nnport_operand *b) {
     return a->scale == b->scale && zero_of(a) == zero_of(b);
 }
 /* Finite, so that 0 stays 0. */
-static inline float requantising_scale(float a, float b, float out) { return (float)fmin((double)a * b / out, 1e30); }
+static inline float requantising_scale(float a, float b, float out) {
+    return (float)fmin((double)a * b / out, 1e30);
+}
 /* The limits of a fused activation, for a float or quantised output. */
 limits nnport_limits(const nnport_operand *out, int32_t activation);
 
@@ -84,23 +95,28 @@ view nnport_view_convert(program *p, view v, int32_t type, bool inward);
 /* An input as the program holds it, and as floats whatever its type. */
 view nnport_input(const op *o, uint32_t i);
 view nnport_float_input(const op *o, uint32_t i);
-/* Halves are held as floats, unrounded. An operation that jumps at some values reads this, which rounds them first. */
+/* Halves are held as floats, unrounded. An operation that jumps at some values reads this, which
+ * rounds them first. */
 view nnport_rounded_input(const op *o, uint32_t i);
 view nnport_operand_view(const op *o, uint32_t operand);
-/* The same, whole and in the given order. Later readers of the operand get the copy, if one had to be made. */
+/* The same, whole and in the given order. Later readers of the operand get the copy, if one
+ * had to be made. */
 view nnport_arranged_operand(const op *o, uint32_t operand, order wanted);
 view nnport_quantise(program *p, view floats, const nnport_operand *t);
 /* Not for a per-channel type. */
 view nnport_dequantise(program *p, view stored, const nnport_operand *t);
-/* Gives an output its value, reshaped to the output's shape; the second takes floats whatever its type. */
+/* Gives an output its value, reshaped to the output's shape; the second takes floats
+ * whatever its type. */
 void nnport_set_output(const op *o, uint32_t i, view v);
 void nnport_set_float_output(const op *o, uint32_t i, view floats);
 
-/* Whether a rule that needs a value of this many elements should hand its operation over instead. */
+/* Whether a rule that needs a value of this many elements should hand its operation
+ * over instead. */
 bool nnport_out_of_proportion(const op *o, uint64_t elements);
 /* Has the reference compute the operation, as one node of the program. */
 void nnport_hand_over(const op *o);
-/* For a rule that makes many nodes or large tables. Once the program has too many, it hands over and returns false. */
+/* For a rule that makes many nodes or large tables. Once the program has too many, it hands over
+ * and returns false. */
 bool nnport_claim_memory(const op *o, uint64_t bytes);
 
 /* What a product does besides multiplying. */
@@ -112,7 +128,8 @@ typedef struct {
 #define FLOAT_PRODUCT ((product_form){{.limits = NO_LIMITS}})
 /* For a product of inputs 0 and 1. */
 product_form nnport_product_form(const op *o, int32_t activation, uint32_t columns);
-/* x [rows, depth] times the transpose of weights [columns, depth], plus a bias if it has a value. */
+/* x [rows, depth] times the transpose of weights [columns, depth], plus a bias if it
+ * has a value. */
 view nnport_dense(program *p, view x, view weights, view bias, product_form form);
 /* Input 1 of a product: in the form that its window expects. */
 view nnport_weights_input(const op *o);

@@ -9,7 +9,8 @@ static void transpose(const op *o) {
     const view x = nnport_input(o, 0);
     order permutation = PLAIN_ORDER;
     for (uint32_t i = 0; i < x.shape.rank; i++)
-        permutation.dim[i] = (uint8_t)(has_input(o, 1) ? axis_at(o, 1, i, x.shape.rank) : x.shape.rank - 1 - i);
+        permutation.dim[i] =
+            (uint8_t)(has_input(o, 1) ? axis_at(o, 1, i, x.shape.rank) : x.shape.rank - 1 - i);
     nnport_set_output(o, 0, nnport_permute(x, permutation));
 }
 
@@ -29,17 +30,22 @@ static void slice(const op *o) {
 static void strided_slice(const op *o) {
     view x = nnport_input(o, 0);
     for (uint32_t d = 0, kept = 0; d < x.shape.rank; d++) {
-        const int64_t size = x.shape.dim[d], step = nnport_int_at(o, 3, d), begin = nnport_int_at(o, 1, d);
-        const int64_t first = int_param(o, 4) >> d & 1 ? (step > 0 ? 0 : size - 1) : begin < 0 ? begin + size : begin;
+        const int64_t size = x.shape.dim[d], step = nnport_int_at(o, 3, d),
+                      begin = nnport_int_at(o, 1, d);
+        const int64_t first = int_param(o, 4) >> d & 1 ? (step > 0 ? 0 : size - 1)
+                              : begin < 0              ? begin + size
+                                                       : begin;
         x = nnport_view_slice(x, d, clamp_i64(first, 0, size - 1),
-                         int_param(o, 6) >> d & 1 ? 1 : out_operand(o, 0)->shape.dim[kept++], step);
+                              int_param(o, 6) >> d & 1 ? 1 : out_operand(o, 0)->shape.dim[kept++],
+                              step);
     }
     nnport_set_output(o, 0, x);
 }
 
 static void split(const op *o) {
     const view x = nnport_input(o, 0);
-    const uint32_t d = axis_at(o, 1, 0, x.shape.rank), size = x.shape.dim[d] / o->operation->output_count;
+    const uint32_t d = axis_at(o, 1, 0, x.shape.rank),
+                   size = x.shape.dim[d] / o->operation->output_count;
     for (uint32_t i = 0; i < o->operation->output_count; i++)
         nnport_set_output(o, i, nnport_view_slice(x, d, (size_t)i * size, size, 1));
 }
@@ -47,7 +53,8 @@ static void split(const op *o) {
 /* As [before][dimension d][after]. */
 static view around(program *p, view x, uint32_t d) {
     return nnport_view_reshape(p, x,
-                          SHAPE(shape_span(&x.shape, 0, d), x.shape.dim[d], shape_span(&x.shape, d + 1, x.shape.rank)));
+                               SHAPE(shape_span(&x.shape, 0, d), x.shape.dim[d],
+                                     shape_span(&x.shape, d + 1, x.shape.rank)));
 }
 
 static void tile(const op *o) {
@@ -55,9 +62,11 @@ static void tile(const op *o) {
     for (uint32_t d = x.shape.rank; d--;) {
         nnport_shape shape = x.shape;
         if ((shape.dim[d] = out_operand(o, 0)->shape.dim[d]) == x.shape.dim[d]) continue;
-        const uint32_t outer = shape_span(&shape, 0, d), inner = shape_span(&x.shape, d, shape.rank);
+        const uint32_t outer = shape_span(&shape, 0, d),
+                       inner = shape_span(&x.shape, d, shape.rank);
         const view once = nnport_view_reshape(o->p, x, SHAPE(outer, 1, inner));
-        x = nnport_view_reshape(o->p, nnport_stretch(once, &SHAPE(outer, shape.dim[d] / x.shape.dim[d], inner)), shape);
+        x = nnport_view_reshape(
+            o->p, nnport_stretch(once, &SHAPE(outer, shape.dim[d] / x.shape.dim[d], inner)), shape);
     }
     nnport_set_output(o, 0, x);
 }
@@ -68,13 +77,15 @@ static void channel_shuffle(const op *o) {
     const uint32_t *dim = x.shape.dim, groups = int_param(o, 1);
     nnport_set_output(
         o, 0,
-        nnport_permute(nnport_view_reshape(o->p, x, SHAPE(dim[0], groups, dim[1] / groups, dim[2])), (order){{0, 2, 1, 3}}));
+        nnport_permute(nnport_view_reshape(o->p, x, SHAPE(dim[0], groups, dim[1] / groups, dim[2])),
+                       (order){{0, 2, 1, 3}}));
 }
 
 static const char *why_not_join(const op *o) {
     const nnport_operand *y = out_operand(o, 0);
     for (uint32_t i = 0; y->type == U16 && i + 1 < o->operation->input_count; i++)
-        if (!same_quantisation(in_operand(o, i), y)) return "it has no kernel that requantises this type";
+        if (!same_quantisation(in_operand(o, i), y))
+            return "it has no kernel that requantises this type";
     return NULL;
 }
 
@@ -82,14 +93,17 @@ static const char *why_not_join(const op *o) {
 static void join(const op *o) {
     program *p = o->p;
     const nnport_operand *y = out_operand(o, 0);
-    const uint32_t packs = o->operation->code == ANEURALNETWORKS_PACK, count = o->operation->input_count - 1;
+    const uint32_t packs = o->operation->code == ANEURALNETWORKS_PACK,
+                   count = o->operation->input_count - 1;
     const uint32_t d = axis_at(o, packs ? 0 : count, 0, y->shape.rank);
     view *parts = NEW(p, view, count);
     size_t used = 0;
     for (uint32_t i = packs; i < count + packs; i++) {
         if (!shape_count(&in_operand(o, i)->shape)) continue;
-        const bool rescaled = (is_byte(y->type) || y->type == SYM16) && !same_quantisation(in_operand(o, i), y);
-        const view x = rescaled ? nnport_quantise(p, nnport_float_input(o, i), y) : nnport_input(o, i);
+        const bool rescaled =
+            (is_byte(y->type) || y->type == SYM16) && !same_quantisation(in_operand(o, i), y);
+        const view x =
+            rescaled ? nnport_quantise(p, nnport_float_input(o, i), y) : nnport_input(o, i);
         nnport_shape slice_shape = y->shape;
         slice_shape.dim[d] = 1;
         parts[used++] = packs ? nnport_view_reshape(p, x, slice_shape) : x;
@@ -113,36 +127,45 @@ static void pad(const op *o) {
     for (size_t d = 0; d < t->shape.rank; d++)
         before[d] = nnport_int_at(o, 1, 2 * d), after[d] = nnport_int_at(o, 1, 2 * d + 1);
     nnport_set_output(o, 0, nnport_pad(o->p, nnport_input(o, 0), before, after, &element));
-    if (element == stored_zero(t)) o->bindings[nnport_outputs_of(o->graph, o->operation)[0]].padded = o->operation;
+    if (element == stored_zero(t))
+        o->bindings[nnport_outputs_of(o->graph, o->operation)[0]].padded = o->operation;
 }
 
-/* Of a table that has to be converted, only what is looked up is. Gives a view without a value for any other. */
-static view gather_then_convert(program *p, view x, uint32_t dim, view indices, const char *operation) {
+/* Of a table that has to be converted, only what is looked up is. Gives a view without a value
+ * for any other. */
+static view gather_then_convert(program *p, view x, uint32_t dim, view indices,
+                                const char *operation) {
     if (x.value->narrow && !dim) return nnport_widen_rows(p, x, indices, operation);
     const node *maker = x.value->recipe ? x.value->recipe : x.value->producer;
-    if (!maker || maker->layer != &nnport_map_layer || !nnport_is_whole(&x, PLAIN_ORDER)) return (view){0};
-    const size_t inner = shape_span(&x.shape, dim + 1, x.shape.rank), together = maker->loops.size[0] / x.size;
+    if (!maker || maker->layer != &nnport_map_layer || !nnport_is_whole(&x, PLAIN_ORDER))
+        return (view){0};
+    const size_t inner = shape_span(&x.shape, dim + 1, x.shape.rank),
+                 together = maker->loops.size[0] / x.size;
     if (maker->loops.size[0] % x.size || inner % together ||
         (!x.value->recipe && maker->in[IN_DATA]->place != IN_INPUT))
         return (view){0};
-    const nnport_shape shape = SHAPE(shape_span(&x.shape, 0, dim), x.shape.dim[dim], inner / together);
+    const nnport_shape shape =
+        SHAPE(shape_span(&x.shape, 0, dim), x.shape.dim[dim], inner / together);
     const view stored = nnport_view(maker->in[IN_DATA], maker->loops.size[1], shape, PLAIN_ORDER);
-    const view rows = nnport_apply_map(p, nnport_gather_along(p, stored, 1, indices, operation), maker->map);
+    const view rows =
+        nnport_apply_map(p, nnport_gather_along(p, stored, 1, indices, operation), maker->map);
     x.shape.dim[dim] = view_count(&indices);
     return nnport_view(rows.value, x.size, x.shape, PLAIN_ORDER);
 }
 
 view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const char *operation) {
-    const view converted =
-        view_count(&indices) < x.shape.dim[dim] ? gather_then_convert(p, x, dim, indices, operation) : (view){0};
+    const view converted = view_count(&indices) < x.shape.dim[dim]
+                               ? gather_then_convert(p, x, dim, indices, operation)
+                               : (view){0};
     if (converted.value) return converted;
-    lanes l = {shape_span(&x.shape, 0, dim), x.shape.dim[dim], shape_span(&x.shape, dim + 1, x.shape.rank), x.size};
+    lanes l = {shape_span(&x.shape, 0, dim), x.shape.dim[dim],
+               shape_span(&x.shape, dim + 1, x.shape.rank), x.size};
     l.indices.count = x.shape.dim[dim] = view_count(&indices), l.indices.size = indices.size;
     l.indices.operation = operation;
     const nnport_shape shape = x.shape;
     x.shape.dim[dim] = l.length;
-    node *n =
-        nnport_new_node(p, &nnport_gather_layer, nnport_arrange(p, x, PLAIN_ORDER).value, shape_count(&shape) * x.size);
+    node *n = nnport_new_node(p, &nnport_gather_layer, nnport_arrange(p, x, PLAIN_ORDER).value,
+                              shape_count(&shape) * x.size);
     n->in[1] = nnport_arrange(p, indices, PLAIN_ORDER).value;
     n->lanes = l;
     return nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
@@ -150,31 +173,42 @@ view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const c
 
 static void gather(const op *o) {
     const view x = nnport_input(o, 0);
-    nnport_set_output(o, 0, nnport_gather_along(o->p, x, axis_at(o, 1, 0, x.shape.rank), nnport_input(o, 2), "GATHER"));
+    nnport_set_output(
+        o, 0,
+        nnport_gather_along(o->p, x, axis_at(o, 1, 0, x.shape.rank), nnport_input(o, 2), "GATHER"));
 }
 
 static void embedding_lookup(const op *o) {
-    nnport_set_output(o, 0, nnport_gather_along(o->p, nnport_input(o, 1), 0, nnport_input(o, 0), "EMBEDDING_LOOKUP"));
+    nnport_set_output(
+        o, 0,
+        nnport_gather_along(o->p, nnport_input(o, 1), 0, nnport_input(o, 0), "EMBEDDING_LOOKUP"));
 }
 
 static const char *why_not_lookup(const op *o) {
-    return in_operand(o, 1)->type == out_operand(o, 0)->type ? NULL : "it does not convert what it looks up";
+    return in_operand(o, 1)->type == out_operand(o, 0)->type
+               ? NULL
+               : "it does not convert what it looks up";
 }
 
 static void mirror_pad(const op *o) {
     view x = nnport_input(o, 0);
     for (size_t d = x.shape.rank; d--;) {
-        const int64_t size = x.shape.dim[d], out = out_operand(o, 0)->shape.dim[d], edge = int_param(o, 2);
+        const int64_t size = x.shape.dim[d], out = out_operand(o, 0)->shape.dim[d],
+                      edge = int_param(o, 2);
         if (out == size) continue;
         value *indices = nnport_new_constant(o->p, (size_t)out * sizeof(int32_t));
         for (int64_t i = 0, j = -nnport_int_at(o, 1, 2 * d); i < out; i++, j++)
-            ((int32_t *)indices->data)[i] = (int32_t)(j < 0 ? -j - edge : j < size ? j : 2 * size - 2 + edge - j);
-        x = nnport_gather_along(o->p, x, d, nnport_view(indices, sizeof(int32_t), SHAPE(out), PLAIN_ORDER), NULL);
+            ((int32_t *)indices->data)[i] = (int32_t)(j < 0      ? -j - edge
+                                                      : j < size ? j
+                                                                 : 2 * size - 2 + edge - j);
+        x = nnport_gather_along(
+            o->p, x, d, nnport_view(indices, sizeof(int32_t), SHAPE(out), PLAIN_ORDER), NULL);
     }
     nnport_set_output(o, 0, x);
 }
 
-/* Each of the four block rearrangements splits an NHWC image into six dimensions and permutes them. */
+/* Each of the four block rearrangements splits an NHWC image into six dimensions and
+ * permutes them. */
 static void rearrange(const op *o) {
     const bool nchw = int_param(o, o->operation->input_count - 1);
     const order layout = nchw ? (order){{0, 2, 3, 1}} : PLAIN_ORDER;
@@ -184,16 +218,19 @@ static void rearrange(const op *o) {
     const uint32_t across = in_operand(o, 1)->shape.rank ? nnport_int_at(o, 1, 1) : down;
     nnport_shape split = SHAPE(in[0], out[1], down, out[2], across, in[3]);
     order permutation = {{0, 1, 3, 2, 4, 5}};
-    if (o->variant == ANEURALNETWORKS_DEPTH_TO_SPACE) split = SHAPE(in[0], in[1], in[2], down, across, out[3]);
+    if (o->variant == ANEURALNETWORKS_DEPTH_TO_SPACE)
+        split = SHAPE(in[0], in[1], in[2], down, across, out[3]);
     if (o->variant == ANEURALNETWORKS_BATCH_TO_SPACE_ND)
-        split = SHAPE(down, across, out[0], in[1], in[2], in[3]), permutation = (order){{2, 3, 0, 4, 1, 5}};
+        split = SHAPE(down, across, out[0], in[1], in[2], in[3]),
+        permutation = (order){{2, 3, 0, 4, 1, 5}};
     if (o->variant == ANEURALNETWORKS_SPACE_TO_BATCH_ND) {
         const uint32_t before[4] = {0, nnport_int_at(o, 2, 0), nnport_int_at(o, 2, 2)};
         const uint32_t after[4] = {0, nnport_int_at(o, 2, 1), nnport_int_at(o, 2, 3)};
         x = nnport_pad(o->p, x, before, after, &(uint64_t){stored_zero(in_operand(o, 0))});
         permutation = (order){{2, 4, 0, 1, 3, 5}};
     }
-    x = nnport_view_reshape(o->p, nnport_permute(nnport_view_reshape(o->p, x, split), permutation), y.shape);
+    x = nnport_view_reshape(o->p, nnport_permute(nnport_view_reshape(o->p, x, split), permutation),
+                            y.shape);
     nnport_set_output(o, 0, nchw ? nnport_permute(x, (order){{0, 3, 1, 2}}) : x);
 }
 

@@ -1,12 +1,13 @@
-/* Weights that a model stores in fewer bits than it computes in. The floats that they stand for are a constant that is
- * computed only if something reads it: a product packs the stored numbers instead, and a lookup widens the rows it
- * takes. */
+/* Weights that a model stores in fewer bits than it computes in. The floats that they stand for are
+ * a constant that is computed only if something reads it: a product packs the stored numbers
+ * instead, and a lookup widens the rows it takes. */
 #ifndef NNPORT_CPU_LOWER_NARROW_H
 #define NNPORT_CPU_LOWER_NARROW_H
 
 #include "drivers/cpu/lower/view.h"
 
-/* A matrix of (byte - zero - zero point) * scale. The last two are float matrices with an element for each block. */
+/* A matrix of (byte - zero - zero point) * scale. The last two are float matrices with an element
+ * for each block. */
 typedef struct narrow {
     view bytes;
     int32_t zero;
@@ -15,11 +16,12 @@ typedef struct narrow {
 
 /* The floats, as a whole matrix. */
 view nnport_widen(program *p, narrow stored);
-/* Some of the rows of floats that were widened so, or a view without a value if x is not such a matrix. */
+/* Some of the rows of floats that were widened so, or a view without a value if x is not
+ * such a matrix. */
 view nnport_widen_rows(program *p, view x, view indices, const char *operation);
 
-/* Gives a product's node its format and its weights, [column][depth]. They are floats, or for a quantised window bytes.
- * They stay narrow if they can and `may_stay_narrow`. */
+/* Gives a product's node its format and its weights, [column][depth]. They are floats, or for a
+ * quantised window bytes. They stay narrow if they can and `may_stay_narrow`. */
 void nnport_set_weights(program *p, node *n, view columns, bool may_stay_narrow);
 
 #endif

@@ -1,5 +1,6 @@
-/* The float LSTMs, RNNs and SVDF, unrolled in time. The inputs of all steps go through their weights at once, and the
- * recurrent weights are packed once for all steps. Views without a value stand for omitted operands. */
+/* The float LSTMs, RNNs and SVDF, unrolled in time. The inputs of all steps go through their
+ * weights at once, and the recurrent weights are packed once for all steps. Views without a value
+ * stand for omitted operands. */
 #include <nnport/ops.h>
 
 #include "drivers/cpu/lower/lower.h"
@@ -10,14 +11,17 @@ enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATES };
 
 /* One direction. An RNN has only the cell gate. */
 typedef struct {
-    view weights[GATES], aux_weights[GATES], recurrent[GATES], peephole[GATES], bias[GATES], norm[GATES];
+    view weights[GATES], aux_weights[GATES], recurrent[GATES], peephole[GATES], bias[GATES],
+        norm[GATES];
     view projection, projection_bias, h, c;
     const nnport_operand *h_type, *c_type; /* NULL, or what the states are rounded to */
     int32_t activation;
     float cell_clip, projection_clip;
 } cell;
 
-static view optional(const op *o, uint32_t i) { return i && has_input(o, i) ? nnport_float_input(o, i) : (view){0}; }
+static view optional(const op *o, uint32_t i) {
+    return i && has_input(o, i) ? nnport_float_input(o, i) : (view){0};
+}
 static view add(program *p, view a, view b) { return b.value ? float_pair(p, a, PAIR_ADD, b) : a; }
 static view times(program *p, view a, view b) { return float_pair(p, a, PAIR_MUL, b); }
 static view clip(program *p, view x, float limit) {
@@ -26,8 +30,11 @@ static view clip(program *p, view x, float limit) {
 
 static view activate(program *p, view x, int32_t code) {
     enum { TANH = 4, SIGMOID = 6 };
-    if (code == TANH || code == SIGMOID) return float_map(p, code == TANH ? MAP_TANH : MAP_LOGISTIC, x);
-    return code ? nnport_apply_map(p, x, (map){MAP_CLAMP, .limits = nnport_limits(&(nnport_operand){F32}, code)}) : x;
+    if (code == TANH || code == SIGMOID)
+        return float_map(p, code == TANH ? MAP_TANH : MAP_LOGISTIC, x);
+    return code ? nnport_apply_map(
+                      p, x, (map){MAP_CLAMP, .limits = nnport_limits(&(nnport_operand){F32}, code)})
+                : x;
 }
 
 static view rounded(program *p, view x, const nnport_operand *type) {
@@ -46,7 +53,8 @@ static view weigh(program *p, view x, const view weights[GATES], const view bias
     view products[GATES] = {0};
     for (int g = 0; g < GATES; g++)
         if (weights[g].value)
-            products[g] = nnport_dense(p, x, weights[g], biases ? biases[g] : (view){0}, FLOAT_PRODUCT);
+            products[g] =
+                nnport_dense(p, x, weights[g], biases ? biases[g] : (view){0}, FLOAT_PRODUCT);
     return join_gates(p, products, 1);
 }
 
@@ -58,11 +66,14 @@ static view columns_of(const cell *c, int g, view all) {
     return nnport_view_slice(all, 1, first, units, 1);
 }
 
-/* A gate before its activation. `sums` have their biases already, unless those come after a norm. */
+/* A gate before its activation. `sums` have their biases already, unless those come
+ * after a norm. */
 static view gate(program *p, const cell *c, int g, view sums) {
     view a = columns_of(c, g, sums);
     if (c->peephole[g].value) a = add(p, a, times(p, c->c, c->peephole[g]));
-    return c->norm[g].value ? add(p, times(p, nnport_standardise(p, a, 1 << 1, 1e-8f), c->norm[g]), c->bias[g]) : a;
+    return c->norm[g].value
+               ? add(p, times(p, nnport_standardise(p, a, 1 << 1, 1e-8f), c->norm[g]), c->bias[g])
+               : a;
 }
 
 /* Plain gates share one logistic, of all the sums. */
@@ -81,19 +92,25 @@ static void step(program *p, cell *c, view sums) {
     }
     view shared = {0};
     const view forget = opening(p, c, FORGET_GATE, sums, &shared);
-    const view admit = c->weights[INPUT_GATE].value ? opening(p, c, INPUT_GATE, sums, &shared)
-                                                    : float_pair(p, float_scalar(p, 1), PAIR_SUB, forget);
-    c->c = rounded(p, clip(p, add(p, times(p, forget, c->c), times(p, admit, candidate)), c->cell_clip), c->c_type);
+    const view admit = c->weights[INPUT_GATE].value
+                           ? opening(p, c, INPUT_GATE, sums, &shared)
+                           : float_pair(p, float_scalar(p, 1), PAIR_SUB, forget);
+    c->c = rounded(
+        p, clip(p, add(p, times(p, forget, c->c), times(p, admit, candidate)), c->cell_clip),
+        c->c_type);
     const view show = opening(p, c, OUTPUT_GATE, sums, &shared);
     c->h = times(p, show, activate(p, c->c, c->activation));
     if (c->projection.value)
-        c->h = clip(p, nnport_dense(p, c->h, c->projection, c->projection_bias, FLOAT_PRODUCT), c->projection_clip);
+        c->h = clip(p, nnport_dense(p, c->h, c->projection, c->projection_bias, FLOAT_PRODUCT),
+                    c->projection_clip);
     c->h = rounded(p, c->h, c->h_type);
 }
 
-static view project(program *p, view sequence, const view weights[GATES], const view biases[GATES]) {
+static view project(program *p, view sequence, const view weights[GATES],
+                    const view biases[GATES]) {
     const uint32_t *dim = sequence.shape.dim;
-    const view y = weigh(p, nnport_view_reshape(p, sequence, SHAPE(dim[0] * dim[1], dim[2])), weights, biases);
+    const view y =
+        weigh(p, nnport_view_reshape(p, sequence, SHAPE(dim[0] * dim[1], dim[2])), weights, biases);
     return nnport_view_reshape(p, y, SHAPE(dim[0], dim[1], y.shape.dim[1]));
 }
 
@@ -101,23 +118,26 @@ static view project(program *p, view sequence, const view weights[GATES], const 
 static view unroll(program *p, cell *c, view x, view aux, bool time_major, bool backward) {
     const uint32_t time = !time_major, steps = x.shape.dim[time], batches = x.shape.dim[!time];
     view projected = project(p, x, c->weights, c->norm[CELL_GATE].value ? NULL : c->bias);
-    if (c->aux_weights[CELL_GATE].value) projected = add(p, projected, project(p, aux, c->aux_weights, NULL));
+    if (c->aux_weights[CELL_GATE].value)
+        projected = add(p, projected, project(p, aux, c->aux_weights, NULL));
     /* Small matrices are worth a copy that lets all gates take one product. */
     const bool stacks = steps > 1 && view_count(&c->recurrent[CELL_GATE]) <= MOST_STACKED;
     const view stacked[GATES] = {[CELL_GATE] = stacks ? join_gates(p, c->recurrent, 0) : (view){0}};
     view *outputs = NEW(p, view, steps);
     for (uint32_t i = 0; i < steps; i++) {
         const uint32_t t = backward ? steps - 1 - i : i;
-        const view now =
-            nnport_view_reshape(p, nnport_view_slice(projected, time, t, 1, 1), SHAPE(batches, projected.shape.dim[2]));
+        const view now = nnport_view_reshape(p, nnport_view_slice(projected, time, t, 1, 1),
+                                             SHAPE(batches, projected.shape.dim[2]));
         step(p, c, add(p, weigh(p, c->h, stacks ? stacked : c->recurrent, NULL), now));
-        outputs[t] = nnport_view_reshape(p, c->h, SHAPE(time ? batches : 1, time ? 1 : batches, c->h.shape.dim[1]));
+        outputs[t] = nnport_view_reshape(
+            p, c->h, SHAPE(time ? batches : 1, time ? 1 : batches, c->h.shape.dim[1]));
     }
     return steps > 1 ? nnport_view_join(p, outputs, steps, time) : *outputs;
 }
 
 /* The arguments are where each block of inputs starts; 0 for none. */
-static cell lstm_cell(const op *o, uint32_t block_at, uint32_t state, uint32_t options, uint32_t norm, uint32_t aux) {
+static cell lstm_cell(const op *o, uint32_t block_at, uint32_t state, uint32_t options,
+                      uint32_t norm, uint32_t aux) {
     cell c = {.projection = optional(o, block_at + 15),
               .projection_bias = optional(o, block_at + 16),
               .h = optional(o, state),
@@ -136,7 +156,8 @@ static cell lstm_cell(const op *o, uint32_t block_at, uint32_t state, uint32_t o
 
 static cell rnn_cell(const op *o, uint32_t block_at, uint32_t activation, uint32_t aux) {
     cell c = {.h = optional(o, block_at + 3), .activation = int_param(o, activation)};
-    c.weights[CELL_GATE] = optional(o, block_at), c.recurrent[CELL_GATE] = optional(o, block_at + 1);
+    c.weights[CELL_GATE] = optional(o, block_at),
+    c.recurrent[CELL_GATE] = optional(o, block_at + 1);
     c.bias[CELL_GATE] = optional(o, block_at + 2), c.aux_weights[CELL_GATE] = optional(o, aux);
     return c;
 }
@@ -151,7 +172,8 @@ static uint32_t set_state(const op *o, uint32_t first, const cell *c) {
 
 static void one_step(const op *o, cell *c) {
     const view x = nnport_input(o, 0);
-    unroll(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])), (view){0}, true, false);
+    unroll(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])),
+           (view){0}, true, false);
 }
 
 static void lstm(const op *o) {
@@ -189,20 +211,25 @@ static void unidirectional(const op *o) {
     const bool is_lstm = o->variant == IS_LSTM, time_major = int_param(o, time_major_at(o));
     if (!claim_steps(o, time_major, 1, has_input(o, 24 + CELL_GATE))) return;
     cell c = is_lstm ? lstm_cell(o, 1, 18, 20, 24, 0) : rnn_cell(o, 1, 5, 0);
-    if (o->operation->code == NNPORT_OP_ROUNDING_LSTM) c.h_type = in_operand(o, 18), c.c_type = in_operand(o, 19);
-    nnport_set_float_output(o, 0, unroll(o->p, &c, nnport_input(o, 0), (view){0}, time_major, false));
+    if (o->operation->code == NNPORT_OP_ROUNDING_LSTM)
+        c.h_type = in_operand(o, 18), c.c_type = in_operand(o, 19);
+    nnport_set_float_output(o, 0,
+                            unroll(o->p, &c, nnport_input(o, 0), (view){0}, time_major, false));
     set_state(o, 1, &c);
 }
 
 static void bidirectional(const op *o) {
     const bool is_lstm = o->variant == IS_LSTM, merge = int_param(o, is_lstm ? 51 : 14),
                time_major = int_param(o, time_major_at(o));
-    if (!claim_steps(o, time_major, 2, has_input(o, 53 + CELL_GATE) || has_input(o, 57 + CELL_GATE))) return;
+    if (!claim_steps(o, time_major, 2,
+                     has_input(o, 53 + CELL_GATE) || has_input(o, 57 + CELL_GATE)))
+        return;
     const view x = nnport_input(o, 0), aux = optional(o, is_lstm ? 39 : 9);
     view sequences[2];
     for (uint32_t back = 0, state_at = 2 - merge; back < 2; back++) {
-        cell c = is_lstm ? lstm_cell(o, 1 + 17 * back, 35 + 2 * back, 48, 53 + 4 * back, 40 + 4 * back)
-                         : rnn_cell(o, 1 + 4 * back, 12, 10 + back);
+        cell c = is_lstm
+                     ? lstm_cell(o, 1 + 17 * back, 35 + 2 * back, 48, 53 + 4 * back, 40 + 4 * back)
+                     : rnn_cell(o, 1 + 4 * back, 12, 10 + back);
         const bool reads_aux = back && aux.value && !c.aux_weights[CELL_GATE].value;
         sequences[back] = unroll(o->p, &c, reads_aux ? aux : x, aux, time_major, back);
         if (!merge) nnport_set_output(o, back, sequences[back]);
@@ -214,18 +241,23 @@ static void bidirectional(const op *o) {
 static void svdf(const op *o) {
     program *p = o->p;
     const view x = nnport_input(o, 0), in_time = nnport_float_input(o, 2);
-    const uint32_t batches = x.shape.dim[0], filters = in_time.shape.dim[0], slots = in_time.shape.dim[1],
-                   rank = int_param(o, 5);
+    const uint32_t batches = x.shape.dim[0], filters = in_time.shape.dim[0],
+                   slots = in_time.shape.dim[1], rank = int_param(o, 5);
     const view parts[] = {
-        nnport_view_slice(nnport_view_reshape(p, nnport_input(o, 4), SHAPE(batches, filters, slots)), 2, 0, slots - 1, 1),
-        nnport_view_reshape(p, nnport_dense(p, x, nnport_float_input(o, 1), (view){0}, FLOAT_PRODUCT),
-                       SHAPE(batches, filters, 1))};
+        nnport_view_slice(
+            nnport_view_reshape(p, nnport_input(o, 4), SHAPE(batches, filters, slots)), 2, 0,
+            slots - 1, 1),
+        nnport_view_reshape(p,
+                            nnport_dense(p, x, nnport_float_input(o, 1), (view){0}, FLOAT_PRODUCT),
+                            SHAPE(batches, filters, 1))};
     const view memory = slots > 1 ? nnport_view_join(p, parts, 2, 2) : parts[1];
-    const view terms = nnport_view_reshape(p, times(p, memory, in_time), SHAPE(batches, filters / rank, rank * slots));
-    const view sums = nnport_view_reshape(p, float_sum(p, terms, 1 << 2, 1), SHAPE(batches, filters / rank));
-    nnport_set_output(
-        o, 0,
-        nnport_pad(p, nnport_view_slice(memory, 2, 1, slots - 1, 1), (uint32_t[3]){0}, (uint32_t[3]){0, 0, 1}, &(float){0}));
+    const view terms = nnport_view_reshape(p, times(p, memory, in_time),
+                                           SHAPE(batches, filters / rank, rank * slots));
+    const view sums =
+        nnport_view_reshape(p, float_sum(p, terms, 1 << 2, 1), SHAPE(batches, filters / rank));
+    nnport_set_output(o, 0,
+                      nnport_pad(p, nnport_view_slice(memory, 2, 1, slots - 1, 1), (uint32_t[3]){0},
+                                 (uint32_t[3]){0, 0, 1}, &(float){0}));
     nnport_set_output(o, 1, activate(p, add(p, sums, optional(o, 3)), int_param(o, 6)));
 }
 
@@ -233,15 +265,19 @@ static const char *why_not_sequence(const op *o) {
     const nnport_shape *x = &in_operand(o, 0)->shape;
     if (x->rank != 3 || in_operand(o, time_major_at(o))->lifetime != NNPORT_CONSTANT) return NULL;
     const uint32_t steps = x->dim[!int_param(o, time_major_at(o))];
-    return steps != NNPORT_UNKNOWN && steps > MOST_STEPS ? "it unrolls sequences, of at most 4096 steps" : NULL;
+    return steps != NNPORT_UNKNOWN && steps > MOST_STEPS
+               ? "it unrolls sequences, of at most 4096 steps"
+               : NULL;
 }
 
 const rule nnport_recurrent_rules[] = {
     {ANEURALNETWORKS_LSTM, FLOATS, lstm},
     {ANEURALNETWORKS_RNN, FLOATS, rnn},
     {ANEURALNETWORKS_SVDF, FLOATS, svdf},
-    {ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_LSTM, FLOATS, unidirectional, IS_LSTM, why_not_sequence},
-    {NNPORT_OP_ROUNDING_LSTM, TYPE_BIT(S8) | TYPE_BIT(SYM16), unidirectional, IS_LSTM, why_not_sequence},
+    {ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_LSTM, FLOATS, unidirectional, IS_LSTM,
+     why_not_sequence},
+    {NNPORT_OP_ROUNDING_LSTM, TYPE_BIT(S8) | TYPE_BIT(SYM16), unidirectional, IS_LSTM,
+     why_not_sequence},
     {ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN, FLOATS, unidirectional, IS_RNN, why_not_sequence},
     {ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_LSTM, FLOATS, bidirectional, IS_LSTM, why_not_sequence},
     {ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_RNN, FLOATS, bidirectional, IS_RNN, why_not_sequence},

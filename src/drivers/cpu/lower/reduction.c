@@ -6,20 +6,25 @@ enum { MEAN = -1 };
 static void reduce(const op *o) {
     const nnport_operand *t = in_operand(o, 0);
     uint32_t dims = 0;
-    for (size_t i = 0; i < shape_count(&in_operand(o, 1)->shape); i++) dims |= 1u << axis_at(o, 1, i, t->shape.rank);
+    for (size_t i = 0; i < shape_count(&in_operand(o, 1)->shape); i++)
+        dims |= 1u << axis_at(o, 1, i, t->shape.rank);
     const size_t length = shape_count(&t->shape) / shape_count(&out_operand(o, 0)->shape);
     const fold_kind kind = o->variant == MEAN ? FOLD_SUM : (fold_kind)o->variant;
     fold_job job = {.scale = o->variant == MEAN ? 1 / (float)length : 1, .limits = NO_LIMITS};
     if (!length) {
-        const float nothing = kind == FOLD_MAX ? -INFINITY : kind == FOLD_MIN ? INFINITY : 0 * job.scale;
-        nnport_set_float_output(o, 0, nnport_stretch(float_scalar(o->p, nothing), &out_operand(o, 0)->shape));
+        const float nothing = kind == FOLD_MAX   ? -INFINITY
+                              : kind == FOLD_MIN ? INFINITY
+                                                 : 0 * job.scale;
+        nnport_set_float_output(
+            o, 0, nnport_stretch(float_scalar(o->p, nothing), &out_operand(o, 0)->shape));
     } else if (is_byte(t->type) && kind != FOLD_MIN && length <= MAX_BYTES_SUMMED) {
         job.limits = (limits){0, UINT8_MAX, origin_of(t)};
-        nnport_set_output(
-            o, 0,
-            nnport_apply_fold(o->p, nnport_input(o, 0), dims, kind == FOLD_SUM ? FOLD_MEAN_Q8 : FOLD_MAX_Q8, job));
+        nnport_set_output(o, 0,
+                          nnport_apply_fold(o->p, nnport_input(o, 0), dims,
+                                            kind == FOLD_SUM ? FOLD_MEAN_Q8 : FOLD_MAX_Q8, job));
     } else {
-        nnport_set_float_output(o, 0, nnport_apply_fold(o->p, nnport_float_input(o, 0), dims, kind, job));
+        nnport_set_float_output(o, 0,
+                                nnport_apply_fold(o->p, nnport_float_input(o, 0), dims, kind, job));
     }
 }
 
@@ -41,9 +46,11 @@ static void softmax(const op *o) {
 static void l2_normalisation(const op *o) {
     program *p = o->p;
     const view x = nnport_input(o, 0);
-    const view norm =
-        float_map(p, MAP_SQRT, float_sum(p, float_pair(p, x, PAIR_MUL, x), 1u << axis_at(o, 1, 0, x.shape.rank), 1));
-    nnport_set_output(o, 0, float_pair(p, x, PAIR_DIV, float_pair(p, norm, PAIR_MAX, float_scalar(p, 1e-6f))));
+    const view norm = float_map(
+        p, MAP_SQRT,
+        float_sum(p, float_pair(p, x, PAIR_MUL, x), 1u << axis_at(o, 1, 0, x.shape.rank), 1));
+    nnport_set_output(
+        o, 0, float_pair(p, x, PAIR_DIV, float_pair(p, norm, PAIR_MAX, float_scalar(p, 1e-6f))));
 }
 
 view nnport_standardise(program *p, view x, uint32_t dims, float epsilon) {
@@ -51,30 +58,38 @@ view nnport_standardise(program *p, view x, uint32_t dims, float epsilon) {
     for (uint32_t d = 0; d < x.shape.rank; d++) count *= dims >> d & 1 ? (float)x.shape.dim[d] : 1;
     const view centred = float_pair(p, x, PAIR_SUB, float_sum(p, x, dims, 1 / count));
     const view variance = float_sum(p, float_pair(p, centred, PAIR_MUL, centred), dims, 1 / count);
-    return float_pair(p, centred, PAIR_MUL,
-                      float_map(p, MAP_RSQRT, float_pair(p, variance, PAIR_ADD, float_scalar(p, epsilon))));
+    return float_pair(
+        p, centred, PAIR_MUL,
+        float_map(p, MAP_RSQRT, float_pair(p, variance, PAIR_ADD, float_scalar(p, epsilon))));
 }
 
 static void instance_normalisation(const op *o) {
     program *p = o->p;
-    const uint32_t height = int_param(o, 4) ? 2 : 1, pixels = 3u << height; /* the bits of the height and the width */
-    const view standard = nnport_standardise(p, nnport_input(o, 0), pixels, nnport_float_param(o, 3));
-    const view scaled = float_pair(p, standard, PAIR_MUL, float_scalar(p, nnport_float_param(o, 1)));
-    nnport_set_output(o, 0, float_pair(p, scaled, PAIR_ADD, float_scalar(p, nnport_float_param(o, 2))));
+    /* The bits of the height and the width. */
+    const uint32_t height = int_param(o, 4) ? 2 : 1, pixels = 3u << height;
+    const view standard =
+        nnport_standardise(p, nnport_input(o, 0), pixels, nnport_float_param(o, 3));
+    const view scaled =
+        float_pair(p, standard, PAIR_MUL, float_scalar(p, nnport_float_param(o, 1)));
+    nnport_set_output(o, 0,
+                      float_pair(p, scaled, PAIR_ADD, float_scalar(p, nnport_float_param(o, 2))));
 }
 
 static void arg_best(const op *o) {
     const view x = nnport_arrange(o->p, nnport_rounded_input(o, 0), PLAIN_ORDER);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
     const nnport_shape shape = out_operand(o, 0)->shape;
-    node *n = nnport_new_node(o->p, &nnport_arg_best_layer, x.value, shape_count(&shape) * sizeof(int32_t));
-    n->lanes = (lanes){shape_span(&x.shape, 0, d), x.shape.dim[d], shape_span(&x.shape, d + 1, x.shape.rank), x.size,
-                       .smallest = o->variant};
-    nnport_set_output(o, 0, nnport_view(nnport_add_node(o->p, n), sizeof(int32_t), shape, PLAIN_ORDER));
+    node *n = nnport_new_node(o->p, &nnport_arg_best_layer, x.value,
+                              shape_count(&shape) * sizeof(int32_t));
+    n->lanes = (lanes){shape_span(&x.shape, 0, d), x.shape.dim[d],
+                       shape_span(&x.shape, d + 1, x.shape.rank), x.size, .smallest = o->variant};
+    nnport_set_output(o, 0,
+                      nnport_view(nnport_add_node(o->p, n), sizeof(int32_t), shape, PLAIN_ORDER));
 }
 
 static const char *why_not_arg_best(const op *o) {
-    return TYPE_BIT(in_operand(o, 0)->type) & NUMBERS ? NULL : "it has no kernel for this input type";
+    return TYPE_BIT(in_operand(o, 0)->type) & NUMBERS ? NULL
+                                                      : "it has no kernel for this input type";
 }
 
 static void detect(const op *o) {
@@ -91,11 +106,15 @@ static void detect(const op *o) {
                   .iou_max = nnport_float_param(o, 12)};
     node *n = nnport_new_node(o->p, &nnport_detect_layer, NULL, d.batches * detections_bytes(&d));
     for (uint32_t i = 0; i < 4; i++) d.scales[i] = nnport_float_param(o, 3 + i);
-    for (uint32_t i = 0; i < 3; i++) n->in[i] = nnport_arrange(o->p, nnport_rounded_input(o, i), PLAIN_ORDER).value;
+    for (uint32_t i = 0; i < 3; i++)
+        n->in[i] = nnport_arrange(o->p, nnport_rounded_input(o, i), PLAIN_ORDER).value;
     n->detector = d;
-    const view all = nnport_view(nnport_add_node(o->p, n), 4, SHAPE(d.batches, d.slots * 6 + 1), PLAIN_ORDER);
-    const uint32_t first[] = {4 * d.slots, 0, 5 * d.slots, 6 * d.slots}, count[] = {d.slots, 4 * d.slots, d.slots, 1};
-    for (uint32_t i = 0; i < 4; i++) nnport_set_output(o, i, nnport_view_slice(all, 1, first[i], count[i], 1));
+    const view all =
+        nnport_view(nnport_add_node(o->p, n), 4, SHAPE(d.batches, d.slots * 6 + 1), PLAIN_ORDER);
+    const uint32_t first[] = {4 * d.slots, 0, 5 * d.slots, 6 * d.slots},
+                   count[] = {d.slots, 4 * d.slots, d.slots, 1};
+    for (uint32_t i = 0; i < 4; i++)
+        nnport_set_output(o, i, nnport_view_slice(all, 1, first[i], count[i], 1));
 }
 
 static const char *why_not_detect(const op *o) {

@@ -23,19 +23,24 @@ enum { POOL_L2 = -1 };
 
 static void pool(const op *o) {
     program *p = o->p;
-    const bool nchw = int_param(o, 10), bytes = is_byte(in_operand(o, 0)->type), largest = o->variant == FOLD_MAX;
+    const bool nchw = int_param(o, 10), bytes = is_byte(in_operand(o, 0)->type),
+               largest = o->variant == FOLD_MAX;
     window w = {.limits = nnport_limits(out_operand(o, 0), int_param(o, 9))};
-    const int32_t origin = w.limits.zero = origin_of(in_operand(o, 0)); /* it averages what is stored */
+    /* It averages what is stored. */
+    const int32_t origin = w.limits.zero = origin_of(in_operand(o, 0));
     nnport_read_axes(o, 1, nchw, &w);
     w.x.kernel = int_param(o, 7), w.y.kernel = int_param(o, 8);
     const uint64_t area = (uint64_t)MIN(w.y.kernel, w.y.size) * MIN(w.x.kernel, w.x.size);
     const uint64_t row_averages = in_pixels(&w) / w.x.size * w.channels * w.x.out;
-    if (has_long_side(&w) || (!largest && area > LONGEST_SUM && nnport_out_of_proportion(o, row_averages))) {
+    if (has_long_side(&w) ||
+        (!largest && area > LONGEST_SUM && nnport_out_of_proportion(o, row_averages))) {
         nnport_hand_over(o);
         return;
     }
     view x = nnport_image_operand(
-             o, largest && pads_below_input(o) ? nnport_unpadded_input(o, nchw, &w) : in_index(o, 0), nchw),
+             o,
+             largest && pads_below_input(o) ? nnport_unpadded_input(o, nchw, &w) : in_index(o, 0),
+             nchw),
          y;
     w.quantised = bytes && (largest || area <= MAX_BYTES_SUMMED);
     w.pool = largest ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX) : w.quantised ? FOLD_MEAN_Q8 : FOLD_SUM;
@@ -45,9 +50,11 @@ static void pool(const op *o) {
     if (widened) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1, {.zero = origin}});
     if (o->variant == POOL_L2) x = float_pair(p, x, PAIR_MUL, x);
     if (widened || o->variant == POOL_L2) w.limits = NO_LIMITS;
-    if (w.y.out * w.x.out == 1 && w.y.kernel - w.y.before >= w.y.size && w.x.kernel - w.x.before >= w.x.size)
-        y = nnport_apply_fold(p, x, 1 << 1 | 1 << 2, w.pool,
-                              (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = w.limits});
+    if (w.y.out * w.x.out == 1 && w.y.kernel - w.y.before >= w.y.size &&
+        w.x.kernel - w.x.before >= w.x.size)
+        y = nnport_apply_fold(
+            p, x, 1 << 1 | 1 << 2, w.pool,
+            (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = w.limits});
     else if (w.pool == FOLD_SUM && area > LONGEST_SUM)
         y = average_in_two(p, w, x);
     else
@@ -60,7 +67,8 @@ static void pool(const op *o) {
 
 /* Where output i of a resize falls in the input, before any rounding. */
 static float position(const op *o, uint32_t size, uint32_t out, uint32_t i) {
-    const float ratio = int_param(o, 4) && out > 1 ? (float)(size - 1) / (float)(out - 1) : (float)size / (float)out;
+    const float ratio = int_param(o, 4) && out > 1 ? (float)(size - 1) / (float)(out - 1)
+                                                   : (float)size / (float)out;
     return ((float)i + (int_param(o, 5) ? 0.5f : 0)) * ratio;
 }
 
@@ -69,9 +77,11 @@ static const blend *blends(const op *o, uint32_t size, uint32_t out, uint32_t st
     for (uint32_t i = 0; i < out; i++) {
         const float at = fmaxf(position(o, size, out, i) - (int_param(o, 5) ? 0.5f : 0), 0);
         const uint32_t left = MIN((uint32_t)at, size - 1), right = MIN(left + 1, size - 1);
-        /* A lone pixel is taken as two halves of itself: a weight of 0 would make NaN of an infinity. */
+        /* A lone pixel is taken as two halves of itself: a weight of 0 would make NaN
+         * of an infinity. */
         const bool lone = left == right || at == (float)left;
-        b[i] = lone ? (blend){left * step, left * step, 0.5f} : (blend){left * step, right * step, at - (float)left};
+        b[i] = lone ? (blend){left * step, left * step, 0.5f}
+                    : (blend){left * step, right * step, at - (float)left};
     }
     return b;
 }
@@ -83,26 +93,38 @@ static void resize_bilinear(const op *o) {
     if (bytes) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1});
     const uint32_t *dim = x.shape.dim, width = int_param(o, 1), height = int_param(o, 2);
     const nnport_shape shape = SHAPE(dim[0], height, width, dim[3]);
-    node *n = nnport_new_node(p, &nnport_resize_layer, x.value, shape_count(&shape) * sizeof(float));
-    n->resize = (resize){
-        dim[0], dim[1], dim[2], height, width, dim[3], blends(o, dim[1], height, 1), blends(o, dim[2], width, dim[3])};
+    node *n =
+        nnport_new_node(p, &nnport_resize_layer, x.value, shape_count(&shape) * sizeof(float));
+    n->resize = (resize){dim[0],
+                         dim[1],
+                         dim[2],
+                         height,
+                         width,
+                         dim[3],
+                         blends(o, dim[1], height, 1),
+                         blends(o, dim[2], width, dim[3])};
     const view y = nnport_view(nnport_add_node(p, n), sizeof(float), shape, PLAIN_ORDER);
-    nnport_set_image(o, bytes ? nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, {0, UINT8_MAX}}) : y, nchw);
+    nnport_set_image(o, bytes ? nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, {0, UINT8_MAX}}) : y,
+                     nchw);
 }
 
 static void resize_nearest(const op *o) {
     const bool nchw = int_param(o, 3);
     view x = nnport_image_operand(o, in_index(o, 0), nchw);
-    /* Rows go first if they get fewer, so that what lies between is no larger than the input or the output. */
+    /* Rows go first if they get fewer, so that what lies between is no larger than the
+     * input or the output. */
     const bool rows_first = (uint32_t)int_param(o, 2) < x.shape.dim[1];
     for (uint32_t turn = 0; turn < 2; turn++) {
-        const uint32_t d = rows_first ? 1 + turn : 2 - turn, size = x.shape.dim[d], out = int_param(o, 3 - d);
+        const uint32_t d = rows_first ? 1 + turn : 2 - turn, size = x.shape.dim[d],
+                       out = int_param(o, 3 - d);
         value *indices = nnport_new_constant(o->p, out * sizeof(uint32_t));
         for (uint32_t i = 0; i < out; i++) {
             const float at = position(o, size, out, i);
-            ((uint32_t *)indices->data)[i] = (uint32_t)MIN((uint64_t)(int_param(o, 4) ? roundf(at) : at), size - 1);
+            ((uint32_t *)indices->data)[i] =
+                (uint32_t)MIN((uint64_t)(int_param(o, 4) ? roundf(at) : at), size - 1);
         }
-        x = nnport_gather_along(o->p, x, d, nnport_view(indices, sizeof(uint32_t), SHAPE(out), PLAIN_ORDER), NULL);
+        x = nnport_gather_along(
+            o->p, x, d, nnport_view(indices, sizeof(uint32_t), SHAPE(out), PLAIN_ORDER), NULL);
     }
     nnport_set_image(o, x, nchw);
 }

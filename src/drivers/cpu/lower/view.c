@@ -2,7 +2,8 @@
 
 view nnport_view(value *v, size_t size, nnport_shape shape, order o) {
     view result = {v, size, 0, shape};
-    for (uint32_t i = shape.rank; i--; size *= shape.dim[o.dim[i]]) result.stride[o.dim[i]] = (ptrdiff_t)size;
+    for (uint32_t i = shape.rank; i--; size *= shape.dim[o.dim[i]])
+        result.stride[o.dim[i]] = (ptrdiff_t)size;
     return result;
 }
 
@@ -46,7 +47,8 @@ view nnport_view_slice(view v, uint32_t dim, size_t first, uint32_t count, ptrdi
 view nnport_stretch(view v, const nnport_shape *shape) {
     view result = {v.value, v.size, v.offset, *shape};
     for (uint32_t i = 0; i < v.shape.rank; i++)
-        if (dim_from_end(&v.shape, i) != 1) result.stride[shape->rank - 1 - i] = v.stride[v.shape.rank - 1 - i];
+        if (dim_from_end(&v.shape, i) != 1)
+            result.stride[shape->rank - 1 - i] = v.stride[v.shape.rank - 1 - i];
     return result;
 }
 
@@ -69,7 +71,8 @@ node *nnport_copy_node(program *p, const view *to, const view *from, order o) {
 
 view nnport_arrange(program *p, view v, order o) {
     view whole = nnport_view(v.value, v.size, v.shape, o);
-    if (!nnport_is_whole(&v, o)) whole.value = nnport_add_node(p, nnport_copy_node(p, &whole, &v, o));
+    if (!nnport_is_whole(&v, o))
+        whole.value = nnport_add_node(p, nnport_copy_node(p, &whole, &v, o));
     return whole;
 }
 
@@ -96,7 +99,8 @@ view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim
     nnport_shape shape = parts[0].shape;
     for (size_t i = 1; i < count; i++) shape.dim[dim] += parts[i].shape.dim[dim];
     const order o = nnport_is_whole(parts, PLAIN_ORDER) ? PLAIN_ORDER : nnport_order_of(parts);
-    const view whole = nnport_view(nnport_new_value(p, shape_count(&shape) * parts->size), parts->size, shape, o);
+    const view whole =
+        nnport_view(nnport_new_value(p, shape_count(&shape) * parts->size), parts->size, shape, o);
     node **pieces = NEW(p, node *, count);
     for (size_t i = 0, at = 0; i < count; at += parts[i++].shape.dim[dim]) {
         const view to = nnport_view_slice(whole, dim, at, parts[i].shape.dim[dim], 1);
@@ -106,7 +110,8 @@ view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim
     return whole;
 }
 
-/* A view that repeats a line of copies of an element, so that filling with it is a contiguous copy. */
+/* A view that repeats a line of copies of an element, so that filling with it is a
+ * contiguous copy. */
 static view filler(program *p, const void *element, const view *like, order o) {
     enum { LONGEST_LINE = 4096 };
     view v = {NULL, like->size, 0, like->shape};
@@ -119,12 +124,14 @@ static view filler(program *p, const void *element, const view *like, order o) {
     return v;
 }
 
-view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[], const void *element) {
+view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[],
+                const void *element) {
     const order o = nnport_order_of(&v);
     nnport_shape shape = v.shape;
     for (uint32_t d = 0; d < shape.rank; d++) shape.dim[d] += before[d] + after[d];
     if (shape_equal(&shape, &v.shape)) return v;
-    const view whole = nnport_view(nnport_new_value(p, shape_count(&shape) * v.size), v.size, shape, o);
+    const view whole =
+        nnport_view(nnport_new_value(p, shape_count(&shape) * v.size), v.size, shape, o);
 
     /* Peels the borders off from the outside in, which leaves the place of v. */
     node *pieces[2 * NNPORT_MAX_RANK + 1];
@@ -133,8 +140,8 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
     for (uint32_t i = 0; i < shape.rank; i++) {
         const uint32_t d = o.dim[i];
         for (int side = 0; side < 2; side++) {
-            const view border =
-                nnport_view_slice(inside, d, side ? before[d] + v.shape.dim[d] : 0, side ? after[d] : before[d], 1);
+            const view border = nnport_view_slice(inside, d, side ? before[d] + v.shape.dim[d] : 0,
+                                                  side ? after[d] : before[d], 1);
             if (!view_count(&border)) continue;
             const view fill = filler(p, element, &border, o);
             pieces[count++] = nnport_copy_node(p, &border, &fill, o);
@@ -149,23 +156,27 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
 view nnport_apply_map(program *p, view x, map m) {
     const order o = nnport_order_of(&x);
     const size_t size = nnport_map_out_size(m.kind);
-    node *n = nnport_new_node(p, &nnport_map_layer, nnport_arrange(p, x, o).value, view_count(&x) * size);
+    node *n =
+        nnport_new_node(p, &nnport_map_layer, nnport_arrange(p, x, o).value, view_count(&x) * size);
     n->map = m;
     n->loops = flat_loops(view_count(&x), size, x.size);
     return nnport_view(nnport_add_node(p, n), size, x.shape, o);
 }
 
-/* Broadcast to `shape`, with neighbours along the innermost loop either adjacent or the same, as pair kernels want. */
+/* Broadcast to `shape`, with neighbours along the innermost loop either adjacent or the same, as
+ * pair kernels want. */
 static view pair_input(program *p, view v, const nnport_shape *shape, order o) {
     const view wide = nnport_stretch(v, shape);
     const loop inner = nnport_loops((const view *[]){&wide, &wide}, 2, o).loop[0];
-    /* A few values that each repeat briefly, as a group norm's do, are written out so that the loop grows longer. */
+    /* A few values that each repeat briefly, as a group norm's do, are written out so that the loop
+     * grows longer. */
     const bool spreads = !inner.stride[0] && inner.length <= MAX_LANES &&
                          view_count(&v) * inner.length * MAX_LANES <= shape_count(shape);
     if (!spreads && (!inner.stride[0] || inner.stride[0] == (ptrdiff_t)v.size)) return wide;
     nnport_shape own = *shape;
     for (uint32_t i = 0; i < own.rank; i++) own.dim[own.rank - 1 - i] = dim_from_end(&v.shape, i);
-    for (uint32_t i = own.rank; spreads && i-- && own.dim[o.dim[i]] == 1;) own.dim[o.dim[i]] = shape->dim[o.dim[i]];
+    for (uint32_t i = own.rank; spreads && i-- && own.dim[o.dim[i]] == 1;)
+        own.dim[o.dim[i]] = shape->dim[o.dim[i]];
     return nnport_stretch(nnport_arrange(p, nnport_stretch(v, &own), o), shape);
 }
 
@@ -173,8 +184,8 @@ view nnport_apply_pair(program *p, view a, view b, pair f) {
     nnport_shape shape = {MAX(a.shape.rank, b.shape.rank)};
     for (uint32_t i = 0; i < shape.rank; i++)
         shape.dim[shape.rank - 1 - i] = MAX(dim_from_end(&a.shape, i), dim_from_end(&b.shape, i));
-    const view leader =
-        nnport_stretch(view_count(&a) < view_count(&b) || a.value->place == IN_CONSTANT ? b : a, &shape);
+    const view leader = nnport_stretch(
+        view_count(&a) < view_count(&b) || a.value->place == IN_CONSTANT ? b : a, &shape);
     const order o = nnport_order_of(&leader);
     a = pair_input(p, a, &shape, o), b = pair_input(p, b, &shape, o);
 
@@ -209,7 +220,8 @@ view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_j
                 if ((dims >> was.dim[i] & 1) == folded) o.dim[count++] = was.dim[i];
         split_at_folded(&x.shape, o, dims, &l);
     }
-    node *n = nnport_new_node(p, &nnport_fold_layer, nnport_arrange(p, x, o).value, l.outer * l.inner * x.size);
+    node *n = nnport_new_node(p, &nnport_fold_layer, nnport_arrange(p, x, o).value,
+                              l.outer * l.inner * x.size);
     n->lanes = l;
     for (uint32_t d = 0; d < x.shape.rank; d++)
         if (dims >> d & 1) x.shape.dim[d] = 1;

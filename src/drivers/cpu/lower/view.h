@@ -1,5 +1,6 @@
-/* A strided view of a value. Transposes, slices and reshapes only change views; a copy is made when a layer needs its
- * input in an order that the bytes are not in. So a model in NCHW is transposed at its edges and nowhere else. */
+/* A strided view of a value. Transposes, slices and reshapes only change views; a copy is made when
+ * a layer needs its input in an order that the bytes are not in. So a model in NCHW is transposed
+ * at its edges and nowhere else. */
 #ifndef NNPORT_CPU_VIEW_H
 #define NNPORT_CPU_VIEW_H
 
@@ -44,7 +45,8 @@ node *nnport_copy_node(program *p, const view *to, const view *from, order o);
 /* Concatenates at least one view along a dimension. */
 view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim);
 /* Surrounds `v` with `before` and `after` copies of an element along each dimension. */
-view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[], const void *element);
+view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[],
+                const void *element);
 
 view nnport_apply_map(program *p, view x, map m);
 /* Broadcasts a and b. */
@@ -53,7 +55,9 @@ view nnport_apply_pair(program *p, view a, view b, pair f);
 view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_job job);
 
 static inline view float_scalar(program *p, float x) { return nnport_scalar(p, &x, sizeof x); }
-static inline view float_map(program *p, map_kind kind, view x) { return nnport_apply_map(p, x, (map){.kind = kind}); }
+static inline view float_map(program *p, map_kind kind, view x) {
+    return nnport_apply_map(p, x, (map){.kind = kind});
+}
 static inline view float_pair(program *p, view a, pair_kind kind, view b) {
     return nnport_apply_pair(p, a, b, (pair){kind, NO_LIMITS});
 }

@@ -13,9 +13,12 @@ void nnport_set_image(const op *o, view y, bool nchw) {
 
 void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w) {
     const nnport_shape *x = &in_operand(o, 0)->shape, *y = &out_operand(o, 0)->shape;
-    w->batches = x->dim[0], w->channels = x->dim[nchw ? 1 : 3], w->out_channels = y->dim[nchw ? 1 : 3];
-    w->y = (axis){x->dim[1 + nchw], y->dim[1 + nchw], 0, int_param(o, first + 5), 1, int_param(o, first + 2)};
-    w->x = (axis){x->dim[2 + nchw], y->dim[2 + nchw], 0, int_param(o, first + 4), 1, int_param(o, first)};
+    w->batches = x->dim[0], w->channels = x->dim[nchw ? 1 : 3],
+    w->out_channels = y->dim[nchw ? 1 : 3];
+    w->y = (axis){x->dim[1 + nchw],       y->dim[1 + nchw], 0, int_param(o, first + 5), 1,
+                  int_param(o, first + 2)};
+    w->x = (axis){x->dim[2 + nchw],   y->dim[2 + nchw], 0, int_param(o, first + 4), 1,
+                  int_param(o, first)};
 }
 
 uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w) {
@@ -25,14 +28,15 @@ uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w) {
     axis down = w->y, across = w->x;
     down.size = x->dim[1 + nchw], down.before += nnport_int_at(&pad, 1, 2 * (1 + nchw));
     across.size = x->dim[2 + nchw], across.before += nnport_int_at(&pad, 1, 2 * (2 + nchw));
-    if (x->dim[0] != w->batches || x->dim[nchw ? 1 : 3] != w->channels || !shape_count(x) || !meets_input(&down) ||
-        !meets_input(&across))
+    if (x->dim[0] != w->batches || x->dim[nchw ? 1 : 3] != w->channels || !shape_count(x) ||
+        !meets_input(&down) || !meets_input(&across))
         return in_index(o, 0);
     w->y = down, w->x = across;
     return in_index(&pad, 0);
 }
 
-/* A lone window has no stride, and a lone tap no dilation; huge ones would only swell what is staged. */
+/* A lone window has no stride, and a lone tap no dilation; huge ones would only swell
+ * what is staged. */
 static void drop_idle_steps(axis *a) {
     if (a->out == 1) a->stride = 1;
     if (a->kernel == 1) a->dilation = 1;
@@ -42,7 +46,8 @@ view nnport_add_window(program *p, const layer *l, window w, view x) {
     const nnport_shape shape = SHAPE(w.batches, w.y.out, w.x.out, w.out_channels);
     drop_idle_steps(&w.y), drop_idle_steps(&w.x);
     /* A convolution's work is divided by rows, so a single row is stood on end. */
-    if (l == &nnport_conv_layer && w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 && !w.y.before) {
+    if (l == &nnport_conv_layer && w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 &&
+        !w.y.before) {
         const axis row = w.x;
         w.x = w.y, w.y = row;
     }

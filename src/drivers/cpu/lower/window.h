@@ -15,10 +15,12 @@ view nnport_add_window(program *p, const layer *l, window w, view x);
 
 /* Whether every window meets the input, as the depthwise and pooling kernels assume. */
 static inline bool meets_input(const axis *a) {
-    return a->before < axis_span(a) && (uint64_t)(a->out - 1) * a->stride < (uint64_t)a->before + a->size;
+    return a->before < axis_span(a) &&
+           (uint64_t)(a->out - 1) * a->stride < (uint64_t)a->before + a->size;
 }
 
-/* Kernels count the pixels of a row in 32 bits with a sign, and add a window's extent to the count. */
+/* Kernels count the pixels of a row in 32 bits with a sign, and add a window's extent
+ * to the count. */
 enum { LONGEST_SIDE = 1 << 30 };
 
 static inline bool has_long_side(const window *w) {

@@ -1,4 +1,5 @@
-/* Fusion into a node's last stage. Every intermediate rounding and clamp is kept, so fused equals unfused. */
+/* Fusion into a node's last stage. Every intermediate rounding and clamp is kept, so fused
+ * equals unfused. */
 #include "drivers/cpu/passes/passes.h"
 
 static bool is_unlimited(limits l) { return l.lo == -INFINITY && l.hi == INFINITY; }
@@ -7,7 +8,8 @@ static bool is_unlimited(limits l) { return l.lo == -INFINITY && l.hi == INFINIT
 static node *sole_producer(const value *v) { return v->uses == 1 ? v->producer : NULL; }
 
 static bool reads_in_order(const node *n) {
-    return visits_in_order(&n->loops, 1, n->in[0]->bytes) && visits_in_order(&n->loops, 2, n->in[1]->bytes);
+    return visits_in_order(&n->loops, 1, n->in[0]->bytes) &&
+           visits_in_order(&n->loops, 2, n->in[1]->bytes);
 }
 
 /* `producer` takes over the place and the result of `n`. */
@@ -36,14 +38,18 @@ static void match_swish(node *n) {
 }
 
 static void fuse_residual(program *p, node *add) {
-    if ((add->pair.kind != PAIR_ADD && add->pair.kind != PAIR_ADD_Q8) || !reads_in_order(add)) return;
+    if ((add->pair.kind != PAIR_ADD && add->pair.kind != PAIR_ADD_Q8) || !reads_in_order(add))
+        return;
     for (int i = 2; i--;) {
         node *conv = sole_producer(add->in[i]);
-        if (!conv || conv->layer != &nnport_conv_layer || conv->in[IN_RESIDUAL] || conv->window.after.kind) continue;
+        if (!conv || conv->layer != &nnport_conv_layer || conv->in[IN_RESIDUAL] ||
+            conv->window.after.kind)
+            continue;
         window *w = &conv->window;
         if (w->quantised) {
             w->sum = add->pair.sum;
-            if (i) w->sum.a_factor = add->pair.sum.b_factor, w->sum.b_factor = add->pair.sum.a_factor;
+            if (i)
+                w->sum.a_factor = add->pair.sum.b_factor, w->sum.b_factor = add->pair.sum.a_factor;
         } else {
             if (!is_unlimited(w->limits)) continue;
             w->limits = add->pair.limits;
@@ -86,12 +92,13 @@ void nnport_write_pieces_in_place(program *p) {
     for (node *n = p->first; n; n = n->next) {
         const loops *l = &n->loops;
         node *producer = n->layer == &nnport_copy_layer ? sole_producer(n->in[0]) : NULL;
-        if (!producer || !producer->layer->run_rows || producer->in[IN_RESIDUAL] || n->out->place != IN_ARENA ||
-            n->out->producer)
+        if (!producer || !producer->layer->run_rows || producer->in[IN_RESIDUAL] ||
+            n->out->place != IN_ARENA || n->out->producer)
             continue;
         window *w = &producer->window;
         const size_t pixel = w->out_channels * element_size(w);
-        if (!visits_in_order(l, 1, n->in[0]->bytes) || l->loop[0].stride[0] != (ptrdiff_t)l->size[0] ||
+        if (!visits_in_order(l, 1, n->in[0]->bytes) ||
+            l->loop[0].stride[0] != (ptrdiff_t)l->size[0] ||
             (l->depth > 1 && (l->depth > 2 || l->loop[0].length * l->size[0] != pixel)))
             continue;
         w->out_offset = (size_t)l->offset[0];

@@ -5,31 +5,40 @@
 
 enum { MOST_IN_STRIPS = 16, LEAST_STRIPS = 4 };
 
-/* Whether `n` is a window layer whose input image is all that its predecessor makes, and is read by nothing else. */
+/* Whether `n` is a window layer whose input image is all that its predecessor makes, and is read by
+ * nothing else. */
 static bool continues(const node *n) {
     const node *before = n->previous;
-    if (!n->layer->run_rows || !before->layer->run_rows || n->in[IN_DATA] != before->out || before->out->uses > 1)
+    if (!n->layer->run_rows || !before->layer->run_rows || n->in[IN_DATA] != before->out ||
+        before->out->uses > 1)
         return false;
     const window *a = &before->window, *b = &n->window;
-    return !a->out_pitch && a->batches == b->batches && a->y.out == b->y.size && a->x.out == b->x.size;
+    return !a->out_pitch && a->batches == b->batches && a->y.out == b->y.size &&
+           a->x.out == b->x.size;
 }
 
-static size_t weight_bytes(const node *n) { return n->in[IN_WEIGHTS] ? n->in[IN_WEIGHTS]->bytes : 0; }
-static bool splits_rows(const node *n) { return n->window.block_channels >= n->window.out_channels; }
+static size_t weight_bytes(const node *n) {
+    return n->in[IN_WEIGHTS] ? n->in[IN_WEIGHTS]->bytes : 0;
+}
+static bool splits_rows(const node *n) {
+    return n->window.block_channels >= n->window.out_channels;
+}
 
-/* A chain grows while its weights stay in L2, its links are too large to or cost nothing, and what a thread recomputes
- * on starting in the middle of the image stays a small part of the work. */
+/* A chain grows while its weights stay in L2, its links are too large to or cost nothing, and what
+ * a thread recomputes on starting in the middle of the image stays a small part of the work. */
 static uint32_t row_chain_length(const node *first) {
     size_t weights = weight_bytes(first);
     double work = (double)first->cycles, recomputed = 0;
     uint32_t count = 1;
-    for (const node *n = first->next; n && count < MAX_CHAIN && continues(n); n = n->next, count++) {
+    for (const node *n = first->next; n && count < MAX_CHAIN && continues(n);
+         n = n->next, count++) {
         const axis *y = &n->window.y;
         weights += weight_bytes(n);
         if (axis_span(y) > y->stride) recomputed += work * (axis_span(y) - y->stride) / y->size;
         work += (double)n->cycles;
         const bool small = n->in[IN_DATA]->bytes / n->window.batches < L2_BYTES / 8;
-        if (weights > L2_BYTES / 2 || (small && (axis_span(y) > y->stride || y->out < 16)) || recomputed > work / 7)
+        if (weights > L2_BYTES / 2 || (small && (axis_span(y) > y->stride || y->out < 16)) ||
+            recomputed > work / 7)
             break;
         if (!splits_rows(n) || !splits_rows(first)) break;
     }
@@ -41,7 +50,8 @@ static uint32_t channel_chain_length(const node *first) {
     if (first->layer != &nnport_conv_layer || w->groups > 1) return 1;
     const size_t slice = slice_channels(first), slices = div_up(w->out_channels, slice);
     if (slice % w->panel || (slices % 2 && slices < 7)) return 1;
-    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4) return 1;
+    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4)
+        return 1;
     const node *n = first->next;
     return n && continues(n) && n->layer == &nnport_depthwise_layer ? 2 : 1;
 }
@@ -50,22 +60,26 @@ static const char *chain_name(program *p, const group *g, const char *joint) {
     enum { LONGEST = 160 };
     char *name = NEW(p, char, LONGEST);
     for (size_t i = 0, at = 0; i < g->count && at < LONGEST; i++)
-        at += (size_t)snprintf(name + at, LONGEST - at, "%s%s", i ? joint : "", g->members[i]->kernel);
+        at += (size_t)snprintf(name + at, LONGEST - at, "%s%s", i ? joint : "",
+                               g->members[i]->kernel);
     return name;
 }
 
 void nnport_make_chains(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        const uint32_t by_rows = row_chain_length(n), count = by_rows > 1 ? by_rows : channel_chain_length(n);
+        const uint32_t by_rows = row_chain_length(n),
+                       count = by_rows > 1 ? by_rows : channel_chain_length(n);
         if (count == 1) continue;
-        n = nnport_make_group(p, by_rows > 1 ? &nnport_row_chain_layer : &nnport_channel_chain_layer, n, count);
+        n = nnport_make_group(
+            p, by_rows > 1 ? &nnport_row_chain_layer : &nnport_channel_chain_layer, n, count);
         for (uint32_t i = 0; i + 1 < count; i++) n->group.members[i]->out->place = IN_SCRATCH;
         n->kernel = chain_name(p, &n->group, by_rows > 1 ? " > " : " | ");
         n->layer->plan(p, n);
     }
 }
 
-/* Into how many equal parts an array divides that the loops visit one after another; inner loops may repeat it. */
+/* Into how many equal parts an array divides that the loops visit one after another; inner loops
+ * may repeat it. */
 static size_t parts_visited(const loops *l, int i, size_t bytes) {
     uint32_t d = 0;
     while (d < l->depth && !l->loop[d].stride[i]) d++;
@@ -81,7 +95,8 @@ static size_t parts_visited(const loops *l, int i, size_t bytes) {
 static size_t strips_of(const node *n, int input) {
     const size_t bytes = input < 0 ? n->out->bytes : n->in[input]->bytes;
     if (n->layer == &nnport_fold_layer || n->layer == &nnport_softmax_layer) return n->lanes.outer;
-    if (n->layer == &nnport_matmul_layer) return parts_visited(&n->matmul.batches, input + 1, bytes);
+    if (n->layer == &nnport_matmul_layer)
+        return parts_visited(&n->matmul.batches, input + 1, bytes);
     if (n->layer != &nnport_map_layer && n->layer != &nnport_pair_layer) return 1;
     /* A part has to be one element, or the loops might take every other one of a larger stride. */
     const size_t parts = parts_visited(&n->loops, input + 1, bytes);
@@ -93,11 +108,13 @@ static size_t gcd(size_t a, size_t b) {
     return a;
 }
 
-/* The strips that are left if `n` joins a group, whose results have the group's first node as their note. */
+/* The strips that are left if `n` joins a group, whose results have the group's first node
+ * as their note. */
 static size_t strips_with(const node *n, const node *first, size_t strips) {
     bool linked = false;
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i] && n->in[i]->note == first) linked = true, strips = gcd(strips, strips_of(n, i));
+        if (n->in[i] && n->in[i]->note == first)
+            linked = true, strips = gcd(strips, strips_of(n, i));
     return linked ? gcd(strips, strips_of(n, -1)) : 1;
 }
 
@@ -106,7 +123,8 @@ void nnport_make_strips(program *p) {
         size_t strips = strips_of(n, -1), largest = n->out->bytes;
         uint32_t count = 1;
         n->out->note = n;
-        for (const node *next = n->next; next && count < MOST_IN_STRIPS; next = next->next, count++) {
+        for (const node *next = n->next; next && count < MOST_IN_STRIPS;
+             next = next->next, count++) {
             const size_t fewer = strips_with(next, n, strips);
             if (fewer < LEAST_STRIPS) break;
             strips = fewer, largest = MAX(largest, next->out->bytes);

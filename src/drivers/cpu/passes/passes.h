@@ -15,7 +15,8 @@ void nnport_make_tables(program *p);
 void nnport_fuse_epilogues(program *p);
 /* Where only every n-th pixel of a layer's output is read, only those are computed. */
 void nnport_hoist_strides(program *p);
-/* Window layers write their results straight into the concatenation or padding that would copy them. */
+/* Window layers write their results straight into the concatenation or padding that
+ * would copy them. */
 void nnport_write_pieces_in_place(program *p);
 /* Results go straight to the caller's buffers where nothing else reads them. */
 void nnport_elide_output_copies(program *p);

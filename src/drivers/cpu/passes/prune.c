@@ -44,7 +44,8 @@ static void copy_input(program *p, node *n) {
 void nnport_plan_nodes(program *p) {
     for (node *n = p->first; n; n = n->next) {
         n->layer->plan(p, n);
-        if (n->overreads && (n->in[IN_DATA]->place == IN_INPUT || n->in[IN_DATA]->pool)) copy_input(p, n);
+        if (n->overreads && (n->in[IN_DATA]->place == IN_INPUT || n->in[IN_DATA]->pool))
+            copy_input(p, n);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Moves a stride up through the layers before a strided 1x1 layer, as at the end of each stage of a ResNet. */
+/* Moves a stride up through the layers before a strided 1x1 layer, as at the end of each stage
+ * of a ResNet. */
 #include "drivers/cpu/passes/passes.h"
 
 /* A value's note lists its readers that skip pixels. */
@@ -8,7 +9,8 @@ typedef struct sampler {
 } sampler;
 
 static bool samples_alike(const window *a, const window *b) {
-    return a->y.stride == b->y.stride && a->x.stride == b->x.stride && a->y.out == b->y.out && a->x.out == b->x.out;
+    return a->y.stride == b->y.stride && a->x.stride == b->x.stride && a->y.out == b->y.out &&
+           a->x.out == b->x.out;
 }
 
 static bool only_sampled(const node *n) {
@@ -17,8 +19,8 @@ static bool only_sampled(const node *n) {
     uint32_t count = 0;
     for (const sampler *s = first; s; s = s->next, count++) {
         const window *reader = &s->node->window;
-        if (reader->batches != w->batches || reader->y.size != w->y.out || reader->x.size != w->x.out ||
-            !samples_alike(reader, &first->node->window))
+        if (reader->batches != w->batches || reader->y.size != w->y.out ||
+            reader->x.size != w->x.out || !samples_alike(reader, &first->node->window))
             return false;
     }
     return first && count == n->out->uses;
@@ -59,7 +61,8 @@ void nnport_hoist_strides(program *p) {
     for (node *n = p->last; n; n = n->previous) {
         if (!n->layer->run_rows) continue;
         if (only_sampled(n)) take_stride(p, n);
-        if (!is_pointwise(&n->window) || (n->window.y.stride == 1 && n->window.x.stride == 1)) continue;
+        if (!is_pointwise(&n->window) || (n->window.y.stride == 1 && n->window.x.stride == 1))
+            continue;
         sampler *s = NEW(p, sampler, 1);
         *s = (sampler){n, n->in[IN_DATA]->note};
         n->in[IN_DATA]->note = s;

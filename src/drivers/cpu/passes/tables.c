@@ -1,16 +1,21 @@
-/* Passes that keep quantised work in bytes. They always run, so that results do not depend on the instruction set. */
+/* Passes that keep quantised work in bytes. They always run, so that results do not depend on the
+ * instruction set. */
 #include <string.h>
 
 #include "drivers/cpu/isa.h"
 #include "drivers/cpu/passes/passes.h"
 
 static node *map_producer(const value *v, map_kind kind) {
-    return v->producer && v->producer->layer == &nnport_map_layer && v->producer->map.kind == kind ? v->producer : NULL;
+    return v->producer && v->producer->layer == &nnport_map_layer && v->producer->map.kind == kind
+               ? v->producer
+               : NULL;
 }
 
 void nnport_keep_sums_quantised(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        const node *sum = n->layer == &nnport_map_layer && n->map.kind == MAP_QUANTISE ? n->in[0]->producer : NULL;
+        const node *sum = n->layer == &nnport_map_layer && n->map.kind == MAP_QUANTISE
+                              ? n->in[0]->producer
+                              : NULL;
         if (!sum || sum->layer != &nnport_fold_layer || sum->lanes.fold.kind != FOLD_SUM ||
             sum->lanes.length > MAX_BYTES_SUMMED)
             continue;
@@ -22,10 +27,10 @@ void nnport_keep_sums_quantised(program *p) {
         n->lanes = sum->lanes;
         n->lanes.size = 1;
         n->lanes.fold.kind = FOLD_SUM_Q8;
-        n->lanes.fold.job =
-            (fold_job){.offset = -from->map.limits.zero * (int32_t)sum->lanes.length,
-                       .scale = fminf(sum->lanes.fold.job.scale * from->map.factor / quantise.factor, 1e30f),
-                       .limits = quantise.limits};
+        n->lanes.fold.job = (fold_job){
+            .offset = -from->map.limits.zero * (int32_t)sum->lanes.length,
+            .scale = fminf(sum->lanes.fold.job.scale * from->map.factor / quantise.factor, 1e30f),
+            .limits = quantise.limits};
         nnport_add_sources(n, sum);
     }
 }
@@ -44,7 +49,8 @@ static trace *trace_of(program *p, value *v, size_t size) {
     return t;
 }
 
-/* Runs a node on the 256 entries of its inputs' traces, if all that it reads follows from one origin. */
+/* Runs a node on the 256 entries of its inputs' traces, if all that it reads follows
+ * from one origin. */
 static trace *follow(program *p, const node *n) {
     const loops *l = &n->loops;
     block b = {.count = 256, .rows = 1};
@@ -56,7 +62,8 @@ static trace *follow(program *p, const node *n) {
             continue;
         }
         trace *t = visits_in_order(l, i, v->bytes) ? trace_of(p, v, l->size[i]) : NULL;
-        if (!t || t->origin->bytes != l->count || (result.origin && result.origin != t->origin)) return NULL;
+        if (!t || t->origin->bytes != l->count || (result.origin && result.origin != t->origin))
+            return NULL;
         result.origin = t->origin;
         b.data[i] = (char *)t->entries, b.step[i] = (ptrdiff_t)l->size[i];
     }

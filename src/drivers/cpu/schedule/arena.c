@@ -1,5 +1,6 @@
-/* Places each temporary at the lowest offset that is free for its life, which keeps a run within the memory that it
- * has just used. Where a node reads each element of a dying input just before writing its own, it writes over it. */
+/* Places each temporary at the lowest offset that is free for its life, which keeps a run within
+ * the memory that it has just used. Where a node reads each element of a dying input just before
+ * writing its own, it writes over it. */
 #include "base/alloc.h"
 #include "drivers/cpu/schedule/schedule.h"
 
@@ -9,8 +10,8 @@ typedef struct extent {
     struct extent *previous, *next;
 } extent;
 
-/* Only the gaps among this many extents at each end are searched, so that time stays linear when thousands of values
- * are live. The far end is where the short-lived ones come and go. */
+/* Only the gaps among this many extents at each end are searched, so that time stays linear when
+ * thousands of values are live. The far end is where the short-lived ones come and go. */
 enum { MOST_SEARCHED = 256 };
 
 static extent *start_of_far_end(extent *live, extent *searched) {
@@ -41,7 +42,8 @@ static bool overwrites(const node *n, int input) {
     const value *v = n->in[input];
     if (!v || !v->note || v->uses != 1 || v->bytes != n->out->bytes) return false;
     if (n->layer == &nnport_map_layer || n->layer == &nnport_softmax_layer) return true;
-    return n->layer == &nnport_pair_layer ? visits_in_order(&n->loops, input + 1, v->bytes) : input == IN_RESIDUAL;
+    return n->layer == &nnport_pair_layer ? visits_in_order(&n->loops, input + 1, v->bytes)
+                                          : input == IN_RESIDUAL;
 }
 
 static void place_result(program *p, extent *live, const node *n) {
@@ -56,13 +58,13 @@ static void place_result(program *p, extent *live, const node *n) {
     occupy(p, live, out);
 }
 
-/* Members of a group run interleaved, so what one reads is still needed after the next has run. The exception is what
- * strips make among themselves, which all read at the same place. */
+/* Members of a group run interleaved, so what one reads is still needed after the next has run. The
+ * exception is what strips make among themselves, which all read at the same place. */
 static void count_reads(const node *n, bool at_once) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++) {
         value *v = n->in[i];
-        const bool in_step = v && n->leader && n->leader->layer == &nnport_strips_layer && v->producer &&
-                             v->producer->leader == n->leader;
+        const bool in_step = v && n->leader && n->leader->layer == &nnport_strips_layer &&
+                             v->producer && v->producer->leader == n->leader;
         if (v && in_step == at_once) v->uses--;
     }
 }

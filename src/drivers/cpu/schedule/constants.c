@@ -1,14 +1,17 @@
-/* A model's file may change once it has been compiled, so runs read the runtime's copies of its constants. */
+/* A model's file may change once it has been compiled, so runs read the runtime's copies of
+ * its constants. */
 #include "drivers/cpu/layers/layers.h"
 #include "drivers/cpu/schedule/schedule.h"
 
-static const void *keep(program *p, const nnport_prepare_options *options, const void *data, size_t length) {
+static const void *keep(program *p, const nnport_prepare_options *options, const void *data,
+                        size_t length) {
     const void *kept = options->keep(options->keeper, data, length);
     if (!kept) longjmp(p->out_of_memory, 1);
     return kept;
 }
 
-/* The reference reads constants through a graph. This gives it one of the operation alone, with a pool for each. */
+/* The reference reads constants through a graph. This gives it one of the operation alone, with a
+ * pool for each. */
 static void keep_operands(program *p, const nnport_prepare_options *options, handed_over *h) {
     const uint32_t count = h->operation->input_count + h->operation->output_count;
     nnport_graph *alone = NEW(p, nnport_graph, 1);

@@ -17,8 +17,10 @@ enum {
 void nnport_cut_tiles(program *p) {
     for (node *n = p->first; n; n = n->next) {
         p->scratch_bytes = MAX(p->scratch_bytes, n->scratch);
-        const size_t tiles = n->cycles < PARALLEL_CYCLES ? 1 : MIN(n->cycles / TILE_CYCLES, MAX_TILES);
-        n->grain = round_up(MAX(n->units / tiles, div_up(n->units, MAX_TILES)), MAX(n->least_units, 1));
+        const size_t tiles =
+            n->cycles < PARALLEL_CYCLES ? 1 : MIN(n->cycles / TILE_CYCLES, MAX_TILES);
+        n->grain =
+            round_up(MAX(n->units / tiles, div_up(n->units, MAX_TILES)), MAX(n->least_units, 1));
         p->parallel |= n->grain < n->units;
     }
     if (p->scratch_bytes > SIZE_MAX / 1024) nnport_give_up(p);
@@ -33,7 +35,9 @@ typedef struct {
     team *team;
 } run;
 
-static worker *worker_of(const run *r, uint32_t member) { return (worker *)(r->workers + member * r->worker_pitch); }
+static worker *worker_of(const run *r, uint32_t member) {
+    return (worker *)(r->workers + member * r->worker_pitch);
+}
 
 static void run_tiles(void *context, uint32_t member, uint32_t begin, uint32_t end) {
     const run *r = context;
@@ -49,7 +53,8 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
         if (m->layer == &nnport_fixed_product_layer)
             step.quantised = true;
         else if (m->multiplies)
-            step.quantised = m->layer == &nnport_matmul_layer ? m->matmul.product.quantised : m->window.quantised;
+            step.quantised = m->layer == &nnport_matmul_layer ? m->matmul.product.quantised
+                                                              : m->window.quantised;
     }
     request->profiler(request->profiler_user, &step);
 }
@@ -60,8 +65,8 @@ static int check_indices(const run *r, nnport_status *st) {
         if (w->failed)
             return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
                                "%s (operation %u): index %zu must be in [0, %zu), but is %" PRId64,
-                               w->failed->lanes.indices.operation, w->failed->sources[0], w->bad_position,
-                               w->failed->lanes.length, w->bad_index);
+                               w->failed->lanes.indices.operation, w->failed->sources[0],
+                               w->bad_position, w->failed->lanes.length, w->bad_index);
     }
     return 0;
 }
@@ -69,8 +74,8 @@ static int check_indices(const run *r, nnport_status *st) {
 static int run_steps(const program *p, run *r, const nnport_request *request, nnport_status *st) {
     for (const node *n = p->first; n; n = n->next) {
         if (deadline_passed(request->deadline_ns))
-            return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT, "the deadline passed before operation %u",
-                               n->sources[0]);
+            return nnport_fail(st, ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT,
+                               "the deadline passed before operation %u", n->sources[0]);
         const uint64_t start = request->profiler ? now_ns() : 0;
         if (r->team && n->grain < n->units) {
             r->node = n;
@@ -96,7 +101,8 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st) {
     /* The arena holds the temporaries, and then each thread's worker and scratch. */
     arena *space = NULL;
     if (p->arena_bytes || p->scratch_bytes || r.threads > 1) {
-        space = nnport_borrow_arena(&p->store->arenas, p->arena_bytes + r.threads * r.worker_pitch, p->arena_bytes);
+        space = nnport_borrow_arena(&p->store->arenas, p->arena_bytes + r.threads * r.worker_pitch,
+                                    p->arena_bytes);
         if (!space) {
             nnport_team_release(r.team);
             return nnport_out_of_memory(st, "the temporaries of a run");

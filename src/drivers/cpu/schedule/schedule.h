@@ -5,7 +5,8 @@
 #include "drivers/cpu/layers/layers.h"
 #include "drivers/cpu/schedule/store.h"
 
-/* Equal for constants of equal bytes that were made the same way, in any program whose graph is alive. */
+/* Equal for constants of equal bytes that were made the same way, in any program whose
+ * graph is alive. */
 digest nnport_identity(const value *v);
 /* Computes the constants that runs read, and frees those that only served to make others. */
 void nnport_store_constants(program *p);
@@ -26,6 +27,8 @@ static inline bool is_group(const node *n) {
 
 /* A node that is no group is its own only member. */
 static inline uint32_t member_count(const node *n) { return is_group(n) ? n->group.count : 1; }
-static inline const node *member_of(const node *n, uint32_t i) { return is_group(n) ? n->group.members[i] : n; }
+static inline const node *member_of(const node *n, uint32_t i) {
+    return is_group(n) ? n->group.members[i] : n;
+}
 
 #endif

@@ -11,7 +11,9 @@ void nnport_store_free(store *s) {
     free(s);
 }
 
-static entry **bucket_of(const store *s, digest key) { return &s->buckets[key.low & (s->bucket_count - 1)]; }
+static entry **bucket_of(const store *s, digest key) {
+    return &s->buckets[key.low & (s->bucket_count - 1)];
+}
 
 static void insert(const store *s, entry *e) {
     entry **bucket = bucket_of(s, e->key);

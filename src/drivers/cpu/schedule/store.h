@@ -1,4 +1,5 @@
-/* What all the programs of a module share: constants in the form in which runs read them, and arenas. */
+/* What all the programs of a module share: constants in the form in which runs read
+ * them, and arenas. */
 #ifndef NNPORT_CPU_STORE_H
 #define NNPORT_CPU_STORE_H
 
@@ -9,7 +10,8 @@ typedef struct {
     uint64_t low, high;
 } digest;
 
-/* One constant. It goes with its last user, so a key may hold the address of what that user keeps alive. */
+/* One constant. It goes with its last user, so a key may hold the address of what that user
+ * keeps alive. */
 typedef struct entry {
     digest key;
     struct entry *next; /* in its bucket */
@@ -19,8 +21,8 @@ typedef struct entry {
     char *data;         /* NULL until it is filled */
 } entry;
 
-/* Entries that were made together lie in one slab, in the order in which a run reads them, so that prefetching past the
- * end of one finds the next. */
+/* Entries that were made together lie in one slab, in the order in which a run reads them, so that
+ * prefetching past the end of one finds the next. */
 typedef struct slab {
     size_t entries, bytes;
     char *data;
@@ -40,7 +42,8 @@ void nnport_store_free(store *s);
 
 /* The rest are for the thread whose turn it is. */
 
-/* Counts one more user of the entry with this key. A new one has no data. NULL if there is no memory. */
+/* Counts one more user of the entry with this key. A new one has no data. NULL if there
+ * is no memory. */
 entry *nnport_store_use(store *s, digest key);
 void nnport_store_release(store *s, entry *e);
 

@@ -1,12 +1,14 @@
-/* Moves the constants that a program computes, packed weights above all, into the store. What another program has put
- * there is shared, and is not computed again. */
+/* Moves the constants that a program computes, packed weights above all, into the store. What
+ * another program has put there is shared, and is not computed again. */
 #include <string.h>
 
 #include "drivers/cpu/schedule/schedule.h"
 
 enum { LEAST_STORED = 4096 }; /* bytes, of a constant that is not packed weights */
 
-static bool is_packed(const value *v) { return v->recipe && v->recipe->layer == &nnport_pack_layer; }
+static bool is_packed(const value *v) {
+    return v->recipe && v->recipe->layer == &nnport_pack_layer;
+}
 
 static bool belongs_in_store(const value *v) {
     return v->place == IN_CONSTANT && !v->entry &&
@@ -15,8 +17,8 @@ static bool belongs_in_store(const value *v) {
 
 static size_t room_for(const value *v) { return round_up(v->bytes + OVERREAD, CACHE_LINE); }
 
-/* Gives each such constant its entry. Those that are the first to ask for an empty one are listed in reading order,
- * through their notes. */
+/* Gives each such constant its entry. Those that are the first to ask for an empty one are listed
+ * in reading order, through their notes. */
 static value *find_entries(program *p, size_t *missing_bytes) {
     value *first = NULL, *last = NULL;
     for (const node *n = p->first; n; n = n->next)

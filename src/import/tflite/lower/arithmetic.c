@@ -3,8 +3,12 @@
 
 #include "import/tflite/import.h"
 
-static value *unary(net *n, site *op) { return EMIT_AS(n, op->form, op->row->code, input(n, op, 0)); }
-static value *binary(net *n, site *op) { return EMIT_AS(n, op->form, op->row->code, input(n, op, 0), input(n, op, 1)); }
+static value *unary(net *n, site *op) {
+    return EMIT_AS(n, op->form, op->row->code, input(n, op, 0));
+}
+static value *binary(net *n, site *op) {
+    return EMIT_AS(n, op->form, op->row->code, input(n, op, 0), input(n, op, 1));
+}
 
 /* The conversion to the output's declared type is all there is to these. */
 static value *identity(net *n, site *op) { return stored_input(n, op, 0); }
@@ -17,18 +21,21 @@ static value *dequantise(net *n, site *op) {
 }
 
 static value *quantise(net *n, site *op) {
-    if (op->form->type == F32) REFUSE(n->scope, "expected an output with one scale, found one for each channel");
+    if (op->form->type == F32)
+        REFUSE(n->scope, "expected an output with one scale, found one for each channel");
     return dequantise(n, op);
 }
 
 /* Integers that do not fit wrap, where NNAPI would saturate. */
 static value *cast_stored(net *n, value *x, const value *like) {
-    if (type_size(like->type) > 2 || !is_quantised(like) || x->type == F32 || x->type == F16 || x->type == like->type)
+    if (type_size(like->type) > 2 || !is_quantised(like) || x->type == F32 || x->type == F16 ||
+        x->type == like->type)
         return nnport_cast(n, x, like);
     const double span = type_size(like->type) == 1 ? 0x100 : 0x10000;
     const double lowest = like->type == U8 || like->type == U16 ? 0 : -span / 2;
     x = plus(n, nnport_cast(n, x, OF_TYPE(I64)), -lowest);
-    return nnport_cast(n, plus(n, EMIT(n, NNPORT_OP_FLOOR_MOD, x, nnport_literal(n, x, span)), lowest), like);
+    return nnport_cast(
+        n, plus(n, EMIT(n, NNPORT_OP_FLOOR_MOD, x, nnport_literal(n, x, span)), lowest), like);
 }
 
 static value *cast(net *n, site *op) {
@@ -36,7 +43,9 @@ static value *cast(net *n, site *op) {
     expect_outputs(n, op, 1);
     if (x->type == op->declared[0]->type && x->type == COMPLEX) return x;
     value *y = cast_stored(n, x->type == COMPLEX ? x->parts[0] : x, op->form);
-    return op->declared[0]->type == COMPLEX ? complex_of(n, y, filled(n, y, nnport_shape_of(n, y), 0)) : y;
+    return op->declared[0]->type == COMPLEX
+               ? complex_of(n, y, filled(n, y, nnport_shape_of(n, y), 0))
+               : y;
 }
 
 /* Zero and NaN stay as they are. */
@@ -46,7 +55,8 @@ static value *sign(net *n, site *op) {
     return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), not_positive);
 }
 
-/* Whether an operator computes on integers of 8 or 16 bits that stand for themselves, and so wrap. */
+/* Whether an operator computes on integers of 8 or 16 bits that stand for themselves,
+ * and so wrap. */
 static bool wraps(const site *op) {
     for (uint32_t i = 0; i < op->in_count; i++)
         if (!op->in[i] || !is_plain_narrow(op->in[i])) return false;
@@ -58,9 +68,13 @@ static value *operand(net *n, const site *op, uint32_t i) {
     return wraps(op) ? as_int32(n, stored_input(n, op, i)) : input(n, op, i);
 }
 
-static value *wrapped(net *n, const site *op, value *y) { return wraps(op) ? cast_stored(n, y, op->declared[0]) : y; }
+static value *wrapped(net *n, const site *op, value *y) {
+    return wraps(op) ? cast_stored(n, y, op->declared[0]) : y;
+}
 
-static value *change_sign(net *n, site *op) { return wrapped(n, op, EMIT(n, op->row->code, operand(n, op, 0))); }
+static value *change_sign(net *n, site *op) {
+    return wrapped(n, op, EMIT(n, op->row->code, operand(n, op, 0)));
+}
 
 static value *divisor(net *n, const site *op) {
     value *b = operand(n, op, 1);
@@ -79,7 +93,8 @@ static value *fused_binary(net *n, site *op) {
     value *a = operand(n, op, 0), *b = operand(n, op, 1);
     const int32_t code = op->row->code;
     if (wraps(op)) return activated(n, op, 0, wrapped(n, op, arithmetic(n, code, a, b)));
-    if (a->type == COMPLEX && b->type == COMPLEX) return complex_arithmetic(n, code, a->parts, b->parts);
+    if (a->type == COMPLEX && b->type == COMPLEX)
+        return complex_arithmetic(n, code, a->parts, b->parts);
     return EMIT_AS(n, op->form, code, a, b, fused(n, op, 0));
 }
 
@@ -98,11 +113,14 @@ static value *floor_divide(net *n, site *op) {
     return is_integer(y) ? wrapped(n, op, y) : EMIT(n, NN(FLOOR), y);
 }
 
-static value *floor_modulo(net *n, site *op) { return EMIT(n, NNPORT_OP_FLOOR_MOD, operand(n, op, 0), divisor(n, op)); }
+static value *floor_modulo(net *n, site *op) {
+    return EMIT(n, NNPORT_OP_FLOOR_MOD, operand(n, op, 0), divisor(n, op));
+}
 
 static value *power(net *n, site *op) {
     value *exponent = operand(n, op, 1);
-    if (is_integer(exponent)) exponent = not_negative(n, exponent, "an integer's exponent must not be negative");
+    if (is_integer(exponent))
+        exponent = not_negative(n, exponent, "an integer's exponent must not be negative");
     return wrapped(n, op, EMIT(n, NN(POW), operand(n, op, 0), exponent));
 }
 
@@ -126,7 +144,9 @@ static value *ceiling(net *n, site *op) {
     return EMIT(n, NN(NEG), EMIT(n, NN(FLOOR), EMIT(n, NN(NEG), input(n, op, 0))));
 }
 static value *relu_0_to_1(net *n, site *op) { return clamp(n, input(n, op, 0), 0, 1); }
-static value *elu(net *n, site *op) { return EMIT(n, NN(ELU), input(n, op, 0), float_scalar(n, 1)); }
+static value *elu(net *n, site *op) {
+    return EMIT(n, NN(ELU), input(n, op, 0), float_scalar(n, 1));
+}
 
 static value *gelu(net *n, site *op) {
     return EMIT(n, NNPORT_OP_GELU, input(n, op, 0), bool_scalar(n, flat_byte(op->options, 0)));
@@ -138,7 +158,8 @@ static value *leaky_relu(net *n, site *op) {
 }
 
 static value *clamp_between(net *n, site *op) {
-    return EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), input(n, op, 1), input(n, op, 0)), input(n, op, 2));
+    return EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), input(n, op, 1), input(n, op, 0)),
+                input(n, op, 2));
 }
 
 static value *fake_quantise(net *n, site *op) {
@@ -146,10 +167,12 @@ static value *fake_quantise(net *n, site *op) {
     const int32_t bits = flat_int(op->options, BITS);
     const float low = flat_float(op->options, LOW), high = flat_float(op->options, HIGH);
     if (bits < 2 || bits > 24 || !(low < high))
-        REFUSE(n->scope, "expected 2 to 24 bits and a rising range, found %d bits for %g to %g", bits, low, high);
+        REFUSE(n->scope, "expected 2 to 24 bits and a rising range, found %d bits for %g to %g",
+               bits, low, high);
     /* The range moves so that 0 is one of its levels. */
     const float first = flat_byte(op->options, NARROW) ? 1 : 0, last = (float)((1 << bits) - 1);
-    const float scale = (high - low) / (last - first), zero = roundf(fminf(fmaxf(first - low / scale, first), last));
+    const float scale = (high - low) / (last - first),
+                zero = roundf(fminf(fmaxf(first - low / scale, first), last));
     const float start = (first - zero) * scale, end = (last - zero) * scale;
     value *level = times(n, plus(n, clamp(n, input(n, op, 0), start, end), -start), 1 / scale);
     return plus(n, times(n, EMIT(n, NN(FLOOR), plus(n, level, 0.5)), scale), start);
@@ -163,7 +186,8 @@ static value *bucketise(net *n, site *op) {
     for (uint32_t i = 0; i < stored.count; i++) numbers[i] = flat_float_at(stored, i);
     /* Counted from the last bucket, where NaN belongs. */
     value *ahead = as_int32(n, compare(n, NN(LESS), expand_dims(n, x, -1), boundaries));
-    return subtract(n, nnport_literal(n, ahead, stored.count), reduce(n, NN(REDUCE_SUM), ahead, -1, false));
+    return subtract(n, nnport_literal(n, ahead, stored.count),
+                    reduce(n, NN(REDUCE_SUM), ahead, -1, false));
 }
 
 static value *bitwise(net *n, site *op) {

@@ -1,13 +1,15 @@
-/* Calls, branches, loops and resource variables. What the constants decide is unrolled, which leaves drivers one static
- * graph; the rest becomes NNAPI's IF and WHILE. */
+/* Calls, branches, loops and resource variables. What the constants decide is unrolled, which
+ * leaves drivers one static graph; the rest becomes NNAPI's IF and WHILE. */
 #include "import/tflite/lower/sequence.h"
 
 uint32_t nnport_callees(const operator_row *row, flat_table options, int32_t *callees) {
     const int32_t code = row->builtin;
-    const uint32_t count = code == TFL_IF || code == TFL_WHILE
-                               ? 2
-                               : code == TFL_CALL || code == TFL_CALL_ONCE || code == TFL_STABLEHLO_COMPOSITE;
-    for (uint32_t i = 0; i < count; i++) callees[i] = flat_int(options, i + (code == TFL_STABLEHLO_COMPOSITE));
+    const uint32_t count =
+        code == TFL_IF || code == TFL_WHILE
+            ? 2
+            : code == TFL_CALL || code == TFL_CALL_ONCE || code == TFL_STABLEHLO_COMPOSITE;
+    for (uint32_t i = 0; i < count; i++)
+        callees[i] = flat_int(options, i + (code == TFL_STABLEHLO_COMPOSITE));
     return count;
 }
 
@@ -31,8 +33,8 @@ static arguments arguments_of(net *n, const site *op, uint32_t first) {
 static value **call(net *n, const site *op, uint32_t which, arguments a, uint32_t result_count) {
     const uint32_t found = subgraph_at(op->importer->file, callee(op, which)).outputs.count;
     if (found != result_count)
-        REFUSE(n->scope, "damaged: expected %u outputs of subgraph %d, found %u", result_count, callee(op, which),
-               found);
+        REFUSE(n->scope, "damaged: expected %u outputs of subgraph %d, found %u", result_count,
+               callee(op, which), found);
     return nnport_import_subgraph(op->importer, n, callee(op, which), a.values, a.count);
 }
 
@@ -41,12 +43,14 @@ static value *yield(site *op, value *const *results) {
     return op->results[0];
 }
 
-static value *call_inline(net *n, site *op) { return yield(op, call(n, op, 0, arguments_of(n, op, 0), op->out_count)); }
+static value *call_inline(net *n, site *op) {
+    return yield(op, call(n, op, 0, arguments_of(n, op, 0), op->out_count));
+}
 
 /* ---- Models of their own. ---- */
 
-/* What passes into a nested model: arguments and variables, each known by the place that holds its value. Constants and
- * handles need not pass, as any net may use them. */
+/* What passes into a nested model: arguments and variables, each known by the place that holds its
+ * value. Constants and handles need not pass, as any net may use them. */
 typedef struct {
     value ***places;
     value **forms; /* as the nested model sees them */
@@ -60,7 +64,8 @@ static crossing new_crossing(net *n, const site *op) {
 }
 
 static void cross(net *n, crossing *c, value **place) {
-    if ((*place)->type == COMPLEX) REFUSE(n->scope, "complex numbers in a loop or branch are not supported");
+    if ((*place)->type == COMPLEX)
+        REFUSE(n->scope, "complex numbers in a loop or branch are not supported");
     *place = (*place)->type == PC8 ? nnport_real(n, *place) : *place;
     c->places[c->count] = place;
     c->forms[c->count] = nnport_net_value(n, *place);
@@ -89,7 +94,8 @@ typedef struct {
 /* Until it is left, the places hold the inputs of a new net. */
 static nested enter_nested(net *n, const crossing *c) {
     scope *s = n->scope;
-    nested m = {NEW(s, net, 1), NEW(s, value *, c->count), NEW(s, value *, c->count), NEW(s, value *, c->count)};
+    nested m = {NEW(s, net, 1), NEW(s, value *, c->count), NEW(s, value *, c->count),
+                NEW(s, value *, c->count)};
     m.net->scope = s;
     for (uint32_t i = 0; i < c->count; i++) {
         m.outside[i] = *c->places[i];
@@ -106,11 +112,13 @@ static void leave_nested(const nested *m, const crossing *c) {
     }
 }
 
-static value *build_nested(const site *op, const nested *m, const crossing *c, value *const *outputs, uint32_t count) {
+static value *build_nested(const site *op, const nested *m, const crossing *c,
+                           value *const *outputs, uint32_t count) {
     value *v = nnport_net_value(m->net, OF_TYPE(NN(MODEL)));
     value **results = memcpy(NEW(m->net->scope, value *, count), outputs, count * sizeof(value *));
     nnport_net_choose_outputs(m->net, results, count);
-    nnport_net_finish(m->net, &op->importer->file->source->constants, m->inputs, c->count, results, count);
+    nnport_net_finish(m->net, &op->importer->file->source->constants, m->inputs, c->count, results,
+                      count);
     v->callee = m->net;
     return v;
 }
@@ -125,10 +133,11 @@ static bool generalise(nnport_shape *shape, const nnport_shape *other) {
 }
 
 /* Adds an IF or WHILE, whose first inputs are `head`. */
-static void append_control(net *n, int32_t code, value *const *head, uint32_t head_count, const crossing *c,
-                           value *const *out, uint32_t out_count) {
+static void append_control(net *n, int32_t code, value *const *head, uint32_t head_count,
+                           const crossing *c, value *const *out, uint32_t out_count) {
     value **in = NEW(n->scope, value *, (size_t)head_count + c->count);
-    for (uint32_t i = 0; i < head_count + c->count; i++) in[i] = i < head_count ? head[i] : *c->places[i - head_count];
+    for (uint32_t i = 0; i < head_count + c->count; i++)
+        in[i] = i < head_count ? head[i] : *c->places[i - head_count];
     nnport_net_append(n, code, in, head_count + c->count, out, out_count);
 }
 
@@ -142,7 +151,8 @@ static value *branch(net *n, site *op) {
     value *truth = stored_input(n, op, 0);
     const arguments a = arguments_of(n, op, 1);
     if (truth->data)
-        return yield(op, call(n, op, nnport_number_at(n, truth, 0, "the condition") == 0, a, op->out_count));
+        return yield(
+            op, call(n, op, nnport_number_at(n, truth, 0, "the condition") == 0, a, op->out_count));
 
     crossing c = new_crossing(n, op);
     cross_variables(n, op, &c);
@@ -158,8 +168,8 @@ static value *branch(net *n, site *op) {
         leave_nested(&m, &c);
         value **results = NEW(n->scope, value *, count);
         for (uint32_t i = 0; i < count; i++) {
-            results[i] =
-                i < op->out_count ? nnport_convert(m.net, given[i], op->declared[i]) : m.after[i - op->out_count];
+            results[i] = i < op->out_count ? nnport_convert(m.net, given[i], op->declared[i])
+                                           : m.after[i - op->out_count];
             if (!side) (out[i] = nnport_net_value(n, results[i]))->shape = results[i]->shape;
             generalise(&out[i]->shape, &results[i]->shape);
         }
@@ -172,8 +182,9 @@ static value *branch(net *n, site *op) {
 
 enum { CONDITION, BODY };
 
-/* Lowers the turns that remain as a WHILE, and leaves its results in the arguments. The condition may write variables,
- * which NNAPI's cannot, so it is computed at the end of each turn, and its result is carried like an argument. */
+/* Lowers the turns that remain as a WHILE, and leaves its results in the arguments. The condition
+ * may write variables, which NNAPI's cannot, so it is computed at the end of each turn, and its
+ * result is carried like an argument. */
 static void loop_at_run_time(net *n, const site *op, arguments a, value *truth) {
     const subgraph body_graph = subgraph_at(op->importer->file, callee(op, BODY));
     bool *changes = NEW(n->scope, bool, a.count);
@@ -182,8 +193,8 @@ static void loop_at_run_time(net *n, const site *op, arguments a, value *truth) 
     *again = as_condition(n, truth);
     cross(n, &c, again);
     for (uint32_t i = 0; i < a.count; i++) {
-        changes[i] =
-            a.values[i]->type != HANDLE && flat_int_at(body_graph.inputs, i) != flat_int_at(body_graph.outputs, i);
+        changes[i] = a.values[i]->type != HANDLE &&
+                     flat_int_at(body_graph.inputs, i) != flat_int_at(body_graph.outputs, i);
         if (changes[i]) cross(n, &c, &a.values[i]);
     }
     cross_variables(n, op, &c);
@@ -202,7 +213,8 @@ static void loop_at_run_time(net *n, const site *op, arguments a, value *truth) 
         *again = as_condition(body.net, call(body.net, op, CONDITION, a, 1)[0]);
         leave_nested(&body, &c);
         opened = false;
-        for (uint32_t k = 0; k < carried; k++) opened |= generalise(&c.forms[k]->shape, &body.after[k]->shape);
+        for (uint32_t k = 0; k < carried; k++)
+            opened |= generalise(&c.forms[k]->shape, &body.after[k]->shape);
     }
     value *body_model = build_nested(op, &body, &c, body.after, carried);
     const nested test = enter_nested(n, &c);
@@ -212,13 +224,15 @@ static void loop_at_run_time(net *n, const site *op, arguments a, value *truth) 
     for (uint32_t k = 0; k < carried; k++) *c.places[k] = c.forms[k];
 }
 
-/* Lowers turns for as long as constants decide them. Returns NULL if the loop ended, or else the last condition. */
+/* Lowers turns for as long as constants decide them. Returns NULL if the loop ended, or else the
+ * last condition. */
 static value *unroll(net *n, const site *op, arguments *a) {
     for (uint32_t turn = 0;; turn++) {
         value *truth = call(n, op, CONDITION, *a, 1)[0];
         if (!truth->data) return truth;
         if (nnport_number_at(n, truth, 0, "the condition") == 0) return NULL;
-        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || nnport_net_size(n) > MAX_UNROLLED_NODES)) return truth;
+        if (!n->fold_all && (turn == MAX_UNROLLED_TURNS || nnport_net_size(n) > MAX_UNROLLED_NODES))
+            return truth;
         a->values = call(n, op, BODY, *a, a->count);
     }
 }
@@ -238,7 +252,8 @@ static value *loop(net *n, site *op) {
 /* Lowers the subgraph in its place, and keeps what it writes only in the first run. */
 static void call_in_first_run(net *n, const site *op, variable *called) {
     importer *im = op->importer;
-    value *was_called = nnport_variable_read(im, n, called, &(value){.type = B8, .shape = SHAPE(1)});
+    value *was_called =
+        nnport_variable_read(im, n, called, &(value){.type = B8, .shape = SHAPE(1)});
     size_t count = 0;
     for (const variable *v = im->variables; v; v = v->next) count++;
     value **before = NEW(n->scope, value *, count);

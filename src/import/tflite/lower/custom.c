@@ -8,8 +8,10 @@ static flat_bytes custom_options(const site *op) {
     const flat_bytes *file = op->table.bytes;
     const flat_vector inside = nnport_flat_vector(op->table, OPERATOR_CUSTOM_OPTIONS, 1);
     const uint64_t offset = flat_unsigned(op->table, OPERATOR_LARGE_OPTIONS_OFFSET, 8, 0);
-    const uint64_t size = offset > 1 ? flat_unsigned(op->table, OPERATOR_LARGE_OPTIONS_SIZE, 8, 0) : inside.count;
-    return (flat_bytes){file->scope, nnport_flat_span(file, offset > 1 ? offset : inside.at, size), (size_t)size};
+    const uint64_t size =
+        offset > 1 ? flat_unsigned(op->table, OPERATOR_LARGE_OPTIONS_SIZE, 8, 0) : inside.count;
+    return (flat_bytes){file->scope, nnport_flat_span(file, offset > 1 ? offset : inside.at, size),
+                        (size_t)size};
 }
 
 static value *flex_float(net *n, const flat_bytes *map, const char *key) {
@@ -30,8 +32,10 @@ static value *with_room(net *n, value *list, int32_t used, int32_t room) {
     if (used == room) return list;
     const int32_t batches = nnport_dim(n, list, 0), boxes = nnport_dim(n, list, 1) / used;
     const int32_t places = to_int((double)boxes * room);
-    value *spread = nnport_pad_along(n, RESHAPE(n, list, batches, boxes, used, -1), 2, 0, room - used);
-    return list->shape.rank == 2 ? RESHAPE(n, spread, batches, places) : RESHAPE(n, spread, batches, places, -1);
+    value *spread =
+        nnport_pad_along(n, RESHAPE(n, list, batches, boxes, used, -1), 2, 0, room - used);
+    return list->shape.rank == 2 ? RESHAPE(n, spread, batches, places)
+                                 : RESHAPE(n, spread, batches, places, -1);
 }
 
 static value *detect(net *n, site *op) {
@@ -39,22 +43,26 @@ static value *detect(net *n, site *op) {
     const flat_bytes o = custom_options(op);
     value *scores = input(n, op, 1);
     /* NNAPI always skips a first, background class. */
-    if (nnport_dim(n, scores, 2) == flex_int(&o, "num_classes", 0)) scores = nnport_pad_along(n, scores, 2, 1, 0);
-    /* TFLite keeps a score that equals its threshold, and a box whose overlap does; NNAPI keeps neither. */
+    if (nnport_dim(n, scores, 2) == flex_int(&o, "num_classes", 0))
+        scores = nnport_pad_along(n, scores, 2, 1, 0);
+    /* TFLite keeps a score that equals its threshold, and a box whose overlap does; NNAPI
+     * keeps neither. */
     const float min_score = next_to(nnport_flex_number(&o, "nms_score_threshold", 0), -INFINITY);
     const float iou_max = next_to(nnport_flex_number(&o, "nms_iou_threshold", 0), INFINITY);
     const bool regular = flex_int(&o, "use_regular_nms", 0);
-    const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1), most = flex_int(&o, "max_detections", 0);
+    const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1),
+                  most = flex_int(&o, "max_detections", 0);
     const int32_t per_box = regular ? 1 : MIN(classes_each, nnport_dim(n, scores, 2) - 1);
     value *out[4]; /* scores, boxes, labels, counts */
     for (int i = 0; i < 4; i++) out[i] = nnport_net_value(n, OF_TYPE(i < 2 ? F32 : I32));
-    nnport_net_add(n, NN(DETECTION_POSTPROCESSING),
-                   VALUES(scores, input(n, op, 0), input(n, op, 2), flex_float(n, &o, "y_scale"),
-                          flex_float(n, &o, "x_scale"), flex_float(n, &o, "h_scale"), flex_float(n, &o, "w_scale"),
-                          bool_scalar(n, regular), int_scalar(n, most), int_scalar(n, per_box),
-                          int_scalar(n, flex_int(&o, "detections_per_class", 100)), float_scalar(n, min_score),
-                          float_scalar(n, iou_max), bool_scalar(n, false)),
-                   out, 4);
+    nnport_net_add(
+        n, NN(DETECTION_POSTPROCESSING),
+        VALUES(scores, input(n, op, 0), input(n, op, 2), flex_float(n, &o, "y_scale"),
+               flex_float(n, &o, "x_scale"), flex_float(n, &o, "h_scale"),
+               flex_float(n, &o, "w_scale"), bool_scalar(n, regular), int_scalar(n, most),
+               int_scalar(n, per_box), int_scalar(n, flex_int(&o, "detections_per_class", 100)),
+               float_scalar(n, min_score), float_scalar(n, iou_max), bool_scalar(n, false)),
+        out, 4);
     /* TFLite's lists always have room for several classes a box, and its count is of boxes. */
     const int32_t spare = regular ? to_int((classes_each - 1.0) * most) : 0;
     for (int i = 0; !regular && i < 3; i++) out[i] = with_room(n, out[i], per_box, classes_each);
@@ -74,8 +82,10 @@ static int32_t field(const site *op, uint32_t index) {
 }
 
 static int32_t transposed_size(net *n, const site *op, uint32_t axis, int32_t stride) {
-    const double size = nnport_dim(n, stored_input(n, op, 0), axis), taps = nnport_dim(n, stored_input(n, op, 1), axis);
-    return to_int(field(op, PADDING) == MEDIAPIPE_SAME ? size * stride : (size - 1) * stride + taps);
+    const double size = nnport_dim(n, stored_input(n, op, 0), axis),
+                 taps = nnport_dim(n, stored_input(n, op, 1), axis);
+    return to_int(field(op, PADDING) == MEDIAPIPE_SAME ? size * stride
+                                                       : (size - 1) * stride + taps);
 }
 
 static value *transposed_with_bias(net *n, site *op) {
@@ -83,17 +93,18 @@ static value *transposed_with_bias(net *n, site *op) {
     return nnport_transposed_convolution(
         n, op,
         (transposed_convolution){0, 1, 2, field(op, PADDING) == MEDIAPIPE_SAME, stride_h, stride_w,
-                                 transposed_size(n, op, 1, stride_h), transposed_size(n, op, 2, stride_w),
+                                 transposed_size(n, op, 1, stride_h),
+                                 transposed_size(n, op, 2, stride_w),
                                  int_scalar(n, NN(FUSED_NONE))});
 }
 
 /* The two operators below share an index: an element's position in its window, held as a float. */
 static void expect_tiling_windows(net *n, const site *op) {
     const int32_t height = field(op, FILTER_H), width = field(op, FILTER_W);
-    if (height < 1 || width < 1 || height > INT16_MAX || width > INT16_MAX || height != field(op, STRIDE_H) ||
-        width != field(op, STRIDE_W))
-        REFUSE(n->scope, "expected strides equal to the window, %d by %d, found %d by %d", height, width,
-               field(op, STRIDE_H), field(op, STRIDE_W));
+    if (height < 1 || width < 1 || height > INT16_MAX || width > INT16_MAX ||
+        height != field(op, STRIDE_H) || width != field(op, STRIDE_W))
+        REFUSE(n->scope, "expected strides equal to the window, %d by %d, found %d by %d", height,
+               width, field(op, STRIDE_H), field(op, STRIDE_W));
     if (custom_options(op).size > sizeof(int32_t) * POOL_ACTIVATION && field(op, POOL_ACTIVATION))
         REFUSE(n->scope, "expected no fused activation, found %d", field(op, POOL_ACTIVATION));
 }
@@ -102,17 +113,19 @@ static value *pool_with_indices(net *n, site *op) {
     expect_outputs(n, op, 2);
     expect_tiling_windows(n, op);
     value *x = input(n, op, 0);
-    const int32_t batches = nnport_dim(n, x, 0), depth = nnport_dim(n, x, 3), height = field(op, FILTER_H),
-                  width = field(op, FILTER_W);
+    const int32_t batches = nnport_dim(n, x, 0), depth = nnport_dim(n, x, 3),
+                  height = field(op, FILTER_H), width = field(op, FILTER_W);
     const bool same = field(op, PADDING) == MEDIAPIPE_SAME;
     const window h = slide(n, x, 1, same, (window){height, height, 1}),
                  w = slide(n, x, 2, same, (window){width, width, 1});
     if (h.tail || w.tail)
-        x = EMIT(n, NN(PAD_V2), x, RESHAPE(n, INTS(n, 0, 0, h.head, h.tail, w.head, w.tail, 0, 0), 4, 2),
+        x = EMIT(n, NN(PAD_V2), x,
+                 RESHAPE(n, INTS(n, 0, 0, h.head, h.tail, w.head, w.tail, 0, 0), 4, 2),
                  float_scalar(n, -FLT_MAX));
     const int32_t rows = nnport_dim(n, x, 1) / height, columns = nnport_dim(n, x, 2) / width;
     x = nnport_slice_along(n, nnport_slice_along(n, x, 1, 0, rows * height), 2, 0, columns * width);
-    x = EMIT(n, NN(TRANSPOSE), RESHAPE(n, x, batches, rows, height, columns, width, depth), INTS(n, 0, 1, 3, 2, 4, 5));
+    x = EMIT(n, NN(TRANSPOSE), RESHAPE(n, x, batches, rows, height, columns, width, depth),
+             INTS(n, 0, 1, 3, 2, 4, 5));
     x = RESHAPE(n, x, batches, rows, columns, -1, depth);
     op->results[1] = EMIT_AS(n, OF_TYPE(I32), NN(ARGMAX), x, int_scalar(n, 3));
     return reduce(n, NN(REDUCE_MAX), x, 3, false);
@@ -121,12 +134,13 @@ static value *pool_with_indices(net *n, site *op) {
 static value *unpool(net *n, site *op) {
     expect_tiling_windows(n, op);
     value *x = input(n, op, 0);
-    const int32_t batches = nnport_dim(n, x, 0), rows = nnport_dim(n, x, 1), columns = nnport_dim(n, x, 2),
-                  depth = nnport_dim(n, x, 3);
+    const int32_t batches = nnport_dim(n, x, 0), rows = nnport_dim(n, x, 1),
+                  columns = nnport_dim(n, x, 2), depth = nnport_dim(n, x, 3);
     const int32_t height = field(op, FILTER_H), width = field(op, FILTER_W);
     value *spread = INTS(n, batches, rows, 1, columns, 1, depth);
     value *positions = RESHAPE(n, count_to(n, INTS(n, height * width)), height, 1, width, 1);
-    value *chosen = compare(n, NN(EQUAL), nnport_reshape(n, int_input(n, op, 1), spread), positions);
+    value *chosen =
+        compare(n, NN(EQUAL), nnport_reshape(n, int_input(n, op, 1), spread), positions);
     value *y = choose(n, chosen, nnport_reshape(n, x, spread), nnport_literal(n, x, 0));
     return RESHAPE(n, y, batches, to_int((double)rows * height), -1, depth);
 }

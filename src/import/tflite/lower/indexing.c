@@ -19,8 +19,10 @@ static value *place_input(net *n, const site *op, uint32_t i) {
 /* A table stays as it is stored, and only the rows that are picked become floats. */
 static value *look_up(net *n, value *table, int32_t axis, value *indices) {
     if (table->type != PC8) return gather(n, table, axis, indices);
-    if (table->channel_dim || axis || !table->data) return gather(n, nnport_real(n, table), axis, indices);
-    value *plain = nnport_net_value(n, &(value){.type = S8, .scale = 1}), *scales = nnport_net_value(n, OF_TYPE(F32));
+    if (table->channel_dim || axis || !table->data)
+        return gather(n, nnport_real(n, table), axis, indices);
+    value *plain = nnport_net_value(n, &(value){.type = S8, .scale = 1}),
+          *scales = nnport_net_value(n, OF_TYPE(F32));
     plain->shape = scales->shape = table->shape;
     for (uint32_t i = 1; i < table->shape.rank; i++) scales->shape.dim[i] = 1;
     plain->data = table->data;
@@ -46,8 +48,10 @@ static value *embedding(net *n, site *op) {
 
 static value *hashtable_lookup(net *n, site *op) {
     expect_outputs(n, op, 2);
-    value *out[] = {nnport_net_value(n, input(n, op, 2)), nnport_net_value(n, &(value){.type = U8, .scale = 1})};
-    nnport_net_add(n, NN(HASHTABLE_LOOKUP), VALUES(input(n, op, 0), input(n, op, 1), input(n, op, 2)), out, 2);
+    value *out[] = {nnport_net_value(n, input(n, op, 2)),
+                    nnport_net_value(n, &(value){.type = U8, .scale = 1})};
+    nnport_net_add(n, NN(HASHTABLE_LOOKUP),
+                   VALUES(input(n, op, 0), input(n, op, 1), input(n, op, 2)), out, 2);
     op->results[1] = out[1];
     return out[0];
 }
@@ -57,7 +61,8 @@ static value *lsh_projection(net *n, site *op) {
     value *data = stored_input(n, op, 1), *weights = has_input(op, 2) ? input(n, op, 2) : NULL;
     const uint8_t mode = flat_byte(op->options, 0);
     if (!weights)
-        weights = mode == DENSE ? filled(n, OF_TYPE(F32), INTS(n, nnport_dim(n, data, 0)), 1) : omitted(n, F32);
+        weights = mode == DENSE ? filled(n, OF_TYPE(F32), INTS(n, nnport_dim(n, data, 0)), 1)
+                                : omitted(n, F32);
     return EMIT_AS(n, OF_TYPE(I32), NN(LSH_PROJECTION), input(n, op, 0), data, weights,
                    int_scalar(n, mode == SPARSE ? NNAPI_SPARSE : mode));
 }
@@ -72,16 +77,18 @@ static value *select_elements(net *n, site *op) {
 
 static value *reverse_sequence(net *n, site *op) {
     value *x = input(n, op, 0);
-    value *lengths = expand_dims(n, not_negative(n, int_input(n, op, 1), "a length must not be negative"), 1);
+    value *lengths =
+        expand_dims(n, not_negative(n, int_input(n, op, 1), "a length must not be negative"), 1);
     const uint32_t rank = nnport_rank(n, x), time = nnport_axis(n, flat_int(op->options, 0), rank);
     const uint32_t batch = nnport_axis(n, flat_int(op->options, 1), rank);
     value *steps = count_to(n, INTS(n, nnport_dim(n, x, time)));
-    value *sources = choose(n, compare(n, NN(LESS), steps, lengths), subtract(n, plus(n, lengths, -1), steps), steps);
+    value *sources = choose(n, compare(n, NN(LESS), steps, lengths),
+                            subtract(n, plus(n, lengths, -1), steps), steps);
     int32_t order[NNPORT_MAX_RANK]; /* swaps the batch with the first dimension */
     for (uint32_t i = 0; i < rank; i++) order[i] = (int32_t)(i == batch ? 0 : i ? i : batch);
     value *swap = nnport_int_vector(n, order, rank);
-    value *y = EMIT(n, NNPORT_OP_BATCH_GATHER, EMIT(n, NN(TRANSPOSE), x, swap), int_scalar(n, order[time]), sources,
-                    int_scalar(n, 1));
+    value *y = EMIT(n, NNPORT_OP_BATCH_GATHER, EMIT(n, NN(TRANSPOSE), x, swap),
+                    int_scalar(n, order[time]), sources, int_scalar(n, 1));
     return EMIT(n, NN(TRANSPOSE), y, swap);
 }
 
@@ -97,48 +104,56 @@ static value *scatter_nd(net *n, site *op) {
 }
 
 static value *sparse_to_dense(net *n, site *op) {
-    value *shape = stored_input(n, op, 1), *indices = RESHAPE(n, place_input(n, op, 0), -1, nnport_dim(n, shape, 0));
+    value *shape = stored_input(n, op, 1),
+          *indices = RESHAPE(n, place_input(n, op, 0), -1, nnport_dim(n, shape, 0));
     value *count = nnport_slice_along(n, nnport_shape_of(n, indices), 0, 0, 1);
-    return scatter(n, nnport_broadcast(n, input(n, op, 3), shape), indices, nnport_broadcast(n, input(n, op, 2), count),
-                   NNPORT_COMBINE_REPLACE);
+    return scatter(n, nnport_broadcast(n, input(n, op, 3), shape), indices,
+                   nnport_broadcast(n, input(n, op, 2), count), NNPORT_COMBINE_REPLACE);
 }
 
 /* Combines the slices of x that have one id, for each of `count` ids. */
 static value *combine_segments(net *n, value *x, value *ids, value *count, int32_t combiner) {
     const double most = x->type == F32 ? FLT_MAX : 0x1p63;
-    const double start[] = {[NNPORT_COMBINE_PRODUCT] = 1, [NNPORT_COMBINE_MAX] = -most, [NNPORT_COMBINE_MIN] = most};
-    value *slice_shape = nnport_slice_along(n, nnport_shape_of(n, x), 0, (int32_t)nnport_rank(n, ids), -1);
+    const double start[] = {
+        [NNPORT_COMBINE_PRODUCT] = 1, [NNPORT_COMBINE_MAX] = -most, [NNPORT_COMBINE_MIN] = most};
+    value *slice_shape =
+        nnport_slice_along(n, nnport_shape_of(n, x), 0, (int32_t)nnport_rank(n, ids), -1);
     value *shape = JOIN(n, 0, RESHAPE(n, count, 1), slice_shape);
     shape->shape = SHAPE(nnport_rank(n, x) - ids->shape.rank + 1);
     return scatter(n, filled(n, x, shape, start[combiner]), expand_dims(n, ids, -1), x, combiner);
 }
 
 static value *segments(net *n, site *op) {
-    return combine_segments(n, input(n, op, 0), index_input(n, op, 1), int_input(n, op, 2), op->row->code);
+    return combine_segments(n, input(n, op, 0), index_input(n, op, 1), int_input(n, op, 2),
+                            op->row->code);
 }
 
 static value *sorted_segments(net *n, site *op) {
     value *ids = place_input(n, op, 1);
-    value *last = EMIT(n, NN(MAXIMUM), reduce(n, NN(REDUCE_MAX), ids, 0, true), nnport_literal(n, ids, -1));
-    return combine_segments(n, input(n, op, 0), ids, as_int32(n, plus(n, last, 1)), NNPORT_COMBINE_SUM);
+    value *last =
+        EMIT(n, NN(MAXIMUM), reduce(n, NN(REDUCE_MAX), ids, 0, true), nnport_literal(n, ids, -1));
+    return combine_segments(n, input(n, op, 0), ids, as_int32(n, plus(n, last, 1)),
+                            NNPORT_COMBINE_SUM);
 }
 
 static value *update_slice(net *n, site *op) {
-    return EMIT(n, NNPORT_OP_UPDATE_SLICE, input(n, op, 0), nnport_cast(n, input(n, op, 1), input(n, op, 0)),
-                stored_input(n, op, 2));
+    return EMIT(n, NNPORT_OP_UPDATE_SLICE, input(n, op, 0),
+                nnport_cast(n, input(n, op, 1), input(n, op, 0)), stored_input(n, op, 2));
 }
 
 static value *one_hot(net *n, site *op) {
     value *indices = stored_input(n, op, 0);
-    const uint32_t rank = nnport_rank(n, indices) + 1, axis = nnport_axis(n, flat_int(op->options, 0), rank);
+    const uint32_t rank = nnport_rank(n, indices) + 1,
+                   axis = nnport_axis(n, flat_int(op->options, 0), rank);
     value *classes = count_to(n, nnport_cast(n, int_input(n, op, 1), indices));
     for (uint32_t i = axis + 1; i < rank; i++) classes = expand_dims(n, classes, -1);
-    return choose(n, compare(n, NN(EQUAL), expand_dims(n, indices, (int32_t)axis), classes), input(n, op, 2),
-                  input(n, op, 3));
+    return choose(n, compare(n, NN(EQUAL), expand_dims(n, indices, (int32_t)axis), classes),
+                  input(n, op, 2), input(n, op, 3));
 }
 
 static value *on_diagonal(net *n, int32_t rows, int32_t columns) {
-    return compare(n, NN(EQUAL), expand_dims(n, count_to(n, INTS(n, rows)), 1), count_to(n, INTS(n, columns)));
+    return compare(n, NN(EQUAL), expand_dims(n, count_to(n, INTS(n, rows)), 1),
+                   count_to(n, INTS(n, columns)));
 }
 
 static value *diagonal_matrix(net *n, site *op) {
@@ -150,7 +165,8 @@ static value *diagonal_matrix(net *n, site *op) {
 static value *set_diagonal(net *n, site *op) {
     value *x = input(n, op, 0), *diagonal = nnport_cast(n, input(n, op, 1), x);
     const int32_t rows = nnport_dim(n, x, -2), columns = nnport_dim(n, x, -1);
-    return choose(n, on_diagonal(n, rows, columns), expand_dims(n, diagonal, rows <= columns ? -1 : -2), x);
+    return choose(n, on_diagonal(n, rows, columns),
+                  expand_dims(n, diagonal, rows <= columns ? -1 : -2), x);
 }
 
 /* ---- Finding. ---- */

@@ -3,7 +3,8 @@
 
 static value *option_vector(net *n, const site *op, uint32_t slot) {
     const flat_vector stored = flat_list(op->options, slot);
-    return nnport_int_vector(n, nnport_flat_span(stored.bytes, stored.at, 4ULL * stored.count), stored.count);
+    return nnport_int_vector(n, nnport_flat_span(stored.bytes, stored.at, 4ULL * stored.count),
+                             stored.count);
 }
 
 static uint32_t axis_input(net *n, const site *op, uint32_t i, const value *x) {
@@ -17,7 +18,9 @@ static value *shape(net *n, site *op) {
     return nnport_shape_of(n, x->type == COMPLEX ? x->parts[0] : x);
 }
 
-static value *rank(net *n, site *op) { return nnport_literal(n, OF_TYPE(I32), nnport_rank(n, stored_input(n, op, 0))); }
+static value *rank(net *n, site *op) {
+    return nnport_literal(n, OF_TYPE(I32), nnport_rank(n, stored_input(n, op, 0)));
+}
 
 static value *broadcast_shapes(net *n, site *op) {
     value *a = input(n, op, 0), *b = input(n, op, 1);
@@ -25,17 +28,21 @@ static value *broadcast_shapes(net *n, site *op) {
     a = JOIN(n, 0, filled(n, a, INTS(n, MAX(-longer, 0)), 1), a);
     b = JOIN(n, 0, filled(n, b, INTS(n, MAX(longer, 0)), 1), b);
     value *sizes = choose(n, compare_with(n, NN(EQUAL), a, 1), b, a);
-    value *fits = EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), b, 1), compare(n, NN(EQUAL), b, sizes));
-    return nnport_checked(n, sizes, fits, "cannot broadcast two sizes that differ, unless one is 1");
+    value *fits =
+        EMIT(n, NN(LOGICAL_OR), compare_with(n, NN(EQUAL), b, 1), compare(n, NN(EQUAL), b, sizes));
+    return nnport_checked(n, sizes, fits,
+                          "cannot broadcast two sizes that differ, unless one is 1");
 }
 
 static value *reshape(net *n, site *op) {
     value *x = input(n, op, 0);
     value *target = option_vector(n, op, 0);
-    if (has_input(op, 1) && is_integer(op->in[1]) && (op->in[1]->shape.rank == 1 || is_empty(target)))
+    if (has_input(op, 1) && is_integer(op->in[1]) &&
+        (op->in[1]->shape.rank == 1 || is_empty(target)))
         return nnport_reshape(n, x, op->in[1]);
     /* Old files spell the shape of a scalar [0]. */
-    if (target->shape.dim[0] == 1 && !int_at(n, target, 0, "the shape") && !is_empty(x)) target->shape.dim[0] = 0;
+    if (target->shape.dim[0] == 1 && !int_at(n, target, 0, "the shape") && !is_empty(x))
+        target->shape.dim[0] = 0;
     return nnport_reshape(n, x, target);
 }
 
@@ -55,7 +62,9 @@ static value *tile(net *n, site *op) {
     return is_empty(multiples) ? x : EMIT(n, NN(TILE), x, multiples);
 }
 
-static value *broadcast_to(net *n, site *op) { return nnport_broadcast(n, input(n, op, 0), stored_input(n, op, 1)); }
+static value *broadcast_to(net *n, site *op) {
+    return nnport_broadcast(n, input(n, op, 0), stored_input(n, op, 1));
+}
 
 static value *fill(net *n, site *op) {
     value *y = nnport_broadcast(n, input(n, op, 1), stored_input(n, op, 0));
@@ -81,19 +90,22 @@ static value *reverse_axes(net *n, site *op) {
     value *x = input(n, op, 0);
     const value *axes = stored_input(n, op, 1);
     const uint32_t x_rank = nnport_rank(n, x);
-    for (size_t i = 0; !axes->data || i < shape_count(&axes->shape); i++) /* int_at refuses computed axes */
+    for (size_t i = 0; !axes->data || i < shape_count(&axes->shape);
+         i++) /* int_at refuses computed axes */
         x = reverse(n, x, nnport_axis(n, int_at(n, axes, i, "the axes"), x_rank));
     return x;
 }
 
 static value *rearrange_blocks(net *n, site *op) {
-    return EMIT(n, op->row->code, input(n, op, 0), int_scalar(n, flat_int(op->options, 0)), bool_scalar(n, false));
+    return EMIT(n, op->row->code, input(n, op, 0), int_scalar(n, flat_int(op->options, 0)),
+                bool_scalar(n, false));
 }
 
 /* Both take one or two spatial dimensions, and NNAPI two. */
 static value *space_to_batch(net *n, site *op) {
     value *x = input(n, op, 0), *block = int_input(n, op, 1), *paddings = int_input(n, op, 2);
-    if (nnport_rank(n, x) != 3) return EMIT(n, NN(SPACE_TO_BATCH_ND), x, block, paddings, bool_scalar(n, false));
+    if (nnport_rank(n, x) != 3)
+        return EMIT(n, NN(SPACE_TO_BATCH_ND), x, block, paddings, bool_scalar(n, false));
     value *y = EMIT(n, NN(SPACE_TO_BATCH_ND), expand_dims(n, x, 2), JOIN(n, 0, block, INTS(n, 1)),
                     nnport_pad_along(n, paddings, 0, 0, 1), bool_scalar(n, false));
     return EMIT(n, NN(SQUEEZE), y, INTS(n, 2));
@@ -109,7 +121,8 @@ static value *batch_to_space(net *n, site *op) {
     for (uint32_t axis = 1; axis < 3U - line; axis++) {
         const int32_t head = int_at(n, crops, 2 * axis - 2, "the crops"),
                       tail = int_at(n, crops, 2 * axis - 1, "the crops");
-        y = nnport_slice_along(n, y, axis, head, to_int((double)nnport_dim(n, y, axis) - head - tail));
+        y = nnport_slice_along(n, y, axis, head,
+                               to_int((double)nnport_dim(n, y, axis) - head - tail));
     }
     return y;
 }
@@ -120,14 +133,16 @@ static value *concatenate(net *n, site *op) {
     value **parts = NEW(n->scope, value *, op->in_count);
     for (uint32_t i = 0; i < op->in_count; i++) {
         value *x = input(n, op, i);
-        parts[i] = type_is_q8(x->type) && x->type == op->form->type ? x : nnport_convert(n, x, op->form);
+        parts[i] =
+            type_is_q8(x->type) && x->type == op->form->type ? x : nnport_convert(n, x, op->form);
     }
     const uint32_t axis = nnport_axis(n, flat_int(op->options, 0), nnport_rank(n, input(n, op, 0)));
     return activated(n, op, 1, nnport_join(n, op->form, axis, parts, op->in_count));
 }
 
 static value *pack(net *n, site *op) {
-    const uint32_t axis = nnport_axis(n, flat_int(op->options, 1), nnport_rank(n, input(n, op, 0)) + 1);
+    const uint32_t axis =
+        nnport_axis(n, flat_int(op->options, 1), nnport_rank(n, input(n, op, 0)) + 1);
     value **parts = NEW(n->scope, value *, op->in_count);
     for (uint32_t i = 0; i < op->in_count; i++)
         parts[i] = expand_dims(n, nnport_convert(n, input(n, op, i), op->form), (int32_t)axis);
@@ -139,7 +154,8 @@ static value *unpack(net *n, site *op) {
     const uint32_t axis = nnport_axis(n, flat_int(op->options, 1), nnport_rank(n, x));
     if (x->shape.dim[axis] != NNPORT_UNKNOWN) expect_outputs(n, op, x->shape.dim[axis]);
     for (uint32_t i = 0; i < op->out_count; i++)
-        op->results[i] = EMIT(n, NN(SQUEEZE), nnport_slice_along(n, x, axis, (int32_t)i, 1), INTS(n, (int32_t)axis));
+        op->results[i] = EMIT(n, NN(SQUEEZE), nnport_slice_along(n, x, axis, (int32_t)i, 1),
+                              INTS(n, (int32_t)axis));
     return op->results[0];
 }
 
@@ -158,7 +174,8 @@ static value *split_by_sizes(net *n, site *op) {
     double rest = nnport_dim(n, x, axis), begin = 0;
     for (uint32_t i = 0; i < op->out_count; i++) rest -= MAX(int_at(n, sizes, i, "the sizes"), 0);
     for (uint32_t i = 0; i < op->out_count; i++) {
-        const int32_t given = int_at(n, sizes, i, "the sizes"), size = given == -1 ? to_int(MAX(rest, 0)) : given;
+        const int32_t given = int_at(n, sizes, i, "the sizes"),
+                      size = given == -1 ? to_int(MAX(rest, 0)) : given;
         op->results[i] = nnport_slice_along(n, x, axis, to_int(begin), size);
         begin += size;
     }
@@ -180,8 +197,10 @@ static value *saturated(net *n, value *x) {
     return nnport_cast(n, within, OF_TYPE(I32));
 }
 
-/* For each entry of a STRIDED_SLICE, the dimension of x that it cuts; any dimension if it cuts none. */
-static value *dimensions_cut(net *n, int32_t count, uint32_t ellipsis, uint32_t new_axes, int32_t skipped) {
+/* For each entry of a STRIDED_SLICE, the dimension of x that it cuts; any dimension if
+ * it cuts none. */
+static value *dimensions_cut(net *n, int32_t count, uint32_t ellipsis, uint32_t new_axes,
+                             int32_t skipped) {
     int32_t dimensions[NNPORT_MAX_RANK] = {0};
     for (int32_t i = 0, d = 0; i < count; i++) {
         if (ellipsis >> i & 1)
@@ -192,8 +211,10 @@ static value *dimensions_cut(net *n, int32_t count, uint32_t ellipsis, uint32_t 
     return nnport_int_vector(n, dimensions, (uint32_t)count);
 }
 
-/* The ends that lie `offsets` past the begins, once those are masked, counted from the start and put within `sizes`. */
-static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets, value *step, uint32_t begin_mask) {
+/* The ends that lie `offsets` past the begins, once those are masked, counted from the start and
+ * put within `sizes`. */
+static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets, value *step,
+                              uint32_t begin_mask) {
     uint8_t *bits;
     value *masked = nnport_constant(n, OF_TYPE(B8), begin->shape, (void *)&bits);
     for (uint32_t i = 0; i < begin->shape.dim[0]; i++) bits[i] = begin_mask >> i & 1;
@@ -201,41 +222,50 @@ static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets
     value *backwards = compare_with(n, NN(LESS), step, 0);
     sizes = nnport_cast(n, sizes, wide);
     begin = nnport_cast(n, begin, wide);
-    value *lowest = EMIT(n, NN(NEG), nnport_cast(n, backwards, wide)), *highest = add(n, sizes, lowest);
+    value *lowest = EMIT(n, NN(NEG), nnport_cast(n, backwards, wide)),
+          *highest = add(n, sizes, lowest);
     begin = choose(n, compare_with(n, NN(LESS), begin, 0), add(n, begin, sizes), begin);
     begin = EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), begin, lowest), highest);
     begin = choose(n, masked, choose(n, backwards, highest, lowest), begin);
     value *end = add(n, begin, nnport_cast(n, offsets, wide));
     /* An end before the first element must not count from the last. */
-    return saturated(n, choose(n, compare_with(n, NN(LESS), end, 0), nnport_literal(n, end, INT32_MIN), end));
+    return saturated(
+        n, choose(n, compare_with(n, NN(LESS), end, 0), nnport_literal(n, end, INT32_MIN), end));
 }
 
-/* TFLite lists entries, which may stand for a new dimension or for several; NNAPI wants one for each dimension. */
+/* TFLite lists entries, which may stand for a new dimension or for several; NNAPI wants one for
+ * each dimension. */
 static value *strided_slice(net *n, site *op) {
     enum { BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_MASK, END_IS_OFFSET };
     value *x = input(n, op, 0), *begin = saturated(n, stored_input(n, op, 1));
     value *end = saturated(n, stored_input(n, op, 2)), *step = saturated(n, stored_input(n, op, 3));
     const int32_t count = nnport_dim(n, begin, 0);
-    if (count > NNPORT_MAX_RANK) REFUSE(n->scope, "expected at most %d entries, found %d", NNPORT_MAX_RANK, count);
+    if (count > NNPORT_MAX_RANK)
+        REFUSE(n->scope, "expected at most %d entries, found %d", NNPORT_MAX_RANK, count);
     uint32_t mask[END_IS_OFFSET];
-    for (uint32_t i = 0; i < END_IS_OFFSET; i++) mask[i] = (uint32_t)flat_int(op->options, i) & ((1U << count) - 1);
+    for (uint32_t i = 0; i < END_IS_OFFSET; i++)
+        mask[i] = (uint32_t)flat_int(op->options, i) & ((1U << count) - 1);
     mask[NEW_AXIS_MASK] &= ~mask[ELLIPSIS_MASK];
     const int32_t rank = (int32_t)nnport_rank(n, x) + __builtin_popcount(mask[NEW_AXIS_MASK]);
-    const int32_t skipped = rank - count + !!mask[ELLIPSIS_MASK]; /* dimensions that an ellipsis stands for */
+    /* Dimensions that an ellipsis stands for. */
+    const int32_t skipped = rank - count + !!mask[ELLIPSIS_MASK];
     if (rank > NNPORT_MAX_RANK || skipped < 0 || __builtin_popcount(mask[ELLIPSIS_MASK]) > 1)
-        REFUSE(n->scope, "%d entries and their masks do not fit a tensor of rank %u", count, x->shape.rank);
+        REFUSE(n->scope, "%d entries and their masks do not fit a tensor of rank %u", count,
+               x->shape.rank);
     if (!rank) return x;
     if (flat_byte(op->options, END_IS_OFFSET) && x->shape.rank) {
         expect_rank(n, begin, 1, "the begins");
         value *cut = dimensions_cut(n, count, mask[ELLIPSIS_MASK], mask[NEW_AXIS_MASK], skipped);
-        end = ends_at_offsets(n, gather(n, nnport_shape_of(n, x), 0, cut), begin, end, step, mask[BEGIN_MASK]);
+        end = ends_at_offsets(n, gather(n, nnport_shape_of(n, x), 0, cut), begin, end, step,
+                              mask[BEGIN_MASK]);
         mask[END_MASK] = 0; /* LiteRT lets an offset overrule it */
     }
     if (count == rank && !(mask[ELLIPSIS_MASK] | mask[NEW_AXIS_MASK] | mask[SHRINK_MASK]))
         return EMIT(n, NN(STRIDED_SLICE), x, begin, end, step, int_scalar(n, mask[BEGIN_MASK]),
                     int_scalar(n, mask[END_MASK]), int_scalar(n, 0));
 
-    /* For each dimension, where its begin, end and step are in the lists below. Place `count` is "all of it". */
+    /* For each dimension, where its begin, end and step are in the lists below. Place `count` is
+     * "all of it". */
     int32_t begin_at[NNPORT_MAX_RANK], end_at[NNPORT_MAX_RANK], step_at[NNPORT_MAX_RANK];
     for (int32_t d = 0; d < rank; d++) begin_at[d] = end_at[d] = step_at[d] = count;
     uint32_t from_start = (1U << rank) - 1, to_end = from_start, shrink = 0;
@@ -250,23 +280,27 @@ static value *strided_slice(net *n, site *op) {
             from_start ^= 1U << d, to_end ^= 1U << d, shrink |= 1U << d;
         } else {
             begin_at[d] = end_at[d] = step_at[d] = i;
-            from_start ^= (~mask[BEGIN_MASK] >> i & 1) << d, to_end ^= (~mask[END_MASK] >> i & 1) << d;
+            from_start ^= (~mask[BEGIN_MASK] >> i & 1) << d, to_end ^= (~mask[END_MASK] >> i & 1)
+                                                                       << d;
         }
     }
     begin = JOIN(n, 0, begin, INTS(n, 0));
     value *is_last = compare(n, NN(EQUAL), begin, nnport_literal(n, begin, -1));
     end = JOIN(n, 0, end, INTS(n, 0), choose(n, is_last, INTS(n, INT32_MAX), plus(n, begin, 1)));
     step = JOIN(n, 0, step, INTS(n, 1));
-    return EMIT(n, NN(STRIDED_SLICE), x, gather(n, begin, 0, nnport_int_vector(n, begin_at, (uint32_t)rank)),
+    return EMIT(n, NN(STRIDED_SLICE), x,
+                gather(n, begin, 0, nnport_int_vector(n, begin_at, (uint32_t)rank)),
                 gather(n, end, 0, nnport_int_vector(n, end_at, (uint32_t)rank)),
-                gather(n, step, 0, nnport_int_vector(n, step_at, (uint32_t)rank)), int_scalar(n, from_start),
-                int_scalar(n, to_end), int_scalar(n, shrink));
+                gather(n, step, 0, nnport_int_vector(n, step_at, (uint32_t)rank)),
+                int_scalar(n, from_start), int_scalar(n, to_end), int_scalar(n, shrink));
 }
 
 /* ---- Padding. ---- */
 
 /* Whether each element of a padded tensor is one of x's own. */
-static value *ones_like(net *n, value *x) { return filled(n, OF_TYPE(B8), nnport_shape_of(n, x), 1); }
+static value *ones_like(net *n, value *x) {
+    return filled(n, OF_TYPE(B8), nnport_shape_of(n, x), 1);
+}
 
 static value *pad(net *n, site *op) {
     value *x = input(n, op, 0), *paddings = int_input(n, op, 1);
@@ -274,14 +308,16 @@ static value *pad(net *n, site *op) {
     if (!has_input(op, 2)) return EMIT(n, NN(PAD), x, paddings);
     value *filler = nnport_cast(n, input(n, op, 2), x);
     if (!filler->data || (x->type != F32 && !type_is_q8(x->type)))
-        return choose(n, EMIT(n, NN(PAD), ones_like(n, x), paddings), EMIT(n, NN(PAD), x, paddings), filler);
+        return choose(n, EMIT(n, NN(PAD), ones_like(n, x), paddings), EMIT(n, NN(PAD), x, paddings),
+                      filler);
     const double number = nnport_number_at(n, filler, 0, "the padding value");
     return EMIT(n, NN(PAD_V2), x, paddings,
                 nnport_literal(n, OF_TYPE(x->type == F32 ? SCALAR_F32 : SCALAR_I32), number));
 }
 
 static value *mirror_pad(net *n, site *op) {
-    return EMIT(n, NN(MIRROR_PAD), input(n, op, 0), int_input(n, op, 1), int_scalar(n, flat_byte(op->options, 0)));
+    return EMIT(n, NN(MIRROR_PAD), input(n, op, 0), int_input(n, op, 1),
+                int_scalar(n, flat_byte(op->options, 0)));
 }
 
 static value *dilate(net *n, site *op) {
@@ -300,9 +336,12 @@ static value *general_pad(net *n, site *op) {
     for (uint32_t axis = 0; axis < nnport_rank(n, x); axis++) {
         int32_t by[3];
         for (uint32_t i = 0; i < 3; i++)
-            by[i] = to_int((double)(int64_t)flat_unsigned_at(nnport_flat_vector(op->options, i, 8), axis) + (i == 2));
+            by[i] = to_int(
+                (double)(int64_t)flat_unsigned_at(nnport_flat_vector(op->options, i, 8), axis) +
+                (i == 2));
         for (size_t i = 0; i < 2; i++) {
-            value *y = nnport_pad_along(n, nnport_dilate(n, both[i], axis, by[2]), axis, MAX(by[0], 0), MAX(by[1], 0));
+            value *y = nnport_pad_along(n, nnport_dilate(n, both[i], axis, by[2]), axis,
+                                        MAX(by[0], 0), MAX(by[1], 0));
             const double head = MIN(by[0], 0), size = nnport_dim(n, y, axis) + head + MIN(by[1], 0);
             both[i] = nnport_slice_along(n, y, axis, to_int(-head), to_int(MAX(size, 0)));
         }

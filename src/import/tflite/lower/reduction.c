@@ -14,7 +14,8 @@ static value *index_of_extreme(net *n, site *op) {
     return EMIT_AS(n, OF_TYPE(I32), op->row->code, x->type == B8 ? as_int32(n, x) : x, axis);
 }
 
-/* Among equals TFLite puts the lower index first and NNAPI the higher, so NNAPI sorts the rows mirrored. */
+/* Among equals TFLite puts the lower index first and NNAPI the higher, so NNAPI sorts the
+ * rows mirrored. */
 static value *top_k(net *n, site *op) {
     expect_outputs(n, op, 2);
     value *x = input(n, op, 0);
@@ -22,7 +23,8 @@ static value *top_k(net *n, site *op) {
     value **out = op->results;
     out[0] = nnport_net_value(n, x);
     out[1] = nnport_net_value(n, OF_TYPE(I32));
-    nnport_net_add(n, NN(TOPK_V2), VALUES(reverse(n, x, last), parameter_at(n, stored_input(n, op, 1), 0)), out, 2);
+    nnport_net_add(n, NN(TOPK_V2),
+                   VALUES(reverse(n, x, last), parameter_at(n, stored_input(n, op, 1), 0)), out, 2);
     value *highest = plus(n, nnport_slice_along(n, nnport_shape_of(n, x), 0, (int32_t)last, 1), -1);
     out[1] = subtract(n, highest, out[1]);
     return out[0];
@@ -30,12 +32,13 @@ static value *top_k(net *n, site *op) {
 
 static value *running_sum(net *n, site *op) {
     return EMIT(n, NNPORT_OP_CUMSUM, input(n, op, 0), parameter_at(n, stored_input(n, op, 1), 0),
-                bool_scalar(n, flat_byte(op->options, 0)), bool_scalar(n, flat_byte(op->options, 1)));
+                bool_scalar(n, flat_byte(op->options, 0)),
+                bool_scalar(n, flat_byte(op->options, 1)));
 }
 
 static value *softmax(net *n, site *op) {
-    return EMIT_AS(n, op->form, NN(SOFTMAX), input(n, op, 0), float_scalar(n, flat_float(op->options, 0)),
-                   int_scalar(n, -1));
+    return EMIT_AS(n, op->form, NN(SOFTMAX), input(n, op, 0),
+                   float_scalar(n, flat_float(op->options, 0)), int_scalar(n, -1));
 }
 
 static value *log_softmax(net *n, site *op) {
@@ -43,14 +46,15 @@ static value *log_softmax(net *n, site *op) {
 }
 
 static value *l2_normalise(net *n, site *op) {
-    return activated(n, op, 0, EMIT_AS(n, op->form, NN(L2_NORMALIZATION), input(n, op, 0), int_scalar(n, -1)));
+    return activated(
+        n, op, 0, EMIT_AS(n, op->form, NN(L2_NORMALIZATION), input(n, op, 0), int_scalar(n, -1)));
 }
 
 static value *local_response(net *n, site *op) {
     const flat_table o = op->options;
     return EMIT(n, NN(LOCAL_RESPONSE_NORMALIZATION), input(n, op, 0), int_scalar(n, flat_int(o, 0)),
-                float_scalar(n, flat_float(o, 1)), float_scalar(n, flat_float(o, 2)), float_scalar(n, flat_float(o, 3)),
-                int_scalar(n, -1));
+                float_scalar(n, flat_float(o, 1)), float_scalar(n, flat_float(o, 2)),
+                float_scalar(n, flat_float(o, 3)), int_scalar(n, -1));
 }
 
 /* V5 takes a sigma for soft suppression, and gives the scores too. */
@@ -60,9 +64,10 @@ static value *suppress(net *n, site *op) {
     value *out[] = {nnport_net_value(n, OF_TYPE(I32)), nnport_net_value(n, OF_TYPE(F32)),
                     nnport_net_value(n, OF_TYPE(I32))};
     value *sigma = soft ? input(n, op, 5) : nnport_literal(n, OF_TYPE(F32), 0);
-    nnport_net_add(
-        n, NNPORT_OP_NON_MAX_SUPPRESSION,
-        VALUES(input(n, op, 0), input(n, op, 1), int_input(n, op, 2), input(n, op, 3), input(n, op, 4), sigma), out, 3);
+    nnport_net_add(n, NNPORT_OP_NON_MAX_SUPPRESSION,
+                   VALUES(input(n, op, 0), input(n, op, 1), int_input(n, op, 2), input(n, op, 3),
+                          input(n, op, 4), sigma),
+                   out, 3);
     op->results[1] = out[1];
     op->results[1 + soft] = EMIT(n, NN(SQUEEZE), out[2], INTS(n, 0));
     return out[0];

@@ -10,7 +10,8 @@ static value *fourier(net *n, site *op) {
         const int32_t size = nnport_dim(n, x, axis),
                       length = int_at(n, stored_input(n, op, 1), (size_t)i, "the lengths");
         if (length < 1) REFUSE(n->scope, "expected lengths of at least 1, found %d", length);
-        x = length > size ? nnport_pad_along(n, x, axis, 0, length - size) : nnport_slice_along(n, x, axis, 0, length);
+        x = length > size ? nnport_pad_along(n, x, axis, 0, length - size)
+                          : nnport_slice_along(n, x, axis, 0, length);
     }
     value *parts[] = {nnport_net_value(n, x), nnport_net_value(n, x)};
     nnport_net_add(n, NNPORT_OP_RFFT2D, VALUES(x), parts, 2);
@@ -30,18 +31,21 @@ static value *magnitude(net *n, site *op) {
     return EMIT(n, NN(SQRT), add(n, multiply(n, re, re), multiply(n, im, im)));
 }
 
-/* The next `count` numbers in [0, 1) of the operator's stream, rounded up to whole blocks of four. Where the file gives
- * no seed, the operator's place in it names the stream, and the runner's seed says where to start. */
+/* The next `count` numbers in [0, 1) of the operator's stream, rounded up to whole blocks of four.
+ * Where the file gives no seed, the operator's place in it names the stream, and the runner's seed
+ * says where to start. */
 static value *draw(net *n, const site *op, value *count) {
     uint64_t seeds[] = {flat_unsigned(op->options, 0, 8, 0), flat_unsigned(op->options, 1, 8, 0)};
     const bool unseeded = !seeds[0] && !seeds[1];
     if (unseeded) seeds[1] = op->table.at;
-    variable *position = nnport_variable(op->importer, (variable){.table = op->table.at, .follows_seed = unseeded});
-    value *block = nnport_variable_read(op->importer, n, position, &(value){.type = I64, .shape = SHAPE(1)});
+    variable *position =
+        nnport_variable(op->importer, (variable){.table = op->table.at, .follows_seed = unseeded});
+    value *block =
+        nnport_variable_read(op->importer, n, position, &(value){.type = I64, .shape = SHAPE(1)});
     value *blocks = divide(n, plus(n, count, 3), INTS(n, 4));
     nnport_variable_write(op->importer, n, position, add(n, block, nnport_cast(n, blocks, block)));
-    return EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_RANDOM_UNIFORM, times(n, blocks, 4), nnport_int_vector(n, seeds, 4),
-                   block);
+    return EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_RANDOM_UNIFORM, times(n, blocks, 4),
+                   nnport_int_vector(n, seeds, 4), block);
 }
 
 static value *size_of(net *n, value *shape) {
@@ -60,20 +64,25 @@ static value *uniform(net *n, site *op) {
 /* Box and Muller's method, on each pair. */
 static value *normal(net *n, site *op) {
     value *shape = int_input(n, op, 0), *pairs = RESHAPE(n, draw(n, op, size_of(n, shape)), -1, 2);
-    value *u = gather(n, pairs, 1, INTS(n, 0)), *angle = times(n, gather(n, pairs, 1, INTS(n, 1)), 2 * M_PI);
+    value *u = gather(n, pairs, 1, INTS(n, 0)),
+          *angle = times(n, gather(n, pairs, 1, INTS(n, 1)), 2 * M_PI);
     value *radius = EMIT(n, NN(SQRT), times(n, EMIT(n, NN(LOG), clamp(n, u, 1e-7, 1)), -2));
-    value *numbers = multiply(n, radius, JOIN(n, 1, EMIT(n, NN(SIN), angle), EMIT(n, NNPORT_OP_COS, angle)));
+    value *numbers =
+        multiply(n, radius, JOIN(n, 1, EMIT(n, NN(SIN), angle), EMIT(n, NNPORT_OP_COS, angle)));
     return first_of(n, RESHAPE(n, numbers, -1), shape);
 }
 
 /* A sample is the number of classes whose running probability does not pass a uniform number. */
 static value *multinomial(net *n, site *op) {
     value *logits = input(n, op, 0);
-    value *shape = JOIN(n, 0, INTS(n, nnport_dim(n, logits, 0)), RESHAPE(n, int_input(n, op, 1), 1), INTS(n, 1));
+    value *shape = JOIN(n, 0, INTS(n, nnport_dim(n, logits, 0)), RESHAPE(n, int_input(n, op, 1), 1),
+                        INTS(n, 1));
     value *shares = EMIT(n, NN(SOFTMAX), logits, float_scalar(n, 1), int_scalar(n, -1));
-    value *running = EMIT(n, NNPORT_OP_CUMSUM, shares, int_scalar(n, 1), bool_scalar(n, false), bool_scalar(n, false));
+    value *running = EMIT(n, NNPORT_OP_CUMSUM, shares, int_scalar(n, 1), bool_scalar(n, false),
+                          bool_scalar(n, false));
     running = expand_dims(n, divide(n, running, reduce(n, NN(REDUCE_MAX), running, 1, true)), 1);
-    value *passed = compare(n, NN(LESS_EQUAL), running, first_of(n, draw(n, op, size_of(n, shape)), shape));
+    value *passed =
+        compare(n, NN(LESS_EQUAL), running, first_of(n, draw(n, op, size_of(n, shape)), shape));
     return reduce(n, NN(REDUCE_SUM), as_int32(n, passed), 2, false);
 }
 

@@ -14,8 +14,9 @@ static inline int64_t reach_of(window w) { return ((int64_t)w.taps - 1) * w.dila
 
 static inline window slide(net *n, const value *x, uint32_t axis, bool same, window w) {
     if (w.taps < 1 || w.stride < 1 || w.dilation < 1 || reach_of(w) > INT32_MAX)
-        REFUSE(n->scope, "expected a filter size, stride and dilation of at least 1, found %d, %d and %d", w.taps,
-               w.stride, w.dilation);
+        REFUSE(n->scope,
+               "expected a filter size, stride and dilation of at least 1, found %d, %d and %d",
+               w.taps, w.stride, w.dilation);
     const int64_t size = same && w.stride > 1 ? nnport_dim(n, x, axis) : 1;
     const int64_t total = same ? MAX((size - 1) / w.stride * w.stride + reach_of(w) - size, 0) : 0;
     w.head = (int32_t)(total / 2);
@@ -24,9 +25,11 @@ static inline window slide(net *n, const value *x, uint32_t axis, bool same, win
 }
 
 /* The window whose transpose takes dimension `axis` of x to `size`. Its tail may be negative. */
-static inline window slide_back(net *n, const value *x, uint32_t axis, int32_t size, bool same, window w) {
+static inline window slide_back(net *n, const value *x, uint32_t axis, int32_t size, bool same,
+                                window w) {
     w = slide(n, &(value){.shape = SHAPE((uint32_t)size)}, 0, same, w);
-    w.tail = to_int((double)((nnport_dim(n, x, axis) - 1LL) * w.stride + reach_of(w) - w.head - size));
+    w.tail =
+        to_int((double)((nnport_dim(n, x, axis) - 1LL) * w.stride + reach_of(w) - w.head - size));
     return w;
 }
 
@@ -35,7 +38,8 @@ static inline window slide_back(net *n, const value *x, uint32_t axis, int32_t s
     int_scalar(n, (columns).head), int_scalar(n, (columns).tail), int_scalar(n, (rows).head), \
         int_scalar(n, (rows).tail), int_scalar(n, (columns).stride), int_scalar(n, (rows).stride)
 
-/* TRANSPOSE_CONV_2D of inputs that may be anywhere in the operator's list; there need be no bias. */
+/* TRANSPOSE_CONV_2D of inputs that may be anywhere in the operator's list; there
+ * need be no bias. */
 typedef struct {
     uint32_t x, weights, bias;
     bool same;

@@ -39,10 +39,13 @@ static void check_pair(trial *t) {
 }
 
 static void check_fold(trial *t) {
-    const size_t size = t->variant >= FOLD_SUM_Q8 ? 1 : 4, count = pick(t, 1, 150), length = pick(t, 1, 150);
+    const size_t size = t->variant >= FOLD_SUM_Q8 ? 1 : 4, count = pick(t, 1, 150),
+                 length = pick(t, 1, 150);
     const bool down = pick(t, 0, 1);
-    fold_job job = {
-        .count = count, .step = down ? size : length * size, .length = length, .pitch = down ? count * size : size};
+    fold_job job = {.count = count,
+                    .step = down ? size : length * size,
+                    .length = length,
+                    .pitch = down ? count * size : size};
     job.x = random_elements(t, count * length, size, 1);
     job.y = output_elements(t, count, size, 0);
     job.offset = pick(t, -100, 0) * (int32_t)length, job.scale = 1 / (float)length,
@@ -51,9 +54,11 @@ static void check_fold(trial *t) {
 }
 
 static void check_pool(trial *t) {
-    const size_t size = t->variant >= FOLD_SUM_Q8 ? 1 : 4, channels = pick(t, 1, 128), pitch = channels * size;
+    const size_t size = t->variant >= FOLD_SUM_Q8 ? 1 : 4, channels = pick(t, 1, 128),
+                 pitch = channels * size;
     const char *rows[3];
-    row_job job = {rows, pick(t, 1, 3), .channels = channels, .in_pitch = pitch, .out_pitch = pitch};
+    row_job job = {rows, pick(t, 1, 3), .channels = channels, .in_pitch = pitch,
+                   .out_pitch = pitch};
     job.kernel = pick(t, 1, 3), job.stride = pick(t, 1, 2), job.left = pick(t, 0, job.kernel - 1),
     job.width = pick(t, 1, 28);
     job.out_width = (job.width + job.left - 1) / job.stride + 1;
@@ -82,14 +87,18 @@ static void check_softmax_q8(trial *t) {
 
 static void check_blends(trial *t) {
     enum { MOST = 30 };
-    const int32_t width = pick(t, 1, MOST), count = pick(t, 1, MOST), channels = pick(t, 1, 40), row = width * channels;
+    const int32_t width = pick(t, 1, MOST), count = pick(t, 1, MOST), channels = pick(t, 1, 40),
+                  row = width * channels;
     blend blends[MOST];
     for (int32_t i = 0; i < count; i++)
         blends[i].left = pick(t, 0, width - 1) * channels, blends[i].right = i % width * channels,
         blends[i].weight = (float)i / MOST;
     const float *a = random_floats(t, row, 1), *b = random_floats(t, row, 1);
-    float *blended = output_floats(t, row + OVERREAD / 4, 0), *y = output_floats(t, (size_t)count * channels, 0);
-    TIMED(t) t->k->blend_rows(a, b, 0.3f, blended, row), t->k->blend_pixels(blended, blends, count, channels, y);
+    float *blended = output_floats(t, row + OVERREAD / 4, 0),
+          *y = output_floats(t, (size_t)count * channels, 0);
+    TIMED(t)
+    t->k->blend_rows(a, b, 0.3f, blended, row),
+        t->k->blend_pixels(blended, blends, count, channels, y);
 }
 
 static void check_copy_rows(trial *t) {
@@ -103,7 +112,8 @@ static void check_copy_rows(trial *t) {
 }
 
 static void check_transpose(trial *t) {
-    const ptrdiff_t rows = pick(t, 1, 48), columns = pick(t, 1, 48), y_pitch = 4 * (rows + pick(t, 0, 2) % 2);
+    const ptrdiff_t rows = pick(t, 1, 48), columns = pick(t, 1, 48),
+                    y_pitch = 4 * (rows + pick(t, 0, 2) % 2);
     const char *x = random_bytes(t, rows * columns * 4);
     char *y = output_bytes(t, (columns - 1) * y_pitch + rows * 4);
     TIMED(t) t->k->transpose(x, columns * 4, y, y_pitch, rows, columns);

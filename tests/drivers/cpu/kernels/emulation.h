@@ -16,7 +16,8 @@
     })
 #define DPWSSD(encoding, sum, a, w) ((vu)(sum) + (vu)vi_madd((vh)(a), (vh)(w)))
 
-/* The 64 bytes of `type` whose lane i is `expression`, in which x is `operand` as a vector of `from`. */
+/* The 64 bytes of `type` whose lane i is `expression`, in which x is `operand` as a
+ * vector of `from`. */
 #define EACH_LANE(type, from, operand, expression)                                \
     __extension__({                                                               \
         typedef from lanes_in __attribute__((vector_size(sizeof(operand))));      \
@@ -56,8 +57,10 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
 #define _mm512_cvtepu8_epi16(v) EACH_LANE(int16_t, uint8_t, v, x[i])
 #define _mm512_cvtepu8_epi32(v) EACH_LANE(int32_t, uint8_t, v, x[i])
 #define _mm512_cvtph_ps(v) EACH_LANE(float, uint16_t, v, half_to_float(x[i]))
-#define _mm512_cvtps_epi32(v) EACH_LANE(int32_t, float, v, fabsf(x[i]) < 0x1p31f ? lrintf(x[i]) : INT32_MIN)
-#define _mm512_cvtps_ph(v, rounding) _mm512_castsi512_si256(EACH_LANE(uint16_t, float, v, float_to_half(x[i % 16])))
+#define _mm512_cvtps_epi32(v) \
+    EACH_LANE(int32_t, float, v, fabsf(x[i]) < 0x1p31f ? lrintf(x[i]) : INT32_MIN)
+#define _mm512_cvtps_ph(v, rounding) \
+    _mm512_castsi512_si256(EACH_LANE(uint16_t, float, v, float_to_half(x[i % 16])))
 #define _mm512_maskz_loadu_ps(mask, p) load_masked(mask, p, 4)
 #define _mm512_maskz_loadu_epi8(mask, p) load_masked(mask, p, 1)
 #define _mm512_mask_storeu_ps(p, mask, v) copy_masked(p, (__m512[]){v}, mask, 4)
@@ -65,5 +68,6 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
 
 /* SIMDe's reads the masked lanes too. */
 #undef _mm256_maskload_ps
-#define _mm256_maskload_ps(p, mask) _mm512_castsi512_si256(load_masked(_mm256_movemask_ps((__m256)(mask)), p, 4))
+#define _mm256_maskload_ps(p, mask) \
+    _mm512_castsi512_si256(load_masked(_mm256_movemask_ps((__m256)(mask)), p, 4))
 // NOLINTEND(bugprone-reserved-identifier)

@@ -1,7 +1,8 @@
 /* The kernel checker: check_kernels [--time] [--seed N] [--trials N] [NAME].
  *
- * It runs every kernel of every instruction set against the portable one, on random shapes between guard pages. Sets
- * are also built on an emulation of their intrinsics, so that those which the machine lacks are checked too. */
+ * It runs every kernel of every instruction set against the portable one, on random shapes between
+ * guard pages. Sets are also built on an emulation of their intrinsics, so that those which the
+ * machine lacks are checked too. */
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
@@ -45,16 +46,20 @@ static size_t add_emulated_sets(kernels *k) { return (void)k, 0; }
 #endif
 
 static void release(trial *t) {
-    for (size_t i = 0; i < t->buffer_count; i++) munmap(t->buffers[i].mapping, t->buffers[i].mapped);
+    for (size_t i = 0; i < t->buffer_count; i++)
+        munmap(t->buffers[i].mapping, t->buffers[i].mapped);
 }
 
 static bool equal(const buffer *expected, const buffer *actual) {
     for (size_t i = 0; expected->tolerance < 0 && i < expected->bytes; i++)
         if (expected->data[i] != actual->data[i])
-            return printf("byte %zu is %d, not %d\n", i, (uint8_t)actual->data[i], (uint8_t)expected->data[i]), false;
+            return printf("byte %zu is %d, not %d\n", i, (uint8_t)actual->data[i],
+                          (uint8_t)expected->data[i]),
+                   false;
     for (size_t i = 0; expected->tolerance >= 0 && i < expected->bytes / sizeof(float); i++) {
         const float e = ((const float *)expected->data)[i], a = ((const float *)actual->data)[i];
-        if (a != e && !(isnan(a) && isnan(e)) && !(fabsf(a - e) <= expected->tolerance * (1 + fabsf(e))))
+        if (a != e && !(isnan(a) && isnan(e)) &&
+            !(fabsf(a - e) <= expected->tolerance * (1 + fabsf(e))))
             return printf("element %zu is %.9g, not %.9g\n", i, a, e), false;
     }
     return true;
@@ -66,7 +71,8 @@ static bool agrees(const check *c, const kernels *k, uint64_t seed) {
     c->run(&actual);
     bool same = true, compared = false;
     for (size_t i = 0; i < expected.buffer_count && same; i++)
-        if (expected.buffers[i].compared) compared = true, same = equal(&expected.buffers[i], &actual.buffers[i]);
+        if (expected.buffers[i].compared)
+            compared = true, same = equal(&expected.buffers[i], &actual.buffers[i]);
     release(&expected);
     release(&actual);
     return same && compared;
@@ -110,7 +116,8 @@ int main(int argc, char **argv) {
                 unsigned long n = 0;
                 while (n < trials && agrees(c, &sets[s], seed + n)) n++;
                 if (n < trials)
-                    printf("FAILED: %s on %s; repeat with --seed %lu --trials 1\n", c->name, sets[s].name, seed + n);
+                    printf("FAILED: %s on %s; repeat with --seed %lu --trials 1\n", c->name,
+                           sets[s].name, seed + n);
                 ++*(n < trials ? &failed : &passed);
             }
         }

@@ -83,12 +83,14 @@ static void check_fixed_product(trial *t) {
 static int16_t *random_padded(trial *t, size_t rows, size_t count) {
     const size_t padded = round_up(count, FIXED_BLOCK);
     int16_t *data = random_bytes(t, rows * padded * sizeof *data);
-    for (size_t r = 0; r < rows; r++) memset(data + r * padded + count, 0, (padded - count) * sizeof *data);
+    for (size_t r = 0; r < rows; r++)
+        memset(data + r * padded + count, 0, (padded - count) * sizeof *data);
     return data;
 }
 
 static void check_fixed_cell(trial *t) {
-    fixed_cell cell = {.units = pick(t, 1, 128), .basic = t->variant, .cell_min = -30000, .cell_max = 31000};
+    fixed_cell cell = {
+        .units = pick(t, 1, 128), .basic = t->variant, .cell_min = -30000, .cell_max = 31000};
     const size_t padded = round_up(cell.units, FIXED_BLOCK);
     cell.coupled = !cell.basic && !pick(t, 0, 2);
     cell.cell_bits = pick(t, 0, 6);
@@ -96,14 +98,16 @@ static void check_fixed_cell(trial *t) {
     cell.hidden_ratio = nnport_fixed_ratio(random_ratio(t, -23));
     for (fixed_gate *g = cell.gates; !cell.basic && g < cell.gates + GATES; g++) {
         const int16_t *rows = random_padded(t, 4, cell.units);
-        *g = (fixed_gate){.bias_low = rows, .bias_high = rows + padded, .flat_variance = pick(t, 1, 3)};
+        *g = (fixed_gate){
+            .bias_low = rows, .bias_high = rows + padded, .flat_variance = pick(t, 1, 3)};
         g->peephole = pick(t, 0, 2) == 1 ? rows + 2 * padded : NULL;
         g->norm = pick(t, 0, 2) == 1 ? rows + 3 * padded : NULL;
         g->peephole_ratio = nnport_fixed_ratio(random_ratio(t, pick(t, 0, 1) ? -15 : -3));
         g->halves_up = pick(t, 0, (int32_t)cell.units);
         g->norm_ratio = nnport_fixed_ratio(random_ratio(t, -6));
     }
-    fixed_cell_job job = {.cell = &cell, .sums = random_padded(t, GATES - cell.coupled, cell.units)};
+    fixed_cell_job job = {.cell = &cell,
+                          .sums = random_padded(t, GATES - cell.coupled, cell.units)};
     job.old_c = random_bytes(t, cell.units * sizeof(int16_t));
     job.c = output_bytes(t, cell.units * sizeof(int16_t));
     job.hidden = output_bytes(t, cell.units);

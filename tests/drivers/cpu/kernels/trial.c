@@ -27,7 +27,8 @@ static buffer *guarded(trial *t, size_t bytes) {
         exit(1);
     }
     buffer *b = &t->buffers[t->buffer_count++];
-    *b = (buffer){mapping, mapping + page + (pick(t, 0, 3) % 3 ? inside - bytes : 0), inside + 2 * page, bytes};
+    *b = (buffer){mapping, mapping + page + (pick(t, 0, 3) % 3 ? inside - bytes : 0),
+                  inside + 2 * page, bytes};
     memset(b->data, 0x3c, bytes);
     return b;
 }
@@ -39,7 +40,8 @@ void *random_bytes(trial *t, size_t bytes) {
     /* Some trials have only the extremes, which is where sums saturate if they can. */
     static const uint8_t extremes[] = {0, 127, 128, 255, 255, 255};
     const bool extreme = !pick(t, 0, 5);
-    for (size_t i = 0; i < bytes; i++) data[i] = extreme ? extremes[next(t) % sizeof extremes] : (uint8_t)next(t);
+    for (size_t i = 0; i < bytes; i++)
+        data[i] = extreme ? extremes[next(t) % sizeof extremes] : (uint8_t)next(t);
     return data;
 }
 
@@ -57,7 +59,9 @@ static void *output(trial *t, size_t bytes, float tolerance) {
 }
 
 void *output_bytes(trial *t, size_t bytes) { return output(t, bytes, -1); }
-float *output_floats(trial *t, size_t count, float tolerance) { return output(t, count * sizeof(float), tolerance); }
+float *output_floats(trial *t, size_t count, float tolerance) {
+    return output(t, count * sizeof(float), tolerance);
+}
 
 limits random_limits(trial *t, bool quantised) {
     const bool open = pick(t, 0, 1);

@@ -1,5 +1,6 @@
-/* One trial of one kernel. The checker calls a check twice with the same seed, once with the portable kernels and once
- * with those under test, and compares what it declared as outputs. So a check's shapes must not depend on `k`. */
+/* One trial of one kernel. The checker calls a check twice with the same seed, once with the
+ * portable kernels and once with those under test, and compares what it declared as outputs. So a
+ * check's shapes must not depend on `k`. */
 #ifndef NNPORT_TESTS_TRIAL_H
 #define NNPORT_TESTS_TRIAL_H
 
@@ -37,7 +38,8 @@ extern const check product_checks[], element_checks[], sequence_checks[];
 /* From lo to hi inclusive; always hi while timing. */
 int32_t pick(trial *t, int32_t lo, int32_t hi);
 
-/* Buffers lie against an unmapped page, at one end or the other. Ask for OVERREAD more where a kernel may look. */
+/* Buffers lie against an unmapped page, at one end or the other. Ask for OVERREAD more where a
+ * kernel may look. */
 void *random_bytes(trial *t, size_t bytes);
 /* Multiples of `step` up to 8 steps from zero, so that sums of products are exact. */
 float *random_floats(trial *t, size_t count, float step);

@@ -1,13 +1,14 @@
 /* The quantised steps of by_lane.h, in three ways. Each has
- *     arrange(weights, steps, pitch)  reorders a run of one vector's four columns, as take_steps reads them;
- *     spin_once(sum, x)               the bare multiply, which makes PRODUCTS products. */
+ *     arrange(weights, steps, pitch)  reorders a run of one vector's four columns, as take_steps
+ * reads them; spin_once(sum, x)               the bare multiply, which makes PRODUCTS products. */
 
 typedef vi accumulator;
 enum { ROW_FLIP = DOT_CENTRE };
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
-/* usmmla multiplies two rows by two columns, two steps deep. Of each two rows' accumulators, the first keeps
- * columns 0 and 1 of both rows and the second columns 2 and 3. An odd row is paired with itself. */
+/* usmmla multiplies two rows by two columns, two steps deep. Of each two rows' accumulators, the
+ * first keeps columns 0 and 1 of both rows and the second columns 2 and 3. An odd row is paired
+ * with itself. */
 #define ACCUMULATORS 18 /* so that the tallest tiles are even */
 enum { PRODUCTS = 32 };
 
@@ -28,11 +29,13 @@ INLINE void swap_layout(vi acc[][4], const int rows, const int vecs) {
     EACH (p, (rows + 1) / 2)
         EACH (v, vecs) {
             const vi first = acc[2 * p][v], second = acc[MIN(2 * p + 1, rows - 1)][v];
-            acc[2 * p][v] = low_halves(first, second), acc[2 * p + 1][v] = high_halves(first, second);
+            acc[2 * p][v] = low_halves(first, second),
+                    acc[2 * p + 1][v] = high_halves(first, second);
         }
 }
 
-INLINE void take_steps(vi acc[][4], const vi x[], const char *w, const int steps, const int rows, const int vecs) {
+INLINE void take_steps(vi acc[][4], const vi x[], const char *w, const int steps, const int rows,
+                       const int vecs) {
     const int pairs = (rows + 1) / 2;
     EACH (half, (steps + 1) / 2) {
         vi both[MAX_ROWS / 2];
@@ -47,7 +50,8 @@ INLINE void take_steps(vi acc[][4], const vi x[], const char *w, const int steps
             else
                 EACH (i, 2) weights[i] = vf_load(w + ((2 * half + i) * vecs + v) * VEC_BYTES);
             EACH (i, 2)
-                EACH (p, pairs) acc[2 * p + i][v] = multiply_blocks(acc[2 * p + i][v], both[p], (vi)weights[i]);
+                EACH (p, pairs)
+                    acc[2 * p + i][v] = multiply_blocks(acc[2 * p + i][v], both[p], (vi)weights[i]);
         }
     }
 }
@@ -57,16 +61,19 @@ INLINE void take_steps(vi acc[][4], const vi x[], const char *w, const int steps
 enum { PRODUCTS = 16 };
 
 INLINE vi spin_once(vi sum, vi x) { return (vi)vdotq_s32(S32(sum), S8(x), S8(x)); }
-INLINE void arrange(char *weights, size_t steps, size_t pitch) { (void)weights, (void)steps, (void)pitch; }
+INLINE void arrange(char *weights, size_t steps, size_t pitch) {
+    (void)weights, (void)steps, (void)pitch;
+}
 
 #define LANE_MULTIPLY "sdot %0.4s, %1.16b, %2.4b"
 #include "drivers/cpu/kernels/arm/lane_steps.h"
 
 #else
-/* smull makes eight products of bytes, and sadalp adds them in pairs, in the other pipe: twice the rate of smlal on
- * widened bytes. So a row is taken in pairs of bytes, one for each column in each half of a vector. Across four steps
- * a half holds four different pairs, which only change places: in step s, column c meets pair c ^ s. In the steps that
- * are left over, a half repeats one pair. */
+/* smull makes eight products of bytes, and sadalp adds them in pairs, in the other pipe: twice the
+ * rate of smlal on widened bytes. So a row is taken in pairs of bytes, one for each column in each
+ * half of a vector. Across four steps a half holds four different pairs, which only change places:
+ * in step s, column c meets pair c ^ s. In the steps that are left over, a half repeats
+ * one pair. */
 #define ACCUMULATORS 16 /* the products need registers too */
 enum { PRODUCTS = 8 };
 
@@ -91,7 +98,8 @@ INLINE vi spin_once(vi sum, vi x) { return add_pairs(sum, multiply_half(x, x, 0)
 INLINE uint8x16_t sources(const int step, const int group) {
     vb from = {0};
     EACH (i, VEC_BYTES) {
-        const int half = i / 8, column = i / 2 % 4, two = group == 4 ? 4 * half + (column ^ step) : half;
+        const int half = i / 8, column = i / 2 % 4,
+                  two = group == 4 ? 4 * half + (column ^ step) : half;
         from[i] = (uint8_t)(two / 2 * VEC_BYTES + 4 * column + two % 2 * 2 + i % 2);
     }
     return U8(from);
@@ -103,10 +111,12 @@ INLINE void arrange(char *weights, size_t steps, size_t pitch) {
         EACH (i, 4) group.val[i] = U8(vb_load(weights + i * pitch));
         EACH (i, 4) vb_store(weights + i * pitch, (vb)vqtbl4q_u8(group, sources(i, 4)));
     }
-    for (; steps; steps--, weights += pitch) vb_store(weights, (vb)vqtbl1q_u8(U8(vb_load(weights)), sources(0, 1)));
+    for (; steps; steps--, weights += pitch)
+        vb_store(weights, (vb)vqtbl1q_u8(U8(vb_load(weights)), sources(0, 1)));
 }
 
-INLINE void take_steps(vi acc[][4], vi x[], const char *w, const int steps, const int rows, const int vecs) {
+INLINE void take_steps(vi acc[][4], vi x[], const char *w, const int steps, const int rows,
+                       const int vecs) {
     EACH (step, steps) {
         vi weights[4], products[4];
         EACH (v, vecs) weights[v] = vi_load(w + (step * vecs + v) * VEC_BYTES);
@@ -124,8 +134,8 @@ INLINE void take_steps(vi acc[][4], vi x[], const char *w, const int steps, cons
 
 #include "drivers/cpu/kernels/arm/by_lane.h"
 
-INLINE void multiply_rows(vi acc[][4], const char *const a[], const gemm_job *j, const char *ahead, size_t ahead_step,
-                          const int rows, const int vecs) {
+INLINE void multiply_rows(vi acc[][4], const char *const a[], const gemm_job *j, const char *ahead,
+                          size_t ahead_step, const int rows, const int vecs) {
 #ifdef __ARM_FEATURE_MATMUL_INT8
     swap_layout(acc, rows, vecs);
     multiply_by_lane(acc, a, j, ahead, ahead_step, rows, vecs);

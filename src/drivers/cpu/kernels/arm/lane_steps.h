@@ -1,6 +1,6 @@
-/* The steps of by_lane.h where one instruction takes a step from a lane. The including file defines it as
- * LANE_MULTIPLY, without the lane's number. Its intrinsic would let the compiler spread the lanes over registers and
- * reorder the loop. */
+/* The steps of by_lane.h where one instruction takes a step from a lane. The including file defines
+ * it as LANE_MULTIPLY, without the lane's number. Its intrinsic would let the compiler spread the
+ * lanes over registers and reorder the loop. */
 
 #define LANE(n) \
     case n: __asm__ volatile(LANE_MULTIPLY "[" #n "]" : "+w"(sum) : "w"(weights), "w"(x)); break;
@@ -10,8 +10,8 @@ INLINE accumulator multiply_lane(accumulator sum, vi weights, vi x, const int la
     return sum;
 }
 
-INLINE void take_steps(accumulator acc[][4], const vi x[], const char *w, const int steps, const int rows,
-                       const int vecs) {
+INLINE void take_steps(accumulator acc[][4], const vi x[], const char *w, const int steps,
+                       const int rows, const int vecs) {
     vi next = vi_load(w); /* a vector ahead, for the cores that issue in order */
     EACH (step, steps)
         EACH (v, vecs) {

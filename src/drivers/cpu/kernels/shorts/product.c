@@ -1,11 +1,12 @@
-/* The matrix product between the integer Winograd transforms. A step takes two int16_t of each row. */
+/* The matrix product between the integer Winograd transforms. A step takes two int16_t
+ * of each row. */
 #include "drivers/cpu/kernels/vec/vec.h"
 
 typedef vi accumulator;
 enum { MAX_ROWS = 8, MAX_VECS = PANEL_VECS & ~1, STEP_BYTES = 2 * sizeof(int16_t) };
 
-INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, const char *w, const int rows,
-                             const int vecs) {
+INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, const char *w,
+                             const int rows, const int vecs) {
     vi weights[4];
     EACH (v, vecs) weights[v] = (vi)vf_load_once(w + v * VEC_BYTES);
     EACH (r, rows) {
@@ -17,7 +18,8 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
 
 #include "drivers/cpu/kernels/by_broadcast.h"
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step, const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
+                 const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vi acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];

@@ -1,7 +1,7 @@
 /* Winograd's F(4, 3) in integers, at the points 0, +-1, +-2 and infinity. It is exact.
  *
- * Transformed inputs and weights fit int16_t. The transforms leave out their fractions, so they give 576 times each
- * sum, and that only modulo 2^32: see MAX_WINOGRAD_SUM. */
+ * Transformed inputs and weights fit int16_t. The transforms leave out their fractions, so they
+ * give 576 times each sum, and that only modulo 2^32: see MAX_WINOGRAD_SUM. */
 #include "drivers/cpu/kernels/vec/quantised.h"
 
 enum { SIDE = 6, INVERSE_OF_9 = 0x38e38e39 };
@@ -47,7 +47,8 @@ static void weights(const char *filter, size_t tap, size_t vecs, char *planes, s
 
 static bool input(const winograd_job *job) {
     const winograd_job j = *job;
-    const uint32_t rows = (1u << j.bottom) - (1u << j.top), columns = (1u << j.right) - (1u << j.left);
+    const uint32_t rows = (1u << j.bottom) - (1u << j.top),
+                   columns = (1u << j.right) - (1u << j.left);
     const vh zero = vh_splat(j.in_zero);
     for (size_t c = 0; c < j.channels; c += 2 * LANES) {
         vh half[SIDE][SIDE], d[SIDE], v[SIDE];
@@ -55,7 +56,8 @@ static bool input(const winograd_job *job) {
             const uint32_t inside = rows >> y & 1 ? columns : 0;
             const char *from = j.pixels + y * j.row_bytes + c;
             EACH (x, SIDE)
-                d[x] = inside >> x & 1 ? vh_from_bytes(vb_load(from)) - zero : (vh){0}, from = advance(from, j.pitch);
+                d[x] = inside >> x & 1 ? vh_from_bytes(vb_load(from)) - zero : (vh){0},
+                from = advance(from, j.pitch);
             input_1d(d, half[y]);
         }
         char *to = j.planes + c * sizeof(int16_t);
@@ -85,7 +87,9 @@ static void output(const winograd_job *job) {
         EACH (y, 4) {
             EACH (x, SIDE) p[x] = half[x][y];
             output_1d(p, sums);
-            EACH (x, 4) results[y][x][v] = rescale(vi_add((vi)(sums[x] * INVERSE_OF_9) >> 6, bias), scales, &l);
+            EACH (x, 4)
+                results[y][x][v] =
+                    rescale(vi_add((vi)(sums[x] * INVERSE_OF_9) >> 6, bias), scales, &l);
         }
     }
     for (size_t y = 0; y < j.bottom; y++)
@@ -94,7 +98,8 @@ static void output(const winograd_job *job) {
             vi pixel[4];
             EACH (v, 4) pixel[v] = results[y][x][MIN((size_t)v, vecs - 1)];
             vb bytes = vb_straighten(narrow(pixel, 4, &l));
-            if (j.residual) bytes = add_quantised(bytes, vb_load_n(j.residual + at, j.channels), j.sum);
+            if (j.residual)
+                bytes = add_quantised(bytes, vb_load_n(j.residual + at, j.channels), j.sum);
             vb_store_n(j.pixels + at, bytes, j.channels);
         }
 }

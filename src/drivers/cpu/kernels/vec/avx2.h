@@ -48,7 +48,9 @@ INLINE vb vb_load_n(const void *p, size_t n) {
 
 INLINE vf vf_from_halves(vb v) { return (vf)_mm256_cvtph_ps(_mm256_castsi256_si128(SI(v))); }
 INLINE vf vf_load_halves(const void *p) { return (vf)_mm256_cvtph_ps(_mm_loadu_si128(p)); }
-INLINE vb vf_to_halves(vf v) { return (vb)_mm256_castsi128_si256(_mm256_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT)); }
+INLINE vb vf_to_halves(vf v) {
+    return (vb)_mm256_castsi128_si256(_mm256_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT));
+}
 INLINE vi vi_from_bytes(vb v) { return (vi)_mm256_cvtepu8_epi32(_mm256_castsi256_si128(SI(v))); }
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm256_cvtepu8_epi16(_mm256_castsi256_si128(SI(v))); }
 
@@ -79,7 +81,9 @@ INLINE vh vb_zip_low(vb a, vb b) { return (vh)_mm256_unpacklo_epi8(SI(a), SI(b))
 INLINE vh vb_zip_high(vb a, vb b) { return (vh)_mm256_unpackhi_epi8(SI(a), SI(b)); }
 INLINE vi vh_zip_low(vh a, vh b) { return (vi)_mm256_unpacklo_epi16(SI(a), SI(b)); }
 INLINE vi vh_zip_high(vh a, vh b) { return (vi)_mm256_unpackhi_epi16(SI(a), SI(b)); }
-INLINE vb vb_straighten(vb v) { return (vb)_mm256_permutevar8x32_epi32(SI(v), SI(((vi){0, 4, 1, 5, 2, 6, 3, 7}))); }
+INLINE vb vb_straighten(vb v) {
+    return (vb)_mm256_permutevar8x32_epi32(SI(v), SI(((vi){0, 4, 1, 5, 2, 6, 3, 7})));
+}
 
 INLINE vh vh_straighten(vh v) { return (vh)_mm256_permute4x64_epi64(SI(v), 0xd8); }
 INLINE vh vh_multiply_q15(vh a, vh b) { return (vh)_mm256_mulhrs_epi16(SI(a), SI(b)); }
@@ -97,11 +101,13 @@ INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     out[1] = (vf)_mm256_permute2f128_ps(low, high, 0x31);
 }
 
-/* Sixteen entries at a time. An index outside them gets its top bit set, for which the shuffle gives 0. */
+/* Sixteen entries at a time. An index outside them gets its top bit set, for which the
+ * shuffle gives 0. */
 INLINE vb vb_lookup(const uint8_t *table, vb v) {
     vb found = {0};
     EACH (i, 16) {
-        const __m256i entries = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * i)));
+        const __m256i entries =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * i)));
         found |= (vb)_mm256_shuffle_epi8(entries, _mm256_adds_epu8(SI(v), _mm256_set1_epi8(0x70)));
         v -= 16;
     }

@@ -11,17 +11,25 @@ INLINE vf vf_fma(vf a, vf b, vf c) { return (vf)_mm512_fmadd_ps(PS(a), PS(b), PS
 INLINE vf vf_min(vf a, vf b) { return (vf)_mm512_min_ps(PS(a), PS(b)); }
 INLINE vf vf_max(vf a, vf b) { return (vf)_mm512_max_ps(PS(a), PS(b)); }
 INLINE vf vf_sqrt(vf v) { return (vf)_mm512_sqrt_ps(PS(v)); }
-INLINE vf vf_floor(vf v) { return (vf)_mm512_roundscale_ps(PS(v), _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
+INLINE vf vf_floor(vf v) {
+    return (vf)_mm512_roundscale_ps(PS(v), _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
 INLINE vi vi_round(vf v) { return (vi)_mm512_cvtps_epi32(PS(v)); }
 
 INLINE vf vf_load_n(const void *p, size_t n) { return (vf)_mm512_maskz_loadu_ps((1u << n) - 1, p); }
 INLINE void vf_store_n(void *p, vf v, size_t n) { _mm512_mask_storeu_ps(p, (1u << n) - 1, PS(v)); }
-INLINE vb vb_load_n(const void *p, size_t n) { return (vb)_mm512_maskz_loadu_epi8(~0ull >> (64 - n), p); }
-INLINE void vb_store_n(void *p, vb v, size_t n) { _mm512_mask_storeu_epi8(p, ~0ull >> (64 - n), SI(v)); }
+INLINE vb vb_load_n(const void *p, size_t n) {
+    return (vb)_mm512_maskz_loadu_epi8(~0ull >> (64 - n), p);
+}
+INLINE void vb_store_n(void *p, vb v, size_t n) {
+    _mm512_mask_storeu_epi8(p, ~0ull >> (64 - n), SI(v));
+}
 
 INLINE vf vf_from_halves(vb v) { return (vf)_mm512_cvtph_ps(_mm512_castsi512_si256(SI(v))); }
 INLINE vf vf_load_halves(const void *p) { return (vf)_mm512_cvtph_ps(_mm256_loadu_si256(p)); }
-INLINE vb vf_to_halves(vf v) { return (vb)_mm512_castsi256_si512(_mm512_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT)); }
+INLINE vb vf_to_halves(vf v) {
+    return (vb)_mm512_castsi256_si512(_mm512_cvtps_ph(PS(v), _MM_FROUND_TO_NEAREST_INT));
+}
 INLINE vi vi_from_bytes(vb v) { return (vi)_mm512_cvtepu8_epi32(_mm512_castsi512_si128(SI(v))); }
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm512_cvtepu8_epi16(_mm512_castsi512_si256(SI(v))); }
 
@@ -41,10 +49,13 @@ INLINE vi vh_zip_low(vh a, vh b) { return (vi)_mm512_unpacklo_epi16(SI(a), SI(b)
 INLINE vi vh_zip_high(vh a, vh b) { return (vi)_mm512_unpackhi_epi16(SI(a), SI(b)); }
 
 INLINE vb vb_straighten(vb v) {
-    return (vb)_mm512_permutexvar_epi32(SI(((vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15})), SI(v));
+    return (vb)_mm512_permutexvar_epi32(
+        SI(((vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15})), SI(v));
 }
 
-INLINE vh vh_straighten(vh v) { return (vh)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), SI(v)); }
+INLINE vh vh_straighten(vh v) {
+    return (vh)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), SI(v));
+}
 INLINE vh vh_multiply_q15(vh a, vh b) { return (vh)_mm512_mulhrs_epi16(SI(a), SI(b)); }
 
 INLINE vi vi_multiply_q31(vi a, vi b) {
@@ -60,18 +71,22 @@ INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     out[1] = (vf)_mm512_permutex2var_ps(PS(a), SI(low + 8), PS(b));
 }
 
-/* Byte permutes would need VBMI, which the first cores with VNNI lack: this looks up pairs and picks from each. */
+/* Byte permutes would need VBMI, which the first cores with VNNI lack: this looks up pairs and
+ * picks from each. */
 INLINE __m512i look_up_low_bytes(const uint8_t *table, __m512i index) {
     const __m512i word = _mm512_srli_epi16(index, 1);
     __m512i half[2];
     EACH (i, 2)
         half[i] = _mm512_permutex2var_epi16(_mm512_loadu_si512(table + 128 * i), word,
                                             _mm512_loadu_si512(table + 128 * i + 64));
-    const __m512i both = _mm512_mask_mov_epi16(half[0], _mm512_test_epi16_mask(index, _mm512_set1_epi16(128)), half[1]);
-    return _mm512_srlv_epi16(both, _mm512_slli_epi16(_mm512_and_si512(index, _mm512_set1_epi16(1)), 3));
+    const __m512i both = _mm512_mask_mov_epi16(
+        half[0], _mm512_test_epi16_mask(index, _mm512_set1_epi16(128)), half[1]);
+    return _mm512_srlv_epi16(both,
+                             _mm512_slli_epi16(_mm512_and_si512(index, _mm512_set1_epi16(1)), 3));
 }
 
 INLINE vb vb_lookup(const uint8_t *table, vb v) {
-    const __m512i even = look_up_low_bytes(table, SI(v)), odd = look_up_low_bytes(table, _mm512_srli_epi16(SI(v), 8));
+    const __m512i even = look_up_low_bytes(table, SI(v)),
+                  odd = look_up_low_bytes(table, _mm512_srli_epi16(SI(v), 8));
     return (vb)_mm512_mask_mov_epi8(even, 0xaaaaaaaaaaaaaaaa, _mm512_slli_epi16(odd, 8));
 }

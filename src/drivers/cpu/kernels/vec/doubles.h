@@ -30,6 +30,8 @@ typedef float narrowed_vd __attribute__((vector_size(sizeof(vd) / 2), aligned(1)
 INLINE vd vd_splat(double x) { return x - (vd){0}; }
 INLINE vd vd_load(const double *p) { return *(const unaligned_vd *)p; }
 INLINE void vd_store(double *p, vd v) { *(unaligned_vd *)p = v; }
-INLINE void vd_store_floats(float *p, vd v) { *(narrowed_vd *)p = __builtin_convertvector(v, narrowed_vd); }
+INLINE void vd_store_floats(float *p, vd v) {
+    *(narrowed_vd *)p = __builtin_convertvector(v, narrowed_vd);
+}
 
 #endif

@@ -32,7 +32,9 @@ INLINE vi vi_scale_up(vi v, fixed_ratio ratio) {
     return vi_multiply_q31(v, vi_splat(ratio.fraction));
 }
 
-INLINE vi vi_scale(vi v, fixed_ratio ratio) { return vi_shift_rounding(vi_scale_up(v, ratio), ratio.right); }
+INLINE vi vi_scale(vi v, fixed_ratio ratio) {
+    return vi_shift_rounding(vi_scale_up(v, ratio), ratio.right);
+}
 
 /* The first half of the result has the lanes as saturated bytes, once `zero` is added. */
 INLINE vb vb_from_shorts(vh v, int16_t zero) {

@@ -1,5 +1,5 @@
-/* Elementary functions on vectors, within a few units in the last place. They use no library, so the portable ones
- * give the same bits everywhere. */
+/* Elementary functions on vectors, within a few units in the last place. They use no library, so
+ * the portable ones give the same bits everywhere. */
 #ifndef NNPORT_CPU_VEC_FUNCTIONS_H
 #define NNPORT_CPU_VEC_FUNCTIONS_H
 
@@ -16,7 +16,8 @@ INLINE vf polynomial(vf x, const float coefficients[], const int count) {
 /* Splits e^x into power * (1 + result), where the power of two has to be a normal float. */
 INLINE vf exp_parts(vf x, vf *power) {
     /* A minimax fit of (e^r - 1) / r on [-ln 2 / 2, ln 2 / 2]. */
-    static const float fit[] = {0.00829031505f, 0.0418979302f, 0.166676357f, 0.499991506f, 0.999999702f};
+    static const float fit[] = {0.00829031505f, 0.0418979302f, 0.166676357f, 0.499991506f,
+                                0.999999702f};
     const vf magic = vf_splat(0x1.8p23f + 127), shifted = vf_fma(x, vf_splat(0x1.715476p0f), magic),
              n = shifted - magic;
     const vf r = vf_fma(n, vf_splat(-0x1.7f7d1cp-20f), vf_fma(n, vf_splat(-0x1.62e4p-1f), x));
@@ -51,12 +52,14 @@ INLINE vf over_one_plus_exp(vf numerator, vf x) {
     return numerator / vf_fma(rest + 1, power, vf_splat(1));
 }
 
-/* With x = m 2^e and m near 1, ln m is twice the inverse hyperbolic tangent of (m - 1) / (m + 1). */
+/* With x = m 2^e and m near 1, ln m is twice the inverse hyperbolic tangent of (m -
+ * 1) / (m + 1). */
 INLINE vf vf_log(vf x) {
     static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
     const vi e = (vi)((vu)x - 0x3f3504f3) >> 23;
     const vf m = (vf)((vu)x - ((vu)e << 23)), s = (m - 1) / (m + 1);
-    const vf log = vf_fma(vf_from_int(e), vf_splat(0x1.62e43p-1f), s * polynomial(s * s, series, 5));
+    const vf log =
+        vf_fma(vf_from_int(e), vf_splat(0x1.62e43p-1f), s * polynomial(s * s, series, 5));
     const vf special = vf_select(x == 0, vf_splat(-INFINITY), vf_select(x < 0, vf_splat(NAN), x));
     return vf_select((x > 0) & (x < INFINITY), log, special);
 }
@@ -66,9 +69,11 @@ INLINE vf vf_tanh(vf x) {
     return vf_with_sign(vf_abs(e / (e + 2)), x);
 }
 
-/* x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and Stegun, halved. */
+/* x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and
+ * Stegun, halved. */
 INLINE vf vf_gelu(vf x) {
-    static const float fit[] = {0.5307027145f, -0.7265760135f, 0.7107068705f, -0.142248368f, 0.127414796f};
+    static const float fit[] = {0.5307027145f, -0.7265760135f, 0.7107068705f, -0.142248368f,
+                                0.127414796f};
     const vf t = 1 / vf_fma(vf_abs(x), vf_splat(0.2316418883f), vf_splat(1));
     const vf tail = polynomial(t, fit, 5) * t * exp_below_88(x * x * -0.5f);
     return x * vf_select(x < 0, tail, 1 - tail);

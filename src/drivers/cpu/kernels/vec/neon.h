@@ -1,4 +1,5 @@
-/* AArch64's Advanced SIMD, with the dot product and the int8 matrix product if the compiler targets them. */
+/* AArch64's Advanced SIMD, with the dot product and the int8 matrix product if the compiler
+ * targets them. */
 #include <arm_neon.h>
 
 VECTOR_TYPES(16);
@@ -21,7 +22,9 @@ INLINE vi vi_round(vf v) { return (vi)vcvtnq_s32_f32(F32(v)); }
 
 /* A limit is never NaN, so one instruction does for each. */
 #define OWN_LIMITS
-INLINE vf vf_clamp(vf v, vf lo, vf hi) { return (vf)vminq_f32(vmaxq_f32(F32(v), F32(lo)), F32(hi)); }
+INLINE vf vf_clamp(vf v, vf lo, vf hi) {
+    return (vf)vminq_f32(vmaxq_f32(F32(v), F32(lo)), F32(hi));
+}
 INLINE vf vf_cap(vf v, vf hi) { return (vf)vminnmq_f32(F32(v), F32(hi)); }
 
 INLINE vb vb_load_n(const void *p, size_t n) {
@@ -56,12 +59,15 @@ INLINE void vf_store_n(void *p, vf v, size_t n) { vb_store_n(p, (vb)v, 4 * n); }
 
 INLINE vf vf_from_halves(vb v) { return (vf)vcvt_f32_f16((float16x4_t)vget_low_u8(U8(v))); }
 INLINE vf vf_load_halves(const void *p) { return (vf)vcvt_f32_f16((float16x4_t)vld1_u8(p)); }
-INLINE vb vf_to_halves(vf v) { return (vb)vcombine_u8((uint8x8_t)vcvt_f16_f32(F32(v)), vdup_n_u8(0)); }
+INLINE vb vf_to_halves(vf v) {
+    return (vb)vcombine_u8((uint8x8_t)vcvt_f16_f32(F32(v)), vdup_n_u8(0));
+}
 INLINE vh vh_from_bytes(vb v) { return (vh)vmovl_u8(vget_low_u8(U8(v))); }
 INLINE vi vi_from_bytes(vb v) { return (vi)vmovl_s16(vget_low_s16(S16(vh_from_bytes(v)))); }
 
 INLINE vi vi_madd(vh a, vh b) {
-    return (vi)vpaddq_s32(vmull_s16(vget_low_s16(S16(a)), vget_low_s16(S16(b))), vmull_high_s16(S16(a), S16(b)));
+    return (vi)vpaddq_s32(vmull_s16(vget_low_s16(S16(a)), vget_low_s16(S16(b))),
+                          vmull_high_s16(S16(a), S16(b)));
 }
 
 #ifdef __ARM_FEATURE_MATMUL_INT8
@@ -72,7 +78,9 @@ INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)vusdotq_s32(S32(sum), U8(a), S
 #define DOT_CENTRE 128
 #ifdef __ARM_FEATURE_DOTPROD
 enum { DOT_DEPTH = 4 };
-INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)vdotq_s32(S32(sum), S8((vb)a ^ DOT_CENTRE), S8(w)); }
+INLINE vi vi_dot(vi sum, vi a, vi w) {
+    return (vi)vdotq_s32(S32(sum), S8((vb)a ^ DOT_CENTRE), S8(w));
+}
 #else
 enum { DOT_DEPTH = 1 }; /* there is no vi_dot */
 #endif

@@ -1,4 +1,5 @@
-/* Plain C on the compiler's generic vectors. It also states what each operation means for the other sets. */
+/* Plain C on the compiler's generic vectors. It also states what each operation means for
+ * the other sets. */
 #include <math.h>
 
 #include "base/half.h"
@@ -50,25 +51,37 @@ INLINE void vf_store_n(void *p, vf v, size_t n) { vb_store_n(p, (vb)v, 4 * n); }
 /* Conversions from and to the first part of a vector. */
 INLINE vf vf_from_halves(vb v) { return LANEWISE(vf, half_to_float((uint16_t)((vh)v)[i])); }
 INLINE vf vf_load_halves(const void *p) { return vf_from_halves(vb_load_n(p, VEC_BYTES / 2)); }
-INLINE vb vf_to_halves(vf v) { return (vb)LANEWISE(vh, i < LANES ? (int16_t)float_to_half(v[i % LANES]) : 0); }
+INLINE vb vf_to_halves(vf v) {
+    return (vb)LANEWISE(vh, i < LANES ? (int16_t)float_to_half(v[i % LANES]) : 0);
+}
 INLINE vi vi_from_bytes(vb v) { return LANEWISE(vi, v[i]); }
 INLINE vh vh_from_bytes(vb v) { return LANEWISE(vh, v[i]); }
 
 /* The sum of the two products in each lane, which wraps. */
 INLINE vi vi_madd(vh a, vh b) {
-    return (vi)LANEWISE(vu, (uint32_t)(a[2 * i] * b[2 * i]) + (uint32_t)(a[2 * i + 1] * b[2 * i + 1]));
+    return (vi)LANEWISE(vu,
+                        (uint32_t)(a[2 * i] * b[2 * i]) + (uint32_t)(a[2 * i + 1] * b[2 * i + 1]));
 }
-/* Adds each lane's DOT_DEPTH products: of unsigned by signed bytes if that is 4, of int16_t if it is 2. */
+/* Adds each lane's DOT_DEPTH products: of unsigned by signed bytes if that is 4, of
+ * int16_t if it is 2. */
 INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)((vu)sum + (vu)vi_madd((vh)a, (vh)w)); }
 /* The same, always of int16_t. */
 INLINE vi vi_dot_shorts(vi sum, vi a, vi w) { return vi_dot(sum, a, w); }
 /* Lanes that add up to the sum of the bytes. */
-INLINE vi vi_byte_sums(vb v) { return LANEWISE(vi, v[4 * i] + v[4 * i + 1] + v[4 * i + 2] + v[4 * i + 3]); }
+INLINE vi vi_byte_sums(vb v) {
+    return LANEWISE(vi, v[4 * i] + v[4 * i + 1] + v[4 * i + 2] + v[4 * i + 3]);
+}
 
 /* Packs saturate. */
-INLINE vh vh_pack(vi a, vi b) { return LANEWISE(vh, (int16_t)clamp_i64((i < 4 ? a : b)[i % 4], INT16_MIN, INT16_MAX)); }
-INLINE vb vb_pack(vh a, vh b) { return LANEWISE(vb, (uint8_t)clamp_i64((i < 8 ? a : b)[i % 8], 0, UINT8_MAX)); }
-INLINE vh vh_add_saturating(vh a, vh b) { return LANEWISE(vh, (int16_t)clamp_i64(a[i] + b[i], INT16_MIN, INT16_MAX)); }
+INLINE vh vh_pack(vi a, vi b) {
+    return LANEWISE(vh, (int16_t)clamp_i64((i < 4 ? a : b)[i % 4], INT16_MIN, INT16_MAX));
+}
+INLINE vb vb_pack(vh a, vh b) {
+    return LANEWISE(vb, (uint8_t)clamp_i64((i < 8 ? a : b)[i % 8], 0, UINT8_MAX));
+}
+INLINE vh vh_add_saturating(vh a, vh b) {
+    return LANEWISE(vh, (int16_t)clamp_i64(a[i] + b[i], INT16_MIN, INT16_MAX));
+}
 INLINE vb vb_min(vb a, vb b) { return LANEWISE(vb, MIN(a[i], b[i])); }
 INLINE vb vb_max(vb a, vb b) { return LANEWISE(vb, MAX(a[i], b[i])); }
 
@@ -83,8 +96,12 @@ INLINE vb vb_straighten(vb v) { return v; }
 INLINE vh vh_straighten(vh v) { return v; }
 
 /* Products of fractions, with halves rounded up. The two must not both be -1. */
-INLINE vh vh_multiply_q15(vh a, vh b) { return LANEWISE(vh, (int16_t)((a[i] * b[i] + (1 << 14)) >> 15)); }
-INLINE vi vi_multiply_q31(vi a, vi b) { return LANEWISE(vi, (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31)); }
+INLINE vh vh_multiply_q15(vh a, vh b) {
+    return LANEWISE(vh, (int16_t)((a[i] * b[i] + (1 << 14)) >> 15));
+}
+INLINE vi vi_multiply_q31(vi a, vi b) {
+    return LANEWISE(vi, (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31));
+}
 
 /* Interleaves across the whole width. */
 INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {

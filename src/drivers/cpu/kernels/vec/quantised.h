@@ -1,4 +1,5 @@
-/* The arithmetic that all quantised kernels share. Four vectors of lanes go with one vector of bytes. */
+/* The arithmetic that all quantised kernels share. Four vectors of lanes go with one
+ * vector of bytes. */
 #ifndef NNPORT_CPU_VEC_QUANTISED_H
 #define NNPORT_CPU_VEC_QUANTISED_H
 
@@ -11,11 +12,12 @@ typedef struct {
 } vector_limits;
 
 INLINE vector_limits splat_limits(limits l) {
-    return (vector_limits){vf_splat(l.hi - (float)l.zero), vh_splat((int16_t)l.zero), vb_splat((uint8_t)l.lo)};
+    return (vector_limits){vf_splat(l.hi - (float)l.zero), vh_splat((int16_t)l.zero),
+                           vb_splat((uint8_t)l.lo)};
 }
 
-/* The one way to requantise: to float, one multiply, to nearest even. The upper limit comes first, as a value too
- * large for an int would come back negative. */
+/* The one way to requantise: to float, one multiply, to nearest even. The upper limit comes first,
+ * as a value too large for an int would come back negative. */
 INLINE vi rescale(vi sum, vf scale, const vector_limits *l) {
     return vi_round(vf_cap(vf_from_int(sum) * scale, l->hi));
 }
@@ -39,7 +41,8 @@ INLINE vb add_quantised(vb a, vb b, const quantised_sum *s) {
     vi v[4];
     zip_pairs(a, b, v);
     EACH (i, 4) v[i] = (vi_madd((vh)v[i], factors) + s->offset) >> vi_splat(s->shift);
-    return vb_min(vb_max(vb_pack(vh_pack(v[0], v[1]), vh_pack(v[2], v[3])), vb_splat(s->lo)), vb_splat(s->hi));
+    return vb_min(vb_max(vb_pack(vh_pack(v[0], v[1]), vh_pack(v[2], v[3])), vb_splat(s->lo)),
+                  vb_splat(s->hi));
 }
 
 #endif

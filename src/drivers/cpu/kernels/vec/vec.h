@@ -1,6 +1,8 @@
-/* Vectors for kernels. VEC_H names one instruction set's header; what can be said in terms of it is here.
+/* Vectors for kernels. VEC_H names one instruction set's header; what can be said in terms of it is
+ * here.
  *
- * Arithmetic uses C's operators. Zips and packs work within each 16 bytes, as x86's do, so a pack undoes a zip. */
+ * Arithmetic uses C's operators. Zips and packs work within each 16 bytes, as x86's do, so a pack
+ * undoes a zip. */
 #ifndef NNPORT_CPU_VEC_H
 #define NNPORT_CPU_VEC_H
 
@@ -9,8 +11,9 @@
 #include "base/arith.h"
 #include "drivers/cpu/kernels/families.h"
 
-/* EACH is a loop of constant length. Inlined and unrolled, arrays of vectors stay in registers. Builds whose speed does
- * not matter, which are the sanitized and emulated ones, define PLAIN_LOOPS and compile ten times faster. */
+/* EACH is a loop of constant length. Inlined and unrolled, arrays of vectors stay in registers.
+ * Builds whose speed does not matter, which are the sanitized and emulated ones, define PLAIN_LOOPS
+ * and compile ten times faster. */
 #ifdef PLAIN_LOOPS
 #define INLINE static __attribute__((unused))
 #else
@@ -77,7 +80,8 @@ INLINE vi vi_splat(int32_t x) { return x + (vi){0}; }
 INLINE vh vh_splat(int16_t x) { return x + (vh){0}; }
 INLINE vb vb_splat(uint8_t x) { return x + (vb){0}; }
 
-/* A load whose result is used several times. GCC would fold it into each use on x86, where loads then set the pace. */
+/* A load whose result is used several times. GCC would fold it into each use on x86, where loads
+ * then set the pace. */
 INLINE vf vf_load_once(const void *p) {
     vf v = vf_load(p);
 #ifdef KEEP_IN_REGISTER
@@ -96,16 +100,21 @@ INLINE vi vi_add(vi a, vi b) { return (vi)((vu)a + (vu)b); } /* wraps */
 INLINE vf vf_from_int(vi v) { return __builtin_convertvector(v, vf); }
 INLINE vf vf_select(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 INLINE vf vf_abs(vf v) { return (vf)((vi)v & INT32_MAX); }
-INLINE vf vf_with_sign(vf magnitude, vf sign) { return (vf)((vi)magnitude | ((vi)sign & INT32_MIN)); }
+INLINE vf vf_with_sign(vf magnitude, vf sign) {
+    return (vf)((vi)magnitude | ((vi)sign & INT32_MIN));
+}
 #ifndef OWN_LIMITS
-/* vf_min and vf_max give their second operand if either is NaN. So NaN passes through a clamp, but not a cap. */
+/* vf_min and vf_max give their second operand if either is NaN. So NaN passes through a clamp,
+ * but not a cap. */
 INLINE vf vf_clamp(vf v, vf lo, vf hi) { return vf_min(hi, vf_max(lo, v)); }
 INLINE vf vf_cap(vf v, vf hi) { return vf_min(v, hi); }
 #endif
 
+INLINE vi vf_is_nan(vf a) { return a != a; } /* NOLINT(misc-redundant-expression) */
+
 /* NaN if either is. */
-INLINE vf vf_maximum(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
-INLINE vf vf_minimum(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }
+INLINE vf vf_maximum(vf a, vf b) { return (vf)((vi)vf_max(a, b) | vf_is_nan(a)); }
+INLINE vf vf_minimum(vf a, vf b) { return (vf)((vi)vf_min(a, b) | vf_is_nan(a)); }
 
 /* All ones in the first n bytes, for n up to VEC_BYTES. */
 INLINE vb vb_first(size_t n) {
