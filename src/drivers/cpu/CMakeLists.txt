@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c passes/*.c layers/*.c schedule/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c passes/*.c nodes/*.c schedule/*.c)
 add_library(nnport_cpu STATIC ${sources})
 target_link_libraries(nnport_cpu PUBLIC nnport_base)
 

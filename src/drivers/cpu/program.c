@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/float_mode.h"
 #include "base/threads.h"
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 enum {
     CHUNK_BYTES = 16384,
@@ -64,9 +64,9 @@ value *nnport_new_constant(program *p, size_t bytes) {
     return v;
 }
 
-node *nnport_new_node(program *p, const layer *l, value *in, size_t bytes) {
+node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes) {
     node *n = NEW(p, node, 1);
-    n->layer = l;
+    n->kind = kind;
     n->k = p->k;
     n->in[IN_DATA] = in;
     n->out = nnport_new_value(p, bytes);
@@ -117,7 +117,7 @@ void nnport_make_recipe(node *n) {
 
 value *nnport_add_node(program *p, node *n) {
     value *v = n->out;
-    if (!n->layer->folds || !nnport_reads_only_constants(n) || !may_fold(p, v->bytes)) {
+    if (!n->kind->folds || !nnport_reads_only_constants(n) || !may_fold(p, v->bytes)) {
         nnport_insert_before(p, NULL, n);
         return v;
     }
@@ -164,14 +164,14 @@ static void evaluate_tiles(void *context, uint32_t member, uint32_t begin, uint3
     const uint64_t mode = float_mode();
     set_float_mode(COMPUTE_FLOAT_MODE);
     worker w = {.scratch = e->scratch + member * e->scratch_pitch};
-    n->layer->run(n, &w, begin * e->grain, MIN(end * e->grain, n->units));
+    n->kind->run(n, &w, begin * e->grain, MIN(end * e->grain, n->units));
     set_float_mode(mode);
 }
 
 void nnport_evaluate_into(program *p, node *n, char *result) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i]) nnport_constant_value(p, n->in[i]);
-    n->layer->plan(p, n);
+    n->kind->plan(p, n);
     if (!n->units) return;
     uint32_t threads = n->cycles < LEAST_SHARED_CYCLES ? 1 : p->threads;
     const size_t grain = round_up(div_up(n->units, 16 * (size_t)threads), MAX(n->least_units, 1));

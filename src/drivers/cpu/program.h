@@ -18,7 +18,7 @@
 typedef struct program program;
 typedef struct node node;
 typedef struct value value;
-typedef struct layer layer;
+typedef struct node_kind node_kind;
 
 #define NO_LIMITS ((limits){-INFINITY, INFINITY, 0})
 
@@ -85,7 +85,7 @@ typedef struct {
     map after;                    /* applied last */
     size_t out_offset, out_pitch; /* where its output is a piece of a larger value; else 0 */
 
-    /* Chosen by the layer's plan. */
+    /* Chosen by its kind's plan. */
     uint32_t block_rows, block_channels; /* a unit of work */
     uint32_t columns, padded_columns;    /* of one group's weights; the latter in whole vectors */
     uint32_t panel;                      /* columns in a panel of weights */
@@ -98,7 +98,7 @@ typedef struct {
     const char *padding; /* a row of zero points */
 } window;
 
-/* Indices of a node's inputs. Once a layer is planned, IN_WEIGHTS is packed and holds the
+/* Indices of a node's inputs. Once it is planned, IN_WEIGHTS is packed and holds the
  * next three too. */
 enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_SCALES, IN_ZERO_POINTS, IN_RESIDUAL, MAX_NODE_INPUTS };
 
@@ -116,7 +116,7 @@ typedef struct {
     ptrdiff_t a_pitch;
 } matmul;
 
-/* An array seen as [outer][length][inner], for layers that work along the middle. */
+/* An array seen as [outer][length][inner], for nodes that work along the middle. */
 typedef struct {
     size_t outer, length, inner, size;
     union {
@@ -175,7 +175,7 @@ typedef struct {
 enum { MAX_SOURCES = 24 };
 
 struct node {
-    const layer *layer;
+    const node_kind *kind;
     const kernels *k;
     value *in[MAX_NODE_INPUTS], *out;
     node *previous, *next;
@@ -198,7 +198,7 @@ struct node {
         };
     };
 
-    /* Set by the layer's plan. */
+    /* Set by its kind's plan. */
     const char *kernel;
     size_t units;       /* independent pieces of work */
     size_t least_units; /* that are worth taking at once; 0 for any number */
@@ -249,7 +249,7 @@ value *nnport_new_value(program *p, size_t bytes);
 /* A zeroed constant for the caller to fill. It may be overread. */
 value *nnport_new_constant(program *p, size_t bytes);
 /* A node that is in no list yet. It writes a new value of `bytes`. */
-node *nnport_new_node(program *p, const layer *l, value *in, size_t bytes);
+node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes);
 /* NULL means at the end. */
 void nnport_insert_before(program *p, node *position, node *n);
 void nnport_unlink(program *p, node *n);

@@ -2,7 +2,7 @@
 #include "drivers/cpu/lower/narrow.h"
 #include "drivers/cpu/lower/window.h"
 
-/* An axis is sparse if it would have a layer pass over this many times more pixels
+/* An axis is sparse if it would have a node pass over this many times more pixels
  * than it needs. */
 enum { SPARSE = 8 };
 
@@ -34,13 +34,13 @@ static uint64_t reach_of(const axis *a) {
 
 static bool is_sparse(const axis *a) { return reach_of(a) / SPARSE > MAX(a->size, tap_count(a)); }
 
-/* Keeps strides, dilations and paddings in proportion to the tensors, as the layers' sums and
+/* Keeps strides, dilations and paddings in proportion to the tensors, as the nodes' sums and
  * scratch need them. */
 static view condense(program *p, view x, uint32_t dim, axis *a, int32_t zero) {
     return is_sparse(a) ? gather_taps(p, x, dim, a, -(int64_t)a->before, 1, zero) : x;
 }
 
-/* Whether a layer can take the window's input once it has grown to this size, by
+/* Whether a node can take the window's input once it has grown to this size, by
  * padding or gathering. */
 static bool may_grow_to(const op *o, const window *w, uint64_t height, uint64_t width) {
     return !has_long_side(w) && MAX(height, width) <= LONGEST_SIDE &&
@@ -82,7 +82,7 @@ static view convolve(program *p, product_form form, view x, view weights, view b
         columns = nnport_arrange(p, columns, (order){{1, 0}});
     }
     const view y =
-        nnport_add_window(p, depthwise ? &nnport_depthwise_layer : &nnport_conv_layer, w, x);
+        nnport_add_window(p, depthwise ? &nnport_depthwise_kind : &nnport_conv_kind, w, x);
     node *n = y.value->producer;
     n->in[IN_BIAS] = biases;
     n->in[IN_SCALES] = form.scales;

@@ -1,6 +1,6 @@
 /* The integer LSTMs and SVDF. The inputs of all steps go through their weights at once. Each step
  * is then a product for the recurrent weights, a cell, and perhaps a product for the projection. */
-#include "drivers/cpu/layers/fixed_point.h"
+#include "drivers/cpu/nodes/fixed_point.h"
 
 #include <nnport/ops.h>
 
@@ -110,13 +110,13 @@ static view append_rows(value *all, size_t size, size_t rows, size_t width) {
     return v;
 }
 
-static node *add_step(program *p, const layer *l, view first, view second, view out,
+static node *add_step(program *p, const node_kind *kind, view first, view second, view out,
                       fixed_step step) {
     step.rows = first.shape.dim[0];
     step.first = places_of(first);
     step.second = places_of(second);
     step.out = places_of(out);
-    node *n = nnport_new_node(p, l, first.value, 0);
+    node *n = nnport_new_node(p, kind, first.value, 0);
     n->in[IN_SECOND] = second.value;
     n->out = out.value;
     n->fixed = memcpy(NEW(p, fixed_step, 1), &step, sizeof step);
@@ -135,14 +135,14 @@ static fixed_product_job product_of(const fixed_weights *w, view out) {
 static view multiply(program *p, view x, const fixed_weights *w, view addend) {
     const size_t columns = w->count * round_up(w->matrices->columns, FIXED_BLOCK);
     const view y = append_rows(nnport_new_value(p, 0), sizeof(int16_t), x.shape.dim[0], columns);
-    add_step(p, &nnport_fixed_product_layer, x, addend, y,
+    add_step(p, &nnport_fixed_product_kind, x, addend, y,
              (fixed_step){.product = product_of(w, y)});
     return y;
 }
 
 static void add_cell(program *p, const fixed_cell *cell, view sums, view old_c, view c,
                      view hidden) {
-    add_step(p, &nnport_fixed_cell_layer, sums, old_c, hidden,
+    add_step(p, &nnport_fixed_cell_kind, sums, old_c, hidden,
              (fixed_step){.state = places_of(c), .cell = cell});
 }
 
@@ -273,8 +273,7 @@ static void lstm(const op *o) {
         fixed_product_job job = product_of(&w.projection, h);
         job.narrows = true;
         job.limits = projection_limits(o);
-        add_step(p, &nnport_fixed_product_layer, hidden, (view){0}, h,
-                 (fixed_step){.product = job});
+        add_step(p, &nnport_fixed_product_kind, hidden, (view){0}, h, (fixed_step){.product = job});
     }
     nnport_set_output(o, NEW_H, h);
     nnport_set_output(o, NEW_C, c);
@@ -330,8 +329,8 @@ static void svdf(const op *o) {
                                       nnport_fixed_ratio(memory_scale * in_time->scale / y->scale),
                                   .zero = (int16_t)zero_of(y)};
     const fixed_step step = {.state = places_of(memory), .filter = {job, in_time->shape.dim[1]}};
-    add_step(p, &nnport_fixed_filter_layer, features, old_memory, out, step)
-        ->in[IN_FILTER_WEIGHTS] = weights;
+    add_step(p, &nnport_fixed_filter_kind, features, old_memory, out, step)->in[IN_FILTER_WEIGHTS] =
+        weights;
     nnport_set_output(o, 0, memory);
     nnport_set_output(o, 1, out);
 }

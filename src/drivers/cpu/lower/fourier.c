@@ -1,12 +1,13 @@
 /* RFFT2D. */
-#include "drivers/cpu/layers/fourier.h"
+#include "drivers/cpu/nodes/fourier.h"
 
 #include <nnport/ops.h>
 
 #include "drivers/cpu/lower/lower.h"
 
-static value *add_transform(program *p, const layer *l, value *in, fourier f, size_t result_size) {
-    node *n = nnport_new_node(p, l, in, 2 * spectrum_count(&f) * result_size);
+static value *add_transform(program *p, const node_kind *kind, value *in, fourier f,
+                            size_t result_size) {
+    node *n = nnport_new_node(p, kind, in, 2 * spectrum_count(&f) * result_size);
     n->fourier = f;
     return nnport_add_node(p, n);
 }
@@ -20,9 +21,9 @@ static void real_transform(const op *o) {
     if (!nnport_claim_memory(o, 2 * sizeof(double) * (f.height + f.width))) return;
 
     value *y = nnport_arrange(p, nnport_input(o, 0), PLAIN_ORDER).value;
-    y = add_transform(p, &nnport_fourier_rows_layer, y, f,
+    y = add_transform(p, &nnport_fourier_rows_kind, y, f,
                       f.height > 1 ? sizeof(double) : sizeof(float));
-    if (f.height > 1) y = add_transform(p, &nnport_fourier_columns_layer, y, f, sizeof(float));
+    if (f.height > 1) y = add_transform(p, &nnport_fourier_columns_kind, y, f, sizeof(float));
     for (uint32_t i = 0; i < 2; i++) {
         view part = nnport_view(y, sizeof(float), out_operand(o, i)->shape, PLAIN_ORDER);
         part.offset = (ptrdiff_t)(i * y->bytes / 2);

@@ -48,7 +48,7 @@ void nnport_hand_over(const op *o) {
     program *p = o->p;
     const uint32_t inputs = o->operation->input_count, outputs = o->operation->output_count;
     size_t *offsets = NEW(p, size_t, inputs + outputs);
-    node *n = nnport_new_node(p, &nnport_reference_layer, pack_inputs(o, offsets), 0);
+    node *n = nnport_new_node(p, &nnport_reference_kind, pack_inputs(o, offsets), 0);
     n->handed_over = (handed_over){o->graph, o->operation, offsets};
     nnport_add_node(p, n);
 

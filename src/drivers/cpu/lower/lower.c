@@ -103,7 +103,7 @@ view nnport_rounded_input(const op *o, uint32_t i) {
     const view x = nnport_input(o, i);
     const node *maker = x.value->producer ? x.value->producer : x.value->recipe;
     const bool rounded =
-        maker && maker->layer == &nnport_map_layer && maker->map.kind == MAP_FROM_HALF;
+        maker && maker->kind == &nnport_map_kind && maker->map.kind == MAP_FROM_HALF;
     if (in_operand(o, i)->type != F16 || rounded) return x;
     return o->bindings[in_index(o, i)].view =
                nnport_view_convert(o->p, nnport_view_convert(o->p, x, F16, false), F16, true);

@@ -137,7 +137,7 @@ static view gather_then_convert(program *p, view x, uint32_t dim, view indices,
                                 const char *operation) {
     if (x.value->narrow && !dim) return nnport_widen_rows(p, x, indices, operation);
     const node *maker = x.value->recipe ? x.value->recipe : x.value->producer;
-    if (!maker || maker->layer != &nnport_map_layer || !nnport_is_whole(&x, PLAIN_ORDER))
+    if (!maker || maker->kind != &nnport_map_kind || !nnport_is_whole(&x, PLAIN_ORDER))
         return (view){0};
     const size_t inner = shape_span(&x.shape, dim + 1, x.shape.rank),
                  together = maker->loops.size[0] / x.size;
@@ -164,7 +164,7 @@ view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const c
     l.indices.operation = operation;
     const nnport_shape shape = x.shape;
     x.shape.dim[dim] = l.length;
-    node *n = nnport_new_node(p, &nnport_gather_layer, nnport_arrange(p, x, PLAIN_ORDER).value,
+    node *n = nnport_new_node(p, &nnport_gather_kind, nnport_arrange(p, x, PLAIN_ORDER).value,
                               shape_count(&shape) * x.size);
     n->in[1] = nnport_arrange(p, indices, PLAIN_ORDER).value;
     n->lanes = l;

@@ -51,7 +51,7 @@ view nnport_widen_rows(program *p, view x, view indices, const char *operation) 
 /* What a constant is converted from by a map of this kind, or NULL. */
 static value *source_of(const value *v, map_kind kind) {
     const node *n = v->recipe;
-    return n && n->layer == &nnport_map_layer && n->map.kind == kind ? n->in[IN_DATA] : NULL;
+    return n && n->kind == &nnport_map_kind && n->map.kind == kind ? n->in[IN_DATA] : NULL;
 }
 
 /* Has the node read a matrix from `v`, which is smaller than the view's own value by the

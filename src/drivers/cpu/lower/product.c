@@ -32,7 +32,7 @@ static void shape_product(window *w, uint32_t rows, uint32_t depth, uint32_t col
 
 view nnport_dense(program *p, view x, view weights, view bias, product_form form) {
     const nnport_shape shape = SHAPE(x.shape.dim[0], weights.shape.dim[0]);
-    node *n = nnport_new_node(p, &nnport_conv_layer, nnport_arrange(p, x, PLAIN_ORDER).value,
+    node *n = nnport_new_node(p, &nnport_conv_kind, nnport_arrange(p, x, PLAIN_ORDER).value,
                               shape_count(&shape) * x.size);
     n->window = form.window;
     shape_product(&n->window, x.shape.dim[0], x.shape.dim[1], weights.shape.dim[0]);
@@ -83,7 +83,7 @@ static view multiply(program *p, view a, view b, nnport_shape shape, product_for
     w.flip = w.quantised ? 0x80 : 0;
     w.weights = (matrix){0, b.stride[b.shape.rank - 1], b.stride[b.shape.rank - 2]};
 
-    node *n = nnport_new_node(p, &nnport_matmul_layer, a.value, shape_count(&shape) * a.size);
+    node *n = nnport_new_node(p, &nnport_matmul_kind, a.value, shape_count(&shape) * a.size);
     const view y = nnport_view(n->out, a.size, shape, PLAIN_ORDER);
     shape.rank -= 2;
     const view each[] = {batches_of(y, &shape), batches_of(a, &shape), batches_of(b, &shape)};

@@ -35,7 +35,7 @@ static void softmax(const op *o) {
     for (uint32_t i = 0; i + 1 < x.shape.rank; i++)
         if (layout.dim[i] == d) layout.dim[i] = layout.dim[i + 1], layout.dim[i + 1] = (uint8_t)d;
     x = nnport_arrange(o->p, x, layout);
-    node *n = nnport_new_node(o->p, &nnport_softmax_layer, x.value, x.value->bytes);
+    node *n = nnport_new_node(o->p, &nnport_softmax_kind, x.value, x.value->bytes);
     const float beta = nnport_float_param(o, 1);
     n->lanes = (lanes){view_count(&x) / x.shape.dim[d], x.shape.dim[d], 1, x.size,
                        .beta = x.size == 1 ? fminf(beta * in_operand(o, 0)->scale, 100) : beta};
@@ -79,7 +79,7 @@ static void arg_best(const op *o) {
     const view x = nnport_arrange(o->p, nnport_rounded_input(o, 0), PLAIN_ORDER);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
     const nnport_shape shape = out_operand(o, 0)->shape;
-    node *n = nnport_new_node(o->p, &nnport_arg_best_layer, x.value,
+    node *n = nnport_new_node(o->p, &nnport_arg_best_kind, x.value,
                               shape_count(&shape) * sizeof(int32_t));
     n->lanes = (lanes){shape_span(&x.shape, 0, d), x.shape.dim[d],
                        shape_span(&x.shape, d + 1, x.shape.rank), x.size, .smallest = o->variant};
@@ -104,7 +104,7 @@ static void detect(const op *o) {
                   int_param(o, 13) != 0,
                   .min_score = nnport_float_param(o, 11),
                   .iou_max = nnport_float_param(o, 12)};
-    node *n = nnport_new_node(o->p, &nnport_detect_layer, NULL, d.batches * detections_bytes(&d));
+    node *n = nnport_new_node(o->p, &nnport_detect_kind, NULL, d.batches * detections_bytes(&d));
     for (uint32_t i = 0; i < 4; i++) d.scales[i] = nnport_float_param(o, 3 + i);
     for (uint32_t i = 0; i < 3; i++)
         n->in[i] = nnport_arrange(o->p, nnport_rounded_input(o, i), PLAIN_ORDER).value;

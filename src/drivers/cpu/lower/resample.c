@@ -7,7 +7,7 @@ static bool pads_below_input(const op *o) {
     if (!(pad.operation = o->bindings[in_index(o, 0)].padded)) return false;
     const node *n = nnport_input(&pad, 0).value->producer;
     const float zero = is_byte(in_operand(o, 0)->type) ? (float)zero_of(in_operand(o, 0)) : 0;
-    return n && n->layer == &nnport_conv_layer && n->window.limits.lo >= zero;
+    return n && n->kind == &nnport_conv_kind && n->window.limits.lo >= zero;
 }
 
 /* Averages along the rows and then down the columns, which keeps each running sum short. */
@@ -15,8 +15,8 @@ static view average_in_two(program *p, window w, view x) {
     window across = w;
     across.y = (axis){w.y.size, w.y.size, 1, 1, 1}, across.limits = NO_LIMITS;
     w.x = (axis){w.x.out, w.x.out, 1, 1, 1};
-    x = nnport_add_window(p, &nnport_pooling_layer, across, x);
-    return nnport_add_window(p, &nnport_pooling_layer, w, x);
+    x = nnport_add_window(p, &nnport_pooling_kind, across, x);
+    return nnport_add_window(p, &nnport_pooling_kind, w, x);
 }
 
 enum { POOL_L2 = -1 };
@@ -58,7 +58,7 @@ static void pool(const op *o) {
     else if (w.pool == FOLD_SUM && area > LONGEST_SUM)
         y = average_in_two(p, w, x);
     else
-        y = nnport_add_window(p, &nnport_pooling_layer, w, x);
+        y = nnport_add_window(p, &nnport_pooling_kind, w, x);
     if (o->variant == POOL_L2)
         y = nnport_apply_map(p, float_map(p, MAP_SQRT, y), (map){MAP_CLAMP, .limits = activation});
     if (widened) y = nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, activation});
@@ -93,8 +93,7 @@ static void resize_bilinear(const op *o) {
     if (bytes) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1});
     const uint32_t *dim = x.shape.dim, width = int_param(o, 1), height = int_param(o, 2);
     const nnport_shape shape = SHAPE(dim[0], height, width, dim[3]);
-    node *n =
-        nnport_new_node(p, &nnport_resize_layer, x.value, shape_count(&shape) * sizeof(float));
+    node *n = nnport_new_node(p, &nnport_resize_kind, x.value, shape_count(&shape) * sizeof(float));
     n->resize = (resize){dim[0],
                          dim[1],
                          dim[2],

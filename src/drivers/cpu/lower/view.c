@@ -64,7 +64,7 @@ loops nnport_loops(const view *views[], int count, order o) {
 }
 
 node *nnport_copy_node(program *p, const view *to, const view *from, order o) {
-    node *n = nnport_new_node(p, &nnport_copy_layer, from->value, view_count(to) * to->size);
+    node *n = nnport_new_node(p, &nnport_copy_kind, from->value, view_count(to) * to->size);
     n->loops = nnport_loops((const view *[]){to, from}, 2, o);
     return n;
 }
@@ -157,7 +157,7 @@ view nnport_apply_map(program *p, view x, map m) {
     const order o = nnport_order_of(&x);
     const size_t size = nnport_map_out_size(m.kind);
     node *n =
-        nnport_new_node(p, &nnport_map_layer, nnport_arrange(p, x, o).value, view_count(&x) * size);
+        nnport_new_node(p, &nnport_map_kind, nnport_arrange(p, x, o).value, view_count(&x) * size);
     n->map = m;
     n->loops = flat_loops(view_count(&x), size, x.size);
     return nnport_view(nnport_add_node(p, n), size, x.shape, o);
@@ -189,7 +189,7 @@ view nnport_apply_pair(program *p, view a, view b, pair f) {
     const order o = nnport_order_of(&leader);
     a = pair_input(p, a, &shape, o), b = pair_input(p, b, &shape, o);
 
-    node *n = nnport_new_node(p, &nnport_pair_layer, a.value, shape_count(&shape) * a.size);
+    node *n = nnport_new_node(p, &nnport_pair_kind, a.value, shape_count(&shape) * a.size);
     const view y = nnport_view(n->out, a.size, shape, o);
     n->in[1] = b.value;
     n->pair = f;
@@ -220,7 +220,7 @@ view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_j
                 if ((dims >> was.dim[i] & 1) == folded) o.dim[count++] = was.dim[i];
         split_at_folded(&x.shape, o, dims, &l);
     }
-    node *n = nnport_new_node(p, &nnport_fold_layer, nnport_arrange(p, x, o).value,
+    node *n = nnport_new_node(p, &nnport_fold_kind, nnport_arrange(p, x, o).value,
                               l.outer * l.inner * x.size);
     n->lanes = l;
     for (uint32_t d = 0; d < x.shape.rank; d++)

@@ -1,11 +1,11 @@
 /* A strided view of a value. Transposes, slices and reshapes only change views; a copy is made when
- * a layer needs its input in an order that the bytes are not in. So a model in NCHW is transposed
+ * a node needs its input in an order that the bytes are not in. So a model in NCHW is transposed
  * at its edges and nowhere else. */
 #ifndef NNPORT_CPU_VIEW_H
 #define NNPORT_CPU_VIEW_H
 
 #include "base/shape.h"
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 typedef struct {
     value *value;

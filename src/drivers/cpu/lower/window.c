@@ -42,16 +42,16 @@ static void drop_idle_steps(axis *a) {
     if (a->kernel == 1) a->dilation = 1;
 }
 
-view nnport_add_window(program *p, const layer *l, window w, view x) {
+view nnport_add_window(program *p, const node_kind *kind, window w, view x) {
     const nnport_shape shape = SHAPE(w.batches, w.y.out, w.x.out, w.out_channels);
     drop_idle_steps(&w.y), drop_idle_steps(&w.x);
     /* A convolution's work is divided by rows, so a single row is stood on end. */
-    if (l == &nnport_conv_layer && w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 &&
+    if (kind == &nnport_conv_kind && w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 &&
         !w.y.before) {
         const axis row = w.x;
         w.x = w.y, w.y = row;
     }
-    node *n = nnport_new_node(p, l, x.value, shape_count(&shape) * x.size);
+    node *n = nnport_new_node(p, kind, x.value, shape_count(&shape) * x.size);
     n->window = w;
     return nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
 }

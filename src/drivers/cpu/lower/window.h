@@ -1,4 +1,4 @@
-/* What the rules for images share. Layers see every image as NHWC. */
+/* What the rules for images share. Nodes see every image as NHWC. */
 #ifndef NNPORT_CPU_LOWER_WINDOW_H
 #define NNPORT_CPU_LOWER_WINDOW_H
 
@@ -11,7 +11,7 @@ void nnport_set_image(const op *o, view y, bool nchw);
 void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w);
 /* Input 0, or what it was before a PAD whose zeros the window's own padding can stand for. */
 uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w);
-view nnport_add_window(program *p, const layer *l, window w, view x);
+view nnport_add_window(program *p, const node_kind *kind, window w, view x);
 
 /* Whether every window meets the input, as the depthwise and pooling kernels assume. */
 static inline bool meets_input(const axis *a) {

@@ -24,13 +24,13 @@ static void absorb(program *p, node *producer, node *n) {
 
 /* x times its logistic becomes one function. */
 static void match_swish(node *n) {
-    for (int i = 0; i < 2 && n->layer == &nnport_pair_layer && n->pair.kind == PAIR_MUL; i++) {
+    for (int i = 0; i < 2 && n->kind == &nnport_pair_kind && n->pair.kind == PAIR_MUL; i++) {
         const node *gate = sole_producer(n->in[i]);
-        if (!gate || gate->layer != &nnport_map_layer || gate->map.kind != MAP_LOGISTIC ||
+        if (!gate || gate->kind != &nnport_map_kind || gate->map.kind != MAP_LOGISTIC ||
             gate->in[0] != n->in[1 - i] || !reads_in_order(n) || !is_unlimited(n->pair.limits))
             continue;
         nnport_add_sources(n, gate);
-        n->layer = &nnport_map_layer;
+        n->kind = &nnport_map_kind;
         n->map = (map){.kind = MAP_SWISH};
         n->in[0] = gate->in[0], n->in[1] = NULL;
         n->loops = gate->loops;
@@ -42,7 +42,7 @@ static void fuse_residual(program *p, node *add) {
         return;
     for (int i = 2; i--;) {
         node *conv = sole_producer(add->in[i]);
-        if (!conv || conv->layer != &nnport_conv_layer || conv->in[IN_RESIDUAL] ||
+        if (!conv || conv->kind != &nnport_conv_kind || conv->in[IN_RESIDUAL] ||
             conv->window.after.kind)
             continue;
         window *w = &conv->window;
@@ -63,11 +63,11 @@ static void fuse_residual(program *p, node *add) {
 static void fuse_map(program *p, node *n) {
     node *producer = sole_producer(n->in[0]);
     if (!producer || n->loops.size[0] != n->loops.size[1] || n->loops.size[0] == 2) return;
-    const bool has_window = producer->layer->run_rows;
+    const bool has_window = producer->kind->run_rows;
     if (has_window && producer->window.after.kind) return;
-    limits *l = has_window                              ? &producer->window.limits
-                : producer->layer == &nnport_pair_layer ? &producer->pair.limits
-                                                        : NULL;
+    limits *l = has_window                            ? &producer->window.limits
+                : producer->kind == &nnport_pair_kind ? &producer->pair.limits
+                                                      : NULL;
     if (n->map.kind == MAP_CLAMP && l && is_unlimited(*l))
         *l = n->map.limits;
     else if (has_window)
@@ -81,9 +81,9 @@ void nnport_fuse_epilogues(program *p) {
     for (node *n = p->first; n; n = n->next) match_swish(n);
     nnport_prune(p);
     for (node *n = p->first; n; n = n->next) {
-        if (n->layer == &nnport_pair_layer)
+        if (n->kind == &nnport_pair_kind)
             fuse_residual(p, n);
-        else if (n->layer == &nnport_map_layer)
+        else if (n->kind == &nnport_map_kind)
             fuse_map(p, n);
     }
 }
@@ -91,8 +91,8 @@ void nnport_fuse_epilogues(program *p) {
 void nnport_write_pieces_in_place(program *p) {
     for (node *n = p->first; n; n = n->next) {
         const loops *l = &n->loops;
-        node *producer = n->layer == &nnport_copy_layer ? sole_producer(n->in[0]) : NULL;
-        if (!producer || !producer->layer->run_rows || producer->in[IN_RESIDUAL] ||
+        node *producer = n->kind == &nnport_copy_kind ? sole_producer(n->in[0]) : NULL;
+        if (!producer || !producer->kind->run_rows || producer->in[IN_RESIDUAL] ||
             n->out->place != IN_ARENA || n->out->producer)
             continue;
         window *w = &producer->window;

@@ -5,11 +5,11 @@
 
 enum { MOST_IN_STRIPS = 16, LEAST_STRIPS = 4 };
 
-/* Whether `n` is a window layer whose input image is all that its predecessor makes, and is read by
+/* Whether `n` is a window node whose input image is all that its predecessor makes, and is read by
  * nothing else. */
 static bool continues(const node *n) {
     const node *before = n->previous;
-    if (!n->layer->run_rows || !before->layer->run_rows || n->in[IN_DATA] != before->out ||
+    if (!n->kind->run_rows || !before->kind->run_rows || n->in[IN_DATA] != before->out ||
         before->out->uses > 1)
         return false;
     const window *a = &before->window, *b = &n->window;
@@ -47,13 +47,13 @@ static uint32_t row_chain_length(const node *first) {
 
 static uint32_t channel_chain_length(const node *first) {
     const window *w = &first->window;
-    if (first->layer != &nnport_conv_layer || w->groups > 1) return 1;
+    if (first->kind != &nnport_conv_kind || w->groups > 1) return 1;
     const size_t slice = slice_channels(first), slices = div_up(w->out_channels, slice);
     if (slice % w->panel || (slices % 2 && slices < 7)) return 1;
     if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4)
         return 1;
     const node *n = first->next;
-    return n && continues(n) && n->layer == &nnport_depthwise_layer ? 2 : 1;
+    return n && continues(n) && n->kind == &nnport_depthwise_kind ? 2 : 1;
 }
 
 static const char *chain_name(program *p, const group *g, const char *joint) {
@@ -70,11 +70,11 @@ void nnport_make_chains(program *p) {
         const uint32_t by_rows = row_chain_length(n),
                        count = by_rows > 1 ? by_rows : channel_chain_length(n);
         if (count == 1) continue;
-        n = nnport_make_group(
-            p, by_rows > 1 ? &nnport_row_chain_layer : &nnport_channel_chain_layer, n, count);
+        n = nnport_make_group(p, by_rows > 1 ? &nnport_row_chain_kind : &nnport_channel_chain_kind,
+                              n, count);
         for (uint32_t i = 0; i + 1 < count; i++) n->group.members[i]->out->place = IN_SCRATCH;
         n->kernel = chain_name(p, &n->group, by_rows > 1 ? " > " : " | ");
-        n->layer->plan(p, n);
+        n->kind->plan(p, n);
     }
 }
 
@@ -94,10 +94,9 @@ static size_t parts_visited(const loops *l, int i, size_t bytes) {
 /* The same for an input of a node, or for its output if `input` is -1. */
 static size_t strips_of(const node *n, int input) {
     const size_t bytes = input < 0 ? n->out->bytes : n->in[input]->bytes;
-    if (n->layer == &nnport_fold_layer || n->layer == &nnport_softmax_layer) return n->lanes.outer;
-    if (n->layer == &nnport_matmul_layer)
-        return parts_visited(&n->matmul.batches, input + 1, bytes);
-    if (n->layer != &nnport_map_layer && n->layer != &nnport_pair_layer) return 1;
+    if (n->kind == &nnport_fold_kind || n->kind == &nnport_softmax_kind) return n->lanes.outer;
+    if (n->kind == &nnport_matmul_kind) return parts_visited(&n->matmul.batches, input + 1, bytes);
+    if (n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) return 1;
     /* A part has to be one element, or the loops might take every other one of a larger stride. */
     const size_t parts = parts_visited(&n->loops, input + 1, bytes);
     return parts * n->loops.size[input + 1] == bytes ? parts : 1;
@@ -131,12 +130,12 @@ void nnport_make_strips(program *p) {
             next->out->note = n;
         }
         if (count == 1 || largest < L1_BYTES) continue;
-        n = nnport_make_group(p, &nnport_strips_layer, n, count);
+        n = nnport_make_group(p, &nnport_strips_kind, n, count);
         n->units = strips;
         n->least_units = strips > L1_BYTES ? 256 : 1;
         n->group.at_once = round_up(div_up(strips, div_up(largest, L1_BYTES / 4)), n->least_units);
         n->kernel = chain_name(p, &n->group, " + ");
-        n->layer->plan(p, n);
+        n->kind->plan(p, n);
     }
     for (value *v = p->newest; v; v = v->older) v->note = NULL;
 }

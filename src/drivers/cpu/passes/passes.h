@@ -2,7 +2,7 @@
 #ifndef NNPORT_CPU_PASSES_H
 #define NNPORT_CPU_PASSES_H
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 /* Follows `same_as`, drops the nodes whose results nothing reads, counts uses and clears notes. */
 void nnport_prune(program *p);
@@ -15,19 +15,19 @@ void nnport_make_tables(program *p);
 void nnport_fuse_epilogues(program *p);
 /* Where only every n-th pixel of a layer's output is read, only those are computed. */
 void nnport_hoist_strides(program *p);
-/* Window layers write their results straight into the concatenation or padding that
+/* Window nodes write their results straight into the concatenation or padding that
  * would copy them. */
 void nnport_write_pieces_in_place(program *p);
 /* Results go straight to the caller's buffers where nothing else reads them. */
 void nnport_elide_output_copies(program *p);
 /* Plans every node, and copies the inputs that a kernel would overread and that are not ours. */
 void nnport_plan_nodes(program *p);
-/* Groups window layers depth-first. */
+/* Groups window nodes depth-first. */
 void nnport_make_chains(program *p);
 /* Groups nodes that work on the same independent strips. */
 void nnport_make_strips(program *p);
 
 /* Replaces `count` neighbouring nodes by one that runs them. */
-node *nnport_make_group(program *p, const layer *l, node *first, uint32_t count);
+node *nnport_make_group(program *p, const node_kind *kind, node *first, uint32_t count);
 
 #endif

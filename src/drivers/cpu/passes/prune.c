@@ -5,7 +5,7 @@ void nnport_prune(program *p) {
     for (value *v = p->newest; v; v = v->older) v->uses = 0, v->note = NULL;
     for (node *n = p->last; n; n = n->previous) {
         /* A gather is kept for its check of the indices. */
-        if (!n->out->uses && n->out->place != IN_OUTPUT && n->layer != &nnport_gather_layer) {
+        if (!n->out->uses && n->out->place != IN_OUTPUT && n->kind != &nnport_gather_kind) {
             nnport_unlink(p, n);
             continue;
         }
@@ -31,10 +31,10 @@ void nnport_elide_output_copies(program *p) {
 static void copy_input(program *p, node *n) {
     value *v = n->in[IN_DATA];
     if (!v->note) {
-        node *copy = nnport_new_node(p, &nnport_copy_layer, v, v->bytes);
+        node *copy = nnport_new_node(p, &nnport_copy_kind, v, v->bytes);
         copy->loops = flat_loops(v->bytes, 1, 1);
         copy->sources[0] = n->sources[0];
-        copy->layer->plan(p, copy);
+        copy->kind->plan(p, copy);
         nnport_insert_before(p, n, copy);
         v->note = copy->out;
     }
@@ -43,14 +43,14 @@ static void copy_input(program *p, node *n) {
 
 void nnport_plan_nodes(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        n->layer->plan(p, n);
+        n->kind->plan(p, n);
         if (n->overreads && (n->in[IN_DATA]->place == IN_INPUT || n->in[IN_DATA]->pool))
             copy_input(p, n);
     }
 }
 
-node *nnport_make_group(program *p, const layer *l, node *first, uint32_t count) {
-    node *n = nnport_new_node(p, l, NULL, 0);
+node *nnport_make_group(program *p, const node_kind *kind, node *first, uint32_t count) {
+    node *n = nnport_new_node(p, kind, NULL, 0);
     n->group = (group){NEW(p, node *, count), count};
     n->source_count = 0;
     nnport_insert_before(p, first, n);

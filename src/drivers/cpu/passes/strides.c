@@ -35,7 +35,7 @@ static void subsample_residual(program *p, node *n, const window *reader) {
     w.quantised = reader->quantised;
     w.pool = w.quantised ? FOLD_MAX_Q8 : FOLD_SUM;
     w.limits = w.quantised ? (limits){0, UINT8_MAX} : NO_LIMITS;
-    node *pick = nnport_new_node(p, &nnport_pooling_layer, n->in[IN_RESIDUAL], n->out->bytes);
+    node *pick = nnport_new_node(p, &nnport_pooling_kind, n->in[IN_RESIDUAL], n->out->bytes);
     pick->window = w;
     pick->sources[0] = n->sources[n->source_count - 1];
     nnport_insert_before(p, n, pick);
@@ -59,7 +59,7 @@ static void take_stride(program *p, node *n) {
 
 void nnport_hoist_strides(program *p) {
     for (node *n = p->last; n; n = n->previous) {
-        if (!n->layer->run_rows) continue;
+        if (!n->kind->run_rows) continue;
         if (only_sampled(n)) take_stride(p, n);
         if (!is_pointwise(&n->window) || (n->window.y.stride == 1 && n->window.x.stride == 1))
             continue;

@@ -6,23 +6,22 @@
 #include "drivers/cpu/passes/passes.h"
 
 static node *map_producer(const value *v, map_kind kind) {
-    return v->producer && v->producer->layer == &nnport_map_layer && v->producer->map.kind == kind
+    return v->producer && v->producer->kind == &nnport_map_kind && v->producer->map.kind == kind
                ? v->producer
                : NULL;
 }
 
 void nnport_keep_sums_quantised(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        const node *sum = n->layer == &nnport_map_layer && n->map.kind == MAP_QUANTISE
-                              ? n->in[0]->producer
-                              : NULL;
-        if (!sum || sum->layer != &nnport_fold_layer || sum->lanes.fold.kind != FOLD_SUM ||
+        const node *sum =
+            n->kind == &nnport_map_kind && n->map.kind == MAP_QUANTISE ? n->in[0]->producer : NULL;
+        if (!sum || sum->kind != &nnport_fold_kind || sum->lanes.fold.kind != FOLD_SUM ||
             sum->lanes.length > MAX_BYTES_SUMMED)
             continue;
         const node *from = map_producer(sum->in[0], MAP_DEQUANTISE);
         if (!from || sum->lanes.fold.job.limits.lo > -INFINITY) continue;
         const map quantise = n->map;
-        n->layer = &nnport_fold_layer;
+        n->kind = &nnport_fold_kind;
         n->in[0] = from->in[0];
         n->lanes = sum->lanes;
         n->lanes.size = 1;
@@ -70,7 +69,7 @@ static trace *follow(program *p, const node *n) {
     if (!result.origin) return NULL;
     b.data[0] = (char *)result.entries;
     const kernels *portable = portable_kernels();
-    if (n->layer == &nnport_map_layer)
+    if (n->kind == &nnport_map_kind)
         portable->map[n->map.kind](&n->map, b.data[1], b.data[0], 256, 1, 256);
     else
         portable->pair[n->pair.kind](&n->pair, &b);
@@ -85,13 +84,13 @@ static bool is_xor(const uint8_t *table, uint8_t mask) {
 
 void nnport_make_tables(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        if (n->layer != &nnport_map_layer && n->layer != &nnport_pair_layer) continue;
+        if (n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) continue;
         const trace *t = n->out->note = follow(p, n);
         if (!t || n->loops.size[0] != 1) continue;
         const uint8_t *table = (const uint8_t *)t->entries;
         if (is_xor(table, 0)) n->out->same_as = t->origin;
         if (n->in[0] != t->origin && n->in[0]->producer) nnport_add_sources(n, n->in[0]->producer);
-        n->layer = &nnport_map_layer;
+        n->kind = &nnport_map_kind;
         n->in[0] = t->origin, n->in[1] = NULL;
         n->map = (map){is_xor(table, 0x80) ? MAP_FLIP : MAP_LOOKUP, .table = table};
         n->loops = flat_loops(t->origin->bytes, 1, 1);

@@ -41,9 +41,9 @@ static void vacate(value *v) {
 static bool overwrites(const node *n, int input) {
     const value *v = n->in[input];
     if (!v || !v->note || v->uses != 1 || v->bytes != n->out->bytes) return false;
-    if (n->layer == &nnport_map_layer || n->layer == &nnport_softmax_layer) return true;
-    return n->layer == &nnport_pair_layer ? visits_in_order(&n->loops, input + 1, v->bytes)
-                                          : input == IN_RESIDUAL;
+    if (n->kind == &nnport_map_kind || n->kind == &nnport_softmax_kind) return true;
+    return n->kind == &nnport_pair_kind ? visits_in_order(&n->loops, input + 1, v->bytes)
+                                        : input == IN_RESIDUAL;
 }
 
 static void place_result(program *p, extent *live, const node *n) {
@@ -63,7 +63,7 @@ static void place_result(program *p, extent *live, const node *n) {
 static void count_reads(const node *n, bool at_once) {
     for (int i = 0; i < MAX_NODE_INPUTS; i++) {
         value *v = n->in[i];
-        const bool in_step = v && n->leader && n->leader->layer == &nnport_strips_layer &&
+        const bool in_step = v && n->leader && n->leader->kind == &nnport_strips_kind &&
                              v->producer && v->producer->leader == n->leader;
         if (v && in_step == at_once) v->uses--;
     }

@@ -1,6 +1,6 @@
 /* A model's file may change once it has been compiled, so runs read the runtime's copies of
  * its constants. */
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 #include "drivers/cpu/schedule/schedule.h"
 
 static const void *keep(program *p, const nnport_prepare_options *options, const void *data,
@@ -55,5 +55,5 @@ void nnport_keep_constants(program *p, const nnport_prepare_options *options) {
         v->pool = NULL;
     }
     for (node *n = p->first; n; n = n->next)
-        if (n->layer == &nnport_reference_layer) keep_operands(p, options, &n->handed_over);
+        if (n->kind == &nnport_reference_kind) keep_operands(p, options, &n->handed_over);
 }

@@ -40,8 +40,8 @@ static digest of_packing(const node *n) {
 /* Nodes are zeroed when made, but a copied struct may bring any padding along. That can only make
  * equal ones differ. */
 static digest of_parameters(const node *n) {
-    if (n->layer == &nnport_pack_layer) return of_packing(n);
-    if (n->layer == &nnport_fold_layer) return hash(&n->lanes, sizeof n->lanes, 0);
+    if (n->kind == &nnport_pack_kind) return of_packing(n);
+    if (n->kind == &nnport_fold_kind) return hash(&n->lanes, sizeof n->lanes, 0);
     const loops *l = &n->loops;
     const digest order = hash(l->loop, MAX(l->depth, 1) * sizeof(loop), 0);
     const struct {
@@ -56,7 +56,7 @@ static digest of_parameters(const node *n) {
                {n->map.limits.zero, n->pair.limits.zero},
                {n->map.factor, n->map.limits.lo, n->map.limits.hi, n->pair.limits.lo,
                 n->pair.limits.hi, n->pair.scale}};
-    const bool of_bytes = n->layer == &nnport_pair_layer && l->size[0] == 1;
+    const bool of_bytes = n->kind == &nnport_pair_kind && l->size[0] == 1;
     return hash(&facts, sizeof facts, of_bytes ? hash(&n->pair, sizeof n->pair, 0).low : 0);
 }
 
@@ -65,7 +65,7 @@ digest nnport_identity(const value *v) {
     if (!n && v->pool && v->bytes > MOST_READ)
         return (digest){(uintptr_t)v->data * 0x9e3779b97f4a7c15, v->bytes};
     if (!n) return hash(v->data, v->bytes, 0);
-    digest parts[2 + MAX_NODE_INPUTS] = {{(uintptr_t)n->layer, (uintptr_t)n->k}, of_parameters(n)};
+    digest parts[2 + MAX_NODE_INPUTS] = {{(uintptr_t)n->kind, (uintptr_t)n->k}, of_parameters(n)};
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (n->in[i]) parts[2 + i] = nnport_identity(n->in[i]);
     return hash(parts, sizeof parts, v->bytes);

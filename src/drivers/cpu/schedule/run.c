@@ -42,7 +42,7 @@ static worker *worker_of(const run *r, uint32_t member) {
 static void run_tiles(void *context, uint32_t member, uint32_t begin, uint32_t end) {
     const run *r = context;
     const node *n = r->node;
-    n->layer->run(n, worker_of(r, member), begin * n->grain, MIN(end * n->grain, n->units));
+    n->kind->run(n, worker_of(r, member), begin * n->grain, MIN(end * n->grain, n->units));
 }
 
 static void report(const node *n, const nnport_request *request, uint64_t nanoseconds) {
@@ -50,11 +50,11 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
                                 n->kernel,   nanoseconds,     n->multiplies};
     for (uint32_t i = 0; i < member_count(n); i++) {
         const node *m = member_of(n, i);
-        if (m->layer == &nnport_fixed_product_layer)
+        if (m->kind == &nnport_fixed_product_kind)
             step.quantised = true;
         else if (m->multiplies)
-            step.quantised = m->layer == &nnport_matmul_layer ? m->matmul.product.quantised
-                                                              : m->window.quantised;
+            step.quantised =
+                m->kind == &nnport_matmul_kind ? m->matmul.product.quantised : m->window.quantised;
     }
     request->profiler(request->profiler_user, &step);
 }
@@ -80,12 +80,12 @@ static int run_steps(const program *p, run *r, const nnport_request *request, nn
         if (r->team && n->grain < n->units) {
             r->node = n;
             nnport_team_run(r->team, run_tiles, r, div_up(n->units, n->grain));
-        } else if (n->layer == &nnport_reference_layer) {
+        } else if (n->kind == &nnport_reference_kind) {
             TRY(nnport_run_reference(p, n, worker_of(r, 0), st));
         } else {
-            n->layer->run(n, worker_of(r, 0), 0, n->units);
+            n->kind->run(n, worker_of(r, 0), 0, n->units);
         }
-        if (n->layer == &nnport_gather_layer) TRY(check_indices(r, st));
+        if (n->kind == &nnport_gather_kind) TRY(check_indices(r, st));
         if (request->profiler) report(n, request, now_ns() - start);
     }
     return 0;

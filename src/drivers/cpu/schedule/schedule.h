@@ -2,7 +2,7 @@
 #ifndef NNPORT_CPU_SCHEDULE_H
 #define NNPORT_CPU_SCHEDULE_H
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 #include "drivers/cpu/schedule/store.h"
 
 /* Equal for constants of equal bytes that were made the same way, in any program whose
@@ -21,8 +21,8 @@ void nnport_cut_tiles(program *p);
 int nnport_run(program *p, nnport_request *request, nnport_status *st);
 
 static inline bool is_group(const node *n) {
-    return n->layer == &nnport_row_chain_layer || n->layer == &nnport_channel_chain_layer ||
-           n->layer == &nnport_strips_layer;
+    return n->kind == &nnport_row_chain_kind || n->kind == &nnport_channel_chain_kind ||
+           n->kind == &nnport_strips_kind;
 }
 
 /* A node that is no group is its own only member. */

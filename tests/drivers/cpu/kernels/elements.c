@@ -1,6 +1,6 @@
 /* Checks of the kernels that have no weights. */
 #include "drivers/cpu/kernels/trial.h"
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 static void *random_elements(trial *t, size_t count, size_t size, float step) {
     return size == 4 ? random_floats(t, count, step) : random_bytes(t, count * size);

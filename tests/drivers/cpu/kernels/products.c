@@ -5,7 +5,7 @@
 #include "base/half.h"
 #include "drivers/cpu/isa.h"
 #include "drivers/cpu/kernels/trial.h"
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 static float *random_scales(trial *t, size_t count, float largest) {
     float *scales = random_floats(t, count, largest / 16);

@@ -3,7 +3,7 @@
 
 #include "drivers/cpu/kernels/fourier.h"
 #include "drivers/cpu/kernels/trial.h"
-#include "drivers/cpu/layers/fixed_point.h"
+#include "drivers/cpu/nodes/fixed_point.h"
 
 static double *random_doubles(trial *t, size_t count) {
     double *data = scratch(t, count * sizeof *data);

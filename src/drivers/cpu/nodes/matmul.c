@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 enum { ROWS_AT_ONCE = 192 };
 
@@ -70,4 +70,4 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_matmul_layer = {plan, run};
+const node_kind nnport_matmul_kind = {plan, run};

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 /* Costs are in multiplies of one vector. */
 enum {

@@ -2,7 +2,7 @@
  * thousands of anchors, so nothing is sorted, and only the anchors that are reached are decoded. */
 #include <string.h>
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 enum { BUCKET = 64 };
 
@@ -101,4 +101,4 @@ static void run(const node *n, worker *w, size_t begin, size_t end) {
                address_of(w, n->out) + i * detections_bytes(d), w->scratch);
 }
 
-const layer nnport_detect_layer = {plan, run};
+const node_kind nnport_detect_kind = {plan, run};

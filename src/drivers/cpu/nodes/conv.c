@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 /* In a block; fewer would not pay for fetching the weights. */
 enum { LEAST_PIXELS = 48, MOST_PIXELS = 1024 };
@@ -96,8 +96,8 @@ static void plan_units(node *n) {
 static void plan(program *p, node *n) {
     window *w = &n->window;
     if ((w->tile = nnport_winograd_tile(p, n))) {
-        n->layer = &nnport_winograd_layer;
-        n->layer->plan(p, n);
+        n->kind = &nnport_winograd_kind;
+        n->kind->plan(p, n);
         return;
     }
     plan_taps(p, n);
@@ -278,4 +278,4 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
             (range){begin * w->block_channels, MIN(end * w->block_channels, w->out_channels)});
 }
 
-const layer nnport_conv_layer = {plan, run, run_rows};
+const node_kind nnport_conv_kind = {plan, run, run_rows};

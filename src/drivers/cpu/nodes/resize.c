@@ -1,6 +1,6 @@
 /* Bilinear resizing in float. A unit is an output row: two input rows are blended, and then
  * neighbouring pixels. */
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 static void plan(program *p, node *n) {
     (void)p;
@@ -25,4 +25,4 @@ static void run(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_resize_layer = {plan, run};
+const node_kind nnport_resize_kind = {plan, run};

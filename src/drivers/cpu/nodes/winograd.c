@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 static const float zeros[MAX_PANEL];
 
@@ -212,4 +212,4 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_winograd_layer = {plan, run};
+const node_kind nnport_winograd_kind = {plan, run};

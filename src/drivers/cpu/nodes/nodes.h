@@ -1,7 +1,7 @@
-/* The kinds of node. A layer plans a node (tiles, packing, scratch) and turns ranges of its work
+/* The kinds of node. A kind plans a node (tiles, packing, scratch) and turns ranges of its work
  * into kernel calls. */
-#ifndef NNPORT_CPU_LAYERS_H
-#define NNPORT_CPU_LAYERS_H
+#ifndef NNPORT_CPU_NODES_H
+#define NNPORT_CPU_NODES_H
 
 #include "drivers/cpu/program.h"
 
@@ -55,30 +55,30 @@ typedef struct {
     image in, out, residual;
 } images;
 
-struct layer {
+struct node_kind {
     void (*plan)(program *p, node *n);
     void (*run)(const node *n, worker *w, size_t begin, size_t end); /* a range of units */
-    /* Window layers that can be chained: part of the output, whose rows do not wrap
+    /* Window nodes that can be chained: part of the output, whose rows do not wrap
      * round a ring. */
     void (*run_rows)(const node *n, worker *w, const images *im, range rows, range channels);
     bool folds; /* cheap enough to compute from constants while compiling, and cannot fail */
 };
 
-extern const layer nnport_conv_layer, nnport_winograd_layer, nnport_depthwise_layer,
-    nnport_pooling_layer, nnport_matmul_layer, nnport_pack_layer;
-extern const layer nnport_map_layer, nnport_pair_layer, nnport_copy_layer;
-extern const layer nnport_fold_layer, nnport_softmax_layer, nnport_arg_best_layer,
-    nnport_gather_layer, nnport_resize_layer, nnport_detect_layer;
-extern const layer nnport_row_chain_layer, nnport_channel_chain_layer, nnport_strips_layer;
-extern const layer nnport_fixed_product_layer, nnport_fixed_cell_layer, nnport_fixed_filter_layer;
+extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
+    nnport_pooling_kind, nnport_matmul_kind, nnport_pack_kind;
+extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind;
+extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_arg_best_kind,
+    nnport_gather_kind, nnport_resize_kind, nnport_detect_kind;
+extern const node_kind nnport_row_chain_kind, nnport_channel_chain_kind, nnport_strips_kind;
+extern const node_kind nnport_fixed_product_kind, nnport_fixed_cell_kind, nnport_fixed_filter_kind;
 /* It can fail, so it has this function in place of `run`. */
-extern const layer nnport_reference_layer;
+extern const node_kind nnport_reference_kind;
 int nnport_run_reference(const program *p, const node *n, const worker *w, nnport_status *st);
 
 size_t nnport_map_in_size(map_kind kind);
 size_t nnport_map_out_size(map_kind kind);
 
-/* ---- Shared by the window layers. ---- */
+/* ---- Shared by the window nodes. ---- */
 
 static inline size_t element_size(const window *w) { return w->quantised ? 1 : sizeof(float); }
 static inline size_t in_pixels(const window *w) {

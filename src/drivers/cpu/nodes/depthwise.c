@@ -1,7 +1,7 @@
-/* The layers that slide a window over each channel alone: depthwise convolution and the pools. */
+/* The nodes that slide a window over each channel alone: depthwise convolution and the pools. */
 #include <string.h>
 
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w) {
     /* A signed byte less the zero point lies in [-128 - zero, 127 - zero], and each part holds
@@ -138,5 +138,5 @@ static void run_pool(const node *n, worker *wk, const images *im, range rows, ra
     }
 }
 
-const layer nnport_depthwise_layer = {plan_depthwise, nnport_run_grid, run_depthwise};
-const layer nnport_pooling_layer = {plan_pool, nnport_run_grid, run_pool};
+const node_kind nnport_depthwise_kind = {plan_depthwise, nnport_run_grid, run_depthwise};
+const node_kind nnport_pooling_kind = {plan_pool, nnport_run_grid, run_pool};

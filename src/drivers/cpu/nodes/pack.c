@@ -2,7 +2,7 @@
  * while compiling if the weights are constant, and in every run if they are not. */
 #include <string.h>
 
-#include "drivers/cpu/layers/packed.h"
+#include "drivers/cpu/nodes/packed.h"
 
 void nnport_plan_panels(const kernels *k, window *w, uint32_t tap_count) {
     w->columns = w->out_channels / w->groups;
@@ -31,7 +31,7 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
     } else {
         bytes = w->groups * group_bytes(w);
     }
-    node *pack = nnport_new_node(p, &nnport_pack_layer, n->in[IN_WEIGHTS], bytes);
+    node *pack = nnport_new_node(p, &nnport_pack_kind, n->in[IN_WEIGHTS], bytes);
     for (int i = IN_BIAS; i <= IN_ZERO_POINTS; i++) {
         pack->in[i] = n->in[i];
         n->in[i] = NULL;
@@ -43,7 +43,7 @@ void nnport_plan_packing(program *p, node *n, pack_layout layout) {
         nnport_make_recipe(pack);
         return;
     }
-    pack->layer->plan(p, pack);
+    pack->kind->plan(p, pack);
     nnport_insert_before(p, n, pack);
 }
 
@@ -238,4 +238,4 @@ static void run(const node *n, worker *wk, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_pack_layer = {plan, run};
+const node_kind nnport_pack_kind = {plan, run};

@@ -1,6 +1,6 @@
-/* What the window layers share: their images, and their division into blocks of rows
+/* What the window nodes share: their images, and their division into blocks of rows
  * and channels. */
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 static image whole_image(const worker *w, const value *v, size_t pitch, size_t width) {
     return (image){v ? address_of(w, v) : NULL, pitch, pitch * width, SIZE_MAX};
@@ -34,7 +34,7 @@ void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
         const size_t row = begin / across, column = begin % across;
         const size_t height = column || end - begin < across ? 1 : (end - begin) / across;
         const size_t width = MIN(across - column, end - begin);
-        n->layer->run_rows(
+        n->kind->run_rows(
             n, w, &im, (range){row * win->block_rows, MIN((row + height) * win->block_rows, rows)},
             (range){column * win->block_channels,
                     MIN((column + width) * win->block_channels, win->out_channels)});

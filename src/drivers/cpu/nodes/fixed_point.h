@@ -1,10 +1,10 @@
-/* The layers of the integer LSTMs and SVDF. Their nodes read and write at offsets, so that all the
+/* The nodes of the integer LSTMs and SVDF. Their nodes read and write at offsets, so that all the
  * steps of a sequence share one value for their states. */
-#ifndef NNPORT_CPU_LAYERS_FIXED_POINT_H
-#define NNPORT_CPU_LAYERS_FIXED_POINT_H
+#ifndef NNPORT_CPU_NODES_FIXED_POINT_H
+#define NNPORT_CPU_NODES_FIXED_POINT_H
 
 #include "drivers/cpu/kernels/fixed_point.h"
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 /* Where the rows lie in a value, in bytes. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* An operation that the runtime's reference computes. Its computed inputs lie in one value, and its
  * outputs in another. */
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 static void plan(program *p, node *n) {
     (void)p;
@@ -20,4 +20,4 @@ int nnport_run_reference(const program *p, const node *n, const worker *w, nnpor
                              (const void *const *)buffers, buffers + inputs, st);
 }
 
-const layer nnport_reference_layer = {plan};
+const node_kind nnport_reference_kind = {plan};

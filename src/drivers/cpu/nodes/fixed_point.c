@@ -1,4 +1,4 @@
-#include "drivers/cpu/layers/fixed_point.h"
+#include "drivers/cpu/nodes/fixed_point.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -145,6 +145,6 @@ static void run_filter(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_fixed_product_layer = {plan_product, run_product};
-const layer nnport_fixed_cell_layer = {plan_cell, run_cell};
-const layer nnport_fixed_filter_layer = {plan_filter, run_filter};
+const node_kind nnport_fixed_product_kind = {plan_product, run_product};
+const node_kind nnport_fixed_cell_kind = {plan_cell, run_cell};
+const node_kind nnport_fixed_filter_kind = {plan_filter, run_filter};

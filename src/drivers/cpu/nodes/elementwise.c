@@ -1,7 +1,7 @@
-/* The layers whose unit is one element: functions of one or two, and strided copies. */
+/* The nodes whose unit is one element: functions of one or two, and strided copies. */
 #include <string.h>
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 #define X(CODE, name, in, out) [MAP_##CODE] = {#name, in, out},
 static const struct {
@@ -133,6 +133,6 @@ static void run_copy(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_map_layer = {plan_map, run_map, .folds = true};
-const layer nnport_pair_layer = {plan_pair, run_pair, .folds = true};
-const layer nnport_copy_layer = {plan_copy, run_copy, .folds = true};
+const node_kind nnport_map_kind = {plan_map, run_map, .folds = true};
+const node_kind nnport_pair_kind = {plan_pair, run_pair, .folds = true};
+const node_kind nnport_copy_kind = {plan_copy, run_copy, .folds = true};

@@ -3,7 +3,7 @@
 #ifndef NNPORT_CPU_PACKED_H
 #define NNPORT_CPU_PACKED_H
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 /* Sets the window's panel, taps and depth for a filter that is read in `tap_count` runs. */
 void nnport_plan_panels(const kernels *k, window *w, uint32_t tap_count);

@@ -1,7 +1,7 @@
-/* The layers that work along one axis: reductions, softmax, the index of the best, and gather. */
+/* The nodes that work along one axis: reductions, softmax, the index of the best, and gather. */
 #include <string.h>
 
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 /* A long sum is taken in blocks, for a few results at a time. */
 enum { BLOCK = 1024, SUMS_AT_ONCE = MAX_PANEL };
@@ -124,7 +124,7 @@ static void run_gather(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_fold_layer = {plan_fold, run_fold, .folds = true};
-const layer nnport_softmax_layer = {plan_softmax, run_softmax};
-const layer nnport_arg_best_layer = {plan_arg_best, run_arg_best};
-const layer nnport_gather_layer = {plan_gather, run_gather};
+const node_kind nnport_fold_kind = {plan_fold, run_fold, .folds = true};
+const node_kind nnport_softmax_kind = {plan_softmax, run_softmax};
+const node_kind nnport_arg_best_kind = {plan_arg_best, run_arg_best};
+const node_kind nnport_gather_kind = {plan_gather, run_gather};

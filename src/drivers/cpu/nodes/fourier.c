@@ -1,5 +1,5 @@
 /* A unit is one row, or a few columns of one plane. */
-#include "drivers/cpu/layers/fourier.h"
+#include "drivers/cpu/nodes/fourier.h"
 
 #include "drivers/cpu/kernels/fourier.h"
 
@@ -113,5 +113,5 @@ static void run_columns(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const layer nnport_fourier_rows_layer = {plan_rows, run_rows};
-const layer nnport_fourier_columns_layer = {plan_columns, run_columns};
+const node_kind nnport_fourier_rows_kind = {plan_rows, run_rows};
+const node_kind nnport_fourier_columns_kind = {plan_columns, run_columns};

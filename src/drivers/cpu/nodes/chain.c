@@ -1,11 +1,11 @@
-/* Depth-first groups of window layers. What passes between the members stays in one core's cache,
+/* Depth-first groups of window nodes. What passes between the members stays in one core's cache,
  * and is never whole.
  *
  * A row chain works down the image, keeping a ring of each member's latest rows. A thread that goes
  * on from its last unit recomputes nothing. A channel chain takes a slice of channels through a
  * convolution and the layers after it that keep channels apart. */
 #include "base/alloc.h"
-#include "drivers/cpu/layers/layers.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 enum { PIXELS_AT_ONCE = 96 };
 
@@ -90,8 +90,8 @@ static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
             for (size_t y = wanted[i].begin; y < wanted[i].end; y = w->rows_done[i]) {
                 w->rows_done[i] = y + MIN(wanted[i].end - y, im.out.ring - y % im.out.ring);
                 w->staged = NULL; /* the same rows of another image are not the same */
-                member->layer->run_rows(member, w, &im, (range){y, w->rows_done[i]},
-                                        (range){0, member->window.out_channels});
+                member->kind->run_rows(member, w, &im, (range){y, w->rows_done[i]},
+                                       (range){0, member->window.out_channels});
             }
         }
     }
@@ -131,11 +131,11 @@ static void run_channels(const node *n, worker *w, size_t begin, size_t end) {
                 im.in = (image){slices + g->ring_at[i - 1], pitch, pitch * win->x.size, SIZE_MAX};
             if (i + 1 < g->count)
                 im.out = (image){slices + g->ring_at[i], pitch, pitch * win->x.out, SIZE_MAX};
-            member->layer->run_rows(
+            member->kind->run_rows(
                 member, w, &im, (range){0, (size_t)win->batches * win->y.out},
                 (range){unit * width, MIN((unit + 1) * width, win->out_channels)});
         }
 }
 
-const layer nnport_row_chain_layer = {plan_rows, run_rows};
-const layer nnport_channel_chain_layer = {plan_channels, run_channels};
+const node_kind nnport_row_chain_kind = {plan_rows, run_rows};
+const node_kind nnport_channel_chain_kind = {plan_channels, run_channels};
