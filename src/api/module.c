@@ -196,8 +196,10 @@ int nnport_signature_get_metadata(const nnport_signature *signature,
                                      m->source.name);
     TRY(nnport_module_begin_reading(m));
     take_turn(&m->turn);
-    const int code =
-        nnport_tflite_read_metadata(&m->source, &signature->entry->ends, index, &found);
+    const model_format *format = m->source.format;
+    const int code = format->read_metadata
+                         ? format->read_metadata(&m->source, &signature->entry->ends, index, &found)
+                         : 0;
     end_turn(&m->turn);
     TRY(nnport_module_end_reading(m, code));
     *metadata = found;

@@ -27,6 +27,7 @@ module_variable *nnport_module_variable(scope *s, model_source *source, const ch
 void nnport_source_free(model_source *source) {
     for (uint32_t i = 0; i < source->signature_count; i++) free(source->signatures[i]);
     free((void *)source->signatures);
+    if (source->index) source->format->free_index(source->index);
     tdestroy(source->variables, free_variable);
     nnport_free_constants(&source->constants);
     free(source->name);

@@ -21,9 +21,13 @@ typedef struct {
     char name[];
 } module_variable;
 
+typedef struct model_format model_format;
+
 /* A file, and what lasts from one import of it to the next. */
 typedef struct {
     char *name; /* for messages */
+    const model_format *format;
+    void *index; /* what the format keeps of the file */
     lasting_constants constants;
     bool keeps_narrow; /* every device can read through the operations that widen weights */
     char **signatures;
@@ -80,14 +84,24 @@ typedef struct {
     const void *session;
 } import_request;
 
-/* Each leaves its result safe to free, whether or not it fails. */
-int nnport_tflite_read_signatures(model_source *source);
-/* `signature` is NULL for the main graph. */
-int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends);
-int nnport_tflite_import(model_source *source, const import_request *request, imported *result);
-/* Adds to `result` what the file says about one of the tensors. */
-int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor,
-                                nnport_tensor_metadata *result);
+/* An importer. Each entry leaves its result safe to free, whether or not it fails. */
+struct model_format {
+    bool (*recognises)(const nnport_pool *file);
+    /* Lists the source's signatures, and may give it an index. */
+    int (*open)(model_source *source);
+    /* `signature` is NULL for the main graph. */
+    int (*read_ends)(model_source *source, const char *signature, signature_ends *ends);
+    int (*import)(model_source *source, const import_request *request, imported *result);
+    /* Optional. Adds to `result` what the file says about one of the tensors. */
+    int (*read_metadata)(model_source *source, const signature_ends *ends, uint32_t tensor,
+                         nnport_tensor_metadata *result);
+    void (*free_index)(void *index); /* optional */
+};
+
+extern const model_format nnport_tflite_format;
+
+/* Chooses the format by the file's content, and opens it. */
+int nnport_source_open(model_source *source);
 
 /* Finds or adds one. */
 module_variable *nnport_module_variable(scope *s, model_source *source, const char *name);

@@ -33,8 +33,8 @@ static int map_file(nnport_module *m, int fd) {
                             : S_ISREG(about.st_mode) ? "an empty file"
                                                      : "a pipe or device";
         return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
-                                     "%s: expected a .tflite file, found %s", m->source.name,
-                                     found);
+                                     "%s: expected a .tflite or .onnx file, found %s",
+                                     m->source.name, found);
     }
     nnport_status st;
     st.code = nnport_memory_from_file(fd, &m->file, &st);
@@ -52,7 +52,7 @@ static int read_file(nnport_module *m, const char *path, const void *bytes, size
     close(fd);
     TRY(code);
     TRY(nnport_module_begin_reading(m));
-    return nnport_module_end_reading(m, nnport_tflite_read_signatures(&m->source));
+    return nnport_module_end_reading(m, nnport_source_open(&m->source));
 }
 
 int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device,
@@ -120,7 +120,8 @@ static int add_entry_point(nnport_module *m, const char *name, entry_point **out
     }
     int code = nnport_module_begin_reading(m);
     if (!code)
-        code = nnport_module_end_reading(m, nnport_tflite_read_ends(&m->source, name, &e->ends));
+        code =
+            nnport_module_end_reading(m, m->source.format->read_ends(&m->source, name, &e->ends));
     if (code) {
         free_entry_point(e);
         return code;

@@ -39,7 +39,7 @@ static int compile(nnport_module *m, variant *v, nnport_status *st) {
 }
 
 static int import_and_compile(nnport_module *m, const import_request *request, variant *v) {
-    TRY(nnport_tflite_import(&m->source, request, &v->made));
+    TRY(m->source.format->import(&m->source, request, &v->made));
     nnport_status st;
     st.code = v->made.graph ? compile(m, v, &st) : 0;
     return st.code ? module_failure(m, &st) : 0;

@@ -162,11 +162,11 @@ def test_refuses_what_is_no_model(tmp_path):
         (tmp_path / name).write_bytes(content)
     for name, reason in {
         "missing": "No such file or directory",
-        "": "expected a .tflite file, found a folder",
-        "pipe": "expected a .tflite file, found a pipe",
-        "empty": "expected a .tflite file, found an empty file",
-        "text": 'expected a .tflite file, found no "TFL3"',
-        "gzip": "expected a .tflite file, found a gzip archive",
+        "": "expected a .tflite or .onnx file, found a folder",
+        "pipe": "expected a .tflite or .onnx file, found a pipe",
+        "empty": "expected a .tflite or .onnx file, found an empty file",
+        "text": 'expected a .tflite or .onnx file, found no "TFL3"',
+        "gzip": "expected a .tflite or .onnx file, found a gzip archive",
         "cut": "operator 0 (FULLY_CONNECTED): truncated or damaged: expected at least",
     }.items():
         assert refusal(tmp_path / name).startswith(f"{tmp_path / name}: {reason}")

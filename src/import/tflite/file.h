@@ -18,6 +18,13 @@ typedef struct {
     flat_vector tensors, inputs, outputs, operators;
 } subgraph;
 
+/* The entries of nnport_tflite_format. */
+int nnport_tflite_read_signatures(model_source *source);
+int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends);
+int nnport_tflite_import(model_source *source, const import_request *request, imported *result);
+int nnport_tflite_read_metadata(model_source *source, const signature_ends *ends, uint32_t tensor,
+                                nnport_tensor_metadata *result);
+
 /* Refuses what is not a .tflite file. */
 const model_file *nnport_file_read(scope *s, model_source *source);
 
