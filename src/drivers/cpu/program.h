@@ -54,65 +54,51 @@ typedef struct {
     uint32_t size, out, kernel, stride, dilation, before;
 } axis;
 
+static inline axis pointwise_axis(uint32_t size) { return (axis){size, size, 1, 1, 1}; }
 static inline uint32_t axis_span(const axis *a) { return (a->kernel - 1) * a->dilation + 1; }
 
-/* Weights as the graph holds them: column c, row k is at offset + c * column_stride + k
- * * row_stride. */
+/* The geometry of a filter or a pool over NHWC images. A dense layer is a 1x1 convolution of an
+ * image that is one pixel wide. */
 typedef struct {
-    ptrdiff_t offset, column_stride, row_stride;
-} matrix;
-
-/* The weights that share a scale, in a format that has blocks: so many columns' runs of `depth`. */
-typedef struct {
-    uint32_t rows, depth;
-    bool has_zero_points;
-} weight_blocks;
-
-/* A layer over NHWC images. A fully connected layer is a convolution of a tall image,
- * one pixel wide. */
-typedef struct {
-    uint32_t batches, channels, out_channels, groups;
+    uint32_t batches, channels, out_channels;
     axis y, x;
-    bool quantised;
-    const product_format *format;
-    fold_kind pool;
-    matrix weights;
-    weight_blocks blocks;
-    uint8_t flip;                 /* turns the stored bytes into the format's */
-    int32_t in_zero, weight_zero; /* the latter for the format's bytes */
+} window;
+
+/* What a window node does to its sums, and where it puts the results. */
+typedef struct {
     limits limits;
     quantised_sum sum;            /* with the residual */
     map after;                    /* applied last */
     size_t out_offset, out_pitch; /* where its output is a piece of a larger value; else 0 */
+} epilogue;
 
-    /* Chosen by its kind's plan. */
-    uint32_t block_rows, block_channels; /* a unit of work */
-    uint32_t columns, padded_columns;    /* of one group's weights; the latter in whole vectors */
-    uint32_t panel;                      /* columns in a panel of weights */
-    uint32_t rows_at_once;               /* of the output, in one block */
-    uint32_t tap_count, depth;           /* a filter is so many runs, each of so many steps */
-    uint32_t tile;                       /* the m of Winograd's F(m, 3), or 0 */
-    bool staged;
-    bool widens_panels; /* each into scratch, for the kernel of the wider format */
-    const ptrdiff_t *taps;
-    const char *padding; /* a row of zero points */
-} window;
+/* How a window node's plan divides its work. */
+typedef struct {
+    uint32_t block_rows, block_channels; /* a unit */
+    uint32_t rows_at_once;               /* of the output, that one call of a kernel takes */
+    uint32_t rows_under;                 /* a depthwise filter or a pool */
+    bool staged;                         /* its input is copied to scratch, with any padding */
+    bool widens_panels;                  /* each into scratch, for the kernel of the wider format */
+    const ptrdiff_t *taps;               /* where each run of a filter starts */
+    const char *padding;                 /* a row of zero points */
+} tiling;
 
 /* Indices of a node's inputs. Once it is planned, IN_WEIGHTS is packed and holds the
  * next three too. */
 enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_SCALES, IN_ZERO_POINTS, IN_RESIDUAL, MAX_NODE_INPUTS };
 
-typedef enum { PACK_PANELS, PACK_WINOGRAD, PACK_DEPTHWISE } pack_layout;
-
+/* All that a node which packs weights knows of them. It has no padding. */
 typedef struct {
-    const window *window;
-    pack_layout layout;
+    product product;
+    uint32_t filter_height, filter_width;
 } packing;
 
 /* Products of matrices that differ from batch to batch. */
 typedef struct {
-    window product; /* one of them */
-    loops batches;  /* over the output, a and b */
+    product product; /* one of them */
+    uint32_t rows;
+    limits limits;
+    loops batches; /* over the output, a and b */
     ptrdiff_t a_pitch;
 } matmul;
 
@@ -181,7 +167,14 @@ struct node {
     node *previous, *next;
     const node *leader; /* the group that it is in, if any */
     union {
-        window window;
+        struct {
+            window window;
+            product product; /* of a convolution */
+            fold_kind pool;  /* of a pool */
+            uint32_t element_size;
+            epilogue epilogue;
+            tiling tiling;
+        };
         packing packing;
         matmul matmul;
         lanes lanes;

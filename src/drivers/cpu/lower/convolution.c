@@ -55,66 +55,65 @@ static uint64_t condensed_size(const axis *a) {
 
 /* A convolution's weights stay narrow only where each is used so few times that fetching them
  * sets the pace. */
-static bool waits_for_weights(const window *w) {
+static bool waits_for_weights(const window *w, uint32_t groups) {
     enum { MOST_USES = 12 };
-    return w->groups == 1 && w->channels % 4 == 0 && out_pixels(w) <= MOST_USES;
+    return groups == 1 && w->channels % 4 == 0 && out_pixels(w) <= MOST_USES;
 }
 
 /* Weights are [output channel][y][x][input channel of the group]. */
-static view convolve(program *p, product_form form, view x, view weights, view bias) {
-    window w = form.window;
-    x = condense(p, x, 1, &w.y, w.in_zero);
-    x = condense(p, x, 2, &w.x, w.in_zero);
-    view columns = nnport_view_reshape(
-        p, weights, SHAPE(w.out_channels, view_count(&weights) / w.out_channels));
+static view convolve(program *p, window w, product_form form, view x, view weights, view bias) {
+    x = condense(p, x, 1, &w.y, form.in_zero);
+    x = condense(p, x, 2, &w.x, form.in_zero);
+    const uint32_t depth = view_count(&weights) / w.out_channels;
+    const uint32_t groups = w.channels / (depth / w.y.kernel / w.x.kernel);
+    view columns = nnport_view_reshape(p, weights, SHAPE(w.out_channels, depth));
     value *biases = nnport_arrange(p, bias, PLAIN_ORDER).value;
     const bool repeats_too_much =
         w.out_channels / w.channels > SPARSE && in_pixels(&w) / SPARSE > out_pixels(&w);
-    const bool depthwise = w.groups > 1 && w.groups == w.channels && meets_input(&w.y) &&
+    const bool depthwise = groups > 1 && groups == w.channels && meets_input(&w.y) &&
                            meets_input(&w.x) && !repeats_too_much;
     if (depthwise) { /* With a multiplier, each channel is first repeated. */
         const uint32_t pixels = view_count(&x) / w.channels;
         const nnport_shape repeated = SHAPE(pixels, w.channels, w.out_channels / w.channels);
-        x = nnport_arrange(
-            p, nnport_stretch(nnport_view_reshape(p, x, SHAPE(pixels, w.channels, 1)), &repeated),
-            PLAIN_ORDER);
+        x = nnport_view_reshape(p, x, SHAPE(pixels, w.channels, 1));
+        x = nnport_arrange(p, nnport_stretch(x, &repeated), PLAIN_ORDER);
         w.channels = w.out_channels;
         columns = nnport_arrange(p, columns, (order){{1, 0}});
     }
-    const view y =
-        nnport_add_window(p, depthwise ? &nnport_depthwise_kind : &nnport_conv_kind, w, x);
-    node *n = y.value->producer;
+    const node_kind *kind = depthwise ? &nnport_depthwise_kind : &nnport_conv_kind;
+    node *n = nnport_window_node(p, kind, w, form.limits, x);
     n->in[IN_BIAS] = biases;
-    n->in[IN_SCALES] = form.scales;
-    nnport_set_weights(p, n, columns, waits_for_weights(&w));
-    return y;
+    nnport_set_weights(p, n, form, columns, waits_for_weights(&w, groups));
+    return add_window(p, n, &w);
 }
 
-/* Where each convolution has its activation. Its layout flag follows, and then its dilations,
- * if it has any. */
+enum { INPUT, FILTER, BIAS, PADDINGS }; /* of every convolution */
+/* Where each has its activation, and what follows that. Some have no dilations. */
 enum { PLAIN = 9, DEPTHWISE_OR_GROUPED = 10 };
+enum { LAYOUT = 1, DILATION_WIDTH, DILATION_HEIGHT };
 
 static void convolution(const op *o) {
     const uint32_t activation = (uint32_t)o->variant;
-    const bool nchw = int_param(o, activation + 1),
-               depthwise = o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D;
+    const bool nchw = int_param(o, activation + LAYOUT);
     view weights = nnport_weights_input(o);
-    if (depthwise) weights = nnport_permute(weights, (order){{3, 1, 2, 0}});
-    product_form form = nnport_product_form(o, int_param(o, activation), weights.shape.dim[0]);
-    window *w = &form.window;
-    nnport_read_axes(o, 3, nchw, w);
-    w->y.kernel = weights.shape.dim[1], w->x.kernel = weights.shape.dim[2];
-    if (has_input(o, activation + 2))
-        w->x.dilation = int_param(o, activation + 2), w->y.dilation = int_param(o, activation + 3);
-    w->groups = w->channels / weights.shape.dim[3];
-    const uint32_t input = nnport_unpadded_input(o, nchw, w);
-    if (may_grow_to(o, w, condensed_size(&w->y), condensed_size(&w->x)))
-        nnport_set_image(
-            o,
-            convolve(o->p, form, nnport_image_operand(o, input, nchw), weights, nnport_input(o, 2)),
-            nchw);
-    else
+    if (o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D)
+        weights = nnport_permute(weights, (order){{3, 1, 2, 0}});
+    window w;
+    nnport_read_axes(o, PADDINGS, nchw, &w);
+    w.y.kernel = weights.shape.dim[1];
+    w.x.kernel = weights.shape.dim[2];
+    if (has_input(o, activation + DILATION_WIDTH)) {
+        w.x.dilation = int_param(o, activation + DILATION_WIDTH);
+        w.y.dilation = int_param(o, activation + DILATION_HEIGHT);
+    }
+    const uint32_t input = nnport_unpadded_input(o, nchw, &w);
+    if (!may_grow_to(o, &w, condensed_size(&w.y), condensed_size(&w.x))) {
         nnport_hand_over(o);
+        return;
+    }
+    const product_form form = nnport_product_form(o, int_param(o, activation), w.out_channels);
+    const view x = nnport_image_operand(o, input, nchw);
+    nnport_set_image(o, convolve(o->p, w, form, x, weights, nnport_input(o, BIAS)), nchw);
 }
 
 /* In a transposed convolution, a lone row has no stride: a huge one would mean as many phases. */
@@ -188,15 +187,11 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     program *p = o->p;
     const view filter = nnport_weights_input(o);
     const uint32_t columns = filter.shape.dim[0], sets = run[0].count * run[1].count;
-    product_form form = nnport_product_form(o, int_param(o, 9), sets * columns);
-    window w = form.window;
+    const product_form form = nnport_product_form(o, int_param(o, PLAIN), sets * columns);
+    window w = *plain;
     w.out_channels = sets * columns;
     view weights;
     if (run[0].taps && run[1].taps) {
-        w.batches = plain->batches;
-        w.channels = plain->channels;
-        w.y = plain->y;
-        w.x = plain->x;
         w.y.before -= w.y.kernel - run[0].taps;
         w.x.before -= w.x.kernel - run[1].taps;
         w.y.kernel = run[0].taps;
@@ -207,13 +202,12 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     } else {
         /* They read nothing, so each is what one pixel of zero gives. */
         w.batches = w.channels = 1;
-        w.y = w.x = (axis){1, 1, 1, 1, 1};
-        in = nnport_stretch(nnport_scalar(p, &w.in_zero, in.size), &SHAPE(1, 1, 1, 1));
+        w.y = w.x = pointwise_axis(1);
+        in = nnport_stretch(nnport_scalar(p, &form.in_zero, in.size), &SHAPE(1, 1, 1, 1));
         weights = nnport_stretch(in, &SHAPE(w.out_channels, 1));
     }
-    form.window = w;
-    const view out =
-        convolve(p, form, in, weights, nnport_stretch(nnport_input(o, 2), &SHAPE(sets, columns)));
+    const view bias = nnport_stretch(nnport_input(o, BIAS), &SHAPE(sets, columns));
+    const view out = convolve(p, w, form, in, weights, bias);
     const nnport_shape split =
         SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
     return nnport_permute(nnport_view_reshape(p, out, split), (order){{0, 1, 3, 2, 4, 5}});
@@ -224,19 +218,20 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
  * are then spread out and cropped. */
 static void transposed_convolution(const op *o) {
     program *p = o->p;
-    const bool nchw = int_param(o, 10);
-    const uint32_t *filter = in_operand(o, 1)->shape.dim;
-    window plain = {.in_zero = zero_of(in_operand(o, 0))};
-    nnport_read_axes(o, 3, nchw, &plain);
+    const bool nchw = int_param(o, PLAIN + LAYOUT);
+    const uint32_t *filter = in_operand(o, FILTER)->shape.dim;
+    const int32_t zero = zero_of(in_operand(o, INPUT));
+    window plain;
+    nnport_read_axes(o, PADDINGS, nchw, &plain);
     plain.y.kernel = filter[1];
     plain.x.kernel = filter[2];
     if (!may_untranspose(o, &plain)) {
         nnport_hand_over(o);
         return;
     }
-    view in = nnport_image_operand(o, in_index(o, 0), nchw);
-    const axis y = untranspose(p, &in, 1, &plain.y, plain.in_zero);
-    const axis x = untranspose(p, &in, 2, &plain.x, plain.in_zero);
+    view in = nnport_image_operand(o, in_index(o, INPUT), nchw);
+    const axis y = untranspose(p, &in, 1, &plain.y, zero);
+    const axis x = untranspose(p, &in, 2, &plain.x, zero);
     phases down[2], across[2];
     split_phases(filter[1], y.stride, down);
     split_phases(filter[2], x.stride, across);

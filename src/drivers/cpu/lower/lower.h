@@ -121,17 +121,18 @@ bool nnport_claim_memory(const op *o, uint64_t bytes);
 
 /* What a product does besides multiplying. */
 typedef struct {
-    window window; /* its limits and quantisation */
+    limits limits;
+    int32_t in_zero, weight_zero;
     value *scales; /* quantised: a float for each column */
 } product_form;
 
-#define FLOAT_PRODUCT ((product_form){{.limits = NO_LIMITS}})
+#define FLOAT_PRODUCT ((product_form){NO_LIMITS})
 /* For a product of inputs 0 and 1. */
 product_form nnport_product_form(const op *o, int32_t activation, uint32_t columns);
 /* x [rows, depth] times the transpose of weights [columns, depth], plus a bias if it
  * has a value. */
 view nnport_dense(program *p, view x, view weights, view bias, product_form form);
-/* Input 1 of a product: in the form that its window expects. */
+/* Input 1 of a product: as floats, unless input 0 is bytes. */
 view nnport_weights_input(const op *o);
 /* To a mean of 0 and a variance of 1, over the dimensions whose bits are set. */
 view nnport_standardise(program *p, view x, uint32_t dims, float epsilon);

@@ -1,7 +1,5 @@
 #include "drivers/cpu/lower/narrow.h"
 
-#include "drivers/cpu/lower/lower.h"
-
 enum { FEWEST_NARROW = 16384 }; /* weights; fewer are at hand in the cache as floats */
 
 view nnport_widen(program *p, narrow stored) {
@@ -59,8 +57,8 @@ static value *source_of(const value *v, map_kind kind) {
 static void read_from(node *n, format_code format, value *v, const view *columns,
                       ptrdiff_t shrink) {
     n->in[IN_WEIGHTS] = v;
-    n->window.format = &nnport_formats[format];
-    n->window.weights = (matrix){columns->offset / shrink, columns->stride[0] / shrink,
+    n->product.format = &nnport_formats[format];
+    n->product.stored = (matrix){columns->offset / shrink, columns->stride[0] / shrink,
                                  columns->stride[1] / shrink};
 }
 
@@ -70,7 +68,7 @@ static void read_bytes(node *n, format_code format, const view *columns, ptrdiff
                        value *bytes, uint8_t flip) {
     value *unflipped = source_of(bytes, MAP_FLIP);
     read_from(n, format, unflipped ? unflipped : bytes, columns, shrink);
-    n->window.flip = unflipped ? flip ^ 0x80 : flip;
+    n->product.flip = unflipped ? flip ^ 0x80 : flip;
 }
 
 static bool keep_column_scales(program *p, node *n, const view *columns, const narrow *stored) {
@@ -94,26 +92,26 @@ static bool keep_blocks(program *p, node *n, const view *columns, const narrow *
                         value *nibbles) {
     const uint32_t *whole = stored->bytes.shape.dim, *blocks = stored->scales.shape.dim;
     const uint32_t depth = whole[1] / blocks[1], in_a_lane = nibbles ? 8 : 4;
-    window *w = &n->window;
+    product *m = &n->product;
     if (!shape_equal(&columns->shape, &stored->bytes.shape) ||
-        !nnport_is_whole(columns, PLAIN_ORDER) || !is_pointwise(w) ||
+        !nnport_is_whole(columns, PLAIN_ORDER) || !is_pointwise(&n->window) ||
         depth % (blocks[1] > 1 ? in_a_lane : in_a_lane / 4))
         return false;
-    w->blocks = (weight_blocks){whole[0] / blocks[0], depth, stored->zero_points.value};
-    w->weight_zero = stored->zero;
+    m->blocks = (weight_blocks){whole[0] / blocks[0], depth, stored->zero_points.value ? 2 : 1};
+    m->weight_zero = stored->zero;
     n->in[IN_SCALES] = nnport_arrange(p, stored->scales, PLAIN_ORDER).value;
-    if (w->blocks.has_zero_points)
+    if (stored->zero_points.value)
         n->in[IN_ZERO_POINTS] = nnport_arrange(p, stored->zero_points, PLAIN_ORDER).value;
     if (!nibbles) {
         read_bytes(n, FORMAT_U8_BLOCKS, columns, sizeof(float), stored->bytes.value, 0);
         return true;
     }
     read_from(n, FORMAT_U4_BLOCKS, nibbles, columns, 2 * sizeof(float));
-    w->weights.row_stride = 1;
+    m->stored.row_stride = 1;
     /* signed: 8 is added to each, where the bytes have 128. */
     if (stored->bytes.value->recipe->map.limits.zero) {
-        w->flip = 0x88;
-        w->weight_zero -= 128 - 8;
+        m->flip = 0x88;
+        m->weight_zero -= 128 - 8;
     }
     return true;
 }
@@ -136,9 +134,19 @@ static bool fits_4_bits(const window *w, const view *columns) {
            is_pointwise(w) && columns->shape.dim[1] % 8 == 0;
 }
 
-void nnport_set_weights(program *p, node *n, view columns, bool may_stay_narrow) {
+void nnport_set_weights(program *p, node *n, product_form form, view columns,
+                        bool may_stay_narrow) {
+    const window *w = &n->window;
+    const uint32_t depth = columns.shape.dim[1];
+    const uint32_t groups = w->channels / (depth / w->y.kernel / w->x.kernel);
+    n->product = (product){.groups = groups,
+                           .columns = w->out_channels / groups,
+                           .depth = depth,
+                           .in_zero = form.in_zero,
+                           .weight_zero = form.weight_zero};
+    n->in[IN_SCALES] = form.scales;
     may_stay_narrow &= view_count(&columns) >= FEWEST_NARROW;
-    if (n->window.quantised)
+    if (is_quantised(n))
         read_bytes(n, may_stay_narrow && fits_4_bits(&n->window, &columns) ? FORMAT_Q4 : FORMAT_Q8,
                    &columns, 1, columns.value, 0x80);
     else if (!may_stay_narrow || !keep_narrow(p, n, &columns))

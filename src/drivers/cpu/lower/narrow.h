@@ -4,7 +4,7 @@
 #ifndef NNPORT_CPU_LOWER_NARROW_H
 #define NNPORT_CPU_LOWER_NARROW_H
 
-#include "drivers/cpu/lower/view.h"
+#include "drivers/cpu/lower/lower.h"
 
 /* A matrix of (byte - zero - zero point) * scale. The last two are float matrices with an element
  * for each block. */
@@ -20,8 +20,8 @@ view nnport_widen(program *p, narrow stored);
  * such a matrix. */
 view nnport_widen_rows(program *p, view x, view indices, const char *operation);
 
-/* Gives a product's node its format and its weights, [column][depth]. They are floats, or for a
- * quantised window bytes. They stay narrow if they can and `may_stay_narrow`. */
-void nnport_set_weights(program *p, node *n, view columns, bool may_stay_narrow);
+/* Gives a convolution's node its product, whose weights are [column][depth]: floats, or for a
+ * quantised node bytes. They stay narrow if they can and `may_stay_narrow`. */
+void nnport_set_weights(program *p, node *n, product_form form, view columns, bool may_stay_narrow);
 
 #endif

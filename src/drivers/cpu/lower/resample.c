@@ -7,16 +7,21 @@ static bool pads_below_input(const op *o) {
     if (!(pad.operation = o->bindings[in_index(o, 0)].padded)) return false;
     const node *n = nnport_input(&pad, 0).value->producer;
     const float zero = is_byte(in_operand(o, 0)->type) ? (float)zero_of(in_operand(o, 0)) : 0;
-    return n && n->kind == &nnport_conv_kind && n->window.limits.lo >= zero;
+    return n && n->kind == &nnport_conv_kind && n->epilogue.limits.lo >= zero;
+}
+
+static view add_pool(program *p, window w, fold_kind kind, limits l, view x) {
+    node *n = nnport_window_node(p, &nnport_pooling_kind, w, l, x);
+    n->pool = kind;
+    return add_window(p, n, &w);
 }
 
 /* Averages along the rows and then down the columns, which keeps each running sum short. */
-static view average_in_two(program *p, window w, view x) {
+static view average_in_two(program *p, window w, limits l, view x) {
     window across = w;
-    across.y = (axis){w.y.size, w.y.size, 1, 1, 1}, across.limits = NO_LIMITS;
-    w.x = (axis){w.x.out, w.x.out, 1, 1, 1};
-    x = nnport_add_window(p, &nnport_pooling_kind, across, x);
-    return nnport_add_window(p, &nnport_pooling_kind, w, x);
+    across.y = pointwise_axis(w.y.size);
+    w.x = pointwise_axis(w.x.out);
+    return add_pool(p, w, FOLD_SUM, l, add_pool(p, across, FOLD_SUM, NO_LIMITS, x));
 }
 
 enum { POOL_L2 = -1 };
@@ -25,9 +30,9 @@ static void pool(const op *o) {
     program *p = o->p;
     const bool nchw = int_param(o, 10), bytes = is_byte(in_operand(o, 0)->type),
                largest = o->variant == FOLD_MAX;
-    window w = {.limits = nnport_limits(out_operand(o, 0), int_param(o, 9))};
-    /* It averages what is stored. */
-    const int32_t origin = w.limits.zero = origin_of(in_operand(o, 0));
+    limits activation = nnport_limits(out_operand(o, 0), int_param(o, 9));
+    activation.zero = origin_of(in_operand(o, 0)); /* it averages what is stored */
+    window w;
     nnport_read_axes(o, 1, nchw, &w);
     w.x.kernel = int_param(o, 7), w.y.kernel = int_param(o, 8);
     const uint64_t area = (uint64_t)MIN(w.y.kernel, w.y.size) * MIN(w.x.kernel, w.x.size);
@@ -42,23 +47,24 @@ static void pool(const op *o) {
              largest && pads_below_input(o) ? nnport_unpadded_input(o, nchw, &w) : in_index(o, 0),
              nchw),
          y;
-    w.quantised = bytes && (largest || area <= MAX_BYTES_SUMMED);
-    w.pool = largest ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX) : w.quantised ? FOLD_MEAN_Q8 : FOLD_SUM;
+    const bool quantised = bytes && (largest || area <= MAX_BYTES_SUMMED);
+    const fold_kind kind = largest     ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX)
+                           : quantised ? FOLD_MEAN_Q8
+                                       : FOLD_SUM;
 
-    const limits activation = w.limits;
-    const bool widened = bytes && !w.quantised;
-    if (widened) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1, {.zero = origin}});
+    const bool widened = bytes && !quantised;
+    if (widened) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1, {.zero = activation.zero}});
     if (o->variant == POOL_L2) x = float_pair(p, x, PAIR_MUL, x);
-    if (widened || o->variant == POOL_L2) w.limits = NO_LIMITS;
+    const limits l = widened || o->variant == POOL_L2 ? NO_LIMITS : activation;
     if (w.y.out * w.x.out == 1 && w.y.kernel - w.y.before >= w.y.size &&
         w.x.kernel - w.x.before >= w.x.size)
         y = nnport_apply_fold(
-            p, x, 1 << 1 | 1 << 2, w.pool,
-            (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = w.limits});
-    else if (w.pool == FOLD_SUM && area > LONGEST_SUM)
-        y = average_in_two(p, w, x);
+            p, x, 1 << 1 | 1 << 2, kind,
+            (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = l});
+    else if (kind == FOLD_SUM && area > LONGEST_SUM)
+        y = average_in_two(p, w, l, x);
     else
-        y = nnport_add_window(p, &nnport_pooling_kind, w, x);
+        y = add_pool(p, w, kind, l, x);
     if (o->variant == POOL_L2)
         y = nnport_apply_map(p, float_map(p, MAP_SQRT, y), (map){MAP_CLAMP, .limits = activation});
     if (widened) y = nnport_apply_map(p, y, (map){MAP_QUANTISE, 1, activation});

@@ -12,26 +12,37 @@ void nnport_set_image(const op *o, view y, bool nchw) {
 }
 
 void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w) {
-    const nnport_shape *x = &in_operand(o, 0)->shape, *y = &out_operand(o, 0)->shape;
-    w->batches = x->dim[0], w->channels = x->dim[nchw ? 1 : 3],
-    w->out_channels = y->dim[nchw ? 1 : 3];
-    w->y = (axis){x->dim[1 + nchw],       y->dim[1 + nchw], 0, int_param(o, first + 5), 1,
-                  int_param(o, first + 2)};
-    w->x = (axis){x->dim[2 + nchw],   y->dim[2 + nchw], 0, int_param(o, first + 4), 1,
-                  int_param(o, first)};
+    enum { LEFT, RIGHT, TOP, BOTTOM, STRIDE_WIDTH, STRIDE_HEIGHT };
+    const uint32_t *x = in_operand(o, 0)->shape.dim, *y = out_operand(o, 0)->shape.dim;
+    const uint32_t height = 1 + nchw, width = 2 + nchw, channel = nchw ? 1 : 3;
+    w->batches = x[0];
+    w->channels = x[channel];
+    w->out_channels = y[channel];
+    w->y = (axis){x[height], y[height], .stride = int_param(o, first + STRIDE_HEIGHT),
+                  .dilation = 1, .before = int_param(o, first + TOP)};
+    w->x = (axis){x[width], y[width], .stride = int_param(o, first + STRIDE_WIDTH), .dilation = 1,
+                  .before = int_param(o, first + LEFT)};
+}
+
+/* The axis as it slides over what a PAD was given, along that one's dimension `dim`. */
+static axis unpadded(axis a, const op *pad, uint32_t dim) {
+    enum { INPUT, PADDINGS };
+    a.size = in_operand(pad, INPUT)->shape.dim[dim];
+    a.before += nnport_int_at(pad, PADDINGS, 2 * dim);
+    return a;
 }
 
 uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w) {
     op pad = *o;
-    if (!(pad.operation = o->bindings[in_index(o, 0)].padded)) return in_index(o, 0);
+    pad.operation = o->bindings[in_index(o, 0)].padded;
+    if (!pad.operation) return in_index(o, 0);
     const nnport_shape *x = &in_operand(&pad, 0)->shape;
-    axis down = w->y, across = w->x;
-    down.size = x->dim[1 + nchw], down.before += nnport_int_at(&pad, 1, 2 * (1 + nchw));
-    across.size = x->dim[2 + nchw], across.before += nnport_int_at(&pad, 1, 2 * (2 + nchw));
+    const axis down = unpadded(w->y, &pad, 1 + nchw), across = unpadded(w->x, &pad, 2 + nchw);
     if (x->dim[0] != w->batches || x->dim[nchw ? 1 : 3] != w->channels || !shape_count(x) ||
         !meets_input(&down) || !meets_input(&across))
         return in_index(o, 0);
-    w->y = down, w->x = across;
+    w->y = down;
+    w->x = across;
     return in_index(&pad, 0);
 }
 
@@ -42,16 +53,19 @@ static void drop_idle_steps(axis *a) {
     if (a->kernel == 1) a->dilation = 1;
 }
 
-view nnport_add_window(program *p, const node_kind *kind, window w, view x) {
-    const nnport_shape shape = SHAPE(w.batches, w.y.out, w.x.out, w.out_channels);
-    drop_idle_steps(&w.y), drop_idle_steps(&w.x);
+node *nnport_window_node(program *p, const node_kind *kind, window w, limits l, view x) {
+    drop_idle_steps(&w.y);
+    drop_idle_steps(&w.x);
     /* A convolution's work is divided by rows, so a single row is stood on end. */
-    if (kind == &nnport_conv_kind && w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 &&
-        !w.y.before) {
+    const bool one_row = w.y.size == 1 && w.y.out == 1 && w.y.kernel == 1 && !w.y.before;
+    if (kind == &nnport_conv_kind && one_row) {
         const axis row = w.x;
-        w.x = w.y, w.y = row;
+        w.x = w.y;
+        w.y = row;
     }
-    node *n = nnport_new_node(p, kind, x.value, shape_count(&shape) * x.size);
+    node *n = nnport_new_node(p, kind, x.value, out_pixels(&w) * w.out_channels * x.size);
     n->window = w;
-    return nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
+    n->element_size = x.size;
+    n->epilogue.limits = l;
+    return n;
 }

@@ -11,7 +11,14 @@ void nnport_set_image(const op *o, view y, bool nchw);
 void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w);
 /* Input 0, or what it was before a PAD whose zeros the window's own padding can stand for. */
 uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w);
-view nnport_add_window(program *p, const node_kind *kind, window w, view x);
+/* A node that slides over x, which is whole. It is in no list yet. */
+node *nnport_window_node(program *p, const node_kind *kind, window w, limits l, view x);
+
+/* Appends such a node, which was given this window, and returns its result. */
+static inline view add_window(program *p, node *n, const window *w) {
+    const nnport_shape shape = SHAPE(w->batches, w->y.out, w->x.out, w->out_channels);
+    return nnport_view(nnport_add_node(p, n), n->element_size, shape, PLAIN_ORDER);
+}
 
 /* Whether every window meets the input, as the depthwise and pooling kernels assume. */
 static inline bool meets_input(const axis *a) {

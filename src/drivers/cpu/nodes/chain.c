@@ -9,8 +9,8 @@
 
 enum { PIXELS_AT_ONCE = 96 };
 
-static size_t row_bytes(const window *w) {
-    return (size_t)w->x.out * w->out_channels * element_size(w);
+static size_t row_bytes(const node *n) {
+    return (size_t)n->window.x.out * n->window.out_channels * n->element_size;
 }
 
 /* Gives the members scratch of their own, after `taken` bytes. */
@@ -37,7 +37,7 @@ static void plan_rows(program *p, node *n) {
         const axis *reader = &g->members[i + 1]->window.y;
         rings[i] = MIN((rings[i + 1] - 1) * reader->stride + axis_span(reader), reader->size);
         ring_at[i] = taken;
-        taken += round_up(rings[i] * row_bytes(&g->members[i]->window) + OVERREAD, CACHE_LINE);
+        taken += round_up(rings[i] * row_bytes(g->members[i]) + OVERREAD, CACHE_LINE);
     }
     g->rings = rings, g->ring_at = ring_at;
     place_members(n, taken);
@@ -98,7 +98,7 @@ static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
 }
 
 static size_t slice_pitch(const node *n) {
-    return slice_channels(n->group.members[0]) * element_size(&n->group.members[0]->window);
+    return slice_channels(n->group.members[0]) * n->group.members[0]->element_size;
 }
 
 static void plan_channels(program *p, node *n) {

@@ -1,43 +1,59 @@
 /* The nodes that slide a window over each channel alone: depthwise convolution and the pools. */
+#include "drivers/cpu/nodes/depthwise.h"
+
 #include <string.h>
 
-#include "drivers/cpu/nodes/packed.h"
+#include "drivers/cpu/nodes/pack.h"
 
-depthwise_filter nnport_depthwise_filter(const kernels *k, const window *w) {
-    /* A signed byte less the zero point lies in [-128 - zero, 127 - zero], and each part holds
-     * [-128, 127]. */
-    const uint32_t parts = k->dot_depth < 4 || !w->weight_zero ? 1
-                           : w->weight_zero == INT8_MIN        ? 3
-                                                               : 2;
-    return (depthwise_filter){.flip = w->flip,
-                              .height = w->y.kernel,
-                              .width = w->x.kernel,
-                              .channels = w->channels,
-                              .parts = parts,
-                              .zero = w->weight_zero,
-                              .in_zero = w->in_zero};
+static depthwise_filter filter_of(const node *n) {
+    return depthwise_filter_of(n->k, &n->product, n->window.y.kernel, n->window.x.kernel);
 }
 
-static size_t vector_channels(const node *n) { return n->k->lanes * (n->window.quantised ? 4 : 1); }
+static void plan_packing(program *p, node *n) {
+    (void)p;
+    n->kernel = "pack";
+    n->units = 1;
+    n->cycles = n->out->bytes / 8;
+}
+
+static void pack(const node *n, worker *w, size_t begin, size_t end) {
+    (void)begin;
+    (void)end;
+    const kernels *k = n->k;
+    const product *m = &n->packing.product;
+    depthwise_filter filter =
+        depthwise_filter_of(k, m, n->packing.filter_height, n->packing.filter_width);
+    filter.weights = address_of(w, n->in[IN_DATA]);
+    filter.bias = optional_input(n, w, IN_BIAS);
+    filter.scales = optional_input(n, w, IN_SCALES);
+    const bool of_bytes = m->format->element_size == 1;
+    (of_bytes ? k->pack_depthwise_q8 : k->pack_depthwise_f32)(&filter, address_of(w, n->out));
+}
+
+static const node_kind pack_kind = {plan_packing, pack, .packs = true};
+
+static size_t vector_channels(const node *n) { return n->k->lanes * (is_quantised(n) ? 4 : 1); }
 
 static void plan_rows(node *n, size_t row_count) {
-    window *w = &n->window;
+    const window *w = &n->window;
     nnport_plan_grid(n, 1, w->channels);
-    w->tap_count = row_count;
+    n->tiling.rows_under = row_count;
     n->scratch = row_count * sizeof(char *);
     n->overreads = w->channels % vector_channels(n);
     n->cycles = (uint64_t)out_pixels(w) * div_up(w->channels, vector_channels(n)) *
-                ((uint64_t)w->y.kernel * w->x.kernel + 3) * (w->quantised ? 2 : 1);
+                ((uint64_t)w->y.kernel * w->x.kernel + 3) * (is_quantised(n) ? 2 : 1);
 }
 
 static void plan_depthwise(program *p, node *n) {
-    window *w = &n->window;
-    const size_t slots = (size_t)w->y.kernel * nnport_depthwise_filter(n->k, w).parts;
-    plan_rows(n, w->quantised ? round_up(slots, n->k->dot_depth) : slots);
-    nnport_plan_packing(p, n, PACK_DEPTHWISE);
-    if (w->quantised) {
+    const window *w = &n->window;
+    const depthwise_filter filter = filter_of(n);
+    const size_t slots = (size_t)w->y.kernel * filter.parts;
+    plan_rows(n, is_quantised(n) ? round_up(slots, n->k->dot_depth) : slots);
+    const size_t block_bytes = depthwise_block_bytes(n->k, &filter, is_quantised(n));
+    nnport_add_packing(p, n, &pack_kind, div_up(w->channels, vector_channels(n)) * block_bytes);
+    if (is_quantised(n)) {
         const size_t bytes = (size_t)w->x.size * w->channels;
-        w->padding = memset(NEW(p, char, bytes + OVERREAD), w->in_zero, bytes);
+        n->tiling.padding = memset(NEW(p, char, bytes + OVERREAD), n->product.in_zero, bytes);
     }
     n->kernel = "depthwise";
     n->multiplies = (uint64_t)out_pixels(w) * w->channels * w->y.kernel * w->x.kernel;
@@ -46,7 +62,7 @@ static void plan_depthwise(program *p, node *n) {
 static row_job job_of(const node *n, const worker *wk, const images *im, range channels) {
     const window *w = &n->window;
     return (row_job){.rows = (const char *const *)(wk->scratch + n->scratch_at),
-                     .row_count = w->tap_count,
+                     .row_count = n->tiling.rows_under,
                      .width = w->x.size,
                      .out_width = w->x.out,
                      .kernel = w->x.kernel,
@@ -56,8 +72,8 @@ static row_job job_of(const node *n, const worker *wk, const images *im, range c
                      .channels = channels.end - channels.begin,
                      .in_pitch = im->in.pitch,
                      .out_pitch = im->out.pitch,
-                     .limits = w->limits,
-                     .in_zero = (uint8_t)w->in_zero,
+                     .limits = n->epilogue.limits,
+                     .in_zero = (uint8_t)n->product.in_zero,
                      .height = w->y.kernel};
 }
 
@@ -73,7 +89,9 @@ static void run_interleaved(void (*kernel)(const row_job *job), const row_job *w
                             const char **under) {
     const int32_t apart = whole->dilation;
     row_job job = *whole;
-    job.dilation = 1, job.in_pitch *= (size_t)apart, job.out_pitch *= (size_t)apart;
+    job.dilation = 1;
+    job.in_pitch *= (size_t)apart;
+    job.out_pitch *= (size_t)apart;
     for (int32_t x = 0, at = 0; x < MIN(apart, whole->out_width);
          x++, job.out += whole->out_pitch) {
         job.left = (int32_t)div_up(MAX(whole->left - x, 0), apart);
@@ -89,19 +107,19 @@ static void run_interleaved(void (*kernel)(const row_job *job), const row_job *w
 
 static void run_depthwise(const node *n, worker *wk, const images *im, range rows, range channels) {
     const window *w = &n->window;
-    const depthwise_filter filter = nnport_depthwise_filter(n->k, w);
-    void (*kernel)(const row_job *job) = w->quantised ? n->k->depthwise_q8 : n->k->depthwise_f32;
-    const size_t offset = channels.begin * element_size(w);
+    const depthwise_filter filter = filter_of(n);
+    void (*kernel)(const row_job *job) = is_quantised(n) ? n->k->depthwise_q8 : n->k->depthwise_f32;
+    const size_t offset = channels.begin * n->element_size;
     const char **under = (const char **)(wk->scratch + n->scratch_at);
     row_job job = job_of(n, wk, im, channels);
     job.packed =
         address_of(wk, n->in[IN_WEIGHTS]) +
-        channels.begin / vector_channels(n) * depthwise_block_bytes(n->k, &filter, w->quantised);
+        channels.begin / vector_channels(n) * depthwise_block_bytes(n->k, &filter, is_quantised(n));
     for (size_t row = rows.begin; row < rows.end; row++) {
         const uint32_t batch = (uint32_t)row / w->y.out, y = (uint32_t)row % w->y.out;
         for (uint32_t tap = 0; tap < w->y.kernel; tap++) {
             under[tap] = row_under(w, &im->in, batch, y, tap, offset);
-            if (!under[tap]) under[tap] = w->padding;
+            if (!under[tap]) under[tap] = n->tiling.padding;
         }
         for (uint32_t slot = w->y.kernel; slot < job.row_count; slot++)
             under[slot] = under[slot - w->y.kernel];
@@ -122,7 +140,7 @@ static void plan_pool(program *p, node *n) {
 
 static void run_pool(const node *n, worker *wk, const images *im, range rows, range channels) {
     const window *w = &n->window;
-    const size_t offset = channels.begin * element_size(w);
+    const size_t offset = channels.begin * n->element_size;
     const char **under = (const char **)(wk->scratch + n->scratch_at);
     row_job job = job_of(n, wk, im, channels);
     for (size_t row = rows.begin; row < rows.end; row++) {
@@ -133,7 +151,7 @@ static void run_pool(const node *n, worker *wk, const images *im, range rows, ra
              (in = row_under(w, &im->in, row / w->y.out, y, first + job.row_count, offset));)
             under[job.row_count++] = in;
         job.out = image_row(&im->out, row) + offset;
-        n->k->pool[w->pool](&job);
+        n->k->pool[n->pool](&job);
         nnport_apply_after(n, job.out, job.out_pitch, w->x.out, job.channels);
     }
 }

@@ -8,18 +8,19 @@ static image whole_image(const worker *w, const value *v, size_t pitch, size_t w
 
 images nnport_images_of(const node *n, const worker *w) {
     const window *win = &n->window;
-    const size_t pitch = win->out_channels * element_size(win);
-    images im = {whole_image(w, n->in[IN_DATA], win->channels * element_size(win), win->x.size),
-                 whole_image(w, n->out, win->out_pitch ? win->out_pitch : pitch, win->x.out),
-                 whole_image(w, n->in[IN_RESIDUAL], pitch, win->x.out)};
-    if (win->out_offset) im.out.data += win->out_offset;
+    const size_t pitch = win->out_channels * n->element_size;
+    images im = {
+        whole_image(w, n->in[IN_DATA], win->channels * n->element_size, win->x.size),
+        whole_image(w, n->out, n->epilogue.out_pitch ? n->epilogue.out_pitch : pitch, win->x.out),
+        whole_image(w, n->in[IN_RESIDUAL], pitch, win->x.out)};
+    if (n->epilogue.out_offset) im.out.data += n->epilogue.out_offset;
     return im;
 }
 
 void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels) {
-    window *w = &n->window;
-    w->block_rows = block_rows;
-    w->block_channels = block_channels;
+    const window *w = &n->window;
+    n->tiling.block_rows = block_rows;
+    n->tiling.block_channels = block_channels;
     n->units =
         div_up((size_t)w->batches * w->y.out, block_rows) * div_up(w->out_channels, block_channels);
 }
@@ -28,23 +29,22 @@ void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
     const window *win = &n->window;
     const images im = nnport_images_of(n, w);
     const size_t rows = (size_t)win->batches * win->y.out;
-    const size_t across = div_up(win->out_channels, win->block_channels);
+    const size_t across = div_up(win->out_channels, n->tiling.block_channels);
     while (begin < end) {
         /* Whole blocks of rows go in one call; so do neighbouring channels of one block. */
         const size_t row = begin / across, column = begin % across;
         const size_t height = column || end - begin < across ? 1 : (end - begin) / across;
         const size_t width = MIN(across - column, end - begin);
         n->kind->run_rows(
-            n, w, &im, (range){row * win->block_rows, MIN((row + height) * win->block_rows, rows)},
-            (range){column * win->block_channels,
-                    MIN((column + width) * win->block_channels, win->out_channels)});
+            n, w, &im,
+            (range){row * n->tiling.block_rows, MIN((row + height) * n->tiling.block_rows, rows)},
+            (range){column * n->tiling.block_channels,
+                    MIN((column + width) * n->tiling.block_channels, win->out_channels)});
         begin += height * width;
     }
 }
 
 void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels) {
-    const map *m = &n->window.after;
-    if (m->kind)
-        n->k->map[m->kind](m, pixels, pixels, channels, count,
-                           n->window.quantised ? pitch : pitch / sizeof(float));
+    const map *m = &n->epilogue.after;
+    if (m->kind) n->k->map[m->kind](m, pixels, pixels, channels, count, pitch / n->element_size);
 }

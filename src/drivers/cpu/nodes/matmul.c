@@ -1,72 +1,81 @@
 /* Products whose right-hand matrix is not constant. A unit packs one panel of one batch and
  * uses it at once. */
-#include <string.h>
-
 #include "base/alloc.h"
-#include "drivers/cpu/nodes/packed.h"
+#include "drivers/cpu/nodes/nodes.h"
 
 enum { ROWS_AT_ONCE = 192 };
 
-static size_t panel_bytes(const window *w) {
-    return round_up(w->panel * column_bytes(w), CACHE_LINE);
+/* Scratch holds a header and a panel, and then any widened rows. */
+static size_t rows_at(const product *m) {
+    return round_up(header_bytes(m) + panel_bytes(m), CACHE_LINE);
 }
 
 static void plan(program *p, node *n) {
     (void)p;
-    window *w = &n->matmul.product;
-    nnport_plan_panels(n->k, w, 1);
+    product *m = &n->matmul.product;
+    const uint64_t batches = n->matmul.batches.count, rows = n->matmul.rows;
+    nnport_plan_panels(n->k, m, 1);
+    const bool widens = widens_input(n->k, m);
     n->kernel = "matmul";
-    n->units = n->matmul.batches.count * div_up(w->out_channels, w->panel);
-    n->scratch =
-        panel_bytes(w) + (widens(n->k, w) ? (size_t)ROWS_AT_ONCE * w->channels * 2 + OVERREAD : 0);
-    n->overreads = w->quantised && !widens(n->k, w);
-    n->multiplies = (uint64_t)n->matmul.batches.count * w->y.out * w->channels * w->out_channels;
-    n->cycles = (uint64_t)n->matmul.batches.count * (w->y.out + 8) * (w->depth + 3) *
-                w->padded_columns / n->k->lanes;
+    n->units = batches * panels_in_group(m);
+    n->multiplies = batches * rows * m->depth * m->columns;
+    n->cycles = batches * (rows + 8) * (m->steps + 3) * m->padded_columns / n->k->lanes;
+    m->padded_columns = m->panel; /* as a header is of one panel here */
+    n->scratch = rows_at(m) + (widens ? (size_t)ROWS_AT_ONCE * m->depth * 2 + OVERREAD : 0);
+    n->overreads = m->format->element_size == 1 && !widens;
 }
 
 static void multiply(const node *n, const block *batch, size_t first, char *scratch) {
-    const window *w = &n->matmul.product;
+    enum { RESULT, LEFT, RIGHT };
+    const product *m = &n->matmul.product;
     const kernels *k = n->k;
-    const size_t size = element_size(w), depth = w->channels;
+    const size_t size = m->format->element_size, depth = m->depth;
+    const panel_job packing_job = {
+        .k = k,
+        .weights = batch->data[RIGHT],
+        .scales = n->in[IN_SCALES] ? (const float *)n->in[IN_SCALES]->data : NULL,
+        .first = first,
+        .count = MIN(m->panel, m->columns - first),
+        .header = scratch,
+        .panel = scratch + header_bytes(m)};
+    m->format->pack(m, &packing_job);
+
     const char *a[ROWS_AT_ONCE];
-    int32_t bias[MAX_PANEL] = {0}, terms[ROWS_AT_ONCE];
+    int32_t terms[ROWS_AT_ONCE];
     gemm_job job = {.a = a,
                     .taps = &(ptrdiff_t){0},
-                    .columns = MIN(w->panel, w->out_channels - first),
+                    .columns = packing_job.count,
                     .tap_count = 1,
-                    .depth = w->depth,
-                    .panel = scratch,
-                    .bias = bias,
-                    .scales = w->quantised ? (const float *)n->in[IN_SCALES]->data : NULL,
-                    .row_terms = w->weight_zero ? terms : NULL,
-                    .c_pitch = w->out_channels * size,
-                    .limits = w->limits};
-    nnport_pack_panel(k, w, batch->data[2], first, job.columns, scratch, bias);
-    for (size_t top = 0; top < w->y.out; top += job.rows) {
-        job.rows = MIN(ROWS_AT_ONCE, w->y.out - top);
+                    .depth = m->steps,
+                    .panel = packing_job.panel,
+                    .bias = scratch,
+                    .scales = (const float *)(scratch + header_row_at(m, SCALE_ROW)),
+                    .row_terms = m->weight_zero ? terms : NULL,
+                    .c_pitch = m->columns * size,
+                    .limits = n->matmul.limits};
+    for (size_t top = 0; top < n->matmul.rows; top += job.rows) {
+        job.rows = MIN(ROWS_AT_ONCE, n->matmul.rows - top);
         for (size_t r = 0; r < job.rows; r++) {
-            a[r] = batch->data[1] + (ptrdiff_t)(top + r) * n->matmul.a_pitch;
-            if (!widens(k, w)) continue;
-            char *wide = scratch + panel_bytes(w) + r * depth * 2;
-            k->map[MAP_WIDEN](&w->after, a[r], wide, depth, 1, depth);
+            a[r] = batch->data[LEFT] + (ptrdiff_t)(top + r) * n->matmul.a_pitch;
+            if (!widens_input(k, m)) continue;
+            char *wide = scratch + rows_at(m) + r * depth * 2;
+            k->map[MAP_WIDEN](&(map){0}, a[r], wide, depth, 1, depth);
             a[r] = wide;
         }
-        if (w->weight_zero)
-            k->row_terms(&job, depth * (widens(k, w) ? 2 : 1), -w->weight_zero, terms);
-        job.c = batch->data[0] + top * job.c_pitch + first * size;
-        k->product[w->format->code].multiply(&job);
+        if (m->weight_zero) k->row_terms(&job, depth * input_size(k, m), -m->weight_zero, terms);
+        job.c = batch->data[RESULT] + top * job.c_pitch + first * size;
+        k->product[m->format->code].multiply(&job);
     }
 }
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
-    const window *w = &n->matmul.product;
-    char *const data[3] = {address_of(wk, n->out), address_of(wk, n->in[0]),
-                           address_of(wk, n->in[1])};
-    const size_t across = div_up(w->out_channels, w->panel);
+    const product *m = &n->matmul.product;
+    char *const data[3] = {address_of(wk, n->out), address_of(wk, n->in[IN_DATA]),
+                           address_of(wk, n->in[IN_WEIGHTS])};
+    const size_t across = panels_in_group(m);
     for (size_t unit = begin; unit < end; unit++) {
         const block batch = block_at(&n->matmul.batches, data, unit / across, unit / across + 1);
-        multiply(n, &batch, unit % across * w->panel, wk->scratch + n->scratch_at);
+        multiply(n, &batch, unit % across * m->panel, wk->scratch + n->scratch_at);
     }
 }
 

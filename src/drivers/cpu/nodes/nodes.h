@@ -62,10 +62,11 @@ struct node_kind {
      * round a ring. */
     void (*run_rows)(const node *n, worker *w, const images *im, range rows, range channels);
     bool folds; /* cheap enough to compute from constants while compiling, and cannot fail */
+    bool packs; /* its nodes have a `packing` */
 };
 
 extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
-    nnport_pooling_kind, nnport_matmul_kind, nnport_pack_kind;
+    nnport_pooling_kind, nnport_matmul_kind;
 extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind;
 extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_arg_best_kind,
     nnport_gather_kind, nnport_resize_kind, nnport_detect_kind;
@@ -80,7 +81,7 @@ size_t nnport_map_out_size(map_kind kind);
 
 /* ---- Shared by the window nodes. ---- */
 
-static inline size_t element_size(const window *w) { return w->quantised ? 1 : sizeof(float); }
+static inline bool is_quantised(const node *n) { return n->element_size == 1; }
 static inline size_t in_pixels(const window *w) {
     return (size_t)w->batches * w->y.size * w->x.size;
 }
@@ -98,14 +99,14 @@ static inline bool is_pointwise(const window *w) {
 /* The width of a channel chain's slices: a whole number of vectors, and if it can be, of panels. */
 static inline size_t slice_channels(const node *conv) {
     const size_t widest = 4 * conv->k->lanes;
-    return conv->window.quantised ? widest : widest / conv->window.panel * conv->window.panel;
+    return is_quantised(conv) ? widest : widest / conv->product.panel * conv->product.panel;
 }
 
 images nnport_images_of(const node *n, const worker *w);
 /* Makes a unit `block_rows` by `block_channels`, and runs such units through `run_rows`. */
 void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels);
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end);
-/* Applies a window's `after` to a range of channels of `count` pixels. */
+/* Applies the epilogue's `after` to a range of channels of `count` pixels. */
 void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels);
 /* Has a convolution prepare and multiply this many rows of its output at a time, and sets
  * its scratch. */

@@ -2,10 +2,12 @@
  * unit is one panel of one block of tiles. A thread transforms a block's input once for all the
  * panels that it takes. A float tile with an outlier, an infinity or a NaN is computed directly, a
  * tap at a time. */
+#include "drivers/cpu/nodes/winograd.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
-#include "drivers/cpu/nodes/packed.h"
+#include "drivers/cpu/nodes/pack.h"
 
 static const float zeros[MAX_PANEL];
 
@@ -17,48 +19,53 @@ typedef struct {
 } layout;
 
 static layout layout_of(const node *n) {
-    const window *w = &n->window;
-    layout l = {.planes = plane_count(w), .in_pitch = round_up(w->depth, MAX_LANES) * 4};
-    l.in_plane = w->block_rows * l.in_pitch + CACHE_LINE;
-    l.out_plane = round_up(w->block_rows * w->panel * 4, CACHE_LINE) + CACHE_LINE;
-    l.direct_at = w->block_rows * sizeof(char *);
-    l.in_at = round_up(l.direct_at + w->block_rows * sizeof(bool), CACHE_LINE);
+    const product *m = &n->product;
+    layout l = {.planes = plane_count(m), .in_pitch = round_up(m->steps, MAX_LANES) * 4};
+    l.in_plane = n->tiling.block_rows * l.in_pitch + CACHE_LINE;
+    l.out_plane = round_up(n->tiling.block_rows * m->panel * 4, CACHE_LINE) + CACHE_LINE;
+    l.direct_at = n->tiling.block_rows * sizeof(char *);
+    l.in_at = round_up(l.direct_at + n->tiling.block_rows * sizeof(bool), CACHE_LINE);
     l.out_at = l.in_at + l.planes * l.in_plane;
     l.patch_at = l.out_at + l.planes * l.out_plane;
     return l;
 }
 
 static void plan(program *p, node *n) {
-    window *w = &n->window;
-    nnport_plan_panels(n->k, w, 9);
-    w->depth = winograd_depth(w);
-    nnport_plan_packing(p, n, PACK_WINOGRAD);
-    const size_t tiles = tile_count(w, w->tile), planes = plane_count(w);
+    const window *w = &n->window;
+    product *m = &n->product;
+    nnport_plan_winograd_panels(n->k, m);
+    nnport_add_packing(p, n, &nnport_pack_winograd_kind, gains_at(m) + gains_bytes(m));
+    const size_t tiles = tile_count(w, m->tile), planes = plane_count(m);
     /* Weights that fit L2 leave little room beside them. Others stream past each block, large
      * to pay for it. */
-    const bool weights_stay = plain_panels_at(w) < L2_BYTES * 3 / 4 && tiles > 24;
-    const size_t tile_bytes = planes * (w->depth + w->panel) * 4;
+    const bool weights_stay = plain_panels_at(m) < L2_BYTES * 3 / 4 && tiles > 24;
+    const size_t tile_bytes = planes * (m->steps + m->panel) * 4;
     const size_t most = weights_stay ? 12 : MAX(L2_BYTES * 3 / 4 / tile_bytes, 24);
-    w->block_rows = div_up(tiles, div_up(tiles, most));
-    n->units = div_up(tiles, w->block_rows) * div_up(w->out_channels, w->panel);
-    n->scratch = layout_of(n).patch_at + (w->quantised ? 0 : planes * w->channels * sizeof(float));
-    n->overreads = w->quantised || w->channels % n->k->lanes;
-    n->kernel = w->tile == 2 ? "winograd 2x2" : "winograd 4x4";
-    n->multiplies = (uint64_t)out_pixels(w) * w->channels * w->out_channels * 9;
-    n->cycles = (uint64_t)tiles * planes * w->depth * w->padded_columns / n->k->lanes;
+    n->tiling.block_rows = div_up(tiles, div_up(tiles, most));
+    n->units = div_up(tiles, n->tiling.block_rows) * div_up(w->out_channels, m->panel);
+    n->scratch =
+        layout_of(n).patch_at + (is_quantised(n) ? 0 : planes * w->channels * sizeof(float));
+    n->overreads = is_quantised(n) || w->channels % n->k->lanes;
+    n->kernel = m->tile == 2 ? "winograd 2x2" : "winograd 4x4";
+    n->multiplies = (uint64_t)out_pixels(w) * w->channels * w->out_channels * FILTER_TAPS;
+    n->cycles = (uint64_t)tiles * planes * m->steps * m->padded_columns / n->k->lanes;
 }
 
 typedef struct {
     size_t batch, y, x;
 } corner;
 
-static corner corner_of(const window *w, size_t tile) {
-    const size_t across = div_up(w->x.out, w->tile), down = div_up(w->y.out, w->tile);
-    return (corner){tile / across / down, tile / across % down * w->tile, tile % across * w->tile};
+static corner corner_of(const node *n, size_t tile) {
+    const window *w = &n->window;
+    const product *m = &n->product;
+    const size_t across = div_up(w->x.out, m->tile), down = div_up(w->y.out, m->tile);
+    return (corner){tile / across / down, tile / across % down * m->tile, tile % across * m->tile};
 }
 
-static winograd_job input_tile(const window *w, const image *in, size_t tile) {
-    const corner c = corner_of(w, tile);
+static winograd_job input_tile(const node *n, const image *in, size_t tile) {
+    const window *w = &n->window;
+    const product *m = &n->product;
+    const corner c = corner_of(n, tile);
     const ptrdiff_t y = (ptrdiff_t)c.y - w->y.before, x = (ptrdiff_t)c.x - w->x.before;
     return (winograd_job){
         .pixels = image_row(in, c.batch * w->y.size) + y * (ptrdiff_t)in->row_bytes +
@@ -66,26 +73,26 @@ static winograd_job input_tile(const window *w, const image *in, size_t tile) {
         .pitch = in->pitch,
         .row_bytes = in->row_bytes,
         .top = MAX(-y, 0),
-        .bottom = MIN(w->y.size - y, w->tile + 2),
+        .bottom = MIN(w->y.size - y, m->tile + 2),
         .left = MAX(-x, 0),
-        .right = MIN(w->x.size - x, w->tile + 2),
+        .right = MIN(w->x.size - x, m->tile + 2),
         .channels = w->channels,
-        .in_zero = (uint8_t)w->in_zero,
+        .in_zero = (uint8_t)m->in_zero,
     };
 }
 
 static void transform_input(const node *n, const image *in, const char *packed, range tiles,
                             char *scratch) {
-    const window *w = &n->window;
+    const product *m = &n->product;
     const layout l = layout_of(n);
     char **rows = (char **)scratch;
     bool *direct = (bool *)(scratch + l.direct_at);
     for (size_t i = 0; i < tiles.end - tiles.begin; i++) {
-        winograd_job job = input_tile(w, in, tiles.begin + i);
+        winograd_job job = input_tile(n, in, tiles.begin + i);
         job.planes = rows[i] = scratch + l.in_at + i * l.in_pitch;
         job.plane = l.in_plane;
-        job.gains = (const float *)(packed + gains_at(w));
-        direct[i] = !winograd_of(n->k, w)->input(&job);
+        job.gains = (const float *)(packed + gains_at(m));
+        direct[i] = !winograd_of(n->k, m)->input(&job);
     }
 }
 
@@ -103,10 +110,11 @@ static void copy_patch(const winograd_job *in, size_t side, char *patch) {
 static void convolve_directly(const node *n, const char *packed, size_t first, const char *patch,
                               const winograd_job *out) {
     const window *w = &n->window;
-    const size_t side = w->tile + 2, pitch = w->channels * sizeof(float);
-    const size_t panel_bytes = round_up(out->channels, n->k->lanes) * pitch;
-    const char *planes = packed + header_bytes(w) + first * winograd_column_bytes(w);
-    const char *plain = packed + plain_panels_at(w) + first * plain_column_bytes(w);
+    const product *m = &n->product;
+    const size_t side = m->tile + 2, pitch = w->channels * sizeof(float);
+    const size_t plane_bytes = round_up(out->channels, n->k->lanes) * pitch;
+    const char *planes = packed + header_bytes(m) + first * winograd_column_bytes(m);
+    const char *plain = packed + plain_panels_at(m) + first * plain_column_bytes(m);
     gemm_job job = {
         .a = (const char *[]){patch, patch + pitch, patch + 2 * pitch, patch + 3 * pitch},
         .taps = &(ptrdiff_t){0},
@@ -116,79 +124,80 @@ static void convolve_directly(const node *n, const char *packed, size_t first, c
         .depth = w->channels,
         .residual_pitch = out->pitch,
         .c_pitch = out->pitch};
-    for (size_t tap = 0; tap < 9; tap++) {
+    for (size_t tap = 0; tap < FILTER_TAPS; tap++) {
         const size_t down = tap / 3, across = tap % 3;
         const char *so_far = tap ? out->pixels : out->residual;
         job.panel = is_corner(tap)
-                        ? planes + (across / 2 * side + down / 2) * (side - 1) * panel_bytes
+                        ? planes + (across / 2 * side + down / 2) * (side - 1) * plane_bytes
                         : plain;
         job.bias = tap ? zeros : out->bias;
-        job.limits = tap == 8 ? out->limits : NO_LIMITS;
+        job.limits = tap == FILTER_TAPS - 1 ? out->limits : NO_LIMITS;
         for (size_t y = 0; y < out->bottom; y++) {
             job.a_offset = (ptrdiff_t)(((y + down) * side + across) * pitch);
             job.residual = so_far ? so_far + y * out->row_bytes : NULL;
             job.c = out->pixels + y * out->row_bytes;
             n->k->product[FORMAT_F32].multiply(&job);
         }
-        if (!is_corner(tap)) plain += panel_bytes;
+        if (!is_corner(tap)) plain += plane_bytes;
     }
 }
 
 static void multiply(const node *n, const char *panel, size_t columns, size_t tiles,
                      char *scratch) {
-    const window *w = &n->window;
+    const product *m = &n->product;
     const layout l = layout_of(n);
-    const size_t panel_bytes = round_up(columns, n->k->lanes) * w->depth * 4;
+    const size_t plane_bytes = round_up(columns, n->k->lanes) * m->steps * 4;
     gemm_job job = {.a = (const char *const *)scratch,
                     .taps = &(ptrdiff_t){0},
                     .rows = tiles,
                     .columns = round_up(columns, n->k->lanes),
                     .tap_count = 1,
-                    .depth = w->depth,
+                    .depth = m->steps,
                     .bias = zeros,
-                    .c_pitch = w->panel * 4,
-                    .prefetch = panel_bytes,
+                    .c_pitch = m->panel * 4,
+                    .prefetch = plane_bytes,
                     .limits = NO_LIMITS};
     for (size_t i = 0; i < l.planes; i++) {
         job.a_offset = (ptrdiff_t)(i * l.in_plane);
-        job.panel = panel + i * panel_bytes;
+        job.panel = panel + i * plane_bytes;
         job.c = scratch + l.out_at + i * l.out_plane;
-        (w->quantised ? n->k->gemm_i16 : n->k->product[FORMAT_F32].multiply)(&job);
+        (is_quantised(n) ? n->k->gemm_i16 : n->k->product[FORMAT_F32].multiply)(&job);
     }
 }
 
 static void transform_output(const node *n, const images *im, const char *header, range tiles,
                              range channels, char *scratch) {
     const window *w = &n->window;
+    const product *m = &n->product;
     const layout l = layout_of(n);
     const bool *direct = (const bool *)(scratch + l.direct_at);
     for (size_t t = tiles.begin; t < tiles.end; t++) {
-        const corner c = corner_of(w, t);
+        const corner c = corner_of(n, t);
         const size_t row = c.batch * w->y.out + c.y,
-                     at = c.x * im->out.pitch + channels.begin * element_size(w);
+                     at = c.x * im->out.pitch + channels.begin * n->element_size;
         const winograd_job job = {
             .pixels = image_row(&im->out, row) + at,
             .pitch = im->out.pitch,
             .row_bytes = im->out.row_bytes,
-            .bottom = MIN(w->y.out - c.y, w->tile),
-            .right = MIN(w->x.out - c.x, w->tile),
+            .bottom = MIN(w->y.out - c.y, m->tile),
+            .right = MIN(w->x.out - c.x, m->tile),
             .channels = channels.end - channels.begin,
-            .planes = scratch + l.out_at + (t - tiles.begin) * w->panel * 4,
+            .planes = scratch + l.out_at + (t - tiles.begin) * m->panel * 4,
             .plane = l.out_plane,
             .bias = header + channels.begin * 4,
-            .scales = (const float *)header + w->padded_columns + channels.begin,
+            .scales = (const float *)header + m->padded_columns + channels.begin,
             .residual = im->residual.data ? image_row(&im->residual, row) + at : NULL,
-            .sum = &w->sum,
-            .limits = w->limits,
+            .sum = &n->epilogue.sum,
+            .limits = n->epilogue.limits,
         };
         if (direct[t - tiles.begin]) {
-            const winograd_job in = input_tile(w, &im->in, t);
-            copy_patch(&in, w->tile + 2, scratch + l.patch_at);
+            const winograd_job in = input_tile(n, &im->in, t);
+            copy_patch(&in, m->tile + 2, scratch + l.patch_at);
             convolve_directly(n, header, channels.begin, scratch + l.patch_at, &job);
         } else {
-            winograd_of(n->k, w)->output(&job);
+            winograd_of(n->k, m)->output(&job);
         }
-        for (size_t y = 0; y < job.bottom && w->after.kind; y++)
+        for (size_t y = 0; y < job.bottom && n->epilogue.after.kind; y++)
             nnport_apply_after(n, job.pixels + y * job.row_bytes, job.pitch, job.right,
                                job.channels);
     }
@@ -196,17 +205,19 @@ static void transform_output(const node *n, const images *im, const char *header
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
     const window *w = &n->window;
+    const product *m = &n->product;
     const images im = nnport_images_of(n, wk);
-    const char *packed = address_of(wk, n->in[IN_WEIGHTS]), *panels = packed + header_bytes(w);
-    const size_t across = div_up(w->out_channels, w->panel);
+    const char *packed = address_of(wk, n->in[IN_WEIGHTS]), *panels = packed + header_bytes(m);
+    const size_t across = div_up(w->out_channels, m->panel);
     for (size_t unit = begin; unit < end; unit++) {
-        const size_t first = unit / across * w->block_rows, c = unit % across * w->panel;
-        const range tiles = {first, MIN(first + w->block_rows, tile_count(w, w->tile))};
-        const range channels = {c, MIN(c + w->panel, w->out_channels)};
+        const size_t first = unit / across * n->tiling.block_rows, c = unit % across * m->panel;
+        const range tiles = {first, MIN(first + n->tiling.block_rows, tile_count(w, m->tile))};
+        const range channels = {c, MIN(c + m->panel, w->out_channels)};
         if (wk->staged != n || wk->staged_from != first)
             transform_input(n, &im.in, packed, tiles, wk->scratch);
-        wk->staged = n, wk->staged_from = first;
-        multiply(n, panels + c * winograd_column_bytes(w), channels.end - c, tiles.end - first,
+        wk->staged = n;
+        wk->staged_from = first;
+        multiply(n, panels + c * winograd_column_bytes(m), channels.end - c, tiles.end - first,
                  wk->scratch);
         transform_output(n, &im, packed, tiles, channels, wk->scratch);
     }

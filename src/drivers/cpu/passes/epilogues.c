@@ -43,16 +43,17 @@ static void fuse_residual(program *p, node *add) {
     for (int i = 2; i--;) {
         node *conv = sole_producer(add->in[i]);
         if (!conv || conv->kind != &nnport_conv_kind || conv->in[IN_RESIDUAL] ||
-            conv->window.after.kind)
+            conv->epilogue.after.kind)
             continue;
-        window *w = &conv->window;
-        if (w->quantised) {
-            w->sum = add->pair.sum;
-            if (i)
-                w->sum.a_factor = add->pair.sum.b_factor, w->sum.b_factor = add->pair.sum.a_factor;
+        epilogue *e = &conv->epilogue;
+        if (is_quantised(conv)) {
+            const quantised_sum *sum = &add->pair.sum;
+            e->sum = *sum;
+            e->sum.a_factor = i ? sum->b_factor : sum->a_factor;
+            e->sum.b_factor = i ? sum->a_factor : sum->b_factor;
         } else {
-            if (!is_unlimited(w->limits)) continue;
-            w->limits = add->pair.limits;
+            if (!is_unlimited(e->limits)) continue;
+            e->limits = add->pair.limits;
         }
         conv->in[IN_RESIDUAL] = add->in[1 - i];
         absorb(p, conv, add);
@@ -64,14 +65,14 @@ static void fuse_map(program *p, node *n) {
     node *producer = sole_producer(n->in[0]);
     if (!producer || n->loops.size[0] != n->loops.size[1] || n->loops.size[0] == 2) return;
     const bool has_window = producer->kind->run_rows;
-    if (has_window && producer->window.after.kind) return;
-    limits *l = has_window                            ? &producer->window.limits
+    if (has_window && producer->epilogue.after.kind) return;
+    limits *l = has_window                            ? &producer->epilogue.limits
                 : producer->kind == &nnport_pair_kind ? &producer->pair.limits
                                                       : NULL;
     if (n->map.kind == MAP_CLAMP && l && is_unlimited(*l))
         *l = n->map.limits;
     else if (has_window)
-        producer->window.after = n->map;
+        producer->epilogue.after = n->map;
     else
         return;
     absorb(p, producer, n);
@@ -95,14 +96,13 @@ void nnport_write_pieces_in_place(program *p) {
         if (!producer || !producer->kind->run_rows || producer->in[IN_RESIDUAL] ||
             n->out->place != IN_ARENA || n->out->producer)
             continue;
-        window *w = &producer->window;
-        const size_t pixel = w->out_channels * element_size(w);
+        const size_t pixel = (size_t)producer->window.out_channels * producer->element_size;
         if (!visits_in_order(l, 1, n->in[0]->bytes) ||
             l->loop[0].stride[0] != (ptrdiff_t)l->size[0] ||
             (l->depth > 1 && (l->depth > 2 || l->loop[0].length * l->size[0] != pixel)))
             continue;
-        w->out_offset = (size_t)l->offset[0];
-        w->out_pitch = l->depth > 1 ? (size_t)l->loop[1].stride[0] : pixel;
+        producer->epilogue.out_offset = (size_t)l->offset[0];
+        producer->epilogue.out_pitch = l->depth > 1 ? (size_t)l->loop[1].stride[0] : pixel;
         producer->out = n->out;
         nnport_add_sources(producer, n);
         nnport_unlink(p, n);

@@ -13,7 +13,7 @@ static bool continues(const node *n) {
         before->out->uses > 1)
         return false;
     const window *a = &before->window, *b = &n->window;
-    return !a->out_pitch && a->batches == b->batches && a->y.out == b->y.size &&
+    return !before->epilogue.out_pitch && a->batches == b->batches && a->y.out == b->y.size &&
            a->x.out == b->x.size;
 }
 
@@ -21,7 +21,7 @@ static size_t weight_bytes(const node *n) {
     return n->in[IN_WEIGHTS] ? n->in[IN_WEIGHTS]->bytes : 0;
 }
 static bool splits_rows(const node *n) {
-    return n->window.block_channels >= n->window.out_channels;
+    return n->tiling.block_channels >= n->window.out_channels;
 }
 
 /* A chain grows while its weights stay in L2, its links are too large to or cost nothing, and what
@@ -47,10 +47,10 @@ static uint32_t row_chain_length(const node *first) {
 
 static uint32_t channel_chain_length(const node *first) {
     const window *w = &first->window;
-    if (first->kind != &nnport_conv_kind || w->groups > 1) return 1;
+    if (first->kind != &nnport_conv_kind || first->product.groups > 1) return 1;
     const size_t slice = slice_channels(first), slices = div_up(w->out_channels, slice);
-    if (slice % w->panel || (slices % 2 && slices < 7)) return 1;
-    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * element_size(w) > L2_BYTES * 3 / 4)
+    if (slice % first->product.panel || (slices % 2 && slices < 7)) return 1;
+    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * first->element_size > L2_BYTES * 3 / 4)
         return 1;
     const node *n = first->next;
     return n && continues(n) && n->kind == &nnport_depthwise_kind ? 2 : 1;

@@ -27,16 +27,12 @@ static bool only_sampled(const node *n) {
 }
 
 static void subsample_residual(program *p, node *n, const window *reader) {
-    window w = {.batches = reader->batches,
-                .channels = reader->channels,
-                .out_channels = reader->channels,
-                .y = reader->y,
-                .x = reader->x};
-    w.quantised = reader->quantised;
-    w.pool = w.quantised ? FOLD_MAX_Q8 : FOLD_SUM;
-    w.limits = w.quantised ? (limits){0, UINT8_MAX} : NO_LIMITS;
     node *pick = nnport_new_node(p, &nnport_pooling_kind, n->in[IN_RESIDUAL], n->out->bytes);
-    pick->window = w;
+    pick->window = *reader;
+    pick->window.out_channels = reader->channels;
+    pick->element_size = n->element_size;
+    pick->pool = is_quantised(n) ? FOLD_MAX_Q8 : FOLD_SUM;
+    pick->epilogue.limits = is_quantised(n) ? (limits){0, UINT8_MAX} : NO_LIMITS;
     pick->sources[0] = n->sources[n->source_count - 1];
     nnport_insert_before(p, n, pick);
     n->in[IN_RESIDUAL] = pick->out;
@@ -48,7 +44,7 @@ static void take_stride(program *p, node *n) {
     window *w = &n->window;
     w->y.out = reader.y.out, w->y.stride *= reader.y.stride;
     w->x.out = reader.x.out, w->x.stride *= reader.x.stride;
-    n->out->bytes = out_pixels(w) * w->out_channels * element_size(w);
+    n->out->bytes = out_pixels(w) * w->out_channels * n->element_size;
     if (n->in[IN_RESIDUAL]) subsample_residual(p, n, &reader);
     for (sampler *s = n->out->note; s; s = s->next) {
         window *r = &s->node->window;

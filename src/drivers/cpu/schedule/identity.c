@@ -13,34 +13,10 @@ static digest hash(const void *bytes, size_t length, uint64_t seed) {
     return (digest){h.low64, h.high64};
 }
 
-static digest of_packing(const node *n) {
-    const window *w = n->packing.window;
-    const int64_t facts[] = {n->packing.layout,
-                             w->format - nnport_formats,
-                             w->flip,
-                             w->weights.offset,
-                             w->weights.column_stride,
-                             w->weights.row_stride,
-                             w->blocks.rows,
-                             w->blocks.depth,
-                             w->blocks.has_zero_points,
-                             w->channels,
-                             w->out_channels,
-                             w->groups,
-                             w->y.kernel,
-                             w->x.kernel,
-                             w->in_zero,
-                             w->weight_zero,
-                             w->panel,
-                             w->tap_count,
-                             w->tile};
-    return hash(facts, sizeof facts, 0);
-}
-
 /* Nodes are zeroed when made, but a copied struct may bring any padding along. That can only make
  * equal ones differ. */
 static digest of_parameters(const node *n) {
-    if (n->kind == &nnport_pack_kind) return of_packing(n);
+    if (n->kind->packs) return hash(&n->packing, sizeof n->packing, 0);
     if (n->kind == &nnport_fold_kind) return hash(&n->lanes, sizeof n->lanes, 0);
     const loops *l = &n->loops;
     const digest order = hash(l->loop, MAX(l->depth, 1) * sizeof(loop), 0);

@@ -52,9 +52,10 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
         const node *m = member_of(n, i);
         if (m->kind == &nnport_fixed_product_kind)
             step.quantised = true;
+        else if (m->kind == &nnport_matmul_kind)
+            step.quantised = m->matmul.product.format->element_size == 1;
         else if (m->multiplies)
-            step.quantised =
-                m->kind == &nnport_matmul_kind ? m->matmul.product.quantised : m->window.quantised;
+            step.quantised = is_quantised(m);
     }
     request->profiler(request->profiler_user, &step);
 }

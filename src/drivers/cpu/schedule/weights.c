@@ -6,7 +6,7 @@
 
 enum { LEAST_STORED = 4096 }; /* bytes, of a constant that is not packed weights */
 
-static bool is_packed(const value *v) { return v->recipe && v->recipe->kind == &nnport_pack_kind; }
+static bool is_packed(const value *v) { return v->recipe && v->recipe->kind->packs; }
 
 static bool belongs_in_store(const value *v) {
     return v->place == IN_CONSTANT && !v->entry &&

@@ -5,7 +5,8 @@
 #include "base/half.h"
 #include "drivers/cpu/isa.h"
 #include "drivers/cpu/kernels/trial.h"
-#include "drivers/cpu/nodes/packed.h"
+#include "drivers/cpu/nodes/depthwise.h"
+#include "drivers/cpu/nodes/winograd.h"
 
 static float *random_scales(trial *t, size_t count, float largest) {
     float *scales = random_floats(t, count, largest / 16);
@@ -25,64 +26,87 @@ static void *random_data(trial *t, size_t count, size_t overread, bool quantised
                      : random_floats(t, count + overread / 4, 1);
 }
 
+/* Packs all of a product, and returns its header. */
+static char *pack_all(trial *t, const product *m, panel_job job) {
+    char *packed = scratch(t, group_bytes(m));
+    job.k = t->k;
+    for (job.first = 0; job.first < m->columns; job.first += m->panel) {
+        job.count = MIN(m->panel, m->columns - job.first);
+        job.header = packed + job.first * 4;
+        job.panel = packed + header_bytes(m) + job.first * column_bytes(m);
+        m->format->pack(m, &job);
+    }
+    return packed;
+}
+
+static void select_panel(gemm_job *job, const product *m, const char *packed, size_t first) {
+    job->columns = MIN(m->panel, m->columns - first);
+    job->panel = packed + header_bytes(m) + first * column_bytes(m);
+    job->bias = packed + first * 4;
+    job->scales = (const float *)(packed + header_row_at(m, SCALE_ROW)) + first;
+}
+
 static void check_gemm(trial *t) {
-    enum { MOST_ROWS = 24, MOST_TAPS = 3 };
+    enum { MOST_ROWS = 24, MOST_RUNS = 3 };
     const kernels *k = t->k;
     const product_format *format = &nnport_formats[t->variant];
-    window w = {
-        .quantised = format->code == FORMAT_Q8, .format = format, .groups = 1, .x.kernel = 1};
-    w.flip = format->bits == 8 ? 0x80 : 0;
-    w.channels = round_up(pick(t, 1, 80), w.quantised ? 1 : 32 / format->bits);
-    w.out_channels = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
-    w.y.kernel = pick(t, 1, MOST_TAPS);
-    if (w.quantised)
-        w.in_zero = pick(t, 0, 255), w.weight_zero = pick(t, -1, 0) ? pick(t, -128, 127) : 0;
-    nnport_plan_panels(k, &w, w.y.kernel);
-    const size_t size = element_size(&w), rows = pick(t, 1, MOST_ROWS),
-                 depth = (size_t)w.channels * w.y.kernel;
-    const size_t pitch = (w.out_channels + pick(t, 0, 3) % 3) * size,
-                 a_size = widens(k, &w) ? 2 : size;
-    const size_t w_size = format->source_size;
-    w.weights = pick(t, 0, 1) ? (matrix){0, depth * w_size, w_size}
-                              : (matrix){0, w_size, w.out_channels * w_size};
+    const size_t size = format->element_size, weight_size = format->source_size;
+    const bool quantised = size == 1;
+    const size_t length = round_up(pick(t, 1, 80), quantised ? 1 : 32 / format->bits);
+    const uint32_t runs = pick(t, 1, MOST_RUNS);
+    product m = {format, .groups = 1, .depth = length * runs, .flip = format->bits == 8 ? 0x80 : 0};
+    m.columns = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
+    if (quantised) {
+        m.in_zero = pick(t, 0, 255);
+        m.weight_zero = pick(t, -1, 0) ? pick(t, -128, 127) : 0;
+    }
+    m.stored = pick(t, 0, 1) ? (matrix){0, m.depth * weight_size, weight_size}
+                             : (matrix){0, weight_size, m.columns * weight_size};
+    nnport_plan_panels(k, &m, runs);
 
-    const char *x = random_data(t, rows * depth, w.quantised ? OVERREAD : 0, w.quantised),
-               *a[MOST_ROWS];
-    char *weights = random_data(t, depth * w.out_channels, 0, w_size == 1);
-    for (size_t i = 0; w_size == 2 && i < depth * w.out_channels; i++)
+    const size_t weight_count = (size_t)m.depth * m.columns;
+    char *weights = random_data(t, weight_count, 0, weight_size == 1);
+    for (size_t i = 0; weight_size == 2 && i < weight_count; i++)
         memcpy(weights + 2 * i, &(uint16_t){float_to_half(((float *)weights)[i])}, 2);
-    char *wide = scratch(t, rows * depth * 2 + OVERREAD),
-         *panel = scratch(t, w.panel * column_bytes(&w));
-    if (widens(k, &w))
-        k->map[MAP_WIDEN](&w.after, x, wide, rows * depth, 1, rows * depth), x = wide;
-    ptrdiff_t taps[MOST_TAPS];
-    for (size_t r = 0; r < rows; r++) a[r] = x + (rows - 1 - r) * w.channels * a_size;
-    for (size_t i = 0; i < w.tap_count; i++) taps[i] = (ptrdiff_t)(i * rows * w.channels * a_size);
+    panel_job source = {.weights = weights, .bias = random_biases(t, m.columns, quantised)};
+    source.scales = random_scales(t, m.columns, 0.02f / (float)((m.depth >> 3) + 1));
+    const char *packed = pack_all(t, &m, source);
 
-    int32_t *bias = random_biases(t, MAX_PANEL, w.quantised), terms[MOST_ROWS];
-    const float *scales = random_scales(t, MAX_PANEL, 0.02f / (float)((depth >> 3) + 1));
-    const size_t out_count = (rows - 1) * pitch / size + w.out_channels;
-    const char *residual = pick(t, -1, 0) ? random_data(t, out_count, 0, w.quantised) : NULL;
-    char *c = w.quantised ? output_bytes(t, out_count)
-                          : output_floats(t, out_count, format->has_scales ? 1e-5f : 0);
-    gemm_job job = {a,
-                    taps,
-                    0,
-                    rows,
-                    0,
-                    w.tap_count,
-                    w.depth,
-                    panel,
+    const size_t rows = pick(t, 1, MOST_ROWS), count = rows * m.depth;
+    const char *x = random_data(t, count, quantised ? OVERREAD : 0, quantised), *a[MOST_ROWS];
+    char *wide = scratch(t, count * 2 + OVERREAD);
+    if (widens_input(k, &m)) {
+        k->map[MAP_WIDEN](&(map){0}, x, wide, count, 1, count);
+        x = wide;
+    }
+    const size_t run_bytes = length * input_size(k, &m);
+    ptrdiff_t taps[MOST_RUNS];
+    for (size_t r = 0; r < rows; r++) a[r] = x + (rows - 1 - r) * run_bytes;
+    for (size_t i = 0; i < runs; i++) taps[i] = (ptrdiff_t)(i * rows * run_bytes);
+
+    const size_t pitch = (m.columns + pick(t, 0, 3) % 3) * size;
+    const size_t out_count = (rows - 1) * pitch / size + m.columns;
+    const char *residual = pick(t, -1, 0) ? random_data(t, out_count, 0, quantised) : NULL;
+    const float tolerance = format->header_rows > SCALE_ROW ? 1e-5f : 0;
+    char *c = quantised ? output_bytes(t, out_count) : output_floats(t, out_count, tolerance);
+    gemm_job job = {.a = a,
+                    .taps = taps,
+                    .rows = rows,
+                    .tap_count = runs,
+                    .depth = m.steps,
                     .residual_pitch = pitch,
                     .c_pitch = pitch};
-    job.limits = random_limits(t, w.quantised), job.sum = random_sum(t);
-    if (w.weight_zero)
-        k->row_terms(&job, w.channels * a_size, -w.weight_zero, terms), job.row_terms = terms;
-    for (size_t first = 0; first < w.out_channels; first += w.panel) {
-        job.columns = MIN(w.panel, w.out_channels - first);
-        nnport_pack_panel(k, &w, weights, first, job.columns, panel, bias + first);
-        job.bias = bias + first, job.scales = scales + first;
-        job.c = c + first * size, job.residual = residual ? residual + first * size : NULL;
+    job.limits = random_limits(t, quantised);
+    job.sum = random_sum(t);
+    int32_t terms[MOST_ROWS];
+    if (m.weight_zero) {
+        k->row_terms(&job, run_bytes, -m.weight_zero, terms);
+        job.row_terms = terms;
+    }
+    for (size_t first = 0; first < m.columns; first += m.panel) {
+        select_panel(&job, &m, packed, first);
+        job.c = c + first * size;
+        job.residual = residual ? residual + first * size : NULL;
         TIMED(t) k->product[format->code].multiply(&job);
     }
 }
@@ -91,44 +115,41 @@ static void check_gemm(trial *t) {
 static void check_blocks(trial *t) {
     enum { MOST_ROWS = 9 };
     const kernels *k = t->k;
-    window w = {.format = &nnport_formats[t->variant], .groups = 1, .x.kernel = 1, .y.kernel = 1};
-    w.blocks = (weight_blocks){1, 8 * pick(t, 1, 4), pick(t, 0, 1)};
+    product m = {&nnport_formats[t->variant], .blocks.columns = 1, .groups = 1};
+    m.blocks.depth = 8 * pick(t, 1, 4);
+    m.blocks.numbers = pick(t, 1, 2);
     const size_t blocks = pick(t, 1, 16), rows = pick(t, 1, MOST_ROWS);
-    w.channels = blocks * w.blocks.depth;
-    w.out_channels = pick(t, 1, MAX_PANEL);
-    w.weights = (matrix){0, w.channels * w.format->bits / 8, 1};
-    nnport_plan_panels(k, &w, 1);
+    m.depth = blocks * m.blocks.depth;
+    m.columns = pick(t, 1, MAX_PANEL);
+    m.stored = (matrix){0, m.depth * m.format->bits / 8, 1};
+    nnport_plan_panels(k, &m, 1);
 
-    const char *weights = random_bytes(t, w.out_channels * w.weights.column_stride), *a[MOST_ROWS];
-    const float *x = random_floats(t, rows * w.channels, 1), *bias = random_floats(t, MAX_PANEL, 1);
-    const float *scales = random_floats(t, blocks * w.out_channels, 0.5f);
-    const float *zero_points =
-        w.blocks.has_zero_points ? random_floats(t, blocks * w.out_channels, 1) : NULL;
-    for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * w.channels);
-    char *panel = scratch(t, w.panel * column_bytes(&w)),
-         *wider = scratch(t, (size_t)w.panel * w.channels * 4);
-    float *y = output_floats(t, 2 * rows * w.out_channels, 0);
-    for (size_t first = 0; first < w.out_channels; first += w.panel) {
-        gemm_job job = {a,
-                        &(ptrdiff_t){0},
-                        0,
-                        rows,
-                        MIN(w.panel, w.out_channels - first),
-                        1,
-                        w.depth,
-                        panel,
-                        bias + first,
+    panel_job source = {.weights = random_bytes(t, m.columns * m.stored.column_stride)};
+    source.bias = random_floats(t, m.columns, 1);
+    source.scales = random_floats(t, blocks * m.columns, 0.5f);
+    if (m.blocks.numbers > 1) source.zero_points = random_floats(t, blocks * m.columns, 1);
+    const char *packed = pack_all(t, &m, source), *a[MOST_ROWS];
+    const float *x = random_floats(t, rows * m.depth, 1);
+    for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * m.depth);
+    char *wider = scratch(t, (size_t)m.panel * m.depth * sizeof(float));
+    float *y = output_floats(t, 2 * rows * m.columns, 0);
+    for (size_t first = 0; first < m.columns; first += m.panel) {
+        gemm_job job = {.a = a,
+                        .taps = &(ptrdiff_t){0},
+                        .rows = rows,
+                        .tap_count = 1,
+                        .depth = m.steps,
                         .c = (char *)(y + first),
-                        .c_pitch = w.out_channels * 4,
+                        .c_pitch = m.columns * sizeof(float),
                         .limits = NO_LIMITS,
-                        .block_steps = steps_for(w.format, w.blocks.depth),
-                        w.blocks.has_zero_points,
-                        8};
-        nnport_pack_block_panel(k, &w, weights, scales, zero_points, first, job.columns, panel);
+                        .block_steps = steps_for(m.format, m.blocks.depth),
+                        .has_zero_points = m.blocks.numbers > 1,
+                        .zero_point = 8};
+        select_panel(&job, &m, packed, first);
         TIMED(t) k->product[t->variant].multiply(&job);
         k->product[t->variant].widen(&job, wider);
         job.panel = wider;
-        job.depth = w.channels;
+        job.depth = m.depth;
         job.c += rows * job.c_pitch;
         k->product[FORMAT_F32].multiply(&job);
     }
@@ -137,45 +158,47 @@ static void check_blocks(trial *t) {
 static void check_depthwise(trial *t) {
     enum { MOST_HEIGHT = 5 };
     const kernels *k = t->k;
-    window w = {.quantised = t->variant % 2};
+    const bool quantised = t->variant % 2;
+    window w = {0};
+    product m = {0};
     w.x.kernel = t->variant / 2 ? t->variant / 2 : pick(t, 1, 7);
     w.y.kernel = t->timing ? (int32_t)w.x.kernel : pick(t, 1, MOST_HEIGHT);
-    w.x.stride = 4 - pick(t, 1, 3), w.x.dilation = pick(t, 0, 4) ? 1 : 2,
-    w.channels = pick(t, 1, 128);
-    if (w.quantised)
-        w.in_zero = pick(t, 0, 255), w.weight_zero = pick(t, -2, 0)  ? 0
-                                                     : pick(t, 0, 3) ? pick(t, -128, 127)
-                                                                     : -128;
-    if (t->timing) w.weight_zero = 0, w.y.kernel = MIN(w.y.kernel, MOST_HEIGHT);
+    w.x.stride = 4 - pick(t, 1, 3);
+    w.x.dilation = pick(t, 0, 4) ? 1 : 2;
+    w.channels = m.groups = pick(t, 1, 128);
+    if (quantised) m.in_zero = pick(t, 0, 255);
+    if (quantised && !pick(t, -2, 0) && !t->timing)
+        m.weight_zero = pick(t, 0, 3) ? pick(t, -128, 127) : -128;
+    w.y.kernel = MIN(w.y.kernel, MOST_HEIGHT);
     const int32_t span = (int32_t)axis_span(&w.x), left = pick(t, 0, span - 1) / (1 + t->timing),
                   right = span - 1 - pick(t, 0, span - 1);
     const int32_t width = MAX(span - left - right, 1) + pick(t, 0, 26),
                   out_width = (width + left + right - span) / (int32_t)w.x.stride + 1;
-    const size_t size = element_size(&w), pitch = w.channels + pick(t, 0, 3) % 3,
+    const size_t size = quantised ? 1 : sizeof(float), pitch = w.channels + pick(t, 0, 3) % 3,
                  row = width * pitch;
 
-    depthwise_filter filter = nnport_depthwise_filter(k, &w);
+    depthwise_filter filter = depthwise_filter_of(k, &m, w.y.kernel, w.x.kernel);
     filter.scales = random_scales(t, w.channels, 0.004f);
-    filter.weights = random_data(t, (size_t)w.y.kernel * w.x.kernel * w.channels, 0, w.quantised);
+    filter.weights = random_data(t, (size_t)w.y.kernel * w.x.kernel * w.channels, 0, quantised);
     /* As in trained models, few weights are far from their zero point. */
     const size_t calmed =
-        w.quantised && pick(t, -1, 0) ? (size_t)w.y.kernel * w.x.kernel * w.channels : 0;
+        quantised && pick(t, -1, 0) ? (size_t)w.y.kernel * w.x.kernel * w.channels : 0;
     for (size_t i = 0; i < calmed; i++) {
         int8_t *weight = (int8_t *)filter.weights + i;
-        if (i % 499) *weight = (int8_t)clamp_i64(*weight, w.weight_zero - 127, w.weight_zero + 127);
+        if (i % 499) *weight = (int8_t)clamp_i64(*weight, m.weight_zero - 127, m.weight_zero + 127);
     }
-    filter.bias = random_biases(t, w.channels, w.quantised);
+    filter.bias = random_biases(t, w.channels, quantised);
     char *packed = scratch(t, div_up(w.channels * size, 4 * k->lanes) *
-                                  depthwise_block_bytes(k, &filter, w.quantised));
-    (w.quantised ? k->pack_depthwise_q8 : k->pack_depthwise_f32)(&filter, packed);
+                                  depthwise_block_bytes(k, &filter, quantised));
+    (quantised ? k->pack_depthwise_q8 : k->pack_depthwise_f32)(&filter, packed);
 
-    const char *x = random_data(t, w.y.kernel * row, OVERREAD, w.quantised), *rows[4 * MOST_HEIGHT];
+    const char *x = random_data(t, w.y.kernel * row, OVERREAD, quantised), *rows[4 * MOST_HEIGHT];
     const uint32_t row_count =
-        w.quantised ? round_up((size_t)w.y.kernel * filter.parts, k->dot_depth) : w.y.kernel;
+        quantised ? round_up((size_t)w.y.kernel * filter.parts, k->dot_depth) : w.y.kernel;
     for (uint32_t r = 0; r < row_count; r++)
-        rows[r] = w.quantised || pick(t, 0, 5) ? x + r % w.y.kernel * row * size : NULL;
+        rows[r] = quantised || pick(t, 0, 5) ? x + r % w.y.kernel * row * size : NULL;
     const size_t out_count = (out_width - 1) * pitch + w.channels;
-    char *y = w.quantised ? output_bytes(t, out_count) : output_floats(t, out_count, 0);
+    char *y = quantised ? output_bytes(t, out_count) : output_floats(t, out_count, 0);
     const row_job job = {rows,
                          row_count,
                          width,
@@ -189,10 +212,10 @@ static void check_depthwise(trial *t) {
                          pitch * size,
                          packed,
                          y,
-                         random_limits(t, w.quantised),
-                         w.in_zero,
+                         random_limits(t, quantised),
+                         m.in_zero,
                          w.y.kernel};
-    TIMED(t)(w.quantised ? k->depthwise_q8 : k->depthwise_f32)(&job);
+    TIMED(t)(quantised ? k->depthwise_q8 : k->depthwise_f32)(&job);
 }
 
 /* The three transforms in a row, with a product of single channels between them. */
@@ -212,7 +235,9 @@ static void check_winograd(trial *t) {
                         .channels = channels,
                         .planes = (char *)v,
                         .plane = PLANE};
-    job.top = 2 - pick(t, 0, 2), job.left = 2 - pick(t, 0, 2), job.bottom = pick(t, 3, side),
+    job.top = 2 - pick(t, 0, 2);
+    job.left = 2 - pick(t, 0, 2);
+    job.bottom = pick(t, 3, side);
     job.right = pick(t, 3, side);
     float *gains = random_floats(t, CHANNELS, 0.125f), *pixels = (float *)job.pixels;
     for (size_t c = 0; c < CHANNELS; c++) gains[c] = fabsf(gains[c]);
@@ -227,7 +252,9 @@ static void check_winograd(trial *t) {
     for (size_t i = 0; i < values; i++) v[i] *= u[i];
 
     job.pixels = (char *)output_floats(t, m * m * channels, 1e-5f);
-    job.row_bytes = m * pitch, job.bottom = pick(t, 1, m), job.right = pick(t, 1, m);
+    job.row_bytes = m * pitch;
+    job.bottom = pick(t, 1, m);
+    job.right = pick(t, 1, m);
     job.bias = random_floats(t, CHANNELS, 1);
     job.residual = pick(t, -1, 0) ? (const char *)random_floats(t, m * m * channels, 1) : NULL;
     job.limits = random_limits(t, false);
@@ -240,53 +267,60 @@ static void check_winograd_q8(trial *t) {
     /* With more, a sum might not fit. */
     enum { SIDE = 6, PLANES = SIDE * SIDE, MOST_CHANNELS = 56 };
     const kernels *k = t->k->gemm_i16 ? t->k : portable_kernels();
-    window w = {.quantised = true,
-                .format = &nnport_formats[FORMAT_Q8],
-                .flip = 0x80,
-                .groups = 1,
-                .tile = 4,
-                .y.kernel = 3,
-                .x.kernel = 3};
-    w.channels = pick(t, 1, MOST_CHANNELS), w.out_channels = pick(t, 1, MAX_PANEL),
-    w.weight_zero = pick(t, -128, 127);
-    w.weights = (matrix){0, 9 * w.channels, 1};
-    nnport_plan_panels(k, &w, 9);
-    w.depth = winograd_depth(&w);
+    const size_t channels = pick(t, 1, MOST_CHANNELS), columns = pick(t, 1, MAX_PANEL);
+    product m = {&nnport_formats[FORMAT_Q8], .groups = 1, .columns = columns, .flip = 0x80};
+    m.depth = FILTER_TAPS * channels;
+    m.weight_zero = pick(t, -128, 127);
+    m.stored = (matrix){0, m.depth, 1};
+    m.tile = 4;
+    nnport_plan_winograd_panels(k, &m);
     const size_t plane = MAX_PANEL * 4;
     char *inputs = scratch(t, PLANES * plane), *sums = scratch(t, PLANES * plane);
-    char *panels = scratch(t, w.panel * winograd_column_bytes(&w)),
-         *plain = scratch(t, w.panel * column_bytes(&w));
 
-    winograd_job job = {random_bytes(t, PLANES * w.channels + OVERREAD),
-                        w.channels,
-                        SIDE * w.channels,
-                        .channels = w.channels,
+    winograd_job job = {.pixels = random_bytes(t, PLANES * channels + OVERREAD),
+                        .pitch = channels,
+                        .row_bytes = SIDE * channels,
+                        .channels = channels,
                         .planes = inputs,
-                        .plane = plane,
-                        .in_zero = pick(t, 0, 255)};
-    job.top = 2 - pick(t, 0, 2), job.left = 2 - pick(t, 0, 2);
-    job.bottom = pick(t, 3, SIDE), job.right = pick(t, 3, SIDE);
+                        .plane = plane};
+    job.in_zero = pick(t, 0, 255);
+    job.top = 2 - pick(t, 0, 2);
+    job.left = 2 - pick(t, 0, 2);
+    job.bottom = pick(t, 3, SIDE);
+    job.right = pick(t, 3, SIDE);
     k->winograd[WINOGRAD_Q8].input(&job);
 
-    const char *weights = random_bytes(t, 9 * w.channels * w.out_channels);
-    const char *residual = pick(t, -1, 0) ? random_bytes(t, 16 * w.out_channels) : NULL;
+    panel_job source = {k, random_bytes(t, m.depth * columns)};
+    source.header = scratch(t, header_bytes(&m));
+    source.panel = scratch(t, m.panel * winograd_column_bytes(&m));
+    source.scratch = scratch(t, panel_bytes(&m));
+    const char *residual = pick(t, -1, 0) ? random_bytes(t, 16 * columns) : NULL;
     const int32_t *bias = random_biases(t, MAX_PANEL, true);
-    const float *scales = random_scales(t, MAX_PANEL, 0.002f / (float)w.channels);
+    const float *scales = random_scales(t, MAX_PANEL, 0.002f / (float)channels);
     const quantised_sum sum = random_sum(t);
-    char *y = output_bytes(t, 16 * w.out_channels);
-    job = (winograd_job){NULL,           w.out_channels, 4 * w.out_channels,
-                         .planes = sums, .plane = plane, .sum = &sum};
-    job.bottom = pick(t, 1, 4), job.right = pick(t, 1, 4), job.limits = random_limits(t, true);
-    for (size_t first = 0; first < w.out_channels; first += w.panel) {
-        job.channels = MIN(w.panel, w.out_channels - first);
+    char *y = output_bytes(t, 16 * columns);
+    job = (winograd_job){NULL, columns, 4 * columns, .planes = sums, .plane = plane, .sum = &sum};
+    job.bottom = pick(t, 1, 4);
+    job.right = pick(t, 1, 4);
+    job.limits = random_limits(t, true);
+    for (size_t first = 0; first < columns; first += m.panel) {
+        source.first = first;
+        source.count = job.channels = MIN(m.panel, columns - first);
+        nnport_transform_panel(&m, &source);
         const size_t width = round_up(job.channels, k->lanes);
-        nnport_pack_winograd_panel(k, &w, weights, first, job.channels, panels, plain);
         for (size_t i = 0; i < PLANES; i++)
-            k->gemm_i16(&(gemm_job){(const char *[]){inputs + i * plane}, &(ptrdiff_t){0}, 0, 1,
-                                    width, 1, w.depth, panels + i * width * w.depth * 4,
+            k->gemm_i16(&(gemm_job){.a = (const char *[]){inputs + i * plane},
+                                    .taps = &(ptrdiff_t){0},
+                                    .rows = 1,
+                                    .columns = width,
+                                    .tap_count = 1,
+                                    .depth = m.steps,
+                                    .panel = source.panel + i * width * m.steps * 4,
                                     .c = sums + i * plane});
-        job.pixels = y + first, job.residual = residual ? residual + first : NULL;
-        job.bias = bias + first, job.scales = scales + first;
+        job.pixels = y + first;
+        job.residual = residual ? residual + first : NULL;
+        job.bias = bias + first;
+        job.scales = scales + first;
         TIMED(t) k->winograd[WINOGRAD_Q8].output(&job);
     }
 }
