@@ -44,14 +44,14 @@ const char *nnport_module_signature_name(const nnport_module *module, uint32_t i
 }
 
 size_t nnport_module_file_size(const nnport_module *module) {
-    return module ? module->file->pool.length : 0;
+    return module ? module->origin.file->pool.length : 0;
 }
 
 int nnport_module_copy_file(nnport_module *module, void *bytes) {
     NEED(module);
     NEED(bytes);
     TRY(nnport_module_begin_reading(module));
-    memcpy(bytes, module->file->pool.data, module->file->pool.length);
+    memcpy(bytes, module->origin.file->pool.data, module->origin.file->pool.length);
     return nnport_module_end_reading(module, 0);
 }
 

@@ -34,10 +34,19 @@ value *nnport_int_vector(net *n, const void *numbers, uint32_t count) {
     return v;
 }
 
+static void report_lack(net *n, const value *v, bool data) {
+    if (n->on_lack) n->on_lack->call(n->on_lack, v, data);
+}
+
+const void *nnport_data_of(net *n, const value *v, const char *what) {
+    if (v->data) return v->data;
+    report_lack(n, v, true);
+    REFUSE(n->scope, "%s: expected a constant, found a value that is computed as the model runs",
+           what);
+}
+
 double nnport_number_at(net *n, const value *v, size_t i, const char *what) {
-    if (!v->data)
-        REFUSE(n->scope,
-               "%s: expected a constant, found a value that is computed as the model runs", what);
+    nnport_data_of(n, v, what);
     if (i >= shape_count(&v->shape))
         REFUSE(n->scope, "%s: expected at least %zu elements, found %" PRIu64, what, i + 1,
                shape_count(&v->shape));
@@ -111,9 +120,9 @@ value *nnport_checked(net *n, value *x, value *holds, const char *reason) {
 }
 
 uint32_t nnport_rank(net *n, const value *x) {
-    if (x->shape.rank == NNPORT_UNKNOWN)
-        REFUSE(n->scope, "expected a known rank, found one that depends on the data");
-    return x->shape.rank;
+    if (x->shape.rank != NNPORT_UNKNOWN) return x->shape.rank;
+    report_lack(n, x, false);
+    REFUSE(n->scope, "expected a known rank, found one that depends on the data");
 }
 
 uint32_t nnport_axis(net *n, int64_t axis, uint32_t rank) {
@@ -124,9 +133,11 @@ uint32_t nnport_axis(net *n, int64_t axis, uint32_t rank) {
 
 int32_t nnport_dim(net *n, const value *x, int64_t axis) {
     const uint32_t at = nnport_axis(n, axis, nnport_rank(n, x)), size = x->shape.dim[at];
-    if (size == NNPORT_UNKNOWN)
+    if (size == NNPORT_UNKNOWN) {
+        report_lack(n, x, false);
         REFUSE(n->scope, "dimension %u: expected a known size, found one that depends on the data",
                at);
+    }
     if (size > INT32_MAX)
         REFUSE(n->scope, "dimension %u: expected a size under 2^31, found %u", at, size);
     return (int32_t)size;

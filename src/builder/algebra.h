@@ -12,8 +12,10 @@ value *nnport_constant(net *n, const value *like, nnport_shape shape, void *data
 /* One stored number, as a scalar or a tensor of rank 0. */
 value *nnport_literal(net *n, const value *like, double number);
 value *nnport_int_vector(net *n, const void *numbers, uint32_t count);
-/* Element i of a constant, as stored. Refuses a value that is computed or shorter;
- * `what` names it. */
+/* Asks for a value as a constant. If it is computed, the operator waits for it: see import/walk.h.
+ * `what` names it in a refusal. */
+const void *nnport_data_of(net *n, const value *v, const char *what);
+/* Likewise, element i as stored. */
 double nnport_number_at(net *n, const value *v, size_t i, const char *what);
 
 #define INTS(n, ...) \
@@ -87,7 +89,7 @@ static inline value *complex_of(net *n, value *real, value *imaginary) {
     return v;
 }
 
-/* ---- Shapes. Each of these refuses what depends on computed data. ---- */
+/* ---- Shapes. The operator waits for one that depends on data. ---- */
 
 uint32_t nnport_rank(net *n, const value *x);
 /* Checks an axis among `rank`, and counts a negative one from the end. */

@@ -186,6 +186,40 @@ value *nnport_producer_input(const value *v, uint32_t position) {
     return v->maker->handles[nnport_inputs_of(graph, &graph->operations[v->operation])[position]];
 }
 
+bool nnport_producer_needs(const value *v, uint32_t position, bool data) {
+    const nnport_graph *graph = &v->maker->builder->graph;
+    const nnport_operation *operation = &graph->operations[v->operation];
+    const op_row *row = nnport_op_row(operation->code);
+    if (!row || row->flags & (CONTROL_FLOW | DATA_SHAPES)) return true;
+    return data ? nnport_input_is_read(graph, operation, position)
+                : nnport_input_is_parameter(graph, operation, position);
+}
+
+static bool is_of_constants(const value *v, int *steps_left) {
+    if (v->data || v->omitted) return true;
+    const producer made = nnport_producer_of(v);
+    if (made.code < 0 || --*steps_left < 0 || !shape_is_known(&v->shape)) return false;
+    const op_row *row = nnport_op_row(made.code);
+    if (!row || v->maker->builder->operations[v->operation].output_count > 1) return false;
+    for (uint32_t i = 0; i < made.input_count; i++)
+        if (!is_of_constants(nnport_producer_input(v, i), steps_left)) return false;
+    return true;
+}
+
+bool nnport_is_of_constants(const value *v) {
+    enum { MOST_OPERATIONS = 12 };
+    return is_of_constants(v, &(int){MOST_OPERATIONS});
+}
+
+value *nnport_repeat_in(net *n, value *v) {
+    if (!v->maker) return v;
+    const producer made = nnport_producer_of(v);
+    value **in = NEW(n->scope, value *, made.input_count);
+    for (uint32_t i = 0; i < made.input_count; i++)
+        in[i] = nnport_repeat_in(n, nnport_producer_input(v, i));
+    return nnport_net_emit(n, v, made.code, in, made.input_count);
+}
+
 value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in,
                        uint32_t in_count) {
     value *out = nnport_net_value(n, like ? like : in[0]);

@@ -38,6 +38,8 @@ typedef struct value {
         net *callee;            /* MODEL: a finished one */
     };
 
+    bool asked_for; /* as a constant, which it is not */
+
     /* Set if an operation writes it. */
     const net *maker;
     uint32_t operation; /* its position there */
@@ -49,9 +51,16 @@ typedef struct value {
     uint32_t index;
 } value;
 
+/* Hears that the shape of a value, or its `data`, is needed but unknown. It returns only if it
+ * cannot help. */
+typedef struct lack_handler {
+    void (*call)(struct lack_handler *self, const value *v, bool data);
+} lack_handler;
+
 struct net {
     scope *scope;
-    bool fold_all; /* computes constant operations whatever their size */
+    lack_handler *on_lack; /* may be NULL */
+    bool fold_all;         /* computes constant operations whatever their size */
     /* These come with the first operation. */
     void **owner; /* the scope's hold on the builder */
     nnport_builder *builder;
@@ -91,6 +100,12 @@ typedef struct {
 
 producer nnport_producer_of(const value *v);
 value *nnport_producer_input(const value *v, uint32_t position);
+/* Whether the shape of `v`, or its `data`, depends on the data of that input. */
+bool nnport_producer_needs(const value *v, uint32_t position, bool data);
+/* Whether it is a constant, or a short expression of constants, as converted weights are. */
+bool nnport_is_of_constants(const value *v);
+/* Such an expression, made again in another net. */
+value *nnport_repeat_in(net *n, value *v);
 
 /* Finishing takes two steps. The first makes each output a distinct result, and finds
  * what they need. */

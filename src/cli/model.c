@@ -90,6 +90,8 @@ bool model_fit_input(const model *m, uint32_t input, const nnport_shape *shape) 
         same &= shape->dim[i] == t->shape.dim[i];
         fits = shape->dim[i] == t->shape.dim[i] || tensor_is_open(t, i);
     }
+    if (!fits && t->dynamic_dims & NNPORT_OPEN_RANK)
+        return model_check(m, nnport_runner_resize(m->runner, input, shape));
     if (!fits)
         return fail("expected shape %s for input %u (%s), found %s",
                     shape_phrase(&t->shape, t->dynamic_dims).text, input, t->name,

@@ -39,6 +39,7 @@ void nnport_ends_free(signature_ends *ends) {
         free(ends->label_files[i]);
     }
     free(ends->tensors);
+    free(ends->numbers);
     free((void *)ends->label_files);
 }
 

@@ -8,6 +8,7 @@
 #include "base/shape.h"
 #include "builder/constants.h"
 #include "graph/builder.h"
+#include "graph/deferred.h"
 
 /* A tensor that a session keeps from run to run. All of a module's signatures know it by
  * one of these. */
@@ -40,6 +41,7 @@ typedef struct {
     uint32_t entry; /* where the file has its graph */
     uint32_t input_count, output_count;
     nnport_signature_tensor *tensors; /* inputs, then outputs */
+    int32_t *numbers;                 /* for each of those, its tensor in the file */
     char **label_files;               /* for each of those, once its metadata has been read */
 } signature_ends;
 
@@ -60,13 +62,23 @@ static inline bool is_same_form(const variable_form *a, const variable_form *b) 
 typedef struct {
     const module_variable *variable;
     variable_form before; /* which the graph was made for, if it reads the variable */
-    nnport_shape after;
+    nnport_shape after;   /* unknown if it depends on data */
     bool read, written;
     bool suits_unset; /* `before` is the form of its initial value */
 } variable_use;
 
-/* The graph's inputs are the signature's that are not empty, and then the variables that it reads.
- * Its outputs are likewise followed by the variables that it writes. */
+static inline bool has_elements(const nnport_shape *shape) {
+    return !shape_is_known(shape) || shape_count(shape);
+}
+static inline bool is_graph_input(const variable_use *use) {
+    return use->read && has_elements(&use->before.shape);
+}
+static inline bool is_graph_output(const variable_use *use) {
+    return use->written && has_elements(&use->after);
+}
+
+/* The graph's inputs are the signature's that are not empty, and then the variables that it reads,
+ * likewise. Its outputs are likewise followed by the variables that it writes. */
 typedef struct {
     nnport_builder *graph; /* NULL if there is nothing to compute */
     nnport_shape *output_shapes;
@@ -102,6 +114,13 @@ extern const model_format nnport_tflite_format;
 
 /* Chooses the format by the file's content, and opens it. */
 int nnport_source_open(model_source *source);
+
+/* What a DEFERRED operation stands for, as a graph with the same inputs and outputs but for the
+ * first input, which describes it. `in` has them as a run does. */
+int nnport_import_deferred(model_source *source, const deferred_input *in, uint32_t in_count,
+                           imported *result);
+/* Whether that graph depends on the data of an input, and not only on its shape. */
+bool nnport_deferred_needs_data(const void *description, uint32_t input);
 
 /* Finds or adds one. */
 module_variable *nnport_module_variable(scope *s, model_source *source, const char *name);

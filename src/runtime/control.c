@@ -1,6 +1,7 @@
-/* The parts that the runtime runs itself: updates in place, IF and WHILE. The models of those are
- * routines like any other, so they run on the best device for each operation. */
+/* The parts that the runtime runs itself: updates in place, IF, WHILE and DEFERRED. The models of
+ * those are routines like any other, so they run on the best device for each operation. */
 #include "base/clock.h"
+#include "runtime/compilation.h"
 #include "runtime/run.h"
 
 /* The value at one of the part's ports. */
@@ -27,17 +28,58 @@ static int call(frame *callee, context *c) {
     return nnport_frame_run(callee, c);
 }
 
+/* Passes the part's ports from `first` on. */
+static int call_once(frame *f, const part *pt, uint32_t first, routine *r, context *c) {
+    frame *callee = nnport_frame_acquire(r);
+    if (!callee) return nnport_out_of_memory(c->st, "a referenced model");
+    for (uint32_t i = first; i < pt->input_count + pt->output_count; i++)
+        callee->slots[i - first] = argument(f, pt, i);
+    const int rc = call(callee, c);
+    nnport_frame_release(callee);
+    return rc;
+}
+
 static int run_if(frame *f, const part *pt, routine *const *branches, context *c) {
     enum { FIRST_DATA = 3 };
     const slot *condition = argument(f, pt, 0);
     if (condition->layout.omitted)
         return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED, "the condition has no value");
-    frame *branch = nnport_frame_acquire(branches[!*(const uint8_t *)condition->data]);
-    if (!branch) return nnport_out_of_memory(c->st, "a branch");
-    for (uint32_t i = FIRST_DATA; i < pt->input_count + pt->output_count; i++)
-        branch->slots[i - FIRST_DATA] = argument(f, pt, i);
-    const int rc = call(branch, c);
-    nnport_frame_release(branch);
+    return call_once(f, pt, FIRST_DATA, branches[!*(const uint8_t *)condition->data], c);
+}
+
+/* Apart from its caller, which recurses. */
+static __attribute__((noinline)) int compile_deferred(frame *f, const part *pt, const context *c,
+                                                      rt_compilation **out) {
+    deferred_input few[8];
+    deferred_input *in =
+        pt->input_count <= COUNT_OF(few) ? few : alloc_array(pt->input_count, sizeof *in);
+    if (!in) return nnport_out_of_memory(c->st, "deferred operators");
+    for (uint32_t i = 0; i < pt->input_count; i++) {
+        const slot *given = argument(f, pt, i);
+        in[i].type = f->routine->graph->operands[pt->operands[pt->ports[i].local]].type;
+        in[i].shape = given->layout.shape;
+        in[i].data = given->data;
+    }
+    model_origin *origin = f->routine->model->origin;
+    const int rc =
+        origin->compile_deferred(origin, in, pt->input_count, c->options->devices, out, c->st);
+    if (in != few) free(in);
+    return rc;
+}
+
+static int run_deferred(frame *f, const part *pt, context *c) {
+    if (c->deferrals == MAX_DEFERRALS)
+        return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
+                           "more than %d sizes or branches in a row depend on data", MAX_DEFERRALS);
+    rt_compilation *compiled;
+    TRY(compile_deferred(f, pt, c, &compiled));
+    const partition_options *outer = c->options;
+    c->options = &compiled->partition->options;
+    c->deferrals++;
+    const int rc = call_once(f, pt, 1, compiled->partition->routines, c);
+    c->deferrals--;
+    c->options = outer;
+    nnport_compilation_release(compiled);
     return rc;
 }
 
@@ -117,6 +159,7 @@ static int run_update(frame *f, const part *pt, const nnport_operation *op, cont
 
 int nnport_run_in_runtime(frame *f, const part *pt, context *c) {
     const nnport_operation *op = &f->routine->graph->operations[pt->operations[0]];
+    if (op->code == DEFERRED_OPERATION) return run_deferred(f, pt, c);
     routine *const *callees = f->routine->placements[pt->operations[0]].callees;
     int rc = op->code == ANEURALNETWORKS_IF      ? run_if(f, pt, callees, c)
              : op->code == ANEURALNETWORKS_WHILE ? run_while(f, pt, callees, c)

@@ -28,13 +28,18 @@ void nnport_model_release(rt_model *m) {
     free(m);
 }
 
-static int add_callees(rt_model *m, const nnport_builder *b, rt_memory *file, nnport_status *st);
+static int add_callees(rt_model *m, const nnport_builder *b, model_origin *origin,
+                       nnport_status *st);
 
-static int wrap(const nnport_builder *b, rt_memory *file, rt_model **out, nnport_status *st) {
+static int wrap(const nnport_builder *b, model_origin *origin, rt_model **out, nnport_status *st) {
     rt_model *m = calloc(1, sizeof *m);
     if (!m) return nnport_out_of_memory(st, "a model");
-    *m = (rt_model){.references = 1, .closed = true, .graph = &b->graph, .guard = file->guard};
-    const int rc = add_callees(m, b, file, st);
+    *m = (rt_model){.references = 1,
+                    .closed = true,
+                    .graph = &b->graph,
+                    .origin = origin,
+                    .guard = origin->file->guard};
+    const int rc = add_callees(m, b, origin, st);
     if (rc)
         nnport_model_release(m);
     else
@@ -42,21 +47,23 @@ static int wrap(const nnport_builder *b, rt_memory *file, rt_model **out, nnport
     return rc;
 }
 
-static int add_callees(rt_model *m, const nnport_builder *b, rt_memory *file, nnport_status *st) {
+static int add_callees(rt_model *m, const nnport_builder *b, model_origin *origin,
+                       nnport_status *st) {
     m->referenced = alloc_array(b->referenced_count, sizeof(rt_model *));
     if (!m->referenced) return nnport_out_of_memory(st, "a model");
     m->referenced_count = b->referenced_count;
     for (const nnport_operand *o = b->operands; o < b->operands + b->graph.operand_count; o++) {
         if (o->lifetime != NNPORT_SUBGRAPH) continue;
         rt_model **callee = &m->referenced[o->value.offset];
-        TRY(wrap(builder_of(b->referenced[o->value.offset]), file, callee, st));
+        TRY(wrap(builder_of(b->referenced[o->value.offset]), origin, callee, st));
         m->nesting = MAX(m->nesting, (*callee)->nesting + 1);
     }
     return 0;
 }
 
-int nnport_model_adopt(nnport_builder *graph, rt_memory *file, rt_model **out, nnport_status *st) {
-    TRY(wrap(graph, file, out, st));
+int nnport_model_adopt(nnport_builder *graph, model_origin *origin, rt_model **out,
+                       nnport_status *st) {
+    TRY(wrap(graph, origin, out, st));
     (*out)->builder = graph;
     return 0;
 }

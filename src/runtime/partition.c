@@ -34,7 +34,7 @@ static int place_model(partition *p, const rt_model *m, void **placed, routine *
         return nnport_out_of_memory(st, "a compiled model");
     for (uint32_t i = 0; i < g->operation_count; i++) {
         const nnport_operation *op = &g->operations[i];
-        for (uint32_t k = 0; k < 2 && is_control_flow(op); k++) {
+        for (uint32_t k = 0; k < 2 && has_callees(op); k++) {
             const nnport_operand *callee =
                 &g->operands[nnport_inputs_of(g, op)[first_callee(op) + k]];
             TRY(place_model(p, m->referenced[callee->value.offset], placed,

@@ -1,7 +1,7 @@
 /* A model, placed on a set of devices and cut into parts.
  *
  * A partition has one routine for the model and one for each model that it refers to. A routine is
- * a list of parts. A part is an IF, a WHILE, an update in place, or operations that one device
+ * a list of parts. A part is control flow, an update in place, or operations that one device
  * computes together; those have a plan (plan.h) for each set of shapes and parameters that they
  * have met lately. Parts hand tensors on through the slots of a frame (run.h). */
 #ifndef NNPORT_RUNTIME_PARTITION_H
@@ -117,6 +117,7 @@ typedef struct {
     const partition_options *options;
     const loop_limits *loop;
     undo_log *undo;
+    uint32_t deferrals;              /* that are running, one inside another */
     uint64_t waited_ns;              /* for dependencies, if the compute is measured */
     nnport_request request;          /* threads, deadline, profiler and `measure`, for every part */
     uint64_t hardware_ns, driver_ns; /* summed over parts; UINT64_MAX once one could not say */
@@ -127,8 +128,12 @@ typedef struct {
     nnport_status *st;
 } context;
 
-static inline bool is_control_flow(const nnport_operation *op) {
+static inline bool has_callees(const nnport_operation *op) {
     return op->code == ANEURALNETWORKS_IF || op->code == ANEURALNETWORKS_WHILE;
+}
+
+static inline bool is_control_flow(const nnport_operation *op) {
+    return has_callees(op) || op->code == DEFERRED_OPERATION;
 }
 
 /* Where the two models are among the inputs of an IF or a WHILE; the data follows them. */

@@ -143,6 +143,10 @@ static int explain(const partition *p, routine *r, const market *m, uint32_t i, 
 /* The callees have been placed already. */
 static int place_control_flow(routine *r, uint32_t i, nnport_status *st) {
     placement *p = &r->placements[i];
+    if (!has_callees(&r->graph->operations[i])) {
+        p->where = IN_RUNTIME;
+        return keep_reason(r, i, "its operators depend on data, and are placed as it runs", st);
+    }
     const routine *stuck = p->callees[p->callees[0]->unsupported == NONE];
     p->where = stuck->unsupported == NONE ? IN_RUNTIME : UNSUPPORTED;
     if (p->where == IN_RUNTIME)

@@ -37,9 +37,9 @@ static int map_file(nnport_module *m, int fd) {
                                      m->source.name, found);
     }
     nnport_status st;
-    st.code = nnport_memory_from_file(fd, &m->file, &st);
+    st.code = nnport_memory_from_file(fd, &m->origin.file, &st);
     if (st.code) return module_failure(m, &st);
-    m->source.constants.file = m->file->pool;
+    m->source.constants.file = m->origin.file->pool;
     return 0;
 }
 
@@ -59,6 +59,7 @@ int nnport_module_load(const char *path, const void *bytes, size_t length, const
                        uint32_t threads, nnport_module **out) {
     nnport_module *m = calloc(1, sizeof *m);
     if (m) {
+        m->origin.compile_deferred = nnport_sequel_get;
         m->references = 1;
         m->devices = device ? (device_set)1 << (device - nnport_device_at(0)) : 0;
         m->threads = threads;
@@ -94,22 +95,42 @@ void nnport_module_release(nnport_module *m) {
         next = e->next;
         free_entry_point(e);
     }
+    nnport_sequels_free(m->sequels);
     nnport_stores_release(m->stores);
     nnport_source_free(&m->source);
-    nnport_memory_release(m->file);
+    nnport_memory_release(m->origin.file);
     free(m);
 }
 
 int nnport_module_begin_reading(nnport_module *m) {
     nnport_status st;
-    return nnport_guard_begin(m->file->guard, &st) ? module_failure(m, &st) : 0;
+    return nnport_guard_begin(m->origin.file->guard, &st) ? module_failure(m, &st) : 0;
 }
 
 int nnport_module_end_reading(nnport_module *m, int code) {
     /* The pages that were read come back when they are next used. */
-    madvise((void *)m->file->pool.data, m->file->pool.length, MADV_DONTNEED);
+    madvise((void *)m->origin.file->pool.data, m->origin.file->pool.length, MADV_DONTNEED);
     nnport_status st;
-    return nnport_guard_end(m->file->guard, 0, &st) ? module_failure(m, &st) : code;
+    return nnport_guard_end(m->origin.file->guard, 0, &st) ? module_failure(m, &st) : code;
+}
+
+int nnport_module_compile(nnport_module *m, imported *made, device_set devices,
+                          rt_compilation **out, nnport_status *st) {
+    rt_model *model;
+    TRY(nnport_model_adopt(made->graph, &m->origin, &model, st));
+    made->graph = NULL;
+    const int code = nnport_compilation_create(model, devices, m->stores, out, st);
+    nnport_model_release(model);
+    TRY(code);
+    (*out)->threads = m->threads;
+    (*out)->options.updates_in_place = true;
+    return nnport_compilation_finish(*out, st);
+}
+
+/* A plug-in may hold the weights once for each. */
+size_t nnport_kept_bytes(const rt_compilation *c) {
+    if (c->partition->uses_plug_in) return plan_budget(c->model->graph->operation_count);
+    return nnport_partition_footprint(c->partition);
 }
 
 static int add_entry_point(nnport_module *m, const char *name, entry_point **out) {

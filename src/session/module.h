@@ -29,11 +29,12 @@ typedef struct entry_point {
 } entry_point;
 
 struct nnport_module {
+    model_origin origin;
     refcount references;
-    turn turn; /* for `source` and `entry_points` */
-    rt_memory *file;
+    turn turn; /* for `source` and the two lists */
     model_source source;
     entry_point *entry_points;
+    struct sequel *sequels; /* most recently used first */
     stores *stores;
     device_set devices; /* 0 for all */
     uint32_t threads;
@@ -61,5 +62,16 @@ int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *r
                        variant **out, bool *guessed);
 bool nnport_variant_suits(const variant *v, const import_request *request);
 void nnport_variant_release(variant *v);
+
+/* Takes the graph unless it fails early. `devices` is 0 for all. */
+int nnport_module_compile(nnport_module *m, imported *made, device_set devices,
+                          rt_compilation **out, nnport_status *st);
+/* What a compilation counts for against the budget of those that are kept. */
+size_t nnport_kept_bytes(const rt_compilation *c);
+
+/* As a model_origin's `compile_deferred`. */
+int nnport_sequel_get(model_origin *origin, const deferred_input *in, uint32_t in_count,
+                      device_set devices, rt_compilation **out, nnport_status *st);
+void nnport_sequels_free(struct sequel *first);
 
 #endif

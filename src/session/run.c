@@ -74,13 +74,19 @@ static variable_walk walk_variables(const nnport_signature *s) {
 }
 
 static void next_variable(variable_walk *w) {
-    w->input += w->use->read;
-    w->output += w->use->written;
+    w->input += is_graph_input(w->use);
+    w->output += is_graph_output(w->use);
     w->use++;
 }
 
 static bool is_in_place(const nnport_signature *s, const variable_walk *w) {
-    return w->use->read && w->use->written && tie_of(s, w->output) == w->input;
+    return is_graph_input(w->use) && is_graph_output(w->use) && tie_of(s, w->output) == w->input;
+}
+
+static int bind_buffer(nnport_signature *s, uint32_t index, const buffer *b, placing how) {
+    nnport_status st;
+    if (!nnport_execution_rebind(s->execution, index, b->data, b->capacity, how, &st)) return 0;
+    return module_failure(s->session->module, &st);
 }
 
 static int bind_variables(nnport_signature *s) {
@@ -89,12 +95,29 @@ static int bind_variables(nnport_signature *s) {
         TRY(nnport_session_ready(s->session, w.use, in_place));
         const held_variable *held = &s->session->variables[w.use->variable->number];
         const buffer *written = in_place ? &held->now : &held->next;
-        nnport_status st;
-        if ((w.use->read && nnport_execution_rebind(s->execution, w.input, held->now.data,
-                                                    held->now.capacity, BOUND_DIRECTLY, &st)) ||
-            (w.use->written && nnport_execution_rebind(s->execution, w.output, written->data,
-                                                       written->capacity, BOUND_DIRECTLY, &st)))
-            return module_failure(s->session->module, &st);
+        const placing how = shape_is_known(&w.use->after) ? BOUND_DIRECTLY : BOUND_GROWING;
+        if (is_graph_input(w.use)) TRY(bind_buffer(s, w.input, &held->now, BOUND_DIRECTLY));
+        if (is_graph_output(w.use)) TRY(bind_buffer(s, w.output, written, how));
+    }
+    return 0;
+}
+
+static const nnport_shape *written_shape(const nnport_signature *s, const variable_walk *w) {
+    if (shape_is_known(&w->use->after)) return &w->use->after;
+    return &s->execution->bindings[w->output].slot.layout.shape;
+}
+
+/* Takes the variables that have outgrown their buffers from the execution's own memory. */
+static int collect_open_variables(nnport_signature *s) {
+    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w)) {
+        if (!w.use->written || shape_is_known(&w.use->after)) continue;
+        buffer *next = &s->session->variables[w.use->variable->number].next;
+        const size_t length = byte_size(w.use->before.type, written_shape(s, &w));
+        if (length <= next->capacity) continue;
+        if (!nnport_buffer_reserve(next, length))
+            return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY,
+                                         "%s: no memory for a variable", file_of(s));
+        memcpy(next->data, s->execution->bindings[w.output].slot.data, length);
     }
     return 0;
 }
@@ -128,7 +151,8 @@ static int compute(nnport_signature *s) {
                                      "%s: the run has passed its time limit of %g s", file_of(s),
                                      1e-9 * (double)s->time_limit_ns);
     if (st.code) return module_failure(s->session->module, &st);
-    const int code = collect_open_outputs(s);
+    int code = collect_open_variables(s);
+    if (!code) code = collect_open_outputs(s);
     if (code) nnport_undo(&e->undo);
     return code;
 }
@@ -155,11 +179,11 @@ static int check_given_outputs(nnport_signature *s, void *const *outputs) {
 int nnport_signature_execute(nnport_signature *s, const void *const *inputs, void *const *outputs) {
     atomic_store_explicit(&s->interrupted, false, memory_order_relaxed);
     TRY(outputs ? check_given_outputs(s, outputs) : nnport_signature_update(s));
-    if (!s->execution) return 0;
-    TRY(bind_ends(s, inputs, outputs));
+    if (s->execution) TRY(bind_ends(s, inputs, outputs));
     TRY(bind_variables(s));
-    TRY(compute(s));
+    if (s->execution) TRY(compute(s));
     for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w))
-        nnport_session_commit(s->session, w.use, is_in_place(s, &w));
+        if (w.use->written && !is_in_place(s, &w))
+            nnport_session_commit(s->session, w.use, written_shape(s, &w));
     return 0;
 }

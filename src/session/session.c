@@ -76,20 +76,19 @@ int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_pla
     held_variable *held = &s->variables[number];
     if (use->read && !held->set) TRY(give_first_value(s, held, use));
     if (!use->written || in_place) return 0;
-    return nnport_buffer_reserve(&held->next, byte_size(use->before.type, &use->after))
-               ? 0
-               : no_memory(s);
+    const size_t length =
+        shape_is_known(&use->after) ? byte_size(use->before.type, &use->after) : 0;
+    return nnport_buffer_reserve(&held->next, length) ? 0 : no_memory(s);
 }
 
-void nnport_session_commit(nnport_session *s, const variable_use *use, bool in_place) {
+void nnport_session_commit(nnport_session *s, const variable_use *use, const nnport_shape *shape) {
     held_variable *held = &s->variables[use->variable->number];
-    if (!use->written || in_place) return;
     const buffer written = held->next;
     held->next = held->now;
     held->now = written;
-    if (use->read && shape_equal(&use->after, &use->before.shape)) return;
+    if (use->read && shape_equal(shape, &use->before.shape)) return;
     variable_form form = use->before;
-    form.shape = use->after;
+    form.shape = *shape;
     s->epoch += !held->set || !is_same_form(&form, &held->form);
     held->form = form;
     held->set = true;

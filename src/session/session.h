@@ -31,8 +31,8 @@ const variable_form *nnport_session_form_of(const void *session, uint32_t number
 /* Before a run: gives a variable that it reads its first value if it has none, and one that it
  * writes the room. */
 int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_place);
-/* After one that succeeded. */
-void nnport_session_commit(nnport_session *s, const variable_use *use, bool in_place);
+/* After one that succeeded, and wrote the variable elsewhere than in place. */
+void nnport_session_commit(nnport_session *s, const variable_use *use, const nnport_shape *shape);
 
 /* What a signature knows of an input or output, besides its tensor. */
 typedef struct {

@@ -48,7 +48,7 @@ static int lay_out_ends(nnport_signature *s) {
     for (uint32_t i = 0; i < input_count_of(s); i++)
         s->ends[i].binding = s->tensors[i].length ? next++ : NONE;
     s->first_variable[0] = next;
-    for (uint32_t i = 0; i < made->use_count; i++) next += made->uses[i].read;
+    for (uint32_t i = 0; i < made->use_count; i++) next += is_graph_input(&made->uses[i]);
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         const nnport_shape *shape = &made->output_shapes[i - input_count_of(s)];
         TRY(nnport_signature_set_shape(s, i, shape));

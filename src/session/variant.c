@@ -21,28 +21,14 @@ void nnport_variant_release(variant *v) {
     free(v);
 }
 
-static int compile(nnport_module *m, variant *v, nnport_status *st) {
-    rt_model *model;
-    TRY(nnport_model_adopt(v->made.graph, m->file, &model, st));
-    v->made.graph = NULL;
-    const int code = nnport_compilation_create(model, m->devices, m->stores, &v->compilation, st);
-    nnport_model_release(model);
-    TRY(code);
-    v->compilation->threads = m->threads;
-    v->compilation->options.updates_in_place = true;
-    TRY(nnport_compilation_finish(v->compilation, st));
-    /* A plug-in may hold the weights once for each variant. */
-    const partition *p = v->compilation->partition;
-    v->footprint += p->uses_plug_in ? plan_budget(model->graph->operation_count)
-                                    : nnport_partition_footprint(p);
-    return 0;
-}
-
 static int import_and_compile(nnport_module *m, const import_request *request, variant *v) {
     TRY(m->source.format->import(&m->source, request, &v->made));
+    if (!v->made.graph) return 0;
     nnport_status st;
-    st.code = v->made.graph ? compile(m, v, &st) : 0;
-    return st.code ? module_failure(m, &st) : 0;
+    st.code = nnport_module_compile(m, &v->made, m->devices, &v->compilation, &st);
+    if (st.code) return module_failure(m, &st);
+    v->footprint += nnport_kept_bytes(v->compilation);
+    return 0;
 }
 
 static int make_variant(nnport_module *m, const import_request *request, variant **out,

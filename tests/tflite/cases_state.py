@@ -214,6 +214,16 @@ for decided in None, True, False:
     add("IF", file, runs)
 
 
+# An index that is out of range takes the last branch.
+file = File()
+branches = [Graph(file) for _ in range(3)]
+for count, branch in enumerate(branches, 1):
+    branch.outputs = [branch.add("TILE", [branch.input(first), [count]], np.tile(first, count))]
+given, called = [file.main.input(INDEX), file.main.input(first)], i32([branch.index for branch in branches])
+file.main.outputs = [file.main.add("STABLEHLO_CASE", given, tensor(first, open_dims=(0,)), [called])]
+add("STABLEHLO_CASE", file, [([i32(i), first], [np.tile(first, n)]) for i, n in ((1, 2), (0, 1), (3, 3), (-1, 3))])
+
+
 def loop(file, values, limit, turn, open_dims=()):
     """A WHILE that counts to `limit`. `turn` maps the body, its counter and its values to the new values."""
     test, body, values = Graph(file), Graph(file), [tensor(v) for v in (0, limit, *values)]

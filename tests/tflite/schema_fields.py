@@ -61,6 +61,7 @@ HONOURED = {
     "SpaceToDepthOptions": "blockSize",
     "SqueezeOptions": "squeezeDims",
     "StableHLOCompositeOptions": "decompositionSubgraphIndex",
+    "StablehloCaseOptions": "branchSubgraphIndices",
     "StablehloPadOptions": "edgePaddingLow edgePaddingHigh interiorPadding",
     "StridedSliceOptions": "beginMask endMask ellipsisMask newAxisMask shrinkAxisMask offset",
     "SubOptions": "fusedActivationFunction",

@@ -206,11 +206,13 @@ def test_refuses_an_integer_lstm_whose_arithmetic_it_cannot_follow(intermediates
     assert reason in refusal(file)
 
 
-def test_a_first_value_decides_the_shape_wherever_the_file_sets_it():
+def test_a_first_value_may_change_the_shape_of_a_variable_that_was_already_read():
     file = File()
     file.main.outputs = [file.main.add("READ_VARIABLE", [handle(file.main, "v")], floats(4000))]
     start_variables(file, v=f32([1]))
-    np.testing.assert_array_equal(Runner(file.write())()[0], f32([1]), strict=True)
+    runner = Runner(file.write())
+    for expected in np.zeros(4000), [1], [1]:
+        np.testing.assert_array_equal(runner()[0], f32(expected), strict=True)
 
 
 def test_a_loop_is_not_misled_by_a_size_that_the_file_gets_wrong():
@@ -224,16 +226,15 @@ def test_a_loop_is_not_misled_by_a_size_that_the_file_gets_wrong():
     body.outputs = [count, body.add("CONCATENATION", [part] * 40, f32([0, 0]), [0, NONE])]
     body.add("DEQUANTIZE", [part], f32([0]))
     main.outputs = main.add("WHILE", [0, main.input(row)], [i32(0), row], [test.index, body.index])
-    with pytest.raises(NnportError, match="40"):
-        Runner(file.write()).run()
+    assert Runner(file.write())(f32([3]))[1].tolist() == [3] * 40
 
 
-def test_axes_of_unknown_rank_are_refused():
+def test_axes_may_have_an_unknown_rank():
     file = File()
     main = file.main
     axes = main.add("TILE", [main.input(i32([0])), main.input(i32([1]))], tensor(i32(0), extra={8: False}))
     main.outputs = [main.add("REVERSE_V2", [main.input(X), axes], X)]
-    assert "the axes: expected a constant" in refusal(file)
+    assert (Runner(file.write())(i32([1]), i32([1]), X)[0] == X[:, ::-1]).all()
 
 
 def test_a_long_chain():

@@ -1,76 +1,43 @@
+/* A subgraph, as the walk reads it. */
 #include "import/tflite/import.h"
 
-enum { MAX_NESTING = 32 };
-
-/* One pass through a subgraph. A loop makes many. */
 typedef struct {
-    importer *importer;
-    net *net;
     subgraph subgraph;
-    value **values, **constants; /* by tensor */
+    value **constants;  /* by tensor */
+    variable **handles; /* likewise; NULL until an operator is asked what it touches */
 } frame;
 
-static variable *variable_of(importer *im, flat_table tensor) {
-    return flat_byte(tensor, TENSOR_IS_VARIABLE)
-               ? nnport_variable(im, (variable){.table = tensor.at})
-               : NULL;
+static const subgraph *subgraph_of(const walk *w) { return &((const frame *)w->own)->subgraph; }
+
+static flat_table operator_of(const walk *w) {
+    return flat_table_at(subgraph_of(w)->operators, w->position, "operator");
 }
 
-static value *read_tensor(const frame *f, int32_t index, bool may_stay_packed) {
+static value *read_tensor(walk *w, int32_t index, bool may_stay_packed) {
+    importer *im = w->pass->file;
+    net *n = w->net;
+    const frame *f = w->own;
     const flat_table tensor = tensor_at(&f->subgraph, index);
-    if (f->values[index]) return f->values[index];
-    variable *state = variable_of(f->importer, tensor);
-    if (state) {
-        if (!state->entering)
-            state->initial =
-                nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor, false);
-        return nnport_variable_read(f->importer, f->net, state, nnport_tensor_form(f->net, tensor));
-    }
+    if (w->tensors[index]) return w->tensors[index];
+    variable *v = nnport_tensor_variable(im, n, &f->subgraph, tensor);
+    if (v) return nnport_variable_read(w->pass, n, v, nnport_tensor_form(n, tensor));
     value **constant = &f->constants[2 * (size_t)index + may_stay_packed];
-    if (!*constant || ((*constant)->maker && (*constant)->maker != f->net))
-        *constant = nnport_tensor_constant(f->net, f->importer->file, &f->subgraph, tensor,
-                                           may_stay_packed);
-    if (!*constant)
-        REFUSE(
-            f->net->scope,
-            "damaged: tensor %d (\"%.80s\") has no data, and nothing writes it before it is read",
-            index, nnport_flat_string(tensor, TENSOR_NAME));
-    return *constant;
-}
-
-void nnport_update_input(net *n, const site *op, uint32_t index, value *content) {
-    variable *state = variable_of(op->importer, input_tensor(op, index));
-    if (!state) return;
-    content = nnport_convert(n, nnport_reshape(n, content, nnport_shape_of(n, op->in[index])),
-                             op->in[index]);
-    value **given = &op->tensors[flat_int_at(flat_list(op->table, OPERATOR_INPUTS), index)];
-    if (*given)
-        *given = content; /* each pass sets it before it is read, so nothing need last */
-    else
-        nnport_variable_write(op->importer, n, state, content);
+    if (!*constant || ((*constant)->maker && (*constant)->maker != n))
+        *constant = nnport_tensor_constant(n, im->file, &f->subgraph, tensor, may_stay_packed);
+    if (*constant) return *constant;
+    REFUSE(n->scope,
+           "damaged: tensor %d (\"%.80s\") has no data, and nothing writes it before it is read",
+           index, nnport_flat_string(tensor, TENSOR_NAME));
 }
 
 /* A variable tensor that was read before it is written carries its content to the next run. */
-static void write_tensor(const frame *f, int32_t index, value *content) {
-    variable *state = variable_of(f->importer, tensor_at(&f->subgraph, index));
-    if (state && state->current)
-        nnport_variable_write(f->importer, f->net, state, content);
+static void write_tensor(walk *w, int32_t index, value *content) {
+    const flat_table tensor = tensor_at(subgraph_of(w), index);
+    variable *v = nnport_tensor_variable(w->pass->file, w->net, subgraph_of(w), tensor);
+    if (v && v->current)
+        nnport_variable_write(w->pass, w->net, v, content);
     else
-        f->values[index] = content;
-}
-
-/* Where a shape depends on data, the file may still say part of it. */
-static void apply_signature(const frame *f, flat_table tensor, value *v) {
-    if (v->type == HANDLE || shape_is_known(&v->shape)) return;
-    const nnport_shape declared = nnport_tensor_signature(f->net->scope, tensor);
-    if (!declared.rank && !flat_byte(tensor, TENSOR_HAS_RANK)) return;
-    if (v->shape.rank == NNPORT_UNKNOWN) {
-        v->shape.rank = declared.rank;
-        for (uint32_t i = 0; i < declared.rank; i++) v->shape.dim[i] = NNPORT_UNKNOWN;
-    }
-    for (uint32_t i = 0;
-         f->importer->sizes_hold && v->shape.rank == declared.rank && i < declared.rank; i++)
-        if (v->shape.dim[i] == NNPORT_UNKNOWN && declared.dim[i]) v->shape.dim[i] = declared.dim[i];
+        w->tensors[index] = content;
 }
 
 static bool has_one_8_bit_type(const site *op) {
@@ -129,17 +96,21 @@ static value *as_declared(net *n, const site *op, value *result, const value *de
     return declared->file_scale != 0 ? nnport_cast(n, result, declared) : result;
 }
 
-static void import_operator(const frame *f, flat_table table, const operator_row *row) {
-    net *n = f->net;
-    const flat_vector inputs = flat_list(table, OPERATOR_INPUTS),
-                      outputs = flat_list(table, OPERATOR_OUTPUTS);
-    nnport_scope_spend(n->scope, inputs.count / 8);
-    nnport_schema_check_operator(table, code_of(f->importer->file, table), row->builtin);
+static void lower_operator(walk *w) {
+    importer *im = w->pass->file;
+    net *n = w->net;
+    const subgraph *g = subgraph_of(w);
+    const flat_table table = operator_of(w), code = code_of(im->file, table);
+    const operator_row *row = nnport_operator_row(code, &nnport_scope_blame(n->scope)->name);
+    if (!row) REFUSE(n->scope, "not supported");
+    const flat_vector inputs = flat_list(table, OPERATOR_INPUTS);
+    const flat_vector outputs = flat_list(table, OPERATOR_OUTPUTS);
+    nnport_schema_check_operator(table, code, row->builtin);
     site op = {
-        .importer = f->importer,
+        .importer = im,
         .row = row,
-        .subgraph = &f->subgraph,
-        .tensors = f->values,
+        .subgraph = g,
+        .walk = w,
         .table = table,
         .options = nnport_schema_options(table, row->builtin),
         .in_count = inputs.count,
@@ -147,60 +118,104 @@ static void import_operator(const frame *f, flat_table table, const operator_row
     };
     op.in = NEW(n->scope, value *, inputs.count);
     op.declared = NEW(n->scope, value *, outputs.count);
-    const bool may_stay_packed = takes_packed(&op) && f->importer->file->source->keeps_narrow;
+    const bool may_stay_packed = takes_packed(&op) && im->file->source->keeps_narrow;
     for (uint32_t i = 0; i < inputs.count; i++)
         if (flat_int_at(inputs, i) != -1)
-            op.in[i] = read_tensor(f, flat_int_at(inputs, i), may_stay_packed);
+            op.in[i] = read_tensor(w, flat_int_at(inputs, i), may_stay_packed);
     for (uint32_t i = 0; i < outputs.count; i++)
-        op.declared[i] = nnport_tensor_form(n, tensor_at(&f->subgraph, flat_int_at(outputs, i)));
+        op.declared[i] = nnport_tensor_form(n, tensor_at(g, flat_int_at(outputs, i)));
 
     if (row->treatment == MOVES && op.out_count && op.declared[0]->type == COMPLEX)
         lower_each_part(n, &op);
     else
         lower(n, &op);
 
-    for (uint32_t i = 0; i < outputs.count; i++) {
-        const int32_t index = flat_int_at(outputs, i);
-        value *v = as_declared(n, &op, op.results[i], op.declared[i]);
-        apply_signature(f, tensor_at(&f->subgraph, index), v);
-        if (v->type == COMPLEX) v->parts[0]->shape = v->parts[1]->shape = v->shape;
-        write_tensor(f, index, v);
-    }
+    for (uint32_t i = 0; i < outputs.count; i++)
+        write_tensor(w, flat_int_at(outputs, i),
+                     as_declared(n, &op, op.results[i], op.declared[i]));
 }
 
-value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const *inputs,
-                               uint32_t input_count) {
-    scope *s = n->scope;
-    frame f = {im, n, subgraph_at(im->file, index)};
-    const subgraph *g = &f.subgraph;
-    if (++im->depth > MAX_NESTING)
-        REFUSE(s, "its subgraphs call each other more than %d deep", MAX_NESTING);
-    if (input_count != g->inputs.count)
-        REFUSE(s, "damaged: subgraph %d takes %u inputs, but is given %u", index, g->inputs.count,
-               input_count);
-    if (!im->constants[index]) im->constants[index] = NEW(s, value *, 2 * (size_t)g->tensors.count);
-    f.constants = im->constants[index];
-    f.values = NEW(s, value *, g->tensors.count);
-    nnport_scope_spend(s, 64 + ((uint64_t)input_count + g->outputs.count) / 8);
-    for (uint32_t i = 0; i < input_count; i++) {
-        tensor_at(g, flat_int_at(g->inputs, i));
-        f.values[flat_int_at(g->inputs, i)] = inputs[i];
-    }
+/* ---- The reader. ---- */
 
-    blame *at = nnport_scope_blame(s);
-    const blame caller = *at;
-    for (uint32_t i = 0; i < g->operators.count; i++) {
-        const flat_table table = flat_table_at(g->operators, i, "operator");
-        *at = (blame){NULL, (uint32_t)index, i};
-        const operator_row *row = nnport_operator_row(code_of(im->file, table), &at->name);
-        if (!row) REFUSE(s, "not supported");
-        import_operator(&f, table, row);
-    }
-    *at = caller;
+static int32_t *numbers_of(scope *s, flat_vector list, uint32_t more) {
+    nnport_scope_spend(s, list.count / 8);
+    int32_t *numbers = NEW(s, int32_t, (size_t)list.count + more);
+    for (uint32_t i = 0; i < list.count; i++) numbers[i] = flat_int_at(list, i);
+    return numbers;
+}
 
-    value **outputs = NEW(s, value *, g->outputs.count);
-    for (uint32_t i = 0; i < g->outputs.count; i++)
-        outputs[i] = read_tensor(&f, flat_int_at(g->outputs, i), false);
-    im->depth--;
-    return outputs;
+static tensor_list list_of(const walk *w, flat_vector list) {
+    return (tensor_list){numbers_of(w->net->scope, list, 0), list.count};
+}
+
+static tensor_list inputs_of(walk *w) {
+    return list_of(w, flat_list(operator_of(w), OPERATOR_INPUTS));
+}
+
+/* A recurrent layer also writes the inputs that hold its state. */
+static tensor_list outputs_of(walk *w) {
+    const flat_vector inputs = flat_list(operator_of(w), OPERATOR_INPUTS);
+    const flat_vector outputs = flat_list(operator_of(w), OPERATOR_OUTPUTS);
+    int32_t *numbers = numbers_of(w->net->scope, outputs, inputs.count);
+    uint32_t count = outputs.count;
+    for (uint32_t i = 0; i < inputs.count; i++) {
+        const int32_t index = flat_int_at(inputs, i);
+        if (index < 0 || !flat_byte(tensor_at(subgraph_of(w), index), TENSOR_IS_VARIABLE)) continue;
+        if (w->tensors[index]) numbers[count++] = index;
+    }
+    return (tensor_list){numbers, count};
+}
+
+static void touch_variables(walk *w) {
+    frame *f = w->own;
+    if (!f->handles) f->handles = NEW(w->net->scope, variable *, w->tensor_count);
+    nnport_touch_operator(w, &f->subgraph, f->handles);
+}
+
+static value *form_of(walk *w, int32_t index) {
+    return nnport_tensor_form(w->net, tensor_at(subgraph_of(w), index));
+}
+
+static value *read_output(walk *w, int32_t index) { return read_tensor(w, index, false); }
+
+static void open_subgraph(walk *w) {
+    importer *im = w->pass->file;
+    scope *s = w->net->scope;
+    const subgraph g = subgraph_at(im->file, w->graph);
+    value ***constants = &im->constants[w->graph];
+    if (!*constants) *constants = NEW(s, value *, 2 * (size_t)g.tensors.count);
+    frame *f = NEW(s, frame, 1);
+    *f = (frame){g, *constants};
+    w->own = f;
+    w->tensor_count = g.tensors.count;
+    w->operator_count = g.operators.count;
+    w->inputs = list_of(w, g.inputs);
+    w->outputs = list_of(w, g.outputs);
+}
+
+static void begin(import_pass *pass) {
+    scope *s = pass->main->scope;
+    const model_file *file = nnport_file_read(s, pass->source);
+    importer *im = NEW(s, importer, 1);
+    *im = (importer){pass, file, NEW(s, value **, file->subgraphs.count)};
+    pass->file = im;
+    if (pass->request) nnport_borrow_initial_values(im);
+}
+
+static void end(import_pass *pass) { nnport_find_assignments(pass->file); }
+
+static const graph_reader reader = {
+    .begin = begin,
+    .end = end,
+    .open = open_subgraph,
+    .form = form_of,
+    .read = read_output,
+    .inputs = inputs_of,
+    .outputs = outputs_of,
+    .lower = lower_operator,
+    .touch = touch_variables,
+};
+
+int nnport_tflite_import(model_source *source, const import_request *request, imported *result) {
+    return nnport_import_signature(&reader, source, request, result);
 }

@@ -3,34 +3,13 @@
 #define NNPORT_TFLITE_IMPORT_H
 
 #include "import/tflite/file.h"
+#include "import/variable.h"
 
-/* A variable, as one import sees it. */
-struct variable {
-    variable *next;
-    /* A resource has two names. Any other variable is known by the table in the file that
-     * it belongs to. */
-    const char *container, *name;
-    uint64_t table;
-    bool follows_seed; /* see module_variable */
-    module_variable *shared;
-    value *initial;  /* a constant; NULL for zeros */
-    value *entering; /* NULL until it is used */
-    value *current;
-    bool suits_unset;       /* see variable_use */
-    bool assigned_anywhere; /* by any signature, outside CALL_ONCE */
-    bool done;              /* for the subgraph of a CALL_ONCE: it has run during the import */
-};
-
+/* What one pass keeps of the file. */
 typedef struct {
+    import_pass *pass;
     const model_file *file;
-    const import_request *request;
-    imported *result;
-    net *main;
     value ***constants; /* by subgraph and tensor, as they are met: as they are, and then packed */
-    variable *variables;
-    uint32_t depth;
-    /* Whether the sizes that the file declares for computed tensors can be trusted. */
-    bool sizes_hold;
 } importer;
 
 /* One operator being lowered. */
@@ -61,7 +40,7 @@ struct site {
     importer *importer;
     const operator_row *row;
     const subgraph *subgraph;
-    value **tensors; /* what the subgraph's inputs and results hold, by index */
+    walk *walk;
     flat_table table, options;
     uint32_t in_count, out_count;
     value **in;       /* as stored; NULL where omitted */
@@ -93,32 +72,31 @@ const operator_row *nnport_operator_row(flat_table code, const char **name);
 /* Refuses, with one list, every operator and type that is not supported in a subgraph and those
  * that it calls. */
 void nnport_survey(const model_file *file, uint32_t entry);
-/* The subgraphs that an operator calls: at most two. */
-uint32_t nnport_callees(const operator_row *row, flat_table options, int32_t *callees);
+/* The subgraphs that an operator calls: how many, and each. */
+uint32_t nnport_callee_count(const operator_row *row, flat_table options);
+int32_t nnport_callee(const operator_row *row, flat_table options, uint32_t which);
 
-/* Lowers a subgraph into `n`, and returns as many values as it has outputs. */
-value **nnport_import_subgraph(importer *im, net *n, int32_t index, value *const *inputs,
-                               uint32_t input_count);
-
-/* Finds or adds the variable with the names or table of `key`. */
-variable *nnport_variable(importer *im, variable key);
-/* `form` gives the type and shape of one that has no value yet. */
-value *nnport_variable_read(importer *im, net *n, variable *v, const value *form);
-void nnport_variable_write(importer *im, net *n, variable *v, value *content);
+/* A resource has two names, which a VAR_HANDLE's options give. Any other variable is known by the
+ * table in the file that it belongs to. */
+variable *nnport_resource(importer *im, flat_table options);
+variable *nnport_variable_at(importer *im, flat_table table);
+/* NULL unless the tensor is marked as a variable. */
+variable *nnport_tensor_variable(importer *im, net *n, const subgraph *g, flat_table tensor);
+/* Stores the new content of an input that is such a tensor. */
+void nnport_update_input(net *n, const site *op, uint32_t index, value *content);
+/* Where a random operator is in its stream. */
+variable *nnport_stream_of(importer *im, flat_table operator_table, flat_table options);
 /* Computes the first values that a CALL_ONCE's subgraph gives. */
 void nnport_initialise_variables(importer *im, int32_t subgraph_index);
+/* As a graph_reader's `touch`. `handles` has the resources that its earlier calls have traced. */
+void nnport_touch_operator(walk *w, const subgraph *g, variable **handles);
 /* What the file's other signatures mean for the variables: before this one is
  * lowered, and after. */
 void nnport_borrow_initial_values(importer *im);
 void nnport_find_assignments(importer *im);
-/* Stores the new content of an input that is a variable tensor. */
-void nnport_update_input(net *n, const site *op, uint32_t index, value *content);
 
-/* The variable that a VAR_HANDLE's options name. */
-static inline variable *resource_of(importer *im, flat_table options) {
-    return nnport_variable(im, (variable){.container = nnport_flat_string(options, 0),
-                                          .name = nnport_flat_string(options, 1)});
-}
+#define STREAM_FORM (&(const value){.type = I64, .shape = SHAPE(1)})
+#define FLAG_FORM (&(const value){.type = B8, .shape = SHAPE(1)})
 
 static inline bool has_input(const site *op, uint32_t i) { return i < op->in_count && op->in[i]; }
 
@@ -143,15 +121,6 @@ static inline value *int_input(net *n, const site *op, uint32_t i) {
 static inline void expect_outputs(net *n, const site *op, uint32_t count) {
     if (op->out_count != count)
         REFUSE(n->scope, "damaged: expected %u outputs, found %u", count, op->out_count);
-}
-
-/* For an operator whose data decides the size of its first output. A file that fixes that size was
- * written with no means of leaving sizes open, so none of them can be trusted. */
-static inline void note_open_size(net *n, const site *op) {
-    const flat_table output =
-        tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_OUTPUTS), 0));
-    const nnport_shape declared = nnport_tensor_signature(n->scope, output);
-    if (shape_is_known(&declared)) op->importer->sizes_hold = false;
 }
 
 /* The activation in a slot of the options, as a FuseCode, whose numbers TFLite shares. */

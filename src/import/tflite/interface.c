@@ -64,6 +64,8 @@ static void read_end(net *n, const subgraph *g, int32_t index, flat_vector alias
     const nnport_shape signature = nnport_tensor_signature(s, tensor);
     for (uint32_t i = 0; i < MIN(signature.rank, form->shape.rank); i++)
         t->dynamic_dims |= (uint32_t)(signature.dim[i] == NNPORT_UNKNOWN) << i;
+    if (!form->shape.rank && !flat_byte(tensor, TENSOR_HAS_RANK))
+        t->dynamic_dims = NNPORT_OPEN_RANK;
 }
 
 typedef struct {
@@ -86,6 +88,10 @@ static void read_ends(scope *s, void *argument) {
     nnport_signature_tensor *next = ends->tensors =
         lasting(s, calloc(count + 1, sizeof *ends->tensors));
     ends->label_files = lasting(s, calloc(count + 1, sizeof *ends->label_files));
+    ends->numbers = lasting(s, calloc(count + 1, sizeof *ends->numbers));
+    for (uint32_t i = 0; i < count; i++)
+        ends->numbers[i] = i < g.inputs.count ? flat_int_at(g.inputs, i)
+                                              : flat_int_at(g.outputs, i - g.inputs.count);
     ends->input_count = g.inputs.count;
     ends->output_count = g.outputs.count;
     for (uint32_t i = 0; i < g.inputs.count; i++)

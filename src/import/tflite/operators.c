@@ -101,9 +101,10 @@ static void visit(survey *v, const subgraph *g) {
             if (flat_int_at(working, k) != -1)
                 nnport_schema_check_tensor(tensor_at(g, flat_int_at(working, k)));
         if (!row) continue;
-        int32_t callees[2];
         const flat_table options = nnport_schema_options(table, row->builtin);
-        for (uint32_t k = nnport_callees(row, options, callees); k--;) meet(v, callees[k]);
+        nnport_scope_spend(v->file->bytes.scope, nnport_callee_count(row, options) / 4);
+        for (uint32_t k = nnport_callee_count(row, options); k--;)
+            meet(v, nnport_callee(row, options, k));
     }
 }
 

@@ -4,7 +4,7 @@
 
 static int32_t builtin_at(const importer *im, flat_table operator_table) {
     const char *name;
-    nnport_scope_spend(im->main->scope, 1);
+    nnport_scope_spend(im->pass->main->scope, 1);
     const operator_row *row = nnport_operator_row(code_of(im->file, operator_table), &name);
     return row ? row->builtin : -1;
 }
@@ -37,7 +37,7 @@ static int32_t entry_of(const importer *im, uint32_t signature) {
 
 void nnport_borrow_initial_values(importer *im) {
     if (im->file->signatures.count < 2 || !has_operator(im, TFL_CALL_ONCE)) return;
-    if (initialiser_of(im, (int32_t)im->request->ends->entry) >= 0) return;
+    if (initialiser_of(im, (int32_t)im->pass->request->ends->entry) >= 0) return;
     for (uint32_t i = 0; i < im->file->signatures.count; i++) {
         const int32_t initialiser = initialiser_of(im, entry_of(im, i));
         if (initialiser >= 0) nnport_initialise_variables(im, initialiser);
@@ -47,7 +47,7 @@ void nnport_borrow_initial_values(importer *im) {
 /* Returns false if a handle comes from outside the subgraph, and so may be any. */
 static bool mark_assigned(importer *im, int32_t index) {
     const subgraph g = subgraph_at(im->file, index);
-    variable **named = NEW(im->main->scope, variable *, g.tensors.count);
+    variable **named = NEW(im->pass->main->scope, variable *, g.tensors.count);
     for (uint32_t i = 0; i < g.operators.count; i++) {
         const flat_table table = flat_table_at(g.operators, i, "operator");
         const int32_t builtin = builtin_at(im, table);
@@ -56,7 +56,7 @@ static bool mark_assigned(importer *im, int32_t index) {
             flat_list(table, builtin == TFL_VAR_HANDLE ? OPERATOR_OUTPUTS : OPERATOR_INPUTS), 0);
         tensor_at(&g, handle);
         if (builtin == TFL_VAR_HANDLE)
-            named[handle] = resource_of(im, nnport_schema_options(table, builtin));
+            named[handle] = nnport_resource(im, nnport_schema_options(table, builtin));
         else if (named[handle])
             named[handle]->assigned_anywhere = true;
         else
@@ -67,16 +67,18 @@ static bool mark_assigned(importer *im, int32_t index) {
 
 void nnport_find_assignments(importer *im) {
     const model_file *file = im->file;
-    if (!im->variables || !file->signatures.count || !has_operator(im, TFL_ASSIGN_VARIABLE)) return;
-    bool *initialises = NEW(im->main->scope, bool, file->subgraphs.count), has_others = false,
+    if (!im->pass->variables || !file->signatures.count || !has_operator(im, TFL_ASSIGN_VARIABLE))
+        return;
+    bool *initialises = NEW(im->pass->main->scope, bool, file->subgraphs.count), has_others = false,
          all_named = true;
     for (uint32_t i = 0; i <= file->signatures.count; i++) {
         const int32_t entry = i < file->signatures.count ? entry_of(im, i) : 0;
         const int32_t initialiser = initialiser_of(im, entry);
         if ((uint32_t)initialiser < file->subgraphs.count) initialises[initialiser] = true;
-        has_others |= (uint32_t)entry != im->request->ends->entry;
+        has_others |= (uint32_t)entry != im->pass->request->ends->entry;
     }
     for (uint32_t i = 0; i < file->subgraphs.count && has_others && all_named; i++)
         if (!initialises[i]) all_named = mark_assigned(im, (int32_t)i);
-    for (variable *v = im->variables; v && !all_named; v = v->next) v->assigned_anywhere = true;
+    for (variable *v = im->pass->variables; v && !all_named; v = v->next)
+        v->assigned_anywhere = true;
 }

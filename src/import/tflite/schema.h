@@ -60,7 +60,7 @@
     X(ReverseSequence, 1, 87, 2) X(If, 1, 92, 2) X(While, 1, 93, 2) X(DepthToSpace, 1, 94, 1) \
     X(BatchMatMul, 1, 101, 3) X(Cumsum, 1, 102, 2) X(CallOnce, 1, 103, 1) X(Conv3D, 1, 106, 8) \
     X(VarHandle, 1, 111, 2) X(Random, 1, 114, 2) X(Bucketize, 1, 115, 1) X(Gelu, 1, 116, 1) \
-    X(StablehloPad, 2, 10, 3) X(StableHLOComposite, 2, 21, 5)
+    X(StablehloPad, 2, 10, 3) X(StableHLOComposite, 2, 21, 5) X(StablehloCase, 2, 23, 1)
 
 /* Which operators take each. */
 #define TFLITE_OPTION_USERS(X) \
@@ -81,7 +81,7 @@
     X(BATCH_MATMUL, BatchMatMul) X(CUMSUM, Cumsum) X(CALL_ONCE, CallOnce) X(CONV_3D, Conv3D) X(REDUCE_ALL, Reducer) \
     X(CONV_3D_TRANSPOSE, Conv3D) X(VAR_HANDLE, VarHandle) X(RANDOM_STANDARD_NORMAL, Random) X(BUCKETIZE, Bucketize) \
     X(RANDOM_UNIFORM, Random) X(MULTINOMIAL, Random) X(GELU, Gelu) X(STABLEHLO_PAD, StablehloPad) \
-    X(STABLEHLO_COMPOSITE, StableHLOComposite)
+    X(STABLEHLO_COMPOSITE, StableHLOComposite) X(STABLEHLO_CASE, StablehloCase)
 
 #define AS_OPERATOR(name) TFL_##name,
 #define AS_TYPE(name) TYPE_##name,

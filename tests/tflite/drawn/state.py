@@ -110,6 +110,19 @@ def program(d, _):
         d.draw.answers += [d.exact([state[name]], np.int32) for name in "ab"]
 
 
+@draws("STABLEHLO_CASE")
+def case(d, _):
+    x, branches = d.tensor("float32", d.shape()), [Graph(d.draw.file) for _ in range(d.between(1, 3))]
+    for factor, branch in enumerate(branches):
+        branch.outputs = [
+            branch.add("MUL", [branch.input(x, constant=False), const(np.float32(factor))], x.array, [NONE])
+        ]
+    index = d.between(-1, 3)
+    taken = index if 0 <= index < len(branches) else len(branches) - 1
+    inputs = [d.parameter(index, "int32", computed=0.7), x]
+    d.operator(inputs, d.moved(x, x.array * taken), [np.int32([branch.index for branch in branches])])
+
+
 @draws("CALL")
 def call(d, name):
     inner, x = Graph(d.draw.file), d.tensor("float32", d.shape())

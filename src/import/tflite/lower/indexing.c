@@ -172,20 +172,16 @@ static value *set_diagonal(net *n, site *op) {
 /* ---- Finding. ---- */
 
 static value *range(net *n, site *op) {
-    value *y = EMIT(n, NNPORT_OP_RANGE, input(n, op, 0), input(n, op, 1), input(n, op, 2));
-    if (!shape_is_known(&y->shape)) note_open_size(n, op);
-    return y;
+    return EMIT(n, NNPORT_OP_RANGE, input(n, op, 0), input(n, op, 1), input(n, op, 2));
 }
 
 static value *where(net *n, site *op) {
-    note_open_size(n, op);
     value *x = input(n, op, 0), *y = EMIT_AS(n, OF_TYPE(I32), NNPORT_OP_NONZERO, x);
     y->shape = SHAPE(NNPORT_UNKNOWN, x->shape.rank);
     return y;
 }
 
 static value *unique(net *n, site *op) {
-    note_open_size(n, op);
     expect_outputs(n, op, 2);
     value *x = input(n, op, 0), **out = op->results;
     out[0] = nnport_net_value(n, x);

@@ -67,9 +67,7 @@ static value *broadcast_to(net *n, site *op) {
 }
 
 static value *fill(net *n, site *op) {
-    value *y = nnport_broadcast(n, input(n, op, 1), stored_input(n, op, 0));
-    if (!shape_is_known(&y->shape)) note_open_size(n, op);
-    return y;
+    return nnport_broadcast(n, input(n, op, 1), stored_input(n, op, 0));
 }
 
 static value *zeros_like(net *n, site *op) {

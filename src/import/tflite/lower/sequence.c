@@ -82,7 +82,7 @@ struct projection {
 
 value *nnport_project_row(net *n, const site *op, value *y) {
     if (nnport_producer_of(y).code != NN(FULLY_CONNECTED) || !shape_is_known(&y->shape) ||
-        op->importer->depth < 2)
+        op->importer->pass->depth < 2)
         return y;
     value *in[4];
     for (uint32_t i = 0; i < COUNT_OF(in); i++) in[i] = nnport_producer_input(y, i);

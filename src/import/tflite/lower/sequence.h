@@ -5,9 +5,6 @@
 
 #include "import/tflite/import.h"
 
-/* A loop that goes on past either limit runs its other turns as a WHILE. */
-enum { MAX_UNROLLED_TURNS = 1024, MAX_UNROLLED_NODES = 50000 };
-
 /* SLICE. Whole rows of a concatenation along the first dimension come from its parts,
  * without reading it. */
 value *nnport_slice(net *n, value *x, value *begin, value *size);

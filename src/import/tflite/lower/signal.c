@@ -38,12 +38,11 @@ static value *draw(net *n, const site *op, value *count) {
     uint64_t seeds[] = {flat_unsigned(op->options, 0, 8, 0), flat_unsigned(op->options, 1, 8, 0)};
     const bool unseeded = !seeds[0] && !seeds[1];
     if (unseeded) seeds[1] = op->table.at;
-    variable *position =
-        nnport_variable(op->importer, (variable){.table = op->table.at, .follows_seed = unseeded});
-    value *block =
-        nnport_variable_read(op->importer, n, position, &(value){.type = I64, .shape = SHAPE(1)});
+    variable *position = nnport_stream_of(op->importer, op->table, op->options);
+    value *block = nnport_variable_read(op->importer->pass, n, position, STREAM_FORM);
     value *blocks = divide(n, plus(n, count, 3), INTS(n, 4));
-    nnport_variable_write(op->importer, n, position, add(n, block, nnport_cast(n, blocks, block)));
+    nnport_variable_write(op->importer->pass, n, position,
+                          add(n, block, nnport_cast(n, blocks, block)));
     return EMIT_AS(n, OF_TYPE(F32), NNPORT_OP_RANDOM_UNIFORM, times(n, blocks, 4),
                    nnport_int_vector(n, seeds, 4), block);
 }
