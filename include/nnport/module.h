@@ -115,6 +115,12 @@ int nnport_signature_resize(nnport_signature *signature, uint32_t input, const n
  * One that depends on data has NNPORT_UNKNOWN in it until the run. The module remembers recent
  * shapes, for which this costs next to nothing. */
 int nnport_signature_prepare(nnport_signature *signature);
+/* Whether preparing has nothing to do. */
+bool nnport_signature_is_prepared(const nnport_signature *signature);
+/* Whether an output's shape depends on data, as it was last prepared. */
+bool nnport_signature_output_is_open(const nnport_signature *signature, uint32_t index);
+/* Whether a run changes any variable, as it was last prepared. If not, a run can be repeated. */
+bool nnport_signature_writes_variables(const nnport_signature *signature);
 
 /* Reads input i from `inputs[i]` and writes output i to `outputs[i]`, each of its tensor's
  * `length`. Where an array or an entry is NULL, it takes the tensor's own `data`. Prepare first if
@@ -153,6 +159,87 @@ int nnport_signature_get_metadata(const nnport_signature *signature,
  * larger inputs. */
 ANeuralNetworksModel *nnport_signature_model(const nnport_signature *signature);
 ANeuralNetworksCompilation *nnport_signature_compilation(const nnport_signature *signature);
+
+/* ---- A .tflite file's own tables, for interfaces that number its graphs and tensors. ----
+ *
+ * Reading them compiles nothing, and works for models that cannot run. The module owns the results,
+ * and every graph's or tensor's number in them is in range. */
+
+typedef struct nnport_numbers {
+    uint32_t count;
+    const int32_t *items;
+} nnport_numbers;
+
+/* What a signature calls a tensor of its graph. */
+typedef struct nnport_file_alias {
+    const char *name;
+    int32_t tensor;
+} nnport_file_alias;
+
+typedef struct nnport_file_signature {
+    const char *key;
+    uint32_t graph;
+    uint32_t input_count, output_count;
+    const nnport_file_alias *inputs, *outputs; /* in the file's order, not the graph's */
+} nnport_file_signature;
+
+typedef struct nnport_file_outline {
+    uint32_t graph_count; /* graph 0 is the main one */
+    uint32_t signature_count;
+    const nnport_file_signature *signatures;
+} nnport_file_outline;
+
+/* One dimension of a sparse tensor. */
+typedef struct nnport_file_level {
+    bool compressed;
+    int32_t size; /* unless it is compressed */
+    nnport_numbers segments, indices;
+} nnport_file_level;
+
+typedef struct nnport_file_tensor {
+    const char *name;
+    const char *type; /* as the format names it: "FLOAT32", "INT4", "RESOURCE" */
+    nnport_numbers shape;
+    nnport_numbers shape_signature; /* -1 is an open size; empty if the file gives none */
+    bool is_variable;
+    size_t stored_length; /* the bytes that the file holds for it: 0 unless it is a constant */
+
+    nnport_numbers zero_points; /* empty unless it is quantised as a whole or by channel */
+    const float *scales;        /* one for each of those */
+    int32_t quantised_dimension;
+    int32_t block_size; /* 0 unless it is quantised in blocks */
+
+    nnport_numbers traversal_order, block_map; /* empty unless it is sparse */
+    uint32_t level_count;
+    const nnport_file_level *levels;
+} nnport_file_tensor;
+
+typedef struct nnport_file_operator {
+    const char *name;
+    nnport_numbers inputs, outputs; /* -1 is one that is left out */
+} nnport_file_operator;
+
+typedef struct nnport_file_graph {
+    nnport_numbers inputs, outputs;
+    uint32_t tensor_count, operator_count;
+    const nnport_file_tensor *tensors;
+    const nnport_file_operator *operators;
+} nnport_file_graph;
+
+int nnport_module_get_outline(nnport_module *module, const nnport_file_outline **outline);
+int nnport_module_get_graph(nnport_module *module, uint32_t index, const nnport_file_graph **graph);
+/* Copies a constant's `stored_length` bytes, as the file has them. */
+int nnport_module_copy_constant(nnport_module *module, uint32_t graph, int32_t number, void *bytes);
+
+/* A signature that runs the graph with this number. Its inputs and outputs have the graph's order,
+ * and the names and shapes of their tensors. It is not prepared yet. */
+int nnport_signature_create_for_graph(nnport_session *session, uint32_t graph,
+                                      nnport_signature **signature);
+/* Makes one to take this one's place, whose outputs go on with these tensors of the graph. It is
+ * not prepared yet. The inputs and the earlier outputs keep their shapes and their `data`, which
+ * the two share until a shape changes. */
+int nnport_signature_keep_tensors(const nnport_signature *signature, nnport_numbers tensors,
+                                  nnport_signature **successor);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

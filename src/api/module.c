@@ -152,6 +152,22 @@ int nnport_signature_prepare(nnport_signature *signature) {
     return nnport_signature_update(signature);
 }
 
+bool nnport_signature_is_prepared(const nnport_signature *signature) {
+    return signature && is_up_to_date(signature);
+}
+
+bool nnport_signature_output_is_open(const nnport_signature *signature, uint32_t index) {
+    return index < nnport_signature_output_count(signature) &&
+           signature->ends[input_count_of(signature) + index].open;
+}
+
+bool nnport_signature_writes_variables(const nnport_signature *signature) {
+    const imported *made = signature && signature->variant ? &signature->variant->made : NULL;
+    for (uint32_t i = 0; made && i < made->use_count; i++)
+        if (made->uses[i].written) return true;
+    return false;
+}
+
 int nnport_signature_run(nnport_signature *signature, const void *const *inputs,
                          void *const *outputs) {
     NEED(signature);

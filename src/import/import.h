@@ -43,6 +43,7 @@ typedef struct {
     nnport_signature_tensor *tensors; /* inputs, then outputs */
     int32_t *numbers;                 /* for each of those, its tensor in the file */
     char **label_files;               /* for each of those, once its metadata has been read */
+    uint32_t kept_count;              /* how many of the last outputs are inner tensors */
 } signature_ends;
 
 /* What a variable holds. */

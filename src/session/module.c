@@ -97,6 +97,7 @@ void nnport_module_release(nnport_module *m) {
     }
     nnport_sequels_free(m->sequels);
     nnport_stores_release(m->stores);
+    nnport_tables_free_blocks(&m->tables, NULL);
     nnport_source_free(&m->source);
     nnport_memory_release(m->origin.file);
     free(m);
@@ -152,10 +153,14 @@ static int add_entry_point(nnport_module *m, const char *name, entry_point **out
     return 0;
 }
 
+static bool is_named(const entry_point *e, const char *name) {
+    return !e->by_number && (name && e->name ? !strcmp(name, e->name) : name == e->name);
+}
+
 int nnport_module_entry_point(nnport_module *m, const char *name, entry_point **out) {
     take_turn(&m->turn);
     entry_point *e = m->entry_points;
-    while (e && (name && e->name ? strcmp(name, e->name) != 0 : name != e->name)) e = e->next;
+    while (e && !is_named(e, name)) e = e->next;
     *out = e;
     const int code = e ? 0 : add_entry_point(m, name, out);
     end_turn(&m->turn);

@@ -6,7 +6,7 @@
 #define NNPORT_SESSION_MODULE_H
 
 #include "base/turn.h"
-#include "import/import.h"
+#include "import/tables.h"
 #include "runtime/compilation.h"
 
 /* One signature, compiled for some shapes of its inputs and variables. It is immutable, and holds
@@ -23,7 +23,8 @@ typedef struct variant {
 /* One of the file's graphs that a session can run. */
 typedef struct entry_point {
     struct entry_point *next;
-    char *name; /* NULL for the main graph */
+    char *name;     /* NULL for the main graph */
+    bool by_number; /* it is known by its graph and its kept tensors instead */
     signature_ends ends;
     variant *variants; /* most recently used first */
 } entry_point;
@@ -31,8 +32,9 @@ typedef struct entry_point {
 struct nnport_module {
     model_origin origin;
     refcount references;
-    turn turn; /* for `source` and the two lists */
+    turn turn; /* for `source`, `tables` and the two lists */
     model_source source;
+    file_tables tables;
     entry_point *entry_points;
     struct sequel *sequels; /* most recently used first */
     stores *stores;
@@ -55,6 +57,9 @@ int nnport_module_begin_reading(nnport_module *m);
 int nnport_module_end_reading(nnport_module *m, int code);
 
 int nnport_module_entry_point(nnport_module *m, const char *name, entry_point **out);
+
+/* Makes sure that the tables hold the outline and this graph. */
+int nnport_module_read_tables(nnport_module *m, uint32_t graph);
 
 /* Gives a reference to a variant that suits the request: a recent one, or a new one. `*guessed`
  * says whether a failure may be for want of a variable's value. */

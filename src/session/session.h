@@ -69,6 +69,12 @@ static inline uint32_t end_count_of(const nnport_signature *s) {
 }
 
 int nnport_signature_open(nnport_session *session, const char *name, nnport_signature **out);
+/* These two prepare nothing. */
+int nnport_signature_open_graph(nnport_session *session, uint32_t graph, nnport_signature **out);
+int nnport_signature_open_successor(const nnport_signature *s, nnport_numbers tensors,
+                                    nnport_signature **out);
+/* One whose tensors are still to be filled in. */
+int nnport_signature_allocate(nnport_session *session, entry_point *entry, nnport_signature **out);
 void nnport_signature_close(nnport_signature *s);
 /* Of any end. A new `data` is zeroed. On failure nothing changes. */
 int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport_shape *shape);

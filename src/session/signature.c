@@ -112,11 +112,9 @@ static int start(nnport_signature *s) {
     return 0;
 }
 
-int nnport_signature_open(nnport_session *session, const char *name, nnport_signature **out) {
-    entry_point *entry;
-    TRY(nnport_module_entry_point(session->module, name, &entry));
+int nnport_signature_allocate(nnport_session *session, entry_point *entry, nnport_signature **out) {
     const size_t count = (size_t)entry->ends.input_count + entry->ends.output_count;
-    nnport_signature *s =
+    nnport_signature *s = *out =
         calloc(1, sizeof *s + count * (sizeof(nnport_signature_tensor) + sizeof(end)));
     if (!s)
         return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
@@ -124,6 +122,14 @@ int nnport_signature_open(nnport_session *session, const char *name, nnport_sign
     s->session = session;
     s->entry = entry;
     s->ends = (end *)(s->tensors + count);
+    return 0;
+}
+
+int nnport_signature_open(nnport_session *session, const char *name, nnport_signature **out) {
+    entry_point *entry;
+    nnport_signature *s;
+    TRY(nnport_module_entry_point(session->module, name, &entry));
+    TRY(nnport_signature_allocate(session, entry, &s));
     const int code = start(s);
     if (code)
         nnport_signature_close(s);

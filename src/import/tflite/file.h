@@ -70,6 +70,8 @@ value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g,
 value *nnport_tensor_scales(net *n, flat_table tensor);
 /* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */
 value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers);
+/* A sparse dimension's segments or indices, by the slot of their kind. */
+flat_vector nnport_sparse_indices(flat_table about, uint32_t kind_slot);
 /* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its
  * whole shape. */
 void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void *elements,

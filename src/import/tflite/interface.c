@@ -1,4 +1,5 @@
 /* A model's signatures, and the inputs and outputs of the chosen one. */
+#include "import/tables.h"
 #include "import/tflite/import.h"
 
 static const uint8_t file_types[] = {
@@ -72,6 +73,8 @@ typedef struct {
     model_source *source;
     const char *signature;
     signature_ends *ends;
+    uint32_t graph; /* if there is no signature */
+    nnport_numbers kept;
 } request;
 
 static void read_ends(scope *s, void *argument) {
@@ -79,28 +82,34 @@ static void read_ends(scope *s, void *argument) {
     signature_ends *ends = r->ends;
     const model_file *file = nnport_file_read(s, r->source);
     const flat_table signature = find_signature(s, file, r->signature);
-    ends->entry = (uint32_t)flat_int(signature, SIGNATURE_SUBGRAPH);
+    ends->entry = !r->signature ? r->graph : (uint32_t)flat_int(signature, SIGNATURE_SUBGRAPH);
     nnport_survey(file, ends->entry);
 
     const subgraph g = subgraph_at(file, ends->entry);
-    const size_t count = (size_t)g.inputs.count + g.outputs.count;
+    const size_t count = (size_t)g.inputs.count + g.outputs.count + r->kept.count;
     net n = {s};
     nnport_signature_tensor *next = ends->tensors =
         lasting(s, calloc(count + 1, sizeof *ends->tensors));
     ends->label_files = lasting(s, calloc(count + 1, sizeof *ends->label_files));
     ends->numbers = lasting(s, calloc(count + 1, sizeof *ends->numbers));
-    for (uint32_t i = 0; i < count; i++)
-        ends->numbers[i] = i < g.inputs.count ? flat_int_at(g.inputs, i)
-                                              : flat_int_at(g.outputs, i - g.inputs.count);
+    int32_t *number = ends->numbers;
+    for (uint32_t i = 0; i < g.inputs.count; i++) *number++ = flat_int_at(g.inputs, i);
+    for (uint32_t i = 0; i < g.outputs.count; i++) *number++ = flat_int_at(g.outputs, i);
+    for (uint32_t i = 0; i < r->kept.count; i++) *number++ = r->kept.items[i];
     ends->input_count = g.inputs.count;
-    ends->output_count = g.outputs.count;
-    for (uint32_t i = 0; i < g.inputs.count; i++)
-        read_end(&n, &g, flat_int_at(g.inputs, i), flat_list(signature, SIGNATURE_INPUTS), next++);
-    for (uint32_t i = 0; i < g.outputs.count; i++)
-        read_end(&n, &g, flat_int_at(g.outputs, i), flat_list(signature, SIGNATURE_OUTPUTS),
-                 next++);
+    ends->output_count = g.outputs.count + r->kept.count;
+    ends->kept_count = r->kept.count;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t side = i < g.inputs.count ? SIGNATURE_INPUTS : SIGNATURE_OUTPUTS;
+        read_end(&n, &g, ends->numbers[i], flat_list(signature, side), next++);
+    }
 }
 
 int nnport_tflite_read_ends(model_source *source, const char *signature, signature_ends *ends) {
     return nnport_scope_run(source->name, read_ends, &(request){source, signature, ends});
+}
+
+int nnport_tflite_read_graph_ends(model_source *source, uint32_t graph, nnport_numbers kept,
+                                  signature_ends *ends) {
+    return nnport_scope_run(source->name, read_ends, &(request){source, NULL, ends, graph, kept});
 }

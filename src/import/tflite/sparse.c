@@ -23,7 +23,7 @@ static _Noreturn void damaged(scope *s) {
     REFUSE(s, "damaged: a sparse tensor's indices do not fit its shape and data");
 }
 
-static flat_vector index_vector(flat_table about, uint32_t kind_slot) {
+flat_vector nnport_sparse_indices(flat_table about, uint32_t kind_slot) {
     static const uint32_t sizes[] = {4, 4, 2, 1};
     return nnport_flat_vector(flat_child(about, kind_slot + 1), 0,
                               sizes[flat_byte(about, kind_slot) % COUNT_OF(sizes)]);
@@ -73,10 +73,11 @@ void *nnport_densify(flat_table sparsity, const nnport_shape *shape, const void 
         if (axis >= shape->rank) damaged(s);
         if (in_block) block[axis] = (uint32_t)flat_int(about, LEVEL_SIZE);
         const uint32_t run = in_block ? 1 : MAX(block[axis], 1);
-        t.levels[i] = (level){
-            flat_byte(about, LEVEL_IS_SPARSE), in_block ? block[axis] : shape->dim[axis] / run,
-            shape_span(shape, axis + 1, shape->rank) * run,
-            index_vector(about, LEVEL_SEGMENTS_KIND), index_vector(about, LEVEL_INDICES_KIND)};
+        t.levels[i] = (level){flat_byte(about, LEVEL_IS_SPARSE),
+                              in_block ? block[axis] : shape->dim[axis] / run,
+                              shape_span(shape, axis + 1, shape->rank) * run,
+                              nnport_sparse_indices(about, LEVEL_SEGMENTS_KIND),
+                              nnport_sparse_indices(about, LEVEL_INDICES_KIND)};
     }
     spread(&t, 0, 0, 0);
     return t.dense;
