@@ -5,7 +5,7 @@ SOUND_PACKAGES := libmpg123-dev libsndfile1-dev libsoxr-dev
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev libjansson-dev libzip-dev zlib1g-dev \
                   $(PICTURE_PACKAGES) $(SOUND_PACKAGES)
 OPENCL_PACKAGES := ocl-icd-opencl-dev pocl-opencl-icd
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev libsimde-dev python3-venv $(OPENCL_PACKAGES)
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev libsimde-dev python3-dev python3-venv $(OPENCL_PACKAGES)
 ARMNN_PACKAGES := libarmnn22 libarmnn-dev libarmnn-cpuref-backend22
 LINT_PACKAGES := $(TEST_PACKAGES) $(ARMNN_PACKAGES) libclblast-dev clang clang-format clang-tidy git
 CROSS_PACKAGES := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -41,7 +41,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
 
 setup: ## Install the packages that the build needs (Debian or Ubuntu; as root or through sudo)
-	@.ci/apt-install $(BUILD_PACKAGES)
+	@.ci/apt-install $(BUILD_PACKAGES) python3-dev
 
 demo: setup all ## Set up, build and classify a picture
 	build/bin/nnport run demo/digits.tflite -i demo/seven.png --labels demo/labels.txt

@@ -11,7 +11,6 @@ from bench import chart, files, report
 from bench.compare import Expected, expect
 from bench.engines import ENGINES, ISA_CAPS, RIVALS, cap_later_processes
 from bench.race import restart, run_race
-from nnport import native
 
 
 def _parse() -> argparse.Namespace:
@@ -63,8 +62,6 @@ def main() -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy's threads would spin in each new process
     if options.isa:
         cap_later_processes(options.isa)
-    if "nnport" in options.engines and not options.prepare:
-        native.library()  # fails now, and not after minutes of conversions
     folder = options.folder.resolve()
     prepared = []
     for model in files.select(options.models, folder):

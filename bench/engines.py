@@ -41,9 +41,6 @@ class Engine(ABC):
 class Nnport(Engine):
     title, package = "nnport", ""
 
-    def __init__(self) -> None:
-        native.library()
-
     def open(self, path: Path, threads: int, inputs: Sequence[Array]) -> None:
         self._runner = runner.Runner(path, threads=threads)
         for index, value in enumerate(inputs):

@@ -7,6 +7,11 @@ function(nnport_layer name)
     target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder base graph drivers/reference drivers/cpu drivers/remote host builder import runtime session api runner conform cli)
+foreach(folder base graph drivers/reference drivers/cpu drivers/remote host builder import runtime session api runner python conform cli)
     add_subdirectory(${folder})
 endforeach()
+
+# Building the command alone leaves no stale extension beside its libraries.
+if(TARGET nnport AND TARGET nnport-python)
+    add_dependencies(nnport nnport-python)
+endif()

@@ -1,100 +1,22 @@
-"""A .tflite model as a function of NumPy arrays."""
+"""A model's file as a function of NumPy arrays."""
 
+import difflib
 import functools
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from nnport.runner import Array, Runner, Tensor, as_array
+from nnport.arrays import Array
+from nnport.runner import Runner
+from nnport.session import Source
+from nnport.spec import Spec, specs_of
 
-Source = str | os.PathLike[str] | bytes
-
-
-@dataclass(frozen=True)
-class Spec:
-    """An input or output. None in `shape` is a size that the model leaves open. `scale` is 0 unless it is quantised."""
-
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int | None, ...]
-    scale: float = 0
-    zero_point: int = 0
-
-    def quantise(self, real: ArrayLike) -> Array:
-        """The stored values nearest to real ones. For a tensor that is not quantised, the values themselves."""
-        values = as_array(real)
-        if not self.scale:
-            return self._typed(values)
-        if values.dtype.kind not in "biuf":
-            raise TypeError(f"{self.name!r}: expected real numbers, found {values.dtype}")
-        limits = np.iinfo(self.dtype)
-        steps = np.rint(values.astype(np.float64) / self.scale) + self.zero_point
-        if np.isnan(steps).any():
-            raise ValueError(f"{self.name!r}: cannot quantise NaN")
-        highest = np.nextafter(limits.max + 1.0, 0)  # int64's own maximum would round up, and wrap
-        return np.asarray(steps.clip(limits.min, highest), self.dtype)
-
-    def dequantise(self, stored: ArrayLike) -> Array:
-        """The real values that stored ones stand for."""
-        values = as_array(stored)
-        return (values.astype(np.float32) - self.zero_point) * self.scale if self.scale else values
-
-    def _typed(self, array: Array) -> Array:
-        """Converts only where the values can mean one thing."""
-        if array.dtype == self.dtype:
-            return array
-        if self.dtype.kind in "iu" and array.dtype.kind in "iu" and not self.scale:
-            limits = np.iinfo(self.dtype)
-            low, high = int(array.min(initial=0)), int(array.max(initial=0))
-            if low < limits.min or high > limits.max:
-                found = low if low < limits.min else high
-                raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}")
-        elif self.dtype.kind == array.dtype.kind == "f":
-            return self._rounded(array)
-        elif array.dtype.newbyteorder() != self.dtype:
-            hint = "; its Spec.quantise converts real values" if self.scale else ""
-            raise TypeError(f"input {self.name!r}: expected {self.dtype}, found {array.dtype}{hint}")
-        return array.astype(self.dtype)
-
-    def _rounded(self, array: Array) -> Array:
-        try:
-            with np.errstate(over="raise", under="ignore", invalid="ignore"):
-                return array.astype(self.dtype)
-        except FloatingPointError:
-            finite = array[np.isfinite(array)]
-            found = finite[np.abs(finite).argmax()]
-            raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}") from None
-
-    def _accept(self, value: ArrayLike) -> Array:
-        array = self._typed(as_array(value))
-        if array.shape == self.shape:
-            return array
-        shape = (1, *array.shape) if array.ndim == len(self.shape) - 1 else array.shape
-        if shape != self.shape and (
-            len(shape) != len(self.shape)
-            or any(ours not in (None, size) for ours, size in zip(self.shape, shape, strict=True))
-        ):
-            raise ValueError(f"input {self.name!r}: expected the shape {self.shape}, found {array.shape}")
-        return array.reshape(shape)
-
-
-def _specs(tensors: Sequence[Tensor]) -> tuple[Spec, ...]:
-    specs: dict[str, Spec] = {}
-    for index, tensor in enumerate(tensors):
-        name = tensor.name
-        while name in specs:  # a file may repeat a name, or give none
-            name += f":{index}"
-        shape = tuple(None if i in tensor.dynamic_dims else size or None for i, size in enumerate(tensor.array.shape))
-        specs[name] = Spec(name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point)
-    return tuple(specs.values())
+_MOST_LISTED = 8  # names in a message
 
 
 class Model:
-    """A compiled model. Calls from several threads take turns; `copy.copy` gives one that runs beside it."""
+    """A compiled model. Calls from several threads take turns; `new_session` gives one that runs beside it."""
 
     def __init__(
         self,
@@ -108,28 +30,47 @@ class Model:
     ) -> None:
         options: dict[str, Any] = {"device": device, "threads": threads, "signature": signature}
         options |= {name: value for name, value in (("seed", seed), ("time_limit", time_limit)) if value is not None}
-        self._runner = Runner(source, **options)
-        self._reopen = functools.partial(type(self), **options)
-        self.inputs = _specs(self._runner.inputs)
-        self.outputs = _specs(self._runner.outputs)
-        self.signatures = tuple(self._runner.signatures)
+        self._start(Runner(source, **options), options)
 
     def __call__(self, /, *values: ArrayLike, **named: ArrayLike) -> Any:
         """Takes inputs in the model's order or by name. Returns the one output, or a tuple if there are several."""
-        results = self._compute(values, named)
+        if named or len(values) != len(self.inputs):
+            values = self._in_order(values, named)
+        results = self._runner.compute(values, self._no_targets, self._convert)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """Takes the inputs by name, and returns the outputs by name."""
-        return {spec.name: result for spec, result in zip(self.outputs, self._compute((), inputs), strict=True)}
+    def run(self, inputs: Mapping[str, ArrayLike], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
+        """Takes the inputs by name, and returns all the outputs by name.
+
+        Those named in `out` are written into its arrays, which may be among the inputs. The others are new arrays.
+        """
+        targets = self._no_targets
+        if out:
+            if not out.keys() <= self._output_names.keys():
+                raise TypeError(_unknown("output", out, self._output_names))
+            targets = tuple(map(out.get, self._output_names))
+        results = self._runner.compute(self._in_order((), inputs), targets, self._convert)
+        return dict(zip(self._output_names, results, strict=True))
+
+    def signature(self, name: str) -> "Model":
+        """One of `signatures`, on the same weights and variables."""
+        known = self._others.get(name)
+        if not known or known._runner.closed:
+            known = self._others[name] = self._relative(self._runner.signature(name), signature=name)
+        return known
+
+    def new_session(self) -> "Model":
+        """The same signature on the same weights, with variables of its own, as they are in a model just loaded."""
+        return self._relative(self._runner.new_session())
 
     def reset(self) -> None:
-        """Forgets the state that a recurrent model keeps between runs."""
+        """Forgets the state that a recurrent model keeps between runs, for all of its signatures."""
         self._runner.reset()
 
     def close(self) -> None:
-        """Frees the model now, and not when the last reference goes."""
+        """Frees the model now, and not when the last reference goes. Signatures and sessions taken from it go on."""
         self._runner.close()
+        self._others.clear()
 
     def __enter__(self) -> "Model":
         return self
@@ -137,9 +78,15 @@ class Model:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __copy__(self) -> "Model":
+        return self.new_session()
+
+    def __deepcopy__(self, _: object) -> "Model":
+        return self.new_session()
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the file and the options, so it loads on another machine. It holds no state."""
-        return self._reopen, (self._runner.file_bytes(),)
+        return functools.partial(type(self), **self._options), (self._runner.file_bytes(),)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -148,16 +95,61 @@ class Model:
         )
         return f"<nnport.Model ({inputs}) -> ({outputs})>"
 
-    def _compute(self, values: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> list[Array]:
-        ordered = values if len(values) == len(self.inputs) and not named else self._in_order(values, named)
-        return self._runner(*[spec._accept(value) for spec, value in zip(self.inputs, ordered, strict=True)])
+    def _start(self, runner: Runner, options: dict[str, Any]) -> None:
+        self._runner = runner
+        self._options = options
+        self._others: dict[str, Model] = {}
+        self.inputs = specs_of(runner.inputs)
+        self.outputs = specs_of(runner.outputs)
+        self.signatures = tuple(runner.signatures)
+        self._input_names = dict.fromkeys(spec.name for spec in self.inputs)
+        self._output_names = dict.fromkeys(spec.name for spec in self.outputs)
+        self._no_targets: tuple[Array | None, ...] = (None,) * len(self.outputs)
+        self._convert: Callable[[int, ArrayLike], Array] = functools.partial(_accept, self.inputs)
 
-    def _in_order(self, values: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> list[ArrayLike]:
-        rest = [spec.name for spec in self.inputs[len(values) :]]
-        if len(values) > len(self.inputs) or named.keys() != set(rest):
-            names = [spec.name for spec in self.inputs]
-            raise TypeError(f"expected the inputs {names}, found {len(values)} by position and {list(named)} by name")
-        return [*values, *(named[name] for name in rest)]
+    def _relative(self, runner: Runner, **changes: object) -> "Model":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._start(runner, self._options | changes)
+        return other
+
+    def _in_order(self, values: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> tuple[ArrayLike, ...]:
+        rest = dict.fromkeys(list(self._input_names)[len(values) :]) if values else self._input_names
+        if len(values) > len(self.inputs) or named.keys() != rest.keys():
+            raise TypeError(_mismatch(list(self._input_names), len(values), list(named)))
+        return (*values, *map(named.__getitem__, rest))
+
+
+def _accept(specs: Sequence[Spec], index: int, value: ArrayLike) -> Array:
+    return specs[index]._accept(value)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more
+
+
+def _unknown(what: str, given: Collection[str], known: Collection[str]) -> str:
+    """Names the first that is not known; "" if all are."""
+    for name in given:
+        if name not in known:
+            near = difflib.get_close_matches(str(name), known, 1)
+            return f"no {what} is named {name!r}" + (f" (the nearest is {near[0]!r})" if near else "")
+    return ""
+
+
+def _mismatch(names: list[str], by_position: int, by_name: list[str]) -> str:
+    missing = [name for name in names[by_position:] if name not in by_name]
+    repeated = [name for name in names[:by_position] if name in by_name]
+    faults = [
+        f"expected {len(names)} inputs, found {by_position}" if by_position > len(names) else "",
+        _unknown("input", by_name, names),
+        f"missing the input{'s' * (len(missing) > 1)} {_listed(missing)}" if missing else "",
+        f"{_listed(repeated)} given both by position and by name" if repeated else "",
+    ]
+    if max(len(names), len(by_name)) <= _MOST_LISTED:
+        faults.append(f"expected the inputs {names}, found {by_position} by position and {by_name} by name")
+    return "; ".join(filter(None, faults))
 
 
 def load(
@@ -169,7 +161,7 @@ def load(
     seed: int | None = None,
     time_limit: float | None = None,
 ) -> Model:
-    """Imports and compiles a .tflite file, given as a path or as its bytes.
+    """Imports and compiles a model's file, given as a path or as its bytes.
 
     `device` names the only device to use; without it each operation goes to the fastest. `threads` is the most that a
     run uses; 0 means NNPORT_THREADS, or one per fast core. `signature` chooses a graph other than the main one.

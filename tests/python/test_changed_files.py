@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import nnport
-from nnport import native
 from nnport.runner import Runner
+from tests.python.c_library import check, library
 from tests.python.test_model import python
 from tests.tflite.cases import NONE, VALID, all_cases, f32, floats, i32
 from tests.tflite.cases_state import loop
@@ -98,12 +98,12 @@ def test_what_needs_the_file_again_says_that_it_changed(path, damage, device):
 
 def test_metadata_says_that_the_file_changed(path):
     path.write_bytes(lookup())
-    api, runner, metadata = native.library(), ctypes.c_void_p(), (ctypes.c_uint32 * 64)(256)
-    native.check(api.nnport_runner_open(bytes(path), None, runner))
-    native.check(api.nnport_runner_get_metadata(runner, api.nnport_runner_input(runner, 0), metadata))
+    api, runner, metadata = library(), ctypes.c_void_p(), (ctypes.c_uint32 * 64)(256)
+    check(api.nnport_runner_open(bytes(path), None, ctypes.byref(runner)))
+    check(api.nnport_runner_get_metadata(runner, api.nnport_runner_input(runner, 0), metadata))
     truncate(path)
     with pytest.raises(nnport.NnportError, match=CHANGED):
-        native.check(api.nnport_runner_get_metadata(runner, api.nnport_runner_input(runner, 0), metadata))
+        check(api.nnport_runner_get_metadata(runner, api.nnport_runner_input(runner, 0), metadata))
     api.nnport_runner_close(runner)
 
 

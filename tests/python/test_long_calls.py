@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import nnport
-from nnport import native
+from nnport import errors, native
 from tests.python.test_model import A, unary
 from tests.tflite.cases import NONE, f32, i32
 from tests.tflite.cases_state import accumulate, loop, start_variables
@@ -81,7 +81,7 @@ def test_a_time_limit_fails_the_run_and_leaves_the_state(seconds):
     for _ in range(2):
         with pytest.raises(nnport.NnportError, match=f"the run has passed its time limit of {seconds} s") as caught:
             model(FOR_EVER)
-        assert caught.value.code == native.MISSED_DEADLINE_TRANSIENT
+        assert caught.value.code == errors.MISSED_DEADLINE_TRANSIENT
         assert model(0) == 0
     for wrong in 0, -1, float("nan"):
         with pytest.raises(ValueError, match="time_limit: expected None or more than 0"):
@@ -89,8 +89,8 @@ def test_a_time_limit_fails_the_run_and_leaves_the_state(seconds):
 
 
 def test_a_run_that_turns_out_slow_is_still_made_once(monkeypatch):
-    monkeypatch.setattr("nnport.runner._QUICK_LIMIT_NS", 1000)
-    monkeypatch.setattr("nnport.runner._QUICK_SECONDS", 100)
+    monkeypatch.setattr("nnport.session._QUICK_LIMIT_NS", 1000)
+    monkeypatch.setattr("nnport.session._QUICK_SECONDS", 100)
     model = nnport.load(counter())
     assert [model(turns).item() for turns in (2, 5000, 3)] == [2, 5002, 5005]
 
@@ -143,7 +143,7 @@ def test_a_child_of_fork_is_told_of_a_model_that_was_in_use(start):
 busy, idle = nnport.load("counter.tflite"), nnport.load("counter.tflite")
 idle(1)
 threading.Thread(target=busy, args=[FOR_EVER], daemon=True).start()
-while not busy._runner._job:
+while not busy._runner._signature.session.job:
     time.sleep(0.01)
 if not os.fork():
     signal.alarm(60)
@@ -159,19 +159,21 @@ print(os.wait()[1])
 
 def test_a_child_of_fork_does_not_wait_for_a_plug_in_that_was_loading(start):
     script = """
+import ctypes
 nnport.devices()
+library = ctypes.CDLL("libneuralnetworks.so")
 path = os.environ["PLUG_IN"].encode()
 reader, writer = os.pipe()
 output = os.dup(1)
 os.dup2(writer, 1)
-threading.Thread(target=nnport.native.library().nnport_load_drivers, args=[path], daemon=True).start()
+threading.Thread(target=library.nnport_load_drivers, args=[path], daemon=True).start()
 os.read(reader, 5)
 os.dup2(output, 1)
 if not os.fork():
     signal.alarm(60)
     nnport.load("neg.tflite")(A)
     del os.environ["STUCK_IN"]
-    print(nnport.native.library().nnport_load_drivers(path), "stuck" in nnport.devices())
+    print(library.nnport_load_drivers(path), "stuck" in nnport.devices())
     sys.exit()
 print(os.wait()[1])
 """

@@ -7,8 +7,9 @@ import os
 import numpy as np
 import pytest
 
-from nnport.native import NnportError, library
+from nnport import NnportError
 from nnport.runner import Runner
+from tests.python.c_library import library
 from tests.tflite.cases import NONE, SAME, VALID, f32, floats, i32, quantised
 from tests.tflite.cases_fixed_point import Lstm
 from tests.tflite.cases_state import accumulate, handle, start_variables
@@ -249,7 +250,7 @@ def test_a_long_chain():
 def test_bad_arguments():
     assert 'no device "gpu"; there are ' in refusal(layer(), device="gpu")
     api, runner = library(), ctypes.c_void_p(1)
-    assert api.nnport_runner_open(None, None, runner) and not runner
+    assert api.nnport_runner_open(None, None, ctypes.byref(runner)) and not runner
     assert api.nnport_runner_run(None) and api.nnport_last_error() == b"nnport_runner_run: runner is NULL"
     assert not api.nnport_runner_input(None, 0)
     api.nnport_runner_close(None)

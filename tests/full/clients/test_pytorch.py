@@ -14,6 +14,7 @@ from bench import torch_networks
 from bench.torch_networks import relative_error
 from nnport import native
 from nnport.pytorch import convert
+from tests.python.c_library import library
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 EXAMPLE, PICTURE = torch_networks.photographs(2, seed=1).split(1)
@@ -33,9 +34,9 @@ def on_nnport(capfd):
     def run(module, example, value):
         converted = convert(module, example)
         converted(example)
-        native.library().nnport_set_log_level(DEBUG)
+        library().nnport_set_log_level(DEBUG)
         result = converted(value)
-        native.library().nnport_set_log_level(OFF)
+        library().nnport_set_log_level(OFF)
         assert re.findall(r"computing \d+ operations on (.*)", capfd.readouterr().err) == ["nnport-cpu"]
         return result
 
@@ -100,7 +101,7 @@ def test_rank_five_needs_an_extended_model(monkeypatch):
     flatten, value = torch.nn.Flatten().eval(), torch.rand(2, 3, 4, 5, 6)
     with pytest.raises(RuntimeError):
         convert(flatten, value)(value)
-    assert b"RESHAPE" in native.library().nnport_last_error()
+    assert b"RESHAPE" in library().nnport_last_error()
     monkeypatch.setenv("NNPORT_EXTENDED", "1")
     assert torch.equal(convert(flatten, value)(value), flatten(value))
 

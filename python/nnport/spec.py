@@ -1,0 +1,105 @@
+"""What a model says of its inputs and outputs, and which values may be converted to fit them."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnport.arrays import Array, as_array
+from nnport.runner import Tensor
+
+_KINDS = {"bfloat16": "f", "int4": "i", "uint4": "u"}  # of the types that NumPy lacks
+
+
+def _kind(dtype: np.dtype[Any]) -> str:
+    return _KINDS.get(dtype.type.__name__, dtype.kind)
+
+
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    limits = (importlib.import_module("ml_dtypes") if dtype.type.__name__ in _KINDS else np).iinfo(dtype)
+    return limits.min, limits.max
+
+
+@dataclass(frozen=True)
+class Spec:
+    """An input or output. None in `shape` is a size that the model leaves open. `scale` is 0 unless it is quantised."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    scale: float = 0
+    zero_point: int = 0
+
+    def quantise(self, real: ArrayLike) -> Array:
+        """The stored values nearest to real ones. For a tensor that is not quantised, the values themselves."""
+        values = as_array(real)
+        if not self.scale:
+            return self._typed(values)
+        if _kind(values.dtype) not in "biuf":
+            raise TypeError(f"{self.name!r}: expected real numbers, found {values.dtype}")
+        lowest, highest = _limits(self.dtype)
+        steps = np.rint(values.astype(np.float64) / self.scale) + self.zero_point
+        if np.isnan(steps).any():
+            raise ValueError(f"{self.name!r}: cannot quantise NaN")
+        ceiling = np.floor(np.nextafter(highest + 1.0, 0))  # int64's own maximum would round up, and wrap
+        return np.asarray(steps.clip(lowest, ceiling), self.dtype)
+
+    def dequantise(self, stored: ArrayLike) -> Array:
+        """The real values that stored ones stand for."""
+        values = as_array(stored)
+        return (values.astype(np.float32) - self.zero_point) * self.scale if self.scale else values
+
+    def _typed(self, array: Array) -> Array:
+        """Converts only where the values can mean one thing."""
+        if array.dtype == self.dtype:
+            return array
+        ours, theirs = _kind(self.dtype), _kind(array.dtype)
+        if ours in "iu" and theirs in "iu" and not self.scale:
+            lowest, highest = _limits(self.dtype)
+            low, high = int(array.min(initial=0)), int(array.max(initial=0))
+            if low < lowest or high > highest:
+                found = low if low < lowest else high
+                raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}")
+        elif ours in "fc" and theirs in ("f", ours):
+            return self._rounded(array)
+        elif array.dtype.newbyteorder() != self.dtype:
+            hint = "; its Spec.quantise converts real values" if self.scale else ""
+            raise TypeError(f"input {self.name!r}: expected {self.dtype}, found {array.dtype}{hint}")
+        return array.astype(self.dtype)
+
+    def _rounded(self, array: Array) -> Array:
+        with np.errstate(all="ignore"):
+            rounded = array.astype(self.dtype)
+            if np.isfinite(rounded).all():
+                return rounded
+            lost = array[np.isfinite(array) & ~np.isfinite(rounded)]
+        if lost.size:
+            found = lost[np.abs(lost).argmax()]
+            raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}")
+        return rounded
+
+    def _accept(self, value: ArrayLike) -> Array:
+        array = self._typed(as_array(value))
+        if array.shape == self.shape:
+            return array
+        shape = (1, *array.shape) if array.ndim == len(self.shape) - 1 else array.shape
+        if shape != self.shape and (
+            len(shape) != len(self.shape)
+            or any(ours not in (None, size) for ours, size in zip(self.shape, shape, strict=True))
+        ):
+            raise ValueError(f"input {self.name!r}: expected the shape {self.shape}, found {array.shape}")
+        return array.reshape(shape)
+
+
+def specs_of(tensors: Sequence[Tensor]) -> tuple[Spec, ...]:
+    specs: dict[str, Spec] = {}
+    for index, tensor in enumerate(tensors):
+        name = tensor.name
+        while name in specs:  # a file may repeat a name, or give none
+            name += f":{index}"
+        shape = tuple(None if i in tensor.dynamic_dims else size or None for i, size in enumerate(tensor.array.shape))
+        specs[name] = Spec(name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point)
+    return tuple(specs.values())

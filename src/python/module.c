@@ -1,0 +1,142 @@
+/* The types Module and Session. */
+#include "engine.h"
+
+/* ---- Module. ---- */
+
+static nnport_module *module_of(PyObject *self) { return ((module_object *)self)->module; }
+
+static PyObject *open_module(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
+                             PyObject *Py_UNUSED(keywords)) {
+    const char *bytes; /* a path, or the file's own */
+    Py_ssize_t length;
+    nnport_module_options options = {sizeof options};
+    int is_path;
+    if (!PyArg_ParseTuple(arguments, "y#pzI", &bytes, &length, &is_path, &options.device,
+                          &options.threads))
+        return NULL;
+    module_object *self = (module_object *)new_object(nnport_py.module_type);
+    if (!self) return NULL;
+    int code;
+    if (is_path)
+        WITHOUT_GIL(code = nnport_module_open(bytes, &options, &self->module));
+    else
+        WITHOUT_GIL(code = nnport_module_open_bytes(bytes, length, &options, &self->module));
+    if (!code) return &self->ob_base;
+    Py_DECREF(&self->ob_base);
+    return nnport_py_fail(code);
+}
+
+static void free_module(PyObject *self) {
+    WITHOUT_GIL(nnport_module_free(module_of(self)));
+    nnport_py_free(self);
+}
+
+static PyObject *signatures(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const nnport_module *module = module_of(self);
+    PyObject *names = PyList_New(0);
+    for (uint32_t i = 0; names && i < nnport_module_signature_count(module); i++)
+        append_or_clear(&names, nnport_py_text(nnport_module_signature_name(module, i)));
+    return names;
+}
+
+static PyObject *file_bytes(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    nnport_module *module = module_of(self);
+    PyObject *content = PyBytes_FromStringAndSize(NULL, nnport_module_file_size(module));
+    if (!content) return NULL;
+    char *bytes = PyBytes_AsString(content);
+    int code;
+    WITHOUT_GIL(code = nnport_module_copy_file(module, bytes));
+    if (!code) return content;
+    Py_DECREF(content);
+    return nnport_py_fail(code);
+}
+
+static PyObject *new_session(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    session_object *made = (session_object *)new_object(nnport_py.session_type);
+    if (!made) return NULL;
+    const int code = nnport_session_create(module_of(self), &made->session);
+    if (!code) return &made->ob_base;
+    Py_DECREF(&made->ob_base);
+    return nnport_py_fail(code);
+}
+
+static PyMethodDef module_methods[] = {
+    {"signatures", signatures, METH_NOARGS},        {"file_bytes", file_bytes, METH_NOARGS},
+    {"new_session", new_session, METH_NOARGS},      {"outline", nnport_py_outline, METH_NOARGS},
+    {"graph", nnport_py_graph, METH_VARARGS},       {"tensor", nnport_py_tensor, METH_VARARGS},
+    {"constant", nnport_py_constant, METH_VARARGS}, {0},
+};
+
+PyType_Spec nnport_py_module_spec = {
+    .name = "nnport._engine.Module",
+    .basicsize = sizeof(module_object),
+    .slots = (PyType_Slot[]){{Py_tp_new, open_module},
+                             {Py_tp_dealloc, free_module},
+                             {Py_tp_methods, module_methods},
+                             {0}},
+};
+
+/* ---- Session. ---- */
+
+bool nnport_py_is_idle(const session_object *session) {
+    if (!session->busy) return true;
+    nnport_py_refuse(ANEURALNETWORKS_BAD_STATE, nnport_py_text("another call is using the model"));
+    return false;
+}
+
+static void free_session(PyObject *object) {
+    WITHOUT_GIL(nnport_session_free(((session_object *)object)->session));
+    nnport_py_free(object);
+}
+
+static PyObject *reset(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    const session_object *self = (session_object *)object;
+    return nnport_py_is_idle(self) ? none_unless(nnport_session_reset(self->session)) : NULL;
+}
+
+static PyObject *set_seed(PyObject *object, PyObject *arguments) {
+    const session_object *self = (session_object *)object;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(arguments, "K", &seed) || !nnport_py_is_idle(self)) return NULL;
+    return none_unless(nnport_session_set_seed(self->session, seed));
+}
+
+static PyObject *named_signature(PyObject *object, PyObject *name) {
+    session_object *self = (session_object *)object;
+    char *key = NULL;
+    if (name != Py_None && PyBytes_AsStringAndSize(name, &key, NULL)) return NULL;
+    if (!nnport_py_is_idle(self)) return NULL;
+    nnport_signature *made;
+    int code;
+    self->busy = true;
+    WITHOUT_GIL(code = nnport_signature_create(self->session, key, &made));
+    self->busy = false;
+    return nnport_py_adopt_signature(self, code, made);
+}
+
+static PyObject *graph_signature(PyObject *object, PyObject *arguments) {
+    session_object *self = (session_object *)object;
+    unsigned graph;
+    if (!PyArg_ParseTuple(arguments, "I", &graph) || !nnport_py_is_idle(self)) return NULL;
+    nnport_signature *made;
+    int code;
+    self->busy = true;
+    WITHOUT_GIL(code = nnport_signature_create_for_graph(self->session, graph, &made));
+    self->busy = false;
+    return nnport_py_adopt_signature(self, code, made);
+}
+
+static PyMethodDef session_methods[] = {
+    {"reset", reset, METH_NOARGS},
+    {"set_seed", set_seed, METH_VARARGS},
+    {"signature", named_signature, METH_O},
+    {"graph_signature", graph_signature, METH_VARARGS},
+    {0},
+};
+
+PyType_Spec nnport_py_session_spec = {
+    .name = "nnport._engine.Session",
+    .basicsize = sizeof(session_object),
+    .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){{Py_tp_dealloc, free_session}, {Py_tp_methods, session_methods}, {0}},
+};
