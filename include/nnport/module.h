@@ -73,9 +73,8 @@ typedef enum nnport_dtype {
     NNPORT_DTYPE_BOOL
 } nnport_dtype;
 
-#define NNPORT_OPEN_RANK                                                    \
-    0x80000000u /* in `dynamic_dims`: the model does not even give the rank \
-                 */
+/* In `dynamic_dims`: the model does not even give the rank. */
+#define NNPORT_OPEN_RANK 0x80000000u
 
 /* An input or output. The signature owns it and `data`; whatever changes a shape may
  * move `data`. */

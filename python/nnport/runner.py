@@ -14,6 +14,8 @@ from nnport.session import Module, Session, Signature, Source
 
 __all__ = ["Array", "Runner", "Step", "Tensor"]
 
+_OPEN_RANK_BIT = 31
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -27,6 +29,7 @@ class Tensor:
     dynamic_dims: tuple[int, ...]
     scale: float
     zero_point: int
+    open_rank: bool = False  # the model does not even say how many dimensions it has
 
 
 @dataclass(frozen=True)
@@ -205,8 +208,9 @@ def _tensors(signature: Signature, first: int, count: int) -> list[Tensor]:
         signature.session.wait()
         for end in range(first, first + count):
             name, _, _, open_bits, scale, zero_point = signature.native.describe(end)
-            dynamic_dims = tuple(i for i in range(open_bits.bit_length()) if open_bits >> i & 1)
-            tensors.append(Tensor(name, signature.native.view(end), dynamic_dims, scale, zero_point))
+            dynamic_dims = tuple(i for i in range(_OPEN_RANK_BIT) if open_bits >> i & 1)
+            open_rank = bool(open_bits >> _OPEN_RANK_BIT)
+            tensors.append(Tensor(name, signature.native.view(end), dynamic_dims, scale, zero_point, open_rank))
     return tensors
 
 

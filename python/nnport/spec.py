@@ -32,6 +32,7 @@ class Spec:
     shape: tuple[int | None, ...]
     scale: float = 0
     zero_point: int = 0
+    open_rank: bool = False  # any shape will do
 
     def quantise(self, real: ArrayLike) -> Array:
         """The stored values nearest to real ones. For a tensor that is not quantised, the values themselves."""
@@ -83,7 +84,7 @@ class Spec:
 
     def _accept(self, value: ArrayLike) -> Array:
         array = self._typed(as_array(value))
-        if array.shape == self.shape:
+        if array.shape == self.shape or self.open_rank:
             return array
         shape = (1, *array.shape) if array.ndim == len(self.shape) - 1 else array.shape
         if shape != self.shape and (
@@ -101,5 +102,5 @@ def specs_of(tensors: Sequence[Tensor]) -> tuple[Spec, ...]:
         while name in specs:  # a file may repeat a name, or give none
             name += f":{index}"
         shape = tuple(None if i in tensor.dynamic_dims else size or None for i, size in enumerate(tensor.array.shape))
-        specs[name] = Spec(name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point)
+        specs[name] = Spec(name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point, tensor.open_rank)
     return tuple(specs.values())
