@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "drivers/cpu/cpu.h"
 #include "drivers/reference/reference.h"
+#include "ops/table.h"
 #include "runtime/execution.h"
 
 void nnport_api_record(const char *function, const char *format, ...) {
@@ -32,7 +33,7 @@ void nnport_set_last_error(const char *reason) {
 }
 
 static void register_drivers(void) {
-    nnport_devices_start(&(oracle){nnport_reference_evaluate, nnport_reference_compute});
+    nnport_devices_start(&(oracle){nnport_reference_evaluate, nnport_compute});
     const nnport_driver *const drivers[] = {&nnport_reference_driver, &nnport_cpu_driver};
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         nnport_status st;

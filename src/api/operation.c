@@ -2,10 +2,9 @@
  * the reference. */
 #include "api/api.h"
 #include "base/alloc.h"
-#include "drivers/reference/reference.h"
-#include "graph/infer.h"
-#include "graph/lone.h"
-#include "graph/signature.h"
+#include "ops/infer.h"
+#include "ops/lone.h"
+#include "ops/signature.h"
 
 static int check_tensors(const tensor *tensors, uint32_t count, bool inputs, nnport_status *st) {
     for (uint32_t i = 0; i < count; i++) {
@@ -31,7 +30,7 @@ static int compute(op_call call, const normal_form *form, const tensor *given) {
                           SHAPE_TEXT(&call.out[i].shape));
     }
     if (form->count) call.in = form->in, call.in_count = form->count;
-    return nnport_reference_compute(&call);
+    return nnport_compute(&call);
 }
 
 static int evaluate(int32_t code, const tensor *in, uint32_t in_count, tensor *out,

@@ -1,1 +1,1 @@
-nnport_layer(nnport_builder nnport_graph nnport_reference)
+nnport_layer(nnport_builder nnport_ops)

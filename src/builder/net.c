@@ -1,8 +1,7 @@
 #include "builder/net.h"
 
-#include "drivers/reference/reference.h"
-#include "graph/draft.h"
-#include "graph/infer.h"
+#include "builder/draft.h"
+#include "ops/infer.h"
 
 /* Constant operations above these sizes, in elements, are left to the driver. */
 enum { FOLD_OUTPUT = 1024, FOLD_INPUT = 4096 };
@@ -142,7 +141,7 @@ static bool fold(net *n, op_call *call, const normal_form *form, value *const *i
         call->in = form->in;
         call->in_count = form->count;
     }
-    if (written) check(n, code, nnport_reference_compute(call), call->st);
+    if (written) check(n, code, nnport_compute(call), call->st);
     return true;
 }
 

@@ -8,8 +8,8 @@
 
 #include "base/half.h"
 #include "base/shape.h"
+#include "builder/builder.h"
 #include "builder/constants.h"
-#include "graph/builder.h"
 
 #define NN(name) ANEURALNETWORKS_##name
 

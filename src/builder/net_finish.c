@@ -1,6 +1,6 @@
 /* From a net to a finished graph, which has only what its outputs need. */
+#include "builder/draft.h"
 #include "builder/net.h"
-#include "graph/draft.h"
 #include "graph/limits.h"
 
 static value *copy_of(net *n, value *v) {

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "conform/vectors.h"
-#include "graph/signature.h"
+#include "ops/signature.h"
 
 enum { MAX_CASES = 1 << 22 };
 

@@ -1,6 +1,6 @@
 #include "conform/compare.h"
 
-#include "drivers/reference/element.h"
+#include "ops/common/element.h"
 
 static const double HALF_TOLERANCE = 5 * 0x1p-10;
 

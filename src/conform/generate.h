@@ -3,8 +3,8 @@
 #define NNPORT_CONFORM_GENERATE_H
 
 #include "conform/case.h"
-#include "conform/random.h"
-#include "graph/ops.h"
+#include "ops/common/dice.h"
+#include "ops/table.h"
 
 typedef struct {
     const op_row *row;

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/plugin.h"
 #include "conform/arguments.h"
-#include "graph/ops.h"
+#include "ops/table.h"
 
 enum { UNKNOWN_OPERATION = 9999, LONG_AGO_NS = 1 };
 

@@ -3,7 +3,7 @@
 #define NNPORT_CONFORM_TRIAL_H
 
 #include "conform/case.h"
-#include "conform/random.h"
+#include "ops/common/dice.h"
 
 /* The features of an axis are together, and its plainest comes first. */
 // clang-format off

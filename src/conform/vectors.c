@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
-#include "graph/signature.h"
+#include "ops/signature.h"
 
 enum { CHUNK = 1 << 16, MAX_DISTRIBUTION_WORK = 1 << 28 };
 

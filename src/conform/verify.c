@@ -5,8 +5,8 @@
 
 #include "conform/compare.h"
 #include "conform/part.h"
-#include "drivers/reference/element.h"
-#include "graph/infer.h"
+#include "ops/common/element.h"
+#include "ops/signature.h"
 
 /* The body of a loop is compared on its first turns only. */
 enum { COMPARED_RUNS = 2 };

@@ -1,7 +1,5 @@
 #include "graph/vendor.h"
 
-#include "graph/ops.h"
-
 static _Atomic(vendor_extension *) declared;
 
 static vendor_extension *with_prefix(uint32_t prefix) {

@@ -8,6 +8,9 @@
 #include "base/arith.h"
 #include "base/shape.h"
 
+/* An extension's code has its prefix above these bits. Prefix 1 is nnport.ops. */
+enum { EXTENSION_SHIFT = 16 };
+
 typedef struct vendor_extension {
     const nnport_extension *description;
     uint32_t prefix;

@@ -6,8 +6,8 @@
 #include <nnport/module.h>
 
 #include "base/shape.h"
+#include "builder/builder.h"
 #include "builder/constants.h"
-#include "graph/builder.h"
 #include "graph/deferred.h"
 
 /* A tensor that a session keeps from run to run. All of a module's signatures know it by

@@ -1,1 +1,1 @@
-nnport_layer(nnport_runtime nnport_graph)
+nnport_layer(nnport_runtime nnport_builder)

@@ -1,6 +1,6 @@
 /* Cuts a placed routine into as few parts as it can, and wires them together through slots. */
 #include "base/alloc.h"
-#include "graph/infer.h"
+#include "ops/infer.h"
 #include "runtime/part_lists.h"
 
 /* ---- Which part each operation is in. ----

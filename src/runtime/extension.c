@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "graph/ops.h"
+#include "ops/table.h"
 #include "runtime/lock.h"
 
 enum { FIRST_VENDOR_PREFIX = 2, MAX_PREFIX = INT16_MAX };

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/environment.h"
-#include "graph/draft.h"
+#include "builder/draft.h"
 
 int nnport_model_create(rt_model **out, nnport_status *st) {
     rt_model *m = calloc(1, sizeof *m);

@@ -2,7 +2,7 @@
 #ifndef NNPORT_RUNTIME_MODEL_H
 #define NNPORT_RUNTIME_MODEL_H
 
-#include "graph/builder.h"
+#include "builder/builder.h"
 #include "graph/deferred.h"
 #include "graph/limits.h"
 #include "runtime/memory.h"

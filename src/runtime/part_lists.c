@@ -1,6 +1,6 @@
 #include "runtime/part_lists.h"
 
-#include "graph/infer.h"
+#include "ops/infer.h"
 
 enum { MOST_REPEATED = 8 }; /* operations behind one operand */
 

@@ -7,7 +7,7 @@
 #ifndef NNPORT_RUNTIME_PARTITION_H
 #define NNPORT_RUNTIME_PARTITION_H
 
-#include "graph/ops.h"
+#include "ops/table.h"
 #include "runtime/cache.h"
 #include "runtime/extension.h"
 #include "runtime/model.h"

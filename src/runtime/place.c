@@ -5,7 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "graph/infer.h"
+#include "ops/infer.h"
+#include "ops/signature.h"
 #include "runtime/offer.h"
 
 static bool knows_extensions(const rt_device *d, const nnport_graph *graph,

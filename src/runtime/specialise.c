@@ -1,7 +1,7 @@
 /* Turns a part into the graph that its driver prepares: every shape known, every parameter a
  * constant, every operation in normal form, and nothing left that only computes parameters or empty
  * tensors. */
-#include "graph/infer.h"
+#include "ops/infer.h"
 #include "runtime/plan.h"
 
 enum { CONSTANT_ALIGNMENT = 8 };

@@ -2,7 +2,7 @@
 
 #include <nnport/ops.h>
 
-#include "graph/ops/shape.h"
+#include "ops/common/shape.h"
 
 typedef struct {
     char *at;

@@ -49,5 +49,5 @@ nnport_fuzzer(api LIBRARIES nnport_conform m)
 target_sources(fuzz_api PRIVATE api/sketch.c api/build.c)
 if(NNPORT_SANITIZE MATCHES fuzzer) # only the library's own edges are worth the search
     target_compile_options(fuzz_api PRIVATE -fno-sanitize=fuzzer-no-link)
-    target_compile_options(nnport_reference PRIVATE -fno-sanitize-coverage=trace-cmp)
+    target_compile_options(nnport_ops PRIVATE -fno-sanitize-coverage=trace-cmp)
 endif()

@@ -1,16 +1,3 @@
-nnport_test(graph_builder SOURCES builder.c LIBRARIES nnport_graph)
-nnport_test(graph_rows SOURCES rows.c notation.c LIBRARIES nnport_graph)
-nnport_test(graph_sweep SOURCES sweep.c LIBRARIES nnport_reference nnport_graph)
 if(NOT NNPORT_SANITIZE) # a sanitizer cannot live under the test's cap on memory
     nnport_test(graph_limits SOURCES limits.c LIBRARIES neuralnetworks)
 endif()
-
-set(page ${PROJECT_SOURCE_DIR}/docs/operations.md)
-add_executable(operations_page operations_page.c)
-set_target_properties(operations_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(operations_page PRIVATE nnport_cpu nnport_reference nnport_graph)
-add_custom_target(update-operations-page COMMAND operations_page > operations.md
-                  COMMAND ${CMAKE_COMMAND} -E copy operations.md ${page})
-add_test(NAME operations_page_is_current
-         COMMAND sh -c "\"$@\" | diff \"$0\" - || { echo 'Build the target update-operations-page.'; exit 1; }"
-                 ${page} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:operations_page>)

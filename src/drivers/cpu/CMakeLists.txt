@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c passes/*.c nodes/*.c schedule/*.c)
 add_library(nnport_cpu STATIC ${sources})
-target_link_libraries(nnport_cpu PUBLIC nnport_base)
+target_link_libraries(nnport_cpu PUBLIC nnport_ops)
 
 # nnport_kernels(TARGET ISA HEADER [DOT_ONLY] [OPTIONS flag...]) compiles the kernels for one instruction set into TARGET.
 function(nnport_kernels target isa header)

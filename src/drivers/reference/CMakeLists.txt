@@ -1,1 +1,1 @@
-nnport_layer(nnport_reference nnport_graph)
+nnport_layer(nnport_reference nnport_ops)

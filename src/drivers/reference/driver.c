@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "drivers/reference/plan.h"
 #include "drivers/reference/reference.h"
-#include "graph/ops.h"
+#include "ops/table.h"
 
 static const char device_name[] = "nnapi-reference";
 
@@ -30,10 +30,12 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
                     nnport_status *st) {
     (void)context, (void)st;
-    for (uint32_t i = 0; i < graph->operation_count; i++)
-        verdicts[i] = nnport_reference_kernel(graph->operations[i].code)
+    for (uint32_t i = 0; i < graph->operation_count; i++) {
+        const op_row *row = nnport_op_row(graph->operations[i].code);
+        verdicts[i] = row && row->compute
                           ? (nnport_verdict){.taken = true}
                           : (nnport_verdict){.why_not = "it has no kernel for this operation"};
+    }
     return 0;
 }
 
@@ -63,14 +65,15 @@ static op_call load_call(const nnport_graph *graph, const nnport_operation *op, 
 
 static void report(const nnport_request *request, const nnport_operation *op, const op_call *call,
                    uint64_t elapsed) {
+    const op_row *row = nnport_op_row(op->code);
     const nnport_step_profile step = {
         .size = sizeof step,
         .source_count = 1,
         .sources = &op->source,
         .device = device_name,
-        .kernel = nnport_op_name(op->code),
+        .kernel = row->name,
         .nanoseconds = elapsed,
-        .multiplies = nnport_reference_multiplies(call),
+        .multiplies = row->multiplies ? row->multiplies(call) : 0,
         .quantised = type_is_q8(call->in[0].type),
     };
     request->profiler(request->profiler_user, &step);
@@ -93,7 +96,7 @@ static int run_step(const reference_plan *plan, uint32_t step, void *workspace,
         }
     }
     const uint64_t start = request->profiler ? now_ns() : 0;
-    if (has_work(&call) && plan->kernels[step](&call)) return nnport_blame_operation(op, st);
+    if (nnport_compute(&call)) return nnport_blame_operation(op, st);
     if (request->profiler) report(request, op, &call, now_ns() - start);
     for (uint32_t i = 0; i < op->output_count; i++)
         if (graph->operands[outputs[i]].lifetime == NNPORT_OUTPUT)
@@ -145,8 +148,7 @@ static void release_store(void *store) {
 
 static size_t footprint(void *prepared) {
     const reference_plan *plan = prepared;
-    return sizeof *plan +
-           (plan->graph->operation_count + (size_t)plan->graph->operand_count) * sizeof(void *);
+    return sizeof *plan + plan->graph->operand_count * sizeof *plan->places;
 }
 
 const nnport_driver nnport_reference_driver = {
@@ -174,7 +176,7 @@ int nnport_reference_evaluate(const nnport_graph *graph, uint32_t operation,
             tensors[i].data = (void *)inputs[i];
     }
     for (uint32_t i = 0; i < op->output_count; i++) call.out[i].data = outputs[i];
-    const int rc = nnport_reference_compute(&call) ? nnport_blame_operation(op, st) : 0;
+    const int rc = nnport_compute(&call) ? nnport_blame_operation(op, st) : 0;
     free(tensors);
     return rc;
 }

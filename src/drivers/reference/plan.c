@@ -3,6 +3,7 @@
 #include "drivers/reference/plan.h"
 
 #include "base/alloc.h"
+#include "ops/table.h"
 
 typedef struct {
     uint64_t length, offset;
@@ -92,14 +93,12 @@ static int fill_plan(reference_plan *plan, const nnport_graph *graph, allocator 
                      nnport_status *st) {
     if (!plan) return nnport_out_of_memory(st, "a plan");
     plan->graph = graph;
-    plan->kernels = alloc_array(graph->operation_count, sizeof *plan->kernels);
     plan->places = alloc_array(graph->operand_count, sizeof *plan->places);
-    if (!plan->kernels || !plan->places || !a->temporaries || !a->buffers)
-        return nnport_out_of_memory(st, "a plan");
+    if (!plan->places || !a->temporaries || !a->buffers) return nnport_out_of_memory(st, "a plan");
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const int32_t code = graph->operations[i].code;
-        plan->kernels[i] = nnport_reference_kernel(code);
-        if (!plan->kernels[i])
+        const op_row *row = nnport_op_row(code);
+        if (!row || !row->compute)
             return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "no kernel has code %d", code);
     }
     return place_operands(plan, a, st);
@@ -121,7 +120,6 @@ int nnport_reference_plan_create(const nnport_graph *graph, reference_plan **out
 void nnport_reference_plan_free(reference_plan *plan) {
     if (!plan) return;
     nnport_free_arenas(&plan->own_arenas);
-    free(plan->kernels);
     free(plan->places);
     free(plan);
 }

@@ -1,14 +1,13 @@
-/* A graph made ready to run: a kernel for each operation and a place for each operand. */
+/* A graph made ready to run: a place for each operand. */
 #ifndef NNPORT_REFERENCE_PLAN_H
 #define NNPORT_REFERENCE_PLAN_H
 
 #include "base/pages.h"
-#include "drivers/reference/kernel.h"
+#include "graph/tensor.h"
 
 /* A run borrows one arena: the tensors of the operation in hand, then the temporaries. */
 typedef struct {
     const nnport_graph *graph;
-    reference_kernel *kernels;
     /* By operand: a temporary's offset in the workspace, or an input's or output's position in
      * the request. */
     size_t *places;

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "conform/catalogue.h"
-#include "drivers/reference/element.h"
-#include "graph/signature.h"
+#include "ops/common/element.h"
+#include "ops/signature.h"
 
 enum { SMALL = 16, MAX_NESTING = 2 };
 

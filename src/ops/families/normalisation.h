@@ -1,0 +1,12 @@
+/* The operands of softmax and NNAPI's normalisations. */
+#ifndef NNPORT_OPS_FAMILIES_NORMALISATION_H
+#define NNPORT_OPS_FAMILIES_NORMALISATION_H
+
+#include "ops/common/operands.h"
+
+enum { SOFTMAX_BETA = INPUT + 1, SOFTMAX_AXIS }; /* and of LOG_SOFTMAX */
+enum { L2_NORM_AXIS = INPUT + 1 };
+enum { RESPONSE_RADIUS = INPUT + 1, RESPONSE_BIAS, RESPONSE_ALPHA, RESPONSE_BETA, RESPONSE_AXIS };
+enum { INSTANCE_GAMMA = INPUT + 1, INSTANCE_BETA, INSTANCE_EPSILON, INSTANCE_NCHW };
+
+#endif

@@ -1,0 +1,1 @@
+nnport_test(builder SOURCES builder.c LIBRARIES nnport_builder)
