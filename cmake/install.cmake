@@ -9,13 +9,21 @@ set(private_folder ${CMAKE_INSTALL_LIBDIR}/nnport)
 
 set_target_properties(nnport-tflite PROPERTIES EXPORT_NAME tflite INSTALL_RPATH "$ORIGIN")
 install(TARGETS neuralnetworks nnport-tflite EXPORT nnport INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY include/nnport TYPE INCLUDE)
+install(DIRECTORY include/android TYPE INCLUDE FILES_MATCHING PATTERN NeuralNetworks*.h)
+
+# What bears another project's name lies in a folder of its own, where only those who ask find it.
+set(ndk_headers ${CMAKE_INSTALL_INCLUDEDIR}/nnport/ndk)
+install(TARGETS android nativewindow EXPORT nnport DESTINATION ${private_folder}/ndk
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${ndk_headers})
+install(DIRECTORY include/android DESTINATION ${ndk_headers} PATTERN NeuralNetworks*.h EXCLUDE)
+
 install(EXPORT nnport NAMESPACE nnport:: FILE nnportConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/nnport)
 write_basic_package_version_file(nnportConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/nnportConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/nnport)
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(name nnport nnport-tflite)
+foreach(name nnport nnport-tflite nnport-android)
     configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()

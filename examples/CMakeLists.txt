@@ -11,6 +11,8 @@ endfunction()
 nnport_example(first_model first_model.c "11 22 0 44")
 nnport_example(first_model_cpp first_model.cpp "11 22 0 44")
 nnport_example(pipeline pipeline.cpp "frame 1: -1 -2 -3 -4\nframe 2: -2 -4 -6 -8")
+nnport_example(ndk ndk.c "10 40 90 160")
+target_link_libraries(ndk PRIVATE android)
 
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 nnport_example(classify classify.c "class 7" ${PROJECT_SOURCE_DIR}/demo/digits.tflite ${PROJECT_SOURCE_DIR}/demo/seven.png)

@@ -12,6 +12,11 @@
 
 #include "NeuralNetworksTypes.h"
 
+/* As in the NDK. Once installed, that header is found only by builds that ask for it. */
+#if __has_include(<android/hardware_buffer.h>)
+#include <android/hardware_buffer.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -47,7 +52,8 @@ int ANeuralNetworksDevice_wait(const ANeuralNetworksDevice *device);
  * PROT_WRITE or both. The caller keeps `fd`, and may close it at once. */
 int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t offset,
                                        ANeuralNetworksMemory **memory);
-/* Hardware buffers exist only on Android, so this always fails. */
+/* All the bytes of a buffer from nnport's libandroid.so or libnativewindow.so. The caller keeps its
+ * reference, and may release it at once. */
 int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer *ahwb,
                                                     ANeuralNetworksMemory **memory);
 /* New storage for the roles of a finished descriptor. It can be read only after a compute or a copy

@@ -1,6 +1,9 @@
 #include "runtime/memory.h"
 
+#include <sys/mman.h>
+
 #include "api/api.h"
+#include "base/hardware_buffer.h"
 #include "runtime/compilation.h"
 
 #define NEED_BUILDING(desc) \
@@ -26,9 +29,11 @@ int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer *ahwb,
                                                     ANeuralNetworksMemory **memory) {
     NEED_CLEARED(memory);
     NEED(ahwb);
-    nnport_api_record(
-        __func__, "hardware buffers exist only on Android; use ANeuralNetworksMemory_createFromFd");
-    return ANEURALNETWORKS_BAD_DATA;
+    REFUSE_IF(ahwb->mark != HARDWARE_BUFFER_MARK, BAD_DATA,
+              "expected a buffer from nnport's libandroid.so, of the same version");
+    const int protect = PROT_READ | PROT_WRITE;
+    INWARD(nnport_memory_from_fd(ahwb->desc.width, protect, ahwb->fd, 0, memory, &st));
+    return 0;
 }
 
 void ANeuralNetworksMemory_free(ANeuralNetworksMemory *memory) { nnport_memory_release(memory); }

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = ROOT / "include"
 LIBRARIES = ROOT / os.environ.get("NNPORT_BUILD", "build") / "lib"
 LIST = Path(__file__).with_suffix(".txt")
-OURS = re.compile(r"ANeuralNetworks|ANEURALNETWORKS_|nnport_|NNPORT_|\w+Code$")
+OURS = re.compile(r"ANeuralNetworks|ANEURALNETWORKS_|AHardwareBuffer|AHARDWAREBUFFER_|ASharedMemory|nnport_|NNPORT_|\w+Code$")
 
 
 def exports(library):
@@ -86,7 +86,7 @@ def facts_of_headers(include=INCLUDE):
 
 
 def facts_of_libraries():
-    for library in "libneuralnetworks.so", "libnnport-tflite.so":
+    for library in "libneuralnetworks.so", "libnnport-tflite.so", "libandroid.so", "libnativewindow.so":
         yield from (f"export {library} {name}: {version or 'no version'}" for name, version in exports(library).items())
 
 

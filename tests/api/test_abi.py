@@ -10,7 +10,7 @@ from promise import INCLUDE, LIBRARIES, ROOT, exports, names_in
 
 LIBRARY = "libneuralnetworks.so"
 ABI = ROOT / os.environ.get("NNPORT_TEST_DATA", "../shared") / "nnapi" / "abi.json"
-ANDROID_HEADERS = sorted((INCLUDE / "android").glob("*.h"))
+ANDROID_HEADERS = sorted((INCLUDE / "android").glob("NeuralNetworks*.h"))
 C, CXX = ("cc", "-xc"), ("c++", "-xc++")
 
 
@@ -52,6 +52,19 @@ def test_the_library_exports_what_the_headers_declare_and_nothing_else():
     assert all(name.startswith("nnport_") for name in ours)
     assert exports(LIBRARY).keys() == android | ours
     assert exports("libnnport-tflite.so").keys() == functions_in(INCLUDE / "nnport" / "tflite.h")
+
+
+def test_androids_other_libraries_export_what_their_headers_declare():
+    buffers, regions = (functions_in(INCLUDE / "android" / name) for name in ("hardware_buffer.h", "sharedmem.h"))
+    assert exports("libnativewindow.so").keys() == buffers
+    assert exports("libandroid.so").keys() == buffers | regions
+
+
+def test_nnapis_header_brings_the_api_levels_and_hardware_buffers():
+    facts = "__ANDROID_API_O_MR1__ == ANEURALNETWORKS_FEATURE_LEVEL_1", "__ANDROID_API__ >= __ANDROID_API_S__"
+    facts += "sizeof(AHardwareBuffer_Desc) == 40", "AHARDWAREBUFFER_FORMAT_BLOB == 0x21"
+    assertions = "".join(f'_Static_assert({fact}, "");' for fact in facts)
+    compile_only(C, "c11", f"#include <android/NeuralNetworks.h>\n{assertions}\n")
 
 
 def test_the_library_has_androids_name_and_needs_only_libc():

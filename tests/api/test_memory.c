@@ -142,11 +142,12 @@ API_TEST(a_constant_may_not_be_executable) {
     close(fd);
 }
 
-API_TEST(hardware_buffers_are_refused) {
+API_TEST(a_foreign_hardware_buffer_is_refused) {
+    static const uint64_t foreign[16];
     Memory *made;
     MAKES_NOTHING(BAD_DATA, made,
-                  Memory_createFromAHardwareBuffer((const AHardwareBuffer *)values, &made));
-    BECAUSE("Android");
+                  Memory_createFromAHardwareBuffer((const AHardwareBuffer *)foreign, &made));
+    BECAUSE("libandroid.so");
 }
 
 API_TEST(copies_need_equal_sizes) {
