@@ -3,4 +3,4 @@ if(NOT NNPORT_COMMAND)
 endif()
 
 pkg_check_modules(VECTORS REQUIRED IMPORTED_TARGET jansson zlib)
-nnport_layer(nnport_conform nnport_ops neuralnetworks PkgConfig::VECTORS)
+nnport_layer(nnport_conform nnport_ops nnport_android neuralnetworks PkgConfig::VECTORS)

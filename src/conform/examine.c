@@ -30,7 +30,7 @@ int nnport_examiner_open(examiner *x, catalogue *list, nnport_status *st) {
     x->lacking = (driver->submit ? 0 : BIT(ASYNCHRONOUS) | BIT(FENCED)) |
                  (driver->open_session ? 0 : BIT(BURST)) |
                  (driver->create_buffer ? 0 : BIT(DEVICE_MEMORY)) |
-                 (driver->save ? 0 : BIT(CACHED));
+                 (driver->save ? 0 : BIT(CACHED)) | (driver->create_store ? 0 : BIT(STORED));
     x->has_signed_types = info->feature_level >= ANEURALNETWORKS_FEATURE_LEVEL_4;
     return nnport_tap_open(x->device, &x->tap, st);
 }
@@ -53,8 +53,8 @@ static uint64_t unsuited_to_case(const examiner *x, const test_case *c) {
 
 /* What cannot go with the features chosen so far. */
 static uint64_t unsuited_to_trial(const trial *t) {
-    if (has(t, DIRECT)) return BIT(TOO_SMALL) | BIT(SHARED_MEMORY);
-    return BIT(CONCURRENT) | BIT(GUARD_PAGES) | BIT(SHARING) |
+    if (has(t, DIRECT)) return BIT(TOO_SMALL) | BIT(SHARED_MEMORY) | BIT(HARDWARE_BUFFER);
+    return BIT(CONCURRENT) | BIT(GUARD_PAGES) | BIT(SHARING) | BIT(STORED) |
            (has(t, FENCED) ? BIT(UNSPECIFIED) | BIT(TOO_SMALL) : 0) |
            (has(t, SPECIFIED) ? 0 : BIT(DEVICE_MEMORY));
 }

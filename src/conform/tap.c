@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/plugin.h"
 #include "conform/arguments.h"
+#include "conform/stored.h"
 #include "ops/table.h"
 
 enum { UNKNOWN_OPERATION = 9999, LONG_AGO_NS = 1 };
@@ -18,6 +19,7 @@ enum { UNKNOWN_OPERATION = 9999, LONG_AGO_NS = 1 };
 typedef struct {
     const nnport_graph *graph;
     void *prepared;
+    stored_module module;
 } plan;
 
 static const nnport_driver *driver;
@@ -123,6 +125,8 @@ static int prepare_as_asked(plan *p, nnport_prepare_options options, nnport_stat
         if (rc && !is_missed_deadline(rc)) return rc;
     }
     options.deadline_ns = deadline();
+    if (has(current, STORED))
+        return nnport_stored_prepare(driver, p->graph, options, &p->module, &p->prepared, st);
     TRY(driver->prepare(driver->context, p->graph, &options, &first, blank(st)));
     if (has(current, CACHED)) return restore_from_saved(first, &options, p, st);
     if (!has(current, SHARING)) return p->prepared = first, 0;
@@ -132,21 +136,37 @@ static int prepare_as_asked(plan *p, nnport_prepare_options options, nnport_stat
     return rc;
 }
 
+static void free_plan(plan *p) {
+    nnport_stored_close(driver, &p->module);
+    free(p);
+}
+
+static int check_footprint(const plan *p, nnport_status *st) {
+    const size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    const size_t footprint = driver->footprint ? driver->footprint(p->prepared) : 0;
+    if (footprint <= memory) return 0;
+    driver->release(p->prepared);
+    return broken(st, "it gives a plan a footprint of %zu bytes, more than the machine has",
+                  footprint);
+}
+
 static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
                    void **prepared, nnport_status *st) {
     (void)context;
-    plan *p = malloc(sizeof *p);
+    plan *p = calloc(1, sizeof *p);
     if (!p) return nnport_out_of_memory(st, "a plan");
     p->graph = graph;
-    const int rc = logged(prepare_as_asked(p, *options, st), "prepare", st);
-    if (rc) free(p);
+    int rc = prepare_as_asked(p, *options, st);
+    if (!rc) rc = check_footprint(p, st);
+    rc = logged(rc, "prepare", st);
+    if (rc) free_plan(p);
     *prepared = rc ? NULL : p;
     return rc;
 }
 
 static void release(void *prepared) {
     driver->release(((plan *)prepared)->prepared);
-    free(prepared);
+    free_plan(prepared);
     logged(0, "release", &(nnport_status){0});
 }
 

@@ -1,5 +1,6 @@
 #include "conform/trial.h"
 
+#include <android/hardware_buffer.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -19,6 +20,7 @@ typedef struct {
     char *data;
     size_t length;
     shared_file file;
+    AHardwareBuffer *hardware; /* locked, except during a compute */
     ANeuralNetworksMemory *shared, *on_device;
 } port;
 
@@ -121,6 +123,41 @@ static int allocate_on_device(job *j, port *p, uint32_t position) {
     return api(rc, j->st);
 }
 
+enum { CPU_ACCESS = AHARDWAREBUFFER_USAGE_CPU_READ_OFTEN | AHARDWAREBUFFER_USAGE_CPU_WRITE_OFTEN };
+
+static int hardware_call(job *j, int result) {
+    if (!result) return 0;
+    return nnport_fail(j->st, ANEURALNETWORKS_OP_FAILED, "cannot use a hardware buffer: %s",
+                       strerror(-result));
+}
+
+static int lock(job *j, port *p) {
+    void *data;
+    TRY(hardware_call(j, AHardwareBuffer_lock(p->hardware, CPU_ACCESS, -1, NULL, &data)));
+    p->data = data;
+    return 0;
+}
+
+static int set_locks(job *j, bool locked) {
+    for (port *p = j->ports; p < j->ports + j->count; p++) {
+        if (!p->hardware) continue;
+        TRY(locked ? lock(j, p) : hardware_call(j, AHardwareBuffer_unlock(p->hardware, NULL)));
+    }
+    return 0;
+}
+
+/* It is a dma-buf where the system has them. */
+static int allocate_hardware_buffer(job *j, port *p) {
+    const AHardwareBuffer_Desc desc = {.width = (uint32_t)p->length + CANARY_LENGTH,
+                                       .height = 1,
+                                       .layers = 1,
+                                       .format = AHARDWAREBUFFER_FORMAT_BLOB,
+                                       .usage = CPU_ACCESS | AHARDWAREBUFFER_USAGE_GPU_DATA_BUFFER};
+    TRY(hardware_call(j, AHardwareBuffer_allocate(&desc, &p->hardware)));
+    CALL(ANeuralNetworksMemory_createFromAHardwareBuffer(p->hardware, &p->shared));
+    return lock(j, p);
+}
+
 static int allocate(job *j, port *p, uint32_t position) {
     const bool input = position < j->in_count;
     p->operand = input ? case_input(j->c, position) : case_output(j->c, position - j->in_count);
@@ -133,6 +170,8 @@ static int allocate(job *j, port *p, uint32_t position) {
         p->data = p->file.data;
         CALL(ANeuralNetworksMemory_createFromFd(p->length, PROT_READ | PROT_WRITE, p->file.fd, 0,
                                                 &p->shared));
+    } else if (asks(j, HARDWARE_BUFFER)) {
+        TRY(allocate_hardware_buffer(j, p));
     } else {
         p->data = nnport_case_alloc(j->c, p->length + CANARY_LENGTH, 1);
     }
@@ -243,9 +282,11 @@ static int check_durations(job *j, uint64_t elapsed) {
 
 static int compute_and_check(job *j) {
     TRY(fill_ports(j));
+    TRY(set_locks(j, false));
     const uint64_t start = now_ns();
     const int result = compute(j);
     const uint64_t elapsed = now_ns() - start;
+    TRY(set_locks(j, true));
     for (uint32_t i = j->in_count; i < j->count; i++)
         if (!is_canary(j->ports[i].data + j->ports[i].length, CANARY_LENGTH))
             return broken(j->st, "it wrote past the end of output %u", i - j->in_count);
@@ -319,6 +360,7 @@ static int finish(job *j, int rc) {
         ANeuralNetworksMemory_free(p->on_device);
         ANeuralNetworksMemory_free(p->shared);
         shared_close(&p->file);
+        AHardwareBuffer_release(p->hardware);
     }
     ANeuralNetworksCompilation_free(j->compilation);
     nnport_built_free(&j->built);

@@ -14,9 +14,10 @@
     X(SPECIFIED, "specified outputs") X(UNSPECIFIED, "unspecified outputs") X(TOO_SMALL, "too small an output") \
     X(UNTIMED, "untimed") X(TIMED, "timed")                                                            \
     X(PLAIN_MEMORY, "plain memory") X(GUARD_PAGES, "guard pages") X(SHARED_MEMORY, "shared memory")    \
-    X(DEVICE_MEMORY, "device memory")                                                                  \
+    X(HARDWARE_BUFFER, "hardware buffers") X(DEVICE_MEMORY, "device memory")                           \
     X(NO_DEADLINE, "no deadline") X(FAR_DEADLINE, "far deadline") X(PAST_DEADLINE, "past deadline")    \
     X(FRESH, "prepared afresh") X(CACHED, "cached") X(SHARING, "sharing an earlier plan")              \
+    X(STORED, "sharing a store")                                                                       \
     X(AS_GIVEN, "types as given") X(SIGNED_TWIN, "made signed")                                        \
     X(VALID, "valid requests") X(INVALID, "invalid requests") X(ENDLESS_LOOP, "loop timeout")
 // clang-format on

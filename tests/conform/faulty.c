@@ -2,6 +2,7 @@
  * one it is sound. The host does its arithmetic. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -72,11 +73,68 @@ static int supports(void *context, const nnport_graph *graph, nnport_verdict *ve
 
 /* ---- Plans. ---- */
 
+/* The hash of the first plan's constants stands for packed weights. */
+typedef struct {
+    _Atomic uint64_t packed;
+    _Atomic(int) plans, preparing;
+    atomic_bool emptied;
+} store;
+
 typedef struct {
     const nnport_graph *graph;
     bool spoilt;
     _Atomic(int) running, runs;
+    store *store;
 } plan;
+
+static uint64_t hash_of_constants(const nnport_graph *graph) {
+    uint64_t hash = 1;
+    for (uint32_t i = 0; i < graph->operand_count; i++) {
+        const nnport_operand *o = &graph->operands[i];
+        if (o->lifetime != NNPORT_CONSTANT) continue;
+        const uint8_t *bytes = nnport_span_data(graph, o->value);
+        for (uint32_t k = 0; k < o->value.length; k++) hash = hash * 31 + bytes[k];
+    }
+    return hash;
+}
+
+static int create_store(void *context, void **made, nnport_status *st) {
+    (void)context;
+    if (has("no store")) return fail(st, ANEURALNETWORKS_OUT_OF_MEMORY, "no room for a store");
+    *made = must(calloc(1, sizeof(store)));
+    return 0;
+}
+
+static void release_store(void *made) {
+    if (((store *)made)->plans) abort();
+    free(made);
+}
+
+static void join_store(plan *p, store *s) {
+    const uint64_t own = hash_of_constants(p->graph);
+    uint64_t packed = 0;
+    p->store = s;
+    s->plans++;
+    s->emptied = false;
+    const bool is_first = atomic_compare_exchange_strong(&s->packed, &packed, own);
+    p->spoilt |= has("stale store") && !is_first && packed != own;
+    if (!has("unlocked store")) return;
+    const bool alone = !s->preparing++;
+    usleep(NAP_US);
+    if (--s->preparing || !alone) p->spoilt = true;
+}
+
+static void release(void *prepared) {
+    store *s = ((plan *)prepared)->store;
+    if (s) s->plans--;
+    if (s) s->emptied = has("forgetful store");
+    free(prepared);
+}
+
+static size_t footprint(void *prepared) {
+    (void)prepared;
+    return has("false footprint") ? SIZE_MAX : sizeof(plan);
+}
 
 static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
                    void **prepared, nnport_status *st) {
@@ -86,6 +144,7 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
     plan *p = *prepared = must(calloc(1, sizeof *p));
     p->graph = graph;
     p->spoilt = has("bad sharing") && options->earlier;
+    if (options->store) join_store(p, options->store);
     return 0;
 }
 
@@ -189,7 +248,8 @@ static int execute(void *prepared, nnport_request *r, nnport_status *st) {
     }
     if (s && !s->first.length) s->first = r->outputs[0];
     const bool stale = has("stale binding") && s && p->graph->output_count == 1;
-    const int rc = p->spoilt ? 0 : compute(p->graph, r->inputs, stale ? &s->first : r->outputs, st);
+    const bool spoilt = p->spoilt || (p->store && p->store->emptied);
+    const int rc = spoilt ? 0 : compute(p->graph, r->inputs, stale ? &s->first : r->outputs, st);
     misbehave(r);
     if (r->measure || has("unasked timing")) r->hardware_ns = r->driver_ns = now_ns() - start;
     if (r->measure && has("false timing")) r->driver_ns *= 1000000;
@@ -257,7 +317,7 @@ const nnport_driver *nnport_plugin(void) {
         .supports = supports,
         .prepare = prepare,
         .execute = execute,
-        .release = free,
+        .release = release,
         .open_session = open_session,
         .close_session = free,
         .submit = submit,
@@ -267,6 +327,9 @@ const nnport_driver *nnport_plugin(void) {
         .free_buffer = free,
         .save = save,
         .restore = restore,
+        .create_store = create_store,
+        .release_store = release_store,
+        .footprint = footprint,
     };
     return &table;
 }
