@@ -1,6 +1,7 @@
 /* nnport-host: the process that holds one isolated plug-in. The library starts it, and it ends when
  * the library lets go of it or dies, whatever the plug-in is doing: the main thread runs none of
  * the plug-in's code. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -17,6 +18,17 @@ static void *attend(void *d) {
     return NULL;
 }
 
+/* The client's files are no business of the plug-in's. glibc 2.28 has no closefrom. */
+static void close_inherited(void) {
+    DIR *list = opendir("/proc/self/fd");
+    if (!list) return;
+    for (const struct dirent *entry; (entry = readdir(list));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > CONTROL_FD && fd != dirfd(list)) close(fd);
+    }
+    closedir(list);
+}
+
 int main(int argc, char **argv) {
     int type;
     if (argc != 2 ||
@@ -26,7 +38,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);
-    closefrom(CONTROL_FD + 1); /* the client's files are no business of the plug-in's */
+    close_inherited();
     for (descriptors ends = {0}; nnport_wire_receive(CONTROL_FD, &ends); ends.count = 0) {
         if (!ends.count) continue;
         pthread_t thread;
