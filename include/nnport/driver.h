@@ -256,6 +256,7 @@ typedef struct nnport_step_profile {
     uint64_t nanoseconds;
     uint64_t multiplies; /* multiply-adds, as the operations' formulas count them */
     bool quantised;      /* whether those are 8-bit */
+    uint64_t tiles;      /* the pieces that threads can share; 0 if the device does not say */
 } nnport_step_profile;
 
 typedef void (*nnport_profiler)(void *user, const nnport_step_profile *step);

@@ -2,6 +2,15 @@ file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c passes/*.c nodes/*.c schedule/
 add_library(nnport_cpu STATIC ${sources})
 target_link_libraries(nnport_cpu PUBLIC nnport_ops)
 
+# Every file in operations/ has a table of rules, which all.c finds through this list.
+file(GLOB operations CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} operations/*.c)
+list(TRANSFORM operations REPLACE "operations/(.*)\\.c" "X(\\1)" OUTPUT_VARIABLE files)
+list(REMOVE_ITEM files "X(all)")
+list(JOIN files " " files)
+file(CONFIGURE OUTPUT operation_files.h CONTENT "#define OPERATION_FILES(X) ${files}\n")
+set_source_files_properties(${operations} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math"
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 # nnport_kernels(TARGET ISA HEADER [DOT_ONLY] [OPTIONS flag...]) compiles the kernels for one instruction set into TARGET.
 function(nnport_kernels target isa header)
     cmake_parse_arguments(SET "DOT_ONLY" "" "OPTIONS" ${ARGN})
@@ -17,10 +26,13 @@ function(nnport_kernels target isa header)
     if(NOT header STREQUAL "neon.h")
         list(APPEND sources ${kernels}/shorts/product.c ${kernels}/shorts/winograd.c)
     endif()
+    if(target STREQUAL "nnport_cpu" AND NOT SET_DOT_ONLY)
+        list(APPEND sources ${operations})
+    endif()
     add_library(kernels_${isa} OBJECT ${sources})
-    target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
     target_compile_definitions(kernels_${isa} PRIVATE ISA=${isa} VEC_H="drivers/cpu/kernels/vec/${header}")
-    target_compile_options(kernels_${isa} PRIVATE ${SET_OPTIONS})
+    target_compile_options(kernels_${isa} PRIVATE -fopenmp-simd $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${SET_OPTIONS})
     if(NNPORT_SANITIZE)
         target_compile_definitions(kernels_${isa} PRIVATE PLAIN_LOOPS)
     endif()

@@ -57,6 +57,7 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     nnport_prune(p);
     run_pass(p, nnport_keep_sums_quantised);
     run_pass(p, nnport_make_tables);
+    run_pass(p, nnport_flip_while_copying);
     if (!(p->off & OFF_FUSION)) {
         run_pass(p, nnport_fuse_epilogues);
         run_pass(p, nnport_hoist_strides);
@@ -100,6 +101,7 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
     p->k = nnport_best_kernels();
     p->off = switched_off();
     const int rc = compile(p, graph, options, st);
+    nnport_free_temporaries(p);
     if (rc)
         release(p);
     else

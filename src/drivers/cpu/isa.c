@@ -13,10 +13,12 @@
 
 /* Each of these fills the table and returns true, if the machine has its set. */
 ALL_FAMILIES(DECLARE_FAMILY, portable)
+DECLARE_FAMILY(rules, portable)
 SHORT_FAMILIES(DECLARE_FAMILY, portable)
 
 static bool use_portable(kernels *k) {
     ALL_FAMILIES(CALL_FAMILY, portable)
+    CALL_FAMILY(rules, portable)
     SHORT_FAMILIES(CALL_FAMILY, portable)
     return true;
 }
@@ -25,10 +27,12 @@ static bool use_portable(kernels *k) {
 #include <cpuid.h>
 
 ALL_FAMILIES(DECLARE_FAMILY, avx2)
+DECLARE_FAMILY(rules, avx2)
 SHORT_FAMILIES(DECLARE_FAMILY, avx2)
 DOT_FAMILIES(DECLARE_FAMILY, avxvnni)
 SHORT_FAMILIES(DECLARE_FAMILY, avxvnni)
 ALL_FAMILIES(DECLARE_FAMILY, avx512)
+DECLARE_FAMILY(rules, avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, avx512)
 DECLARE_FAMILY(vbmi, avx512)
 
@@ -44,6 +48,7 @@ static bool use_avx2(kernels *k) {
         !(cpuid_register(1, 0, 2) & bit_F16C))
         return false;
     ALL_FAMILIES(CALL_FAMILY, avx2)
+    CALL_FAMILY(rules, avx2)
     SHORT_FAMILIES(CALL_FAMILY, avx2)
     return true;
 }
@@ -60,6 +65,7 @@ static bool use_avx512(kernels *k) {
         !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
         return false;
     ALL_FAMILIES(CALL_FAMILY, avx512)
+    CALL_FAMILY(rules, avx512)
     SHORT_FAMILIES(CALL_FAMILY, avx512)
     if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512)
     return true;
@@ -68,11 +74,13 @@ static bool use_avx512(kernels *k) {
 #include <sys/auxv.h>
 
 ALL_FAMILIES(DECLARE_FAMILY, neon)
+DECLARE_FAMILY(rules, neon)
 DOT_FAMILIES(DECLARE_FAMILY, dotprod)
 DOT_FAMILIES(DECLARE_FAMILY, i8mm)
 
 static bool use_neon(kernels *k) {
     ALL_FAMILIES(CALL_FAMILY, neon)
+    CALL_FAMILY(rules, neon)
     return true;
 }
 

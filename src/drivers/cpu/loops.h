@@ -12,7 +12,8 @@ typedef struct {
     ptrdiff_t stride[3];
 } loop;
 
-/* Innermost first. The first two always exist, if only with a length of 1. */
+/* Innermost first. The first two always exist, if only with a length of 1. A node's loops end after
+ * the last that is used. */
 typedef struct {
     uint32_t depth;
     size_t count;   /* of all elements */
@@ -40,10 +41,8 @@ static inline void wrap_loop(loops *l, loop outer) {
         l->loop[l->depth++] = outer;
 }
 
-static inline loops flat_loops(size_t count, size_t out_size, size_t in_size) {
-    loops l = start_loops(out_size, in_size, 0);
-    wrap_loop(&l, (loop){count, {(ptrdiff_t)out_size, (ptrdiff_t)in_size}});
-    return l;
+static inline size_t loops_bytes(const loops *l) {
+    return offsetof(loops, loop) + MAX(l->depth, 2) * sizeof(loop);
 }
 
 /* Whether array i is `bytes` long and visited whole, in order. */
@@ -73,6 +72,27 @@ static inline block block_at(const loops *l, char *const data[3], size_t begin, 
         b.pitch[i] = l->loop[1].stride[i];
     }
     return b;
+}
+
+/* Visits elements [begin, end), a block at a time. */
+static inline __attribute__((always_inline)) void
+each_block(const loops *l, char *const data[3], size_t begin, size_t end,
+           void (*visit)(const void *context, block b), const void *context) {
+    while (begin < end) {
+        block b = block_at(l, data, begin, end);
+        const size_t each = b.rows * b.count;
+        /* Whole blocks follow one another along the third loop, with no division to find them. */
+        const bool whole = l->depth > 2 && each == l->loop[0].length * l->loop[1].length;
+        size_t blocks = 1;
+        if (whole)
+            blocks =
+                MIN((end - begin) / each, l->loop[2].length - begin / each % l->loop[2].length);
+        for (begin += blocks * each;;) {
+            visit(context, b);
+            if (!--blocks) break;
+            for (int i = 0; i < 3 && data[i]; i++) b.data[i] += l->loop[2].stride[i];
+        }
+    }
 }
 
 #endif

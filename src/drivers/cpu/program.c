@@ -1,20 +1,11 @@
 #include "drivers/cpu/program.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/float_mode.h"
-#include "base/threads.h"
-#include "drivers/cpu/nodes/nodes.h"
+#include "drivers/cpu/node_kind.h"
 
-enum {
-    CHUNK_BYTES = 16384,
-    MAX_RECIPE_DEPTH = 8,
-    MOST_IN_CHUNK = 256,
-    LEAST_SHARED_CYCLES = 40000
-};
+enum { CHUNK_BYTES = 16384, MOST_IN_CHUNK = 256, MAX_SOURCES = 24 };
 
 typedef struct chunk {
     struct chunk *older;
@@ -22,28 +13,39 @@ typedef struct chunk {
     max_align_t data[];
 } chunk;
 
-void *nnport_allocate(program *p, size_t count, size_t size) {
+static void *take(program *p, chunk **newest, size_t count, size_t size) {
     const uint64_t wanted = saturating_mul(count, size);
     if (wanted > SIZE_MAX / 2) nnport_give_up(p);
-    const size_t bytes = round_up(wanted, sizeof(max_align_t));
-    if (!p->chunks || p->chunks->size - p->chunks->used < bytes) {
-        chunk *c = calloc(1, sizeof *c + MAX(bytes, CHUNK_BYTES));
-        if (!c) nnport_give_up(p);
-        c->older = p->chunks;
+    const size_t bytes = round_up(wanted, _Alignof(max_align_t));
+    chunk *c = *newest;
+    if (!c || c->size - c->used < bytes) {
+        if (!(c = calloc(1, sizeof *c + MAX(bytes, CHUNK_BYTES)))) nnport_give_up(p);
+        c->older = *newest;
         c->size = MAX(bytes, CHUNK_BYTES);
-        p->chunks = c;
-        p->footprint += c->size;
+        *newest = c;
+        if (newest == &p->lasting) p->footprint += c->size;
     }
-    p->chunks->used += bytes;
-    return (char *)p->chunks->data + p->chunks->used - bytes;
+    c->used += bytes;
+    return (char *)c->data + c->used - bytes;
 }
+
+static void free_chunks(chunk **newest) {
+    for (chunk *c; (c = *newest); free(c)) *newest = c->older;
+}
+
+void *nnport_allocate(program *p, size_t count, size_t size) {
+    return take(p, &p->lasting, count, size);
+}
+
+void *nnport_allocate_temporary(program *p, size_t count, size_t size) {
+    return take(p, &p->temporary, count, size);
+}
+
+void nnport_free_temporaries(program *p) { free_chunks(&p->temporary); }
 
 void nnport_free_program(program *p) {
     for (value *v = p->newest; v; v = v->older) nnport_free_constant(v);
-    for (chunk *c = p->chunks, *older; c; c = older) {
-        older = c->older;
-        free(c);
-    }
+    free_chunks(&p->lasting);
     free(p);
 }
 
@@ -64,14 +66,32 @@ value *nnport_new_constant(program *p, size_t bytes) {
     return v;
 }
 
+void nnport_free_constant(value *v) {
+    if (!v->allocated) return;
+    free(v->data);
+    v->data = NULL;
+    v->allocated = false;
+}
+
+static size_t node_bytes(const node_kind *kind) {
+    enum { SMALL = offsetof(node, lanes) + sizeof(along_axis) };
+    _Static_assert(offsetof(node, flip) < SMALL && sizeof(applied_formula) <= sizeof(along_axis),
+                   "`lanes` is the largest of the small parameters");
+    if (kind->parameter_size) return offsetof(node, parameters) + sizeof(void *);
+    return kind->small ? SMALL : sizeof(node);
+}
+
 node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes) {
-    node *n = NEW(p, node, 1);
+    node *n = nnport_allocate(p, 1, node_bytes(kind));
+    if (kind->parameter_size) n->parameters = nnport_allocate(p, 1, kind->parameter_size);
     n->kind = kind;
     n->k = p->k;
     n->in[IN_DATA] = in;
     n->out = nnport_new_value(p, bytes);
     n->out->producer = n;
-    n->sources[n->source_count++] = p->source;
+    n->own_source = p->source;
+    n->sources = &n->own_source;
+    n->source_count = 1;
     return n;
 }
 
@@ -87,134 +107,22 @@ void nnport_unlink(program *p, node *n) {
     *(n->next ? &n->next->previous : &p->last) = n->previous;
 }
 
-void nnport_add_sources(node *n, const node *absorbed) {
+void nnport_add_sources(program *p, node *n, const node *absorbed) {
+    if (n->sources == &n->own_source) {
+        n->sources = NEW(p, uint32_t, MAX_SOURCES);
+        n->sources[0] = n->own_source;
+    }
     for (uint32_t i = 0; i < absorbed->source_count && n->source_count < MAX_SOURCES; i++)
         if (!n->source_count || n->sources[n->source_count - 1] != absorbed->sources[i])
             n->sources[n->source_count++] = absorbed->sources[i];
 }
 
-/* Past its allowance a program computes from constants as it does from inputs: in each run, and
- * in the arena. */
-static bool may_fold(program *p, size_t bytes) {
-    enum { ALWAYS_ALLOWED = 256 << 20, MOST_TIMES_THE_CONSTANTS = 32 };
-    if (p->folded_bytes + bytes > ALWAYS_ALLOWED + MOST_TIMES_THE_CONSTANTS * p->constant_bytes)
-        return false;
-    p->folded_bytes += bytes;
-    return true;
+loops *nnport_keep_loops(program *p, const loops *l) {
+    return memcpy(nnport_allocate(p, 1, loops_bytes(l)), l, loops_bytes(l));
 }
 
-bool nnport_reads_only_constants(const node *n) {
-    for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i] && n->in[i]->place != IN_CONSTANT) return false;
-    return true;
-}
-
-void nnport_make_recipe(node *n) {
-    n->out->place = IN_CONSTANT;
-    n->out->producer = NULL;
-    n->out->recipe = n;
-}
-
-value *nnport_add_node(program *p, node *n) {
-    value *v = n->out;
-    if (!n->kind->folds || !nnport_reads_only_constants(n) || !may_fold(p, v->bytes)) {
-        nnport_insert_before(p, NULL, n);
-        return v;
-    }
-    nnport_make_recipe(n);
-    for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i]) v->recipe_depth = MAX(v->recipe_depth, n->in[i]->recipe_depth);
-    if (++v->recipe_depth > MAX_RECIPE_DEPTH) {
-        nnport_constant_value(p, v);
-        v->recipe = NULL;
-        v->recipe_depth = 0;
-    }
-    return v;
-}
-
-static void allocate_constant(program *p, value *v) {
-    if (!(v->data = nnport_alloc_aligned(v->bytes + OVERREAD))) nnport_give_up(p);
-    v->allocated = true;
-}
-
-void nnport_add_pieces(program *p, node **pieces, size_t count, value *whole) {
-    bool constant = true;
-    for (size_t i = 0; i < count; i++) constant &= nnport_reads_only_constants(pieces[i]);
-    constant = constant && may_fold(p, whole->bytes);
-    whole->place = constant ? IN_CONSTANT : IN_ARENA;
-    if (constant) allocate_constant(p, whole);
-    for (size_t i = 0; i < count; i++) {
-        pieces[i]->out = whole;
-        if (constant)
-            nnport_evaluate_into(p, pieces[i], whole->data);
-        else
-            nnport_insert_before(p, NULL, pieces[i]);
-    }
-}
-
-typedef struct {
-    const node *node;
-    size_t grain, scratch_pitch;
-    char *scratch;
-} evaluation;
-
-static void evaluate_tiles(void *context, uint32_t member, uint32_t begin, uint32_t end) {
-    const evaluation *e = context;
-    const node *n = e->node;
-    const uint64_t mode = float_mode();
-    set_float_mode(COMPUTE_FLOAT_MODE);
-    worker w = {.scratch = e->scratch + member * e->scratch_pitch};
-    n->kind->run(n, &w, begin * e->grain, MIN(end * e->grain, n->units));
-    set_float_mode(mode);
-}
-
-void nnport_evaluate_into(program *p, node *n, char *result) {
-    for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i]) nnport_constant_value(p, n->in[i]);
-    n->kind->plan(p, n);
-    if (!n->units) return;
-    uint32_t threads = n->cycles < LEAST_SHARED_CYCLES ? 1 : p->threads;
-    const size_t grain = round_up(div_up(n->units, 16 * (size_t)threads), MAX(n->least_units, 1));
-    evaluation e = {n, grain, round_up(n->scratch, CACHE_LINE)};
-    if (!(e.scratch = nnport_alloc_aligned(saturating_mul(e.scratch_pitch, threads))))
-        nnport_give_up(p);
-    char *const before = n->out->data;
-    n->out->data = result;
-    team *helpers = threads > 1 ? nnport_team_acquire(&threads) : NULL;
-    if (helpers)
-        nnport_team_run(helpers, evaluate_tiles, &e, div_up(n->units, grain));
-    else
-        evaluate_tiles(&e, 0, 0, div_up(n->units, grain));
-    nnport_team_release(helpers);
-    n->out->data = before;
-    free(e.scratch);
-}
-
-const void *nnport_constant_value(program *p, value *v) {
-    if (v->data || !v->recipe) return v->data;
-    allocate_constant(p, v);
-    nnport_evaluate_into(p, v->recipe, v->data);
-    return v->data;
-}
-
-void nnport_free_constant(value *v) {
-    if (!v->allocated) return;
-    free(v->data);
-    v->data = NULL;
-    v->allocated = false;
-}
-
-void nnport_forget_constant(value *v) {
-    if (v->uses) return;
-    if (v->pool && v->pool->discardable) {
-        /* Pages shared with a neighbour go too: they come back if it is read. */
-        const size_t slack = (uintptr_t)v->data % (size_t)getpagesize();
-        if (v->bytes >= (size_t)getpagesize())
-            madvise(v->data - slack, v->bytes + slack, MADV_DONTNEED);
-    }
-    if (!v->recipe || !v->data || v->forgotten) return;
-    nnport_free_constant(v);
-    v->forgotten = true;
-    for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (v->recipe->in[i]) nnport_forget_constant(v->recipe->in[i]);
+loops *nnport_flat_loops(program *p, size_t count, size_t out_size, size_t in_size) {
+    loops l = start_loops(out_size, in_size, 0);
+    wrap_loop(&l, (loop){count, {(ptrdiff_t)out_size, (ptrdiff_t)in_size}});
+    return nnport_keep_loops(p, &l);
 }

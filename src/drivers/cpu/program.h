@@ -107,17 +107,20 @@ typedef struct {
     size_t outer, length, inner, size;
     union {
         struct {
+            fold_kernel *kernel; /* NULL, or what takes the place of the kind's */
             fold_kind kind;
             fold_job job; /* with its offset, scale and limits */
         } fold;
         float beta; /* of a softmax; if it is quantised, times the scale */
-        struct {
-            size_t count, size;
-            const char *operation; /* to blame for a bad one */
-        } indices;
-        bool smallest;
     };
-} lanes;
+} along_axis;
+
+/* An element-wise node with inputs of any sizes and strides. */
+typedef struct {
+    const formula *formula;
+    size_t count;
+    const loops *inputs[MAX_FORMULA_INPUTS]; /* each as a copy to the order of the output */
+} applied_formula;
 
 typedef struct {
     uint32_t batches, height, width, out_height, out_width, channels;
@@ -142,6 +145,7 @@ typedef struct fixed_step fixed_step;
 
 /* An operation that the reference computes. */
 typedef struct {
+    const nnport_host *host;
     const nnport_graph *graph;
     const nnport_operation *operation;
     /* Of each input in the node's input, then of each output in its output. */
@@ -158,38 +162,14 @@ typedef struct {
     const size_t *ring_at;
 } group;
 
-enum { MAX_SOURCES = 24 };
-
 struct node {
     const node_kind *kind;
     const kernels *k;
     value *in[MAX_NODE_INPUTS], *out;
     node *previous, *next;
     const node *leader; /* the group that it is in, if any */
-    union {
-        struct {
-            window window;
-            product product; /* of a convolution */
-            fold_kind pool;  /* of a pool */
-            uint32_t element_size;
-            epilogue epilogue;
-            tiling tiling;
-        };
-        packing packing;
-        matmul matmul;
-        lanes lanes;
-        resize resize;
-        detector detector;
-        fourier fourier;
-        const fixed_step *fixed;
-        handed_over handed_over;
-        group group;
-        struct {
-            map map;
-            pair pair;
-            loops loops; /* for all three of map, pair and copy */
-        };
-    };
+    uint32_t *sources;  /* the operations that it computes: at first only its own */
+    uint32_t source_count, own_source;
 
     /* Set by its kind's plan. */
     const char *kernel;
@@ -201,7 +181,35 @@ struct node {
     bool overreads; /* IN_DATA */
 
     size_t grain; /* units in a tile; set by the scheduler */
-    uint32_t source_count, sources[MAX_SOURCES];
+
+    /* Its parameters. A node of a small kind ends after the largest of the small ones. */
+    union {
+        struct {
+            window window;
+            product product; /* of a convolution */
+            fold_kind pool;  /* of a pool */
+            uint32_t element_size;
+            epilogue epilogue;
+            tiling tiling;
+        };
+        packing packing;
+        matmul matmul;
+        along_axis lanes;
+        resize resize;
+        detector detector;
+        fourier fourier;
+        const fixed_step *fixed;
+        void *parameters; /* of a kind that has a `parameter_size` */
+        applied_formula applied;
+        handed_over handed_over;
+        group group;
+        struct {
+            loops *loops; /* for all three of map, pair and copy */
+            map map;
+            pair pair;
+            uint8_t flip; /* what a copy of bytes XORs them with */
+        };
+    };
 };
 
 /* Sets of optimisations that NNPORT_CPU_OFF can name. */
@@ -221,7 +229,7 @@ struct program {
     /* That the graph has, and that are computed from them while compiling. */
     uint64_t constant_bytes, folded_bytes;
     uint64_t claimed_bytes; /* by rules that unroll an operation or build tables for it */
-    struct chunk *chunks;
+    struct chunk *lasting, *temporary;
     jmp_buf out_of_memory;
 
     /* Set by the scheduler. */
@@ -235,33 +243,24 @@ struct program {
  * path. */
 void *nnport_allocate(program *p, size_t count, size_t size);
 #define NEW(p, type, count) ((type *)nnport_allocate(p, count, sizeof(type)))
+/* The same for what no run reads. It goes when compiling ends. */
+void *nnport_allocate_temporary(program *p, size_t count, size_t size);
+#define TEMPORARY(p, type, count) ((type *)nnport_allocate_temporary(p, count, sizeof(type)))
+void nnport_free_temporaries(program *p);
 void nnport_free_program(program *p);
 static inline _Noreturn void nnport_give_up(program *p) { longjmp(p->out_of_memory, 1); }
 
 value *nnport_new_value(program *p, size_t bytes);
 /* A zeroed constant for the caller to fill. It may be overread. */
 value *nnport_new_constant(program *p, size_t bytes);
+void nnport_free_constant(value *v);
 /* A node that is in no list yet. It writes a new value of `bytes`. */
 node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes);
 /* NULL means at the end. */
 void nnport_insert_before(program *p, node *position, node *n);
 void nnport_unlink(program *p, node *n);
-bool nnport_reads_only_constants(const node *n);
-/* Makes the result of such a node a constant, which is computed when it is asked for. */
-void nnport_make_recipe(node *n);
-/* Appends a node, or makes it the recipe of a constant. Returns its output. */
-value *nnport_add_node(program *p, node *n);
-/* Appends nodes that each write a piece of `whole`, or computes it now if they read
- * only constants. */
-void nnport_add_pieces(program *p, node **pieces, size_t count, value *whole);
-void nnport_add_sources(node *n, const node *absorbed);
-
-/* The bytes of a constant. */
-const void *nnport_constant_value(program *p, value *v);
-/* Frees what was computed for a constant that no node reads, and drops its file's pages. */
-void nnport_forget_constant(value *v);
-void nnport_free_constant(value *v);
-/* Plans and runs a node of constants now. */
-void nnport_evaluate_into(program *p, node *n, char *result);
+void nnport_add_sources(program *p, node *n, const node *absorbed);
+loops *nnport_keep_loops(program *p, const loops *l);
+loops *nnport_flat_loops(program *p, size_t count, size_t out_size, size_t in_size);
 
 #endif

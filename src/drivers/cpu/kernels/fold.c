@@ -13,7 +13,12 @@ INLINE size_t element_size(const fold_kind kind) { return kind >= FOLD_SUM_Q8 ? 
 
 INLINE bool sums_bytes(const fold_kind kind) { return kind == FOLD_SUM_Q8 || kind == FOLD_MEAN_Q8; }
 
+INLINE bool picks_a_byte(const fold_kind kind) {
+    return kind == FOLD_MAX_Q8 || kind == FOLD_MIN_Q8;
+}
+
 INLINE partial start(const fold_kind kind) {
+    if (kind == FOLD_MIN_Q8) return (partial){{vi_splat(-1)}};
     return (partial){{(vi)vf_splat(kind == FOLD_MAX || kind == FOLD_MAX_NUMBER ? -INFINITY
                                    : kind == FOLD_MIN                          ? INFINITY
                                                                                : 0)}};
@@ -26,6 +31,7 @@ INLINE void take(partial *p, vb x, const fold_kind kind) {
     if (kind == FOLD_MIN) p->v[0] = (vi)vf_minimum((vf)x, so_far);
     if (kind == FOLD_MAX_NUMBER) p->v[0] = (vi)vf_max((vf)x, so_far);
     if (kind == FOLD_MAX_Q8) p->v[0] = (vi)vb_max(x, (vb)so_far);
+    if (kind == FOLD_MIN_Q8) p->v[0] = (vi)vb_min(x, (vb)so_far);
     if (sums_bytes(kind)) {
         vi wide[4];
         zip_pairs(x, (vb){0}, wide);
@@ -45,7 +51,7 @@ INLINE vi divide_rounding(vi sum, int32_t count, float reciprocal) {
 
 INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l,
                  const fold_kind kind) {
-    if (kind == FOLD_MAX_Q8)
+    if (picks_a_byte(kind))
         return vb_min(vb_max((vb)p.v[0], vb_splat((uint8_t)l.lo)), vb_splat((uint8_t)l.hi));
     if (!sums_bytes(kind))
         return (vb)vf_clamp(kind == FOLD_SUM ? (vf)p.v[0] * scale : (vf)p.v[0], vf_splat(l.lo),
@@ -75,8 +81,10 @@ INLINE partial fold_run(const char *x, size_t bytes, const fold_kind kind) {
         return p;
     }
     size_t i = 0;
-    for (; i + VEC_BYTES < whole; i += 2 * VEC_BYTES)
-        take(&p, vb_load(x + i), kind), take(&odd, vb_load(x + i + VEC_BYTES), kind);
+    for (; i + VEC_BYTES < whole; i += 2 * VEC_BYTES) {
+        take(&p, vb_load(x + i), kind);
+        take(&odd, vb_load(x + i + VEC_BYTES), kind);
+    }
     if (i < whole) take(&p, vb_load(x + i), kind);
     take(&odd, tail, kind);
     take(&p, (vb)odd.v[0], kind);
@@ -86,8 +94,8 @@ INLINE partial fold_run(const char *x, size_t bytes, const fold_kind kind) {
         p.v[0] = (vi)halves[0];
         take(&p, (vb)halves[1], kind);
     }
-    if (kind == FOLD_MAX_Q8)
-        take(&p, (vb)((vu)p.v[0] >> 16), kind), take(&p, (vb)((vu)p.v[0] >> 8), kind);
+    if (picks_a_byte(kind))
+        EACH (round, 2) take(&p, (vb)((vu)p.v[0] >> (16 >> round)), kind);
     return p;
 }
 
@@ -218,6 +226,7 @@ static void fold_max_number(const fold_job *j) { fold(j, FOLD_MAX_NUMBER); }
 static void fold_sum_q8(const fold_job *j) { fold(j, FOLD_SUM_Q8); }
 static void fold_mean_q8(const fold_job *j) { fold(j, FOLD_MEAN_Q8); }
 static void fold_max_q8(const fold_job *j) { fold(j, FOLD_MAX_Q8); }
+static void fold_min_q8(const fold_job *j) { fold(j, FOLD_MIN_Q8); }
 static void pool_average(const row_job *j) { pool(*j, FOLD_SUM); }
 static void pool_max(const row_job *j) { pool(*j, FOLD_MAX); }
 static void pool_average_q8(const row_job *j) { pool(*j, FOLD_MEAN_Q8); }
@@ -227,6 +236,7 @@ FAMILY(fold) {
     k->fold[FOLD_SUM] = fold_sum, k->pool[FOLD_SUM] = pool_average;
     k->fold[FOLD_MAX] = fold_max, k->pool[FOLD_MAX] = pool_max;
     k->fold[FOLD_MIN] = fold_min;
+    k->fold[FOLD_MIN_Q8] = fold_min_q8;
     k->fold[FOLD_MAX_NUMBER] = fold_max_number;
     k->fold[FOLD_SUM_Q8] = fold_sum_q8;
     k->fold[FOLD_MEAN_Q8] = fold_mean_q8, k->pool[FOLD_MEAN_Q8] = pool_average_q8;

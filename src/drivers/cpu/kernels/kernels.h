@@ -136,6 +136,17 @@ typedef struct {
     void (*output)(const winograd_job *job);
 } winograd_kernels;
 
+enum { MAX_FORMULA_INPUTS = 4 };
+
+/* An element-wise function that brings its own kernel: see operations/operation.h. The arrays are
+ * dense, and y may be one of the inputs. */
+typedef struct {
+    const char *name;
+    void (*run)(void *y, const void *const x[], size_t count);
+    uint32_t cycles; /* roughly, for each vector of floats */
+    uint8_t out_size, input_count, in_sizes[MAX_FORMULA_INPUTS];
+} formula;
+
 /* Functions of one element: X(CODE, name, input bytes, output bytes). */
 #define MAP_KINDS(X)                      \
     X(CLAMP, clamp, 4, 4)                 \
@@ -153,11 +164,11 @@ typedef struct {
     X(ABS, abs, 4, 4)                     \
     X(NEG, neg, 4, 4)                     \
     X(FLOOR, floor, 4, 4)                 \
+    X(FORMULA, formula, 4, 4)             \
     X(QUANTISE, quantise, 4, 1)           \
     X(DEQUANTISE, dequantise, 1, 4)       \
     X(QUANTISE_16, quantise_16, 4, 2)     \
     X(DEQUANTISE_16, dequantise_16, 2, 4) \
-    X(FROM_INT, from_int, 4, 4)           \
     X(TO_HALF, to_half, 4, 2)             \
     X(FROM_HALF, from_half, 2, 4)         \
     X(WIDEN, widen, 1, 2)                 \
@@ -175,7 +186,10 @@ typedef struct {
     float factor; /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
     /* UNPACK gives bytes; it takes its numbers as signed if `zero` is not 0, and adds that. */
     limits limits;
-    const uint8_t *table;
+    union {
+        const uint8_t *table;
+        const formula *formula;
+    };
 } map;
 
 /* `rows` runs of `count` elements, `pitch` elements apart in both x and y, which
@@ -193,7 +207,9 @@ typedef void (*map_kernel)(const map *m, const void *x, void *y, size_t count, s
     X(MIN, min, 4)       \
     X(PRELU, prelu, 4)   \
     X(ADD_Q8, add_q8, 1) \
-    X(MUL_Q8, mul_q8, 1)
+    X(MUL_Q8, mul_q8, 1) \
+    X(MAX_Q8, max_q8, 1) \
+    X(MIN_Q8, min_q8, 1)
 
 #define X(CODE, name, size) PAIR_##CODE,
 typedef enum { PAIR_KINDS(X) PAIR_COUNT } pair_kind;
@@ -213,6 +229,7 @@ typedef struct {
     char *data[3]; /* the output, then the inputs */
     ptrdiff_t step[3], pitch[3];
     size_t count, rows;
+    uint8_t flip; /* what a copy of bytes XORs them with */
 } block;
 
 typedef enum {
@@ -223,6 +240,7 @@ typedef enum {
     FOLD_SUM_Q8,
     FOLD_MEAN_Q8, /* exact; halves round away from the `zero` of its limits */
     FOLD_MAX_Q8,
+    FOLD_MIN_Q8,
     FOLD_COUNT
 } fold_kind;
 
@@ -236,6 +254,8 @@ typedef struct {
     float scale;
     limits limits;
 } fold_job;
+
+typedef void fold_kernel(const fold_job *job);
 
 /* A pixel of a resized row: (1 - weight) of the pixel at `left` and `weight` of that at
  * `right`, in floats. */
@@ -277,7 +297,7 @@ typedef struct {
 
     winograd_kernels winograd[WINOGRAD_COUNT];
     void (*pool[FOLD_COUNT])(const row_job *job); /* SUM, which averages, MAX, MEAN_Q8 and MAX_Q8 */
-    void (*fold[FOLD_COUNT])(const fold_job *job);
+    fold_kernel *fold[FOLD_COUNT];
     map_kernel map[MAP_COUNT];
     void (*pair[PAIR_COUNT])(const pair *p, const block *b);
     void (*softmax)(const float *x, float *y, size_t count, size_t rows, float beta);
@@ -294,6 +314,8 @@ typedef struct {
     void (*fixed_filter)(const fixed_filter_job *job);
     /* Copies rows of `count` bytes from data[1] to data[0]. */
     void (*copy_rows)(const block *b);
+    /* The same for elements of 1, 2, 4 or 8 bytes at any steps. */
+    void (*copy_elements)(const block *b, size_t size);
     /* y[c][r] = x[r][c], for elements of four bytes. */
     void (*transpose)(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows,
                       size_t columns);
@@ -301,6 +323,8 @@ typedef struct {
      * multiply-adds that was. */
     uint64_t (*spin_f32)(size_t rounds);
     uint64_t (*spin_q8)(size_t rounds);
+
+    const struct rule *const *rules; /* of each file in operations/, and then NULL */
 } kernels;
 
 /* The bytes that a block of packed depthwise weights takes: one vector of floats or

@@ -60,7 +60,6 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     case MAP_QUANTISE_16: return to_shorts(quantise(m, (vf)x));
     case MAP_DEQUANTISE_16:
         return (vb)(__builtin_convertvector((half_vector){x}.shorts, vf) * m->factor);
-    case MAP_FROM_INT: return (vb)vf_from_int((vi)x);
     case MAP_DEQUANTISE: return (vb)(vf_from_int(vi_from_bytes(x) - m->limits.zero) * m->factor);
     case MAP_TO_HALF: return vf_to_halves((vf)x);
     case MAP_FROM_HALF: return (vb)vf_from_halves(x);
@@ -80,8 +79,15 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
 INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, size_t pitch,
                 const map_kind kind, const size_t in, const size_t out) {
     const size_t width = VEC_BYTES / MAX(in, out);
-    if (pitch == count) count *= rows, rows = 1;
+    if (pitch == count) {
+        count *= rows;
+        rows = 1;
+    }
     for (; rows; rows--, x += pitch * in, y += pitch * out) {
+        if (kind == MAP_FORMULA) {
+            m.formula->run(y, (const void *[]){x}, count);
+            continue;
+        }
         size_t i = 0;
         for (; i + width <= count; i += width) {
             vb v = {0};

@@ -1,25 +1,64 @@
 /* Moving elements: copies, transposes, and the blends of a resize. */
 #include "drivers/cpu/kernels/vec/vec.h"
 
-static void copy_rows(const block *b) {
-    const size_t bytes = b->count, whole = (bytes - 1) / VEC_BYTES * VEC_BYTES;
-    const ptrdiff_t to_pitch = b->pitch[0], from_pitch = b->pitch[1];
-    const char *from = b->data[1];
-    char *to = b->data[0];
-    for (size_t rows = b->rows; rows; rows--, from += from_pitch, to += to_pitch) {
-        if (bytes > 1024) {
-            memcpy(to, from, bytes);
-            continue;
+/* ---- Rows of bytes. ---- */
+
+/* Up to a vector. */
+INLINE void copy_piece(char *to, const char *from, uint8_t flip, const size_t size) {
+    typedef uint8_t sixteen __attribute__((vector_size(16)));
+    if (size == VEC_BYTES) {
+        vb_store(to, vb_load(from) ^ flip);
+    } else if (size >= sizeof(sixteen)) {
+        EACH (i, (int)(size / sizeof(sixteen))) {
+            sixteen v;
+            memcpy(&v, from + i * sizeof v, sizeof v);
+            v ^= flip;
+            memcpy(to + i * sizeof v, &v, sizeof v);
         }
-        for (size_t i = 0; i < whole; i += VEC_BYTES) {
-            vb_store(to + i, vb_load(from + i));
-            __asm__("" : "+r"(i)); /* or the loop becomes a call */
-        }
-        if (whole)
-            vb_store(to + bytes - VEC_BYTES, vb_load(from + bytes - VEC_BYTES));
-        else
-            vb_store_n(to, vb_load_n(from, bytes), bytes);
+    } else {
+        uint64_t v = 0;
+        memcpy(&v, from, size);
+        v ^= flip * UINT64_C(0x0101010101010101);
+        memcpy(to, &v, size);
     }
+}
+
+/* A row's last piece overlaps the one before it. */
+INLINE void copy_in_pieces(const block b, const size_t size) {
+    const size_t last = b.count - size;
+    const char *from = b.data[1];
+    char *to = b.data[0];
+    for (size_t rows = b.rows; rows; rows--, from += b.pitch[1], to += b.pitch[0]) {
+        if (size == VEC_BYTES)
+            for (size_t i = 0; i < last; i += size) copy_piece(to + i, from + i, b.flip, size);
+        else if (last)
+            copy_piece(to, from, b.flip, size);
+        copy_piece(to + last, from + last, b.flip, size);
+    }
+}
+
+static void copy_rows(const block *b) {
+    if (b->count > 1024 && !b->flip) {
+        for (ptrdiff_t row = 0; row < (ptrdiff_t)b->rows; row++)
+            memcpy(b->data[0] + row * b->pitch[0], b->data[1] + row * b->pitch[1], b->count);
+        return;
+    }
+    EACH (halvings, __builtin_ctz(VEC_BYTES) + 1)
+        if (b->count >= (size_t)VEC_BYTES >> halvings) {
+            copy_in_pieces(*b, VEC_BYTES >> halvings);
+            return;
+        }
+}
+
+/* ---- Transposes. ---- */
+
+INLINE void transpose_tile(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch,
+                           size_t height, size_t width) {
+    vf v[LANES];
+    EACH (i, LANES) v[i] = (size_t)i < height ? vf_load_n(x + i * x_pitch, width) : (vf){0};
+    vf_transpose(v);
+    EACH (i, LANES)
+        if ((size_t)i < width) vf_store_n(y + i * y_pitch, v[i], height);
 }
 
 static void transpose(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows,
@@ -29,14 +68,143 @@ static void transpose(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pit
             const size_t height = MIN(LANES, rows - top), width = MIN(LANES, columns - left);
             const char *from = x + (ptrdiff_t)top * x_pitch + left * 4;
             char *to = y + (ptrdiff_t)left * y_pitch + top * 4;
-            vf v[LANES];
-            EACH (i, LANES)
-                v[i] = (size_t)i < height ? vf_load_n(from + i * x_pitch, width) : (vf){0};
-            vf_transpose(v);
-            EACH (i, LANES)
-                if ((size_t)i < width) vf_store_n(to + i * y_pitch, v[i], height);
+            if (height == LANES && width == LANES)
+                transpose_tile(from, x_pitch, to, y_pitch, LANES, LANES);
+            else
+                transpose_tile(from, x_pitch, to, y_pitch, height, width);
         }
 }
+
+enum { ZIPPED = 16 }; /* the bytes within which a zip works */
+
+/* From ZIPPED rows of `width` bytes. */
+INLINE void transpose_byte_tile(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch,
+                                uint8_t flip, const int width) {
+    vb v[ZIPPED];
+    EACH (i, ZIPPED) v[i] = vb_load_n(x + i * x_pitch, width) ^ flip;
+    EACH (round, __builtin_ctz(ZIPPED)) {
+        vb zipped[ZIPPED];
+        EACH (i, ZIPPED / 2) {
+            zipped[2 * i] = (vb)vb_zip_low(v[i], v[i + ZIPPED / 2]);
+            zipped[2 * i + 1] = (vb)vb_zip_high(v[i], v[i + ZIPPED / 2]);
+        }
+        EACH (i, ZIPPED) v[i] = zipped[i];
+    }
+    EACH (part, width / ZIPPED)
+        EACH (i, ZIPPED)
+            memcpy(y + (part * ZIPPED + i) * y_pitch, (char *)&v[i] + part * ZIPPED, ZIPPED);
+}
+
+/* The last tiles overlap those before them. */
+INLINE void transpose_bytes(const block b, const int width) {
+    for (size_t i = 0; i < b.count; i += ZIPPED)
+        for (size_t j = 0; j < b.rows; j += width) {
+            const ptrdiff_t top = MIN(i, b.count - ZIPPED), left = MIN(j, b.rows - width);
+            transpose_byte_tile(b.data[1] + top * b.step[1] + left, b.step[1],
+                                b.data[0] + left * b.pitch[0] + top, b.pitch[0], b.flip, width);
+        }
+}
+
+/* ---- Elements at any steps. Where those are constants, the compiler finds the shuffles. ---- */
+
+typedef uint16_t __attribute__((may_alias, aligned(1))) any_16;
+typedef uint32_t __attribute__((may_alias, aligned(1))) any_32;
+typedef uint64_t __attribute__((may_alias, aligned(1))) any_64;
+
+INLINE void copy_one(char *to, ptrdiff_t i, const char *from, ptrdiff_t j, uint8_t flip,
+                     const ptrdiff_t size) {
+    if (size == 1) ((uint8_t *)to)[i] = ((const uint8_t *)from)[j] ^ flip;
+    if (size == 2) ((any_16 *)to)[i] = ((const any_16 *)from)[j];
+    if (size == 4) ((any_32 *)to)[i] = ((const any_32 *)from)[j];
+    if (size == 8) ((any_64 *)to)[i] = ((const any_64 *)from)[j];
+}
+
+/* To dense rows, from every `step`th element. */
+INLINE void pick(block b, const ptrdiff_t step, const ptrdiff_t size) {
+    for (; b.rows; b.rows--, b.data[0] += b.pitch[0], b.data[1] += b.pitch[1]) {
+        char *to = b.data[0];
+        const char *from = b.data[1];
+        const uint8_t flip = b.flip;
+        const ptrdiff_t count = (ptrdiff_t)b.count;
+        SIMD for (ptrdiff_t i = 0; i < count; i++) copy_one(to, i, from, i * step, flip, size);
+    }
+}
+
+/* From planes to pixels of a few channels. */
+INLINE void interleave(const block *b, const int channels, const ptrdiff_t size) {
+    const ptrdiff_t pixels = (ptrdiff_t)b->rows, plane = b->step[1];
+    const uint8_t flip = b->flip;
+    const char *from = b->data[1];
+    char *to = b->data[0];
+    SIMD for (ptrdiff_t i = 0; i < pixels; i++) {
+        EACH (c, channels) copy_one(to, i * channels + c, from + c * plane, i, flip, size);
+    }
+}
+
+/* And back. */
+INLINE void separate(const block *b, const int channels, const ptrdiff_t size) {
+    const ptrdiff_t pixels = (ptrdiff_t)b->count, plane = b->pitch[0];
+    const uint8_t flip = b->flip;
+    const char *from = b->data[1];
+    char *to = b->data[0];
+    SIMD for (ptrdiff_t i = 0; i < pixels; i++) {
+        EACH (c, channels) copy_one(to + c * plane, i, from, i * channels + c, flip, size);
+    }
+}
+
+/* For a block whose rows are columns of the source. Returns false if it has no way. */
+INLINE bool copy_transposed(const block *b, const ptrdiff_t size) {
+    enum { FEW = 4 };
+    EACH (i, FEW - 1) {
+        const int channels = i + 2;
+        if (b->count == (size_t)channels && b->pitch[0] == channels * size) {
+            interleave(b, channels, size);
+            return true;
+        }
+        if (b->rows == (size_t)channels && b->step[1] == channels * size) {
+            separate(b, channels, size);
+            return true;
+        }
+    }
+    if (size == 4 && b->rows > 2)
+        transpose(b->data[1], b->step[1], b->data[0], b->pitch[0], b->count, b->rows);
+    else if (size == 1 && b->count >= ZIPPED && b->rows >= VEC_BYTES)
+        transpose_bytes(*b, VEC_BYTES);
+    else if (size == 1 && b->count >= ZIPPED && b->rows >= ZIPPED)
+        transpose_bytes(*b, ZIPPED);
+    else
+        return false;
+    return true;
+}
+
+INLINE void copy_sized(const block *whole, const ptrdiff_t size) {
+    block b = *whole;
+    const bool dense = b.step[0] == size, common = size == 1 || size == 4;
+    const bool long_rows = b.count * size >= VEC_BYTES;
+    if (dense && long_rows && !b.step[1]) {
+        pick(b, 0, size);
+        return;
+    }
+    if (dense && common && b.pitch[1] == size && copy_transposed(whole, size)) return;
+    if (dense && common && long_rows && b.step[1] == -size) {
+        pick(b, -1, size);
+        return;
+    }
+    if (dense && common && long_rows && b.step[1] == 2 * size) {
+        pick(b, 2, size);
+        return;
+    }
+    for (; b.rows; b.rows--, b.data[0] += b.pitch[0], b.data[1] += b.pitch[1])
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)b.count; i++)
+            copy_one(b.data[0] + i * b.step[0], 0, b.data[1] + i * b.step[1], 0, b.flip, size);
+}
+
+static void copy_elements(const block *b, size_t size) {
+    EACH (i, 4)
+        if (size == 1u << i) copy_sized(b, 1 << i);
+}
+
+/* ---- Resizes. ---- */
 
 /* Without a fused multiply-add, as quantised resizes pass through here. */
 INLINE vf mix(vf a, vf b, float weight) { return a * (1 - weight) + b * weight; }
@@ -68,6 +236,7 @@ static void blend_pixels(const float *row, const blend *blends, size_t count, si
 
 FAMILY(move) {
     k->copy_rows = copy_rows;
+    k->copy_elements = copy_elements;
     k->transpose = transpose;
     k->blend_rows = blend_rows;
     k->blend_pixels = blend_pixels;

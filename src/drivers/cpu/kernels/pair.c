@@ -30,6 +30,8 @@ INLINE vf float_function(vf a, vf b, const pair_kind kind) {
 INLINE vb apply(const pair *p, vb a, vb b, const pair_kind kind) {
     if (kind == PAIR_ADD_Q8) return add_quantised(a, b, &p->sum);
     if (kind == PAIR_MUL_Q8) return multiply_quantised(p, a, b);
+    if (kind == PAIR_MAX_Q8) return vb_max(a, b);
+    if (kind == PAIR_MIN_Q8) return vb_min(a, b);
     return (vb)vf_clamp(float_function((vf)a, (vf)b, kind), vf_splat(p->limits.lo),
                         vf_splat(p->limits.hi));
 }

@@ -48,25 +48,6 @@ static const char *why_not_convert(const op *o) {
     return in_operand(o, 0)->type == U16 ? "it has no kernel for this input type" : NULL;
 }
 
-static void cast(const op *o) {
-    const int32_t from = in_operand(o, 0)->type, to = out_operand(o, 0)->type;
-    view x = nnport_rounded_input(o, 0);
-    if (from != to && from == I32) x = float_map(o->p, MAP_FROM_INT, x);
-    if (from != to && is_byte(from))
-        x = nnport_apply_map(o->p, x, (map){MAP_DEQUANTISE, 1, {.zero = from == U8 ? 0 : 128}});
-    /* Halves are held as floats, but here the rounding is the point. */
-    if (from != to && to == F16)
-        x = float_map(o->p, MAP_FROM_HALF, float_map(o->p, MAP_TO_HALF, x));
-    nnport_set_output(o, 0, x);
-}
-
-static const char *why_not_cast(const op *o) {
-    const int32_t from = in_operand(o, 0)->type, to = out_operand(o, 0)->type;
-    const bool known =
-        from == to || (TYPE_BIT(to) & FLOATS && TYPE_BIT(from) & (NUMBERS | TYPE_BIT(I32)));
-    return known ? NULL : "it casts only to floats, from floats, bytes and int32";
-}
-
 /* The factors have 15 bits, which keeps the error below an eighth of a step for ratios of
  * scales up to 16. */
 static bool plan_sum(const op *o, limits l, quantised_sum *sum) {
@@ -95,7 +76,8 @@ static void binary(const op *o) {
         f.kind = PAIR_ADD_Q8;
     } else if (is_byte(y->type) && f.kind == PAIR_MUL) {
         f.kind = PAIR_MUL_Q8;
-        f.a_zero = (int16_t)zero_of(a), f.b_zero = (int16_t)zero_of(b);
+        f.a_zero = (int16_t)zero_of(a);
+        f.b_zero = (int16_t)zero_of(b);
         f.scale = requantising_scale(a->scale, b->scale, y->scale);
     } else {
         f.limits = nnport_limits(&(nnport_operand){F32}, activation);
@@ -106,20 +88,16 @@ static void binary(const op *o) {
     nnport_set_output(o, 0, nnport_apply_pair(o->p, nnport_input(o, 0), nnport_input(o, 1), f));
 }
 
-/* Squares and cubes, as variances and GELU have them. */
-static void power(const op *o) {
-    const view x = nnport_input(o, 0), square = float_pair(o->p, x, PAIR_MUL, x);
-    nnport_set_output(
-        o, 0, nnport_float_param(o, 1) == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
-}
-
-static const char *why_not_power(const op *o) {
-    const nnport_operand *exponent = in_operand(o, 1);
-    const bool single = exponent->lifetime == NNPORT_CONSTANT &&
-                        exponent->value.length == type_size(exponent->type);
-    return single && (nnport_float_param(o, 1) == 2 || nnport_float_param(o, 1) == 3)
-               ? NULL
-               : "it takes only a constant exponent of 2 or 3";
+/* Requantising keeps the order, so it can come first. */
+static void extreme(const op *o) {
+    const nnport_operand *y = out_operand(o, 0);
+    if (!is_byte(y->type)) {
+        binary(o);
+        return;
+    }
+    const pair f = {o->variant == PAIR_MAX ? PAIR_MAX_Q8 : PAIR_MIN_Q8};
+    const view a = nnport_requantised_input(o, 0, y), b = nnport_requantised_input(o, 1, y);
+    nnport_set_output(o, 0, nnport_apply_pair(o->p, a, b, f));
 }
 
 const rule nnport_elementwise_rules[] = {
@@ -127,10 +105,9 @@ const rule nnport_elementwise_rules[] = {
     {ANEURALNETWORKS_SUB, NUMBERS, binary, PAIR_SUB},
     {ANEURALNETWORKS_MUL, NUMBERS, binary, PAIR_MUL},
     {ANEURALNETWORKS_DIV, FLOATS, binary, PAIR_DIV},
-    {ANEURALNETWORKS_MAXIMUM, NUMBERS, binary, PAIR_MAX},
-    {ANEURALNETWORKS_MINIMUM, NUMBERS, binary, PAIR_MIN},
+    {ANEURALNETWORKS_MAXIMUM, NUMBERS, extreme, PAIR_MAX},
+    {ANEURALNETWORKS_MINIMUM, NUMBERS, extreme, PAIR_MIN},
     {ANEURALNETWORKS_PRELU, NUMBERS, binary, PAIR_PRELU},
-    {ANEURALNETWORKS_POW, FLOATS, power, .why_not = why_not_power},
     {ANEURALNETWORKS_RELU, NUMBERS, relu, ANEURALNETWORKS_FUSED_RELU},
     {ANEURALNETWORKS_RELU1, NUMBERS, relu, ANEURALNETWORKS_FUSED_RELU1},
     {ANEURALNETWORKS_RELU6, NUMBERS, relu, ANEURALNETWORKS_FUSED_RELU6},
@@ -150,6 +127,5 @@ const rule nnport_elementwise_rules[] = {
     {ANEURALNETWORKS_DEQUANTIZE, FLOATS, convert, .why_not = why_not_convert},
     {NNPORT_OP_UNPACK, TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(SYM8) | TYPE_BIT(PC8), unpack},
     {NNPORT_OP_DEQUANTIZE_BLOCKS, FLOATS, dequantise_blocks},
-    {ANEURALNETWORKS_CAST, ANYTHING, cast, .why_not = why_not_cast},
     {0},
 };

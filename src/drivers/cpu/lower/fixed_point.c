@@ -30,63 +30,64 @@ enum { NEW_H, NEW_C, SEQUENCE };
 enum { BASIC_BIASES = RECURRENT + GATES, BASIC_OLD_C = BASIC_BIASES + GATES, BASIC_OLD_H };
 enum { FEATURE_WEIGHTS = 1, TIME_WEIGHTS, SVDF_BIAS, OLD_MEMORY, RANK };
 
+/* A matrix, and the inputs that it is made of; 0 for none. */
+typedef struct {
+    fixed_matrix matrix;
+    uint32_t parts[2], bias;
+} matrix_source;
+
 /* Matrices of one shape, side by side. */
-typedef struct fixed_weights {
+typedef struct {
     size_t count;
-    fixed_matrix matrices[GATES];
-    const char *blocks; /* once they are packed */
+    matrix_source sources[GATES];
+    value *blocks; /* once they are packed */
 } fixed_weights;
 
 static const void *constant_at(const op *o, uint32_t i) {
-    return has_input(o, i) ? nnport_span_data(o->graph, in_operand(o, i)->value) : NULL;
+    return i && has_input(o, i) ? nnport_span_data(o->graph, in_operand(o, i)->value) : NULL;
+}
+
+static value *value_at(const op *o, uint32_t i) {
+    return i && has_input(o, i) ? nnport_arrange(o->p, nnport_input(o, i), PLAIN_ORDER).value
+                                : NULL;
 }
 
 /* `bias` is 0 for none. The formats round the ratio to float after each operation. */
-static fixed_matrix matrix_at(const op *o, uint32_t weights, uint32_t bias, const nnport_operand *x,
-                              float out_scale) {
+static matrix_source matrix_at(const op *o, uint32_t weights, uint32_t bias,
+                               const nnport_operand *x, float out_scale) {
     const nnport_operand *t = in_operand(o, weights);
-    return (fixed_matrix){.parts = {constant_at(o, weights)},
-                          .depths = {t->shape.dim[1]},
-                          .columns = t->shape.dim[0],
-                          .bias = bias ? constant_at(o, bias) : NULL,
-                          .flip = is_signed_byte(t->type) ? 0x80 : 0,
-                          .weight_zero = zero_of(t),
-                          .in_zero = zero_of(x),
-                          .ratio = t->scale * x->scale / out_scale};
+    const fixed_matrix m = {.depths = {t->shape.dim[1]},
+                            .columns = t->shape.dim[0],
+                            .weight_zero = zero_of(t),
+                            .in_zero = zero_of(x),
+                            .ratio = t->scale * x->scale / out_scale};
+    return (matrix_source){m, {weights}, bias};
 }
 
-static bool is_same_matrix(const fixed_matrix *a, const fixed_matrix *b) {
-    return a->parts[0] == b->parts[0] && a->parts[1] == b->parts[1] &&
-           a->depths[0] == b->depths[0] && a->depths[1] == b->depths[1] &&
-           a->columns == b->columns && a->bias == b->bias && a->flip == b->flip &&
-           a->weight_zero == b->weight_zero && a->in_zero == b->in_zero && a->ratio == b->ratio;
-}
-
-/* Operations that are the steps of one sequence share the result, which the binding of input
- * `owner` remembers. Returns false if it has handed the operation over. */
-static bool pack(const op *o, uint32_t owner, fixed_weights *w) {
-    const fixed_weights **known = &o->bindings[in_index(o, owner)].fixed_weights;
-    bool same = *known && (*known)->count == w->count, fits = true;
+/* Returns false if it has handed the operation over. */
+static bool pack(const op *o, fixed_weights *w) {
+    for (const matrix_source *s = w->sources; s < w->sources + w->count; s++)
+        if (!nnport_fixed_matrix_fits(&s->matrix, constant_at(o, s->bias))) {
+            nnport_hand_over(o);
+            return false;
+        }
+    const size_t each = fixed_matrix_bytes(&w->sources->matrix);
+    node *all = nnport_new_node(o->p, &nnport_fixed_join_kind, NULL, w->count * each);
     for (size_t i = 0; i < w->count; i++) {
-        same = same && is_same_matrix(&w->matrices[i], &(*known)->matrices[i]);
-        fits = fits && nnport_fixed_matrix_fits(&w->matrices[i]);
+        const matrix_source *s = &w->sources[i];
+        node *n = nnport_new_node(o->p, &nnport_fixed_pack_kind, value_at(o, s->parts[0]), each);
+        n->in[IN_SECOND_PART] = value_at(o, s->parts[1]);
+        n->in[IN_FIXED_BIAS] = value_at(o, s->bias);
+        *(fixed_matrix *)n->parameters = s->matrix;
+        if (!nnport_reads_only_constants(n)) {
+            nnport_hand_over(o);
+            return false;
+        }
+        nnport_make_recipe(n);
+        all->in[i] = n->out;
     }
-    if (same) {
-        w->blocks = (*known)->blocks;
-        return true;
-    }
-    if (!fits) {
-        nnport_hand_over(o);
-        return false;
-    }
-    const size_t each = fixed_matrix_bytes(w->matrices);
-    if (!nnport_claim_memory(o, w->count * each)) return false;
-    char *blocks = NEW(o->p, char, w->count *each + CACHE_LINE);
-    blocks += -(uintptr_t)blocks % CACHE_LINE;
-    for (size_t i = 0; i < w->count; i++)
-        nnport_pack_fixed_matrix(&w->matrices[i], blocks + i * each);
-    w->blocks = blocks;
-    *known = memcpy(NEW(o->p, fixed_weights, 1), w, sizeof *w);
+    nnport_make_recipe(all);
+    w->blocks = w->count > 1 ? all->out : all->in[0];
     return true;
 }
 
@@ -125,18 +126,17 @@ static node *add_step(program *p, const node_kind *kind, view first, view second
 }
 
 static fixed_product_job product_of(const fixed_weights *w, view out) {
-    return (fixed_product_job){.blocks = w->blocks,
-                               .depth = fixed_depth(w->matrices),
+    return (fixed_product_job){.depth = fixed_depth(&w->sources->matrix),
                                .columns = out.shape.dim[1],
-                               .weight_zero = w->matrices->weight_zero};
+                               .weight_zero = w->sources->matrix.weight_zero};
 }
 
 /* Gives int16_t, in whole blocks for each matrix. `addend` may have no value. */
 static view multiply(program *p, view x, const fixed_weights *w, view addend) {
-    const size_t columns = w->count * round_up(w->matrices->columns, FIXED_BLOCK);
+    const size_t columns = w->count * round_up(w->sources->matrix.columns, FIXED_BLOCK);
     const view y = append_rows(nnport_new_value(p, 0), sizeof(int16_t), x.shape.dim[0], columns);
-    add_step(p, &nnport_fixed_product_kind, x, addend, y,
-             (fixed_step){.product = product_of(w, y)});
+    add_step(p, &nnport_fixed_product_kind, x, addend, y, (fixed_step){.product = product_of(w, y)})
+        ->in[IN_FIXED_WEIGHTS] = w->blocks;
     return y;
 }
 
@@ -228,20 +228,18 @@ static bool pack_lstm(const op *o, lstm_weights *w) {
     for (uint32_t g = !has_input(o, WEIGHTS + INPUT_GATE); g < GATES; g++) {
         const float scale = nnport_float_param(o, GATE_SCALES + g);
         const uint32_t bias = has_input(o, NORMS + g) ? 0 : BIASES + g;
-        w->of_x.matrices[w->of_x.count++] =
-            matrix_at(o, WEIGHTS + g, bias, in_operand(o, 0), scale);
-        w->of_h.matrices[w->of_h.count++] =
+        w->of_x.sources[w->of_x.count++] = matrix_at(o, WEIGHTS + g, bias, in_operand(o, 0), scale);
+        w->of_h.sources[w->of_h.count++] =
             matrix_at(o, RECURRENT + g, 0, in_operand(o, OLD_H), scale);
     }
-    if (!pack(o, WEIGHTS + CELL_GATE, &w->of_x) || !pack(o, RECURRENT + CELL_GATE, &w->of_h))
-        return false;
+    if (!pack(o, &w->of_x) || !pack(o, &w->of_h)) return false;
     if (!has_input(o, PROJECTION)) return true;
     const nnport_operand hidden = {.type = S8,
                                    .scale = nnport_float_param(o, HIDDEN_SCALE),
                                    .zero_point = int_param(o, HIDDEN_ZERO_POINT)};
-    w->projection.matrices[w->projection.count++] =
+    w->projection.sources[w->projection.count++] =
         matrix_at(o, PROJECTION, PROJECTION_BIAS, &hidden, in_operand(o, OLD_H)->scale);
-    return pack(o, PROJECTION, &w->projection);
+    return pack(o, &w->projection);
 }
 
 static void lstm(const op *o) {
@@ -273,7 +271,8 @@ static void lstm(const op *o) {
         fixed_product_job job = product_of(&w.projection, h);
         job.narrows = true;
         job.limits = projection_limits(o);
-        add_step(p, &nnport_fixed_product_kind, hidden, (view){0}, h, (fixed_step){.product = job});
+        add_step(p, &nnport_fixed_product_kind, hidden, (view){0}, h, (fixed_step){.product = job})
+            ->in[IN_FIXED_WEIGHTS] = w.projection.blocks;
     }
     nnport_set_output(o, NEW_H, h);
     nnport_set_output(o, NEW_C, c);
@@ -287,13 +286,13 @@ static void basic_lstm(const op *o) {
     program *p = o->p;
     fixed_weights w = {GATES};
     for (uint32_t g = 0; g < GATES; g++) {
-        fixed_matrix *m = &w.matrices[g];
-        *m = matrix_at(o, RECURRENT + g, BASIC_BIASES + g, in_operand(o, 0), 1);
-        m->parts[1] = constant_at(o, WEIGHTS + g);
-        m->depths[1] = in_operand(o, WEIGHTS + g)->shape.dim[1];
-        m->ratio = 0x1p12f * in_operand(o, BASIC_BIASES + g)->scale;
+        matrix_source *s = &w.sources[g];
+        *s = matrix_at(o, RECURRENT + g, BASIC_BIASES + g, in_operand(o, 0), 1);
+        s->parts[1] = WEIGHTS + g;
+        s->matrix.depths[1] = in_operand(o, WEIGHTS + g)->shape.dim[1];
+        s->matrix.ratio = 0x1p12f * in_operand(o, BASIC_BIASES + g)->scale;
     }
-    if (!pack(o, WEIGHTS + CELL_GATE, &w)) return;
+    if (!pack(o, &w)) return;
     const view data[] = {nnport_input(o, 0), nnport_input(o, BASIC_OLD_H)};
     const view sums = multiply(p, as_rows(p, nnport_view_join(p, data, 2, 1)), &w, (view){0});
     const view old_c = as_rows(p, nnport_input(o, BASIC_OLD_C));
@@ -314,23 +313,23 @@ static void svdf(const op *o) {
     const nnport_operand *in_time = in_operand(o, TIME_WEIGHTS), *y = out_operand(o, 1);
     const float memory_scale = in_operand(o, OLD_MEMORY)->scale;
     fixed_weights w = {1, {matrix_at(o, FEATURE_WEIGHTS, 0, in_operand(o, 0), memory_scale)}};
-    if (!pack(o, FEATURE_WEIGHTS, &w)) return;
+    if (!pack(o, &w)) return;
     const view features = multiply(p, as_rows(p, nnport_input(o, 0)), &w, (view){0});
     const view old_memory = as_rows(p, nnport_input(o, OLD_MEMORY));
-    value *weights = nnport_arrange(p, nnport_input(o, TIME_WEIGHTS), PLAIN_ORDER).value;
+    value *weights = value_at(o, TIME_WEIGHTS), *bias = value_at(o, SVDF_BIAS);
     value *results = nnport_new_value(p, 0);
     const view memory =
         append_rows(results, sizeof(int16_t), y->shape.dim[0], old_memory.shape.dim[1]);
     const view out = append_rows(results, 1, y->shape.dim[0], y->shape.dim[1]);
-    const fixed_filter_job job = {.bias = constant_at(o, SVDF_BIAS),
-                                  .units = y->shape.dim[1],
+    const fixed_filter_job job = {.units = y->shape.dim[1],
                                   .length = (size_t)int_param(o, RANK) * in_time->shape.dim[1],
                                   .ratio =
                                       nnport_fixed_ratio(memory_scale * in_time->scale / y->scale),
                                   .zero = (int16_t)zero_of(y)};
     const fixed_step step = {.state = places_of(memory), .filter = {job, in_time->shape.dim[1]}};
-    add_step(p, &nnport_fixed_filter_kind, features, old_memory, out, step)->in[IN_FILTER_WEIGHTS] =
-        weights;
+    node *n = add_step(p, &nnport_fixed_filter_kind, features, old_memory, out, step);
+    n->in[IN_FIXED_WEIGHTS] = weights;
+    n->in[IN_FILTER_BIAS] = bias;
     nnport_set_output(o, 0, memory);
     nnport_set_output(o, 1, out);
 }

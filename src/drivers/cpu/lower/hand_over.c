@@ -25,7 +25,7 @@ static view append(value *all, const nnport_operand *t) {
 static value *pack_inputs(const op *o, size_t *offsets) {
     program *p = o->p;
     value *all = nnport_new_value(p, 0);
-    node **pieces = NEW(p, node *, o->operation->input_count);
+    node **pieces = TEMPORARY(p, node *, o->operation->input_count);
     size_t count = 0;
     view from = {0};
     for (uint32_t i = 0; i < o->operation->input_count; i++) {
@@ -49,10 +49,10 @@ void nnport_hand_over(const op *o) {
     const uint32_t inputs = o->operation->input_count, outputs = o->operation->output_count;
     size_t *offsets = NEW(p, size_t, inputs + outputs);
     node *n = nnport_new_node(p, &nnport_reference_kind, pack_inputs(o, offsets), 0);
-    n->handed_over = (handed_over){o->graph, o->operation, offsets};
+    n->handed_over = (handed_over){p->host, o->graph, o->operation, offsets};
     nnport_add_node(p, n);
 
-    view *results = NEW(p, view, outputs);
+    view *results = TEMPORARY(p, view, outputs);
     for (uint32_t i = 0; i < outputs; i++) {
         if (out_operand(o, i)->lifetime == NNPORT_OMITTED) continue;
         results[i] = append(n->out, out_operand(o, i));
@@ -66,7 +66,10 @@ void nnport_hand_over(const op *o) {
 
 bool nnport_claim_memory(const op *o, uint64_t bytes) {
     enum { MOST_CLAIMED = 640 << 20 };
-    if (o->p->claimed_bytes + bytes > MOST_CLAIMED) return nnport_hand_over(o), false;
+    if (o->p->claimed_bytes + bytes > MOST_CLAIMED) {
+        nnport_hand_over(o);
+        return false;
+    }
     o->p->claimed_bytes += bytes;
     return true;
 }

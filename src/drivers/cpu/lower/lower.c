@@ -3,24 +3,39 @@
 #include <stdio.h>
 
 #include "base/half.h"
+#include "drivers/cpu/isa.h"
 #include "drivers/cpu/lower/narrow.h"
 
-static const rule *rule_for(int32_t code) {
-    static const rule *const families[] = {
-        nnport_elementwise_rules, nnport_convolution_rules, nnport_resample_rules,
-        nnport_product_rules,     nnport_movement_rules,    nnport_reduction_rules,
-        nnport_recurrent_rules,   nnport_fixed_point_rules, nnport_fourier_rules};
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        for (const rule *r = families[i]; r->lower; r++)
-            if (r->code == code) return r;
-    return NULL;
+/* The rule for the type of the first output. If there is none, any other for the code, or NULL. */
+static const rule *rule_for(const kernels *k, const op *o) {
+    static const rule *const shared[] = {nnport_elementwise_rules,
+                                         nnport_convolution_rules,
+                                         nnport_movement_rules,
+                                         nnport_product_rules,
+                                         nnport_reduction_rules,
+                                         nnport_resample_rules,
+                                         nnport_gather_rules,
+                                         nnport_recurrent_rules,
+                                         nnport_fixed_point_rules,
+                                         nnport_fourier_rules,
+                                         NULL};
+    const rule *const *const lists[] = {shared, k->rules};
+    const int32_t code = o->operation->code;
+    const rule *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const rule *const *file = lists[i]; *file; file++)
+            for (const rule *r = *file; r->lower; r++) {
+                if (r->code != code) continue;
+                if (is_of(out_operand(o, 0), r->types)) return r;
+                found = r;
+            }
+    return found;
 }
 
 static const char *why_not(const op *o) {
-    const rule *r = rule_for(o->operation->code);
+    const rule *r = rule_for(portable_kernels(), o);
     if (!r) return "it has no kernel for this operation";
-    const uint32_t type = (uint32_t)out_operand(o, 0)->type;
-    if (type >= 32 || !(r->types & TYPE_BIT(type)))
+    if (!is_of(out_operand(o, 0), r->types))
         return "it has no kernel for this operation in this type";
     return r->why_not ? r->why_not(o) : NULL;
 }
@@ -45,6 +60,13 @@ float nnport_float_param(const op *o, uint32_t i) {
     const nnport_operand *t = in_operand(o, i);
     const void *data = nnport_span_data(o->graph, t->value);
     return type_size(t->type) == 2 ? half_to_float(*(const uint16_t *)data) : *(const float *)data;
+}
+
+uint32_t nnport_listed_axes(const op *o, uint32_t i, uint32_t rank) {
+    uint32_t dims = 0;
+    for (size_t at = 0; at < shape_count(&in_operand(o, i)->shape); at++)
+        dims |= 1u << axis_at(o, i, at, rank);
+    return dims;
 }
 
 limits nnport_limits(const nnport_operand *out, int32_t activation) {
@@ -161,6 +183,12 @@ view nnport_quantise(program *p, view floats, const nnport_operand *t) {
                : floats;
 }
 
+view nnport_requantised_input(const op *o, uint32_t i, const nnport_operand *t) {
+    const bool rescaled =
+        (is_byte(t->type) || t->type == SYM16) && !same_quantisation(in_operand(o, i), t);
+    return rescaled ? nnport_quantise(o->p, nnport_float_input(o, i), t) : nnport_input(o, i);
+}
+
 void nnport_set_output(const op *o, uint32_t i, view v) {
     const nnport_operand *t = out_operand(o, i);
     if (t->lifetime == NNPORT_OMITTED || !shape_count(&t->shape)) return;
@@ -171,6 +199,14 @@ void nnport_set_output(const op *o, uint32_t i, view v) {
 
 void nnport_set_float_output(const op *o, uint32_t i, view floats) {
     nnport_set_output(o, i, nnport_quantise(o->p, floats, out_operand(o, i)));
+}
+
+void nnport_lower_formula(const op *o) {
+    view x[MAX_FORMULA_INPUTS];
+    for (uint32_t i = 0; i < o->formula->input_count; i++)
+        x[i] =
+            in_operand(o, i)->type == F16 ? nnport_rounded_input(o, i) : nnport_float_input(o, i);
+    nnport_set_float_output(o, 0, nnport_apply_formula(o->p, o->formula, x));
 }
 
 /* Copies an operation's results to the caller's buffers. A pass removes the copies that
@@ -196,8 +232,8 @@ static bool has_results(const op *o) {
 }
 
 void nnport_lower(program *p, const nnport_graph *graph) {
-    op o = {p, graph, NEW(p, binding, graph->operand_count)};
-    uint32_t *argument_of = NEW(p, uint32_t, graph->operand_count); /* counted from 1 */
+    op o = {p, graph, TEMPORARY(p, binding, graph->operand_count)};
+    uint32_t *argument_of = TEMPORARY(p, uint32_t, graph->operand_count); /* counted from 1 */
     for (uint32_t i = 0; i < graph->input_count; i++)
         o.bindings[graph->inputs[i]].view =
             stored_view(p, &graph->operands[graph->inputs[i]], IN_INPUT, i);
@@ -205,8 +241,9 @@ void nnport_lower(program *p, const nnport_graph *graph) {
     for (o.operation = graph->operations; o.operation < graph->operations + graph->operation_count;
          o.operation++) {
         if (!has_results(&o)) continue;
-        const rule *r = rule_for(o.operation->code);
+        const rule *r = rule_for(p->k, &o);
         o.variant = r->variant;
+        o.formula = r->formula;
         p->source = o.operation->source;
         r->lower(&o);
         deliver(&o, argument_of);

@@ -13,10 +13,9 @@ void nnport_lower(program *p, const nnport_graph *graph);
 /* What lowering knows of an operand. */
 typedef struct {
     view view;
-    view as_float;                             /* of a quantised operand, once asked for */
-    bool converted;                            /* to the form in which programs hold its type */
-    const nnport_operation *padded;            /* the PAD with zeros that made it */
-    const struct fixed_weights *fixed_weights; /* the last that were packed from it */
+    view as_float;                  /* of a quantised operand, once asked for */
+    bool converted;                 /* to the form in which programs hold its type */
+    const nnport_operation *padded; /* the PAD with zeros that made it */
 } binding;
 
 /* The operation in hand. */
@@ -25,29 +24,33 @@ typedef struct {
     const nnport_graph *graph;
     binding *bindings;
     const nnport_operation *operation;
-    int variant; /* from its rule */
+    int variant;            /* from its rule */
+    const formula *formula; /* likewise */
 } op;
 
 #define TYPE_BIT(type) (1u << (type))
 enum {
     FLOATS = TYPE_BIT(F32) | TYPE_BIT(F16),
+    INTEGERS = TYPE_BIT(I32) | TYPE_BIT(I64),
     NUMBERS = FLOATS | TYPE_BIT(U8) | TYPE_BIT(S8),
     ANYTHING = NUMBERS | TYPE_BIT(I32) | TYPE_BIT(I64) | TYPE_BIT(B8) | TYPE_BIT(SYM8) |
                TYPE_BIT(SYM16) | TYPE_BIT(U16),
 };
 
-/* Each file has an array of these that ends with {0}. */
-typedef struct {
+/* Each file has an array of these that ends with {0}. Rules for one code differ in their types. */
+typedef struct rule {
     int32_t code;
     uint32_t types; /* of the first output */
     void (*lower)(const op *o);
     int variant;
     const char *(*why_not)(const op *o); /* optional; `o` has neither program nor bindings */
+    const formula *formula;
 } rule;
 
 extern const rule nnport_elementwise_rules[], nnport_convolution_rules[], nnport_resample_rules[],
-    nnport_product_rules[], nnport_movement_rules[], nnport_reduction_rules[],
-    nnport_recurrent_rules[], nnport_fixed_point_rules[], nnport_fourier_rules[];
+    nnport_product_rules[], nnport_movement_rules[], nnport_gather_rules[],
+    nnport_reduction_rules[], nnport_recurrent_rules[], nnport_fixed_point_rules[],
+    nnport_fourier_rules[];
 
 static inline uint32_t in_index(const op *o, uint32_t i) {
     return nnport_inputs_of(o->graph, o->operation)[i];
@@ -71,6 +74,12 @@ static inline uint32_t axis_at(const op *o, uint32_t i, size_t at, uint32_t rank
     return (uint32_t)(given < 0 ? given + rank : given);
 }
 
+/* A bit for each axis that a constant input lists. */
+uint32_t nnport_listed_axes(const op *o, uint32_t i, uint32_t rank);
+
+static inline bool is_of(const nnport_operand *t, uint32_t types) {
+    return (uint32_t)t->type < 32 && types & TYPE_BIT(t->type);
+}
 static inline bool is_signed_byte(int32_t type) {
     return type == S8 || type == SYM8 || type == PC8;
 }
@@ -98,6 +107,8 @@ view nnport_float_input(const op *o, uint32_t i);
 /* Halves are held as floats, unrounded. An operation that jumps at some values reads this, which
  * rounds them first. */
 view nnport_rounded_input(const op *o, uint32_t i);
+/* With the scale and zero point of `t`, which has its type. */
+view nnport_requantised_input(const op *o, uint32_t i, const nnport_operand *t);
 view nnport_operand_view(const op *o, uint32_t operand);
 /* The same, whole and in the given order. Later readers of the operand get the copy, if one
  * had to be made. */
@@ -109,6 +120,9 @@ view nnport_dequantise(program *p, view stored, const nnport_operand *t);
  * whatever its type. */
 void nnport_set_output(const op *o, uint32_t i, view v);
 void nnport_set_float_output(const op *o, uint32_t i, view floats);
+
+/* A rule's `lower` for a formula of the operation's first inputs. Quantised ones come as floats. */
+void nnport_lower_formula(const op *o);
 
 /* Whether a rule that needs a value of this many elements should hand its operation
  * over instead. */
@@ -138,5 +152,9 @@ view nnport_weights_input(const op *o);
 view nnport_standardise(program *p, view x, uint32_t dims, float epsilon);
 /* `operation` is blamed for an index out of range; NULL if there can be none. */
 view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const char *operation);
+/* For each tuple of indices into `shape`, the int64_t number of its slice. With `skips_negative` a
+ * negative index gives -1, and otherwise fails the run as one that is too large does. */
+view nnport_locate(program *p, const nnport_shape *shape, view indices, bool skips_negative,
+                   const char *operation);
 
 #endif

@@ -1,7 +1,6 @@
 /* Operations that move elements without changing them. Most only make another view. */
 #include "base/half.h"
 #include "drivers/cpu/lower/lower.h"
-#include "drivers/cpu/lower/narrow.h"
 
 static void reshape(const op *o) { nnport_set_output(o, 0, nnport_input(o, 0)); }
 
@@ -96,14 +95,11 @@ static void join(const op *o) {
     const uint32_t packs = o->operation->code == ANEURALNETWORKS_PACK,
                    count = o->operation->input_count - 1;
     const uint32_t d = axis_at(o, packs ? 0 : count, 0, y->shape.rank);
-    view *parts = NEW(p, view, count);
+    view *parts = TEMPORARY(p, view, count);
     size_t used = 0;
     for (uint32_t i = packs; i < count + packs; i++) {
         if (!shape_count(&in_operand(o, i)->shape)) continue;
-        const bool rescaled =
-            (is_byte(y->type) || y->type == SYM16) && !same_quantisation(in_operand(o, i), y);
-        const view x =
-            rescaled ? nnport_quantise(p, nnport_float_input(o, i), y) : nnport_input(o, i);
+        const view x = nnport_requantised_input(o, i, y);
         nnport_shape slice_shape = y->shape;
         slice_shape.dim[d] = 1;
         parts[used++] = packs ? nnport_view_reshape(p, x, slice_shape) : x;
@@ -124,70 +120,22 @@ static void pad(const op *o) {
     else if (has_input(o, 2))
         element = (uint64_t)nnport_int_at(o, 2, 0) + (is_signed_byte(t->type) ? 128 : 0);
     uint32_t before[NNPORT_MAX_RANK], after[NNPORT_MAX_RANK];
-    for (size_t d = 0; d < t->shape.rank; d++)
-        before[d] = nnport_int_at(o, 1, 2 * d), after[d] = nnport_int_at(o, 1, 2 * d + 1);
+    for (size_t d = 0; d < t->shape.rank; d++) {
+        before[d] = nnport_int_at(o, 1, 2 * d);
+        after[d] = nnport_int_at(o, 1, 2 * d + 1);
+    }
     nnport_set_output(o, 0, nnport_pad(o->p, nnport_input(o, 0), before, after, &element));
     if (element == stored_zero(t))
         o->bindings[nnport_outputs_of(o->graph, o->operation)[0]].padded = o->operation;
 }
 
-/* Of a table that has to be converted, only what is looked up is. Gives a view without a value
- * for any other. */
-static view gather_then_convert(program *p, view x, uint32_t dim, view indices,
-                                const char *operation) {
-    if (x.value->narrow && !dim) return nnport_widen_rows(p, x, indices, operation);
-    const node *maker = x.value->recipe ? x.value->recipe : x.value->producer;
-    if (!maker || maker->kind != &nnport_map_kind || !nnport_is_whole(&x, PLAIN_ORDER))
-        return (view){0};
-    const size_t inner = shape_span(&x.shape, dim + 1, x.shape.rank),
-                 together = maker->loops.size[0] / x.size;
-    if (maker->loops.size[0] % x.size || inner % together ||
-        (!x.value->recipe && maker->in[IN_DATA]->place != IN_INPUT))
-        return (view){0};
-    const nnport_shape shape =
-        SHAPE(shape_span(&x.shape, 0, dim), x.shape.dim[dim], inner / together);
-    const view stored = nnport_view(maker->in[IN_DATA], maker->loops.size[1], shape, PLAIN_ORDER);
-    const view rows =
-        nnport_apply_map(p, nnport_gather_along(p, stored, 1, indices, operation), maker->map);
-    x.shape.dim[dim] = view_count(&indices);
-    return nnport_view(rows.value, x.size, x.shape, PLAIN_ORDER);
-}
-
-view nnport_gather_along(program *p, view x, uint32_t dim, view indices, const char *operation) {
-    const view converted = view_count(&indices) < x.shape.dim[dim]
-                               ? gather_then_convert(p, x, dim, indices, operation)
-                               : (view){0};
-    if (converted.value) return converted;
-    lanes l = {shape_span(&x.shape, 0, dim), x.shape.dim[dim],
-               shape_span(&x.shape, dim + 1, x.shape.rank), x.size};
-    l.indices.count = x.shape.dim[dim] = view_count(&indices), l.indices.size = indices.size;
-    l.indices.operation = operation;
-    const nnport_shape shape = x.shape;
-    x.shape.dim[dim] = l.length;
-    node *n = nnport_new_node(p, &nnport_gather_kind, nnport_arrange(p, x, PLAIN_ORDER).value,
-                              shape_count(&shape) * x.size);
-    n->in[1] = nnport_arrange(p, indices, PLAIN_ORDER).value;
-    n->lanes = l;
-    return nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
-}
-
-static void gather(const op *o) {
-    const view x = nnport_input(o, 0);
-    nnport_set_output(
-        o, 0,
-        nnport_gather_along(o->p, x, axis_at(o, 1, 0, x.shape.rank), nnport_input(o, 2), "GATHER"));
-}
-
-static void embedding_lookup(const op *o) {
-    nnport_set_output(
-        o, 0,
-        nnport_gather_along(o->p, nnport_input(o, 1), 0, nnport_input(o, 0), "EMBEDDING_LOOKUP"));
-}
-
-static const char *why_not_lookup(const op *o) {
-    return in_operand(o, 1)->type == out_operand(o, 0)->type
-               ? NULL
-               : "it does not convert what it looks up";
+static void fill(const op *o) {
+    const nnport_operand *y = out_operand(o, 0);
+    uint64_t element =
+        is_of(y, FLOATS) ? float_bits(nnport_float_param(o, 1)) : (uint64_t)nnport_int_at(o, 1, 0);
+    if (y->type == B8) element = element != 0;
+    const view one = nnport_scalar(o->p, &element, y->type == F16 ? 4 : type_size(y->type));
+    nnport_set_output(o, 0, nnport_stretch(one, &y->shape));
 }
 
 static void mirror_pad(const op *o) {
@@ -220,9 +168,10 @@ static void rearrange(const op *o) {
     order permutation = {{0, 1, 3, 2, 4, 5}};
     if (o->variant == ANEURALNETWORKS_DEPTH_TO_SPACE)
         split = SHAPE(in[0], in[1], in[2], down, across, out[3]);
-    if (o->variant == ANEURALNETWORKS_BATCH_TO_SPACE_ND)
-        split = SHAPE(down, across, out[0], in[1], in[2], in[3]),
+    if (o->variant == ANEURALNETWORKS_BATCH_TO_SPACE_ND) {
+        split = SHAPE(down, across, out[0], in[1], in[2], in[3]);
         permutation = (order){{2, 3, 0, 4, 1, 5}};
+    }
     if (o->variant == ANEURALNETWORKS_SPACE_TO_BATCH_ND) {
         const uint32_t before[4] = {0, nnport_int_at(o, 2, 0), nnport_int_at(o, 2, 2)};
         const uint32_t after[4] = {0, nnport_int_at(o, 2, 1), nnport_int_at(o, 2, 3)};
@@ -250,8 +199,7 @@ const rule nnport_movement_rules[] = {
     {ANEURALNETWORKS_PAD, ANYTHING, pad},
     {ANEURALNETWORKS_PAD_V2, ANYTHING, pad},
     {ANEURALNETWORKS_MIRROR_PAD, ANYTHING, mirror_pad},
-    {ANEURALNETWORKS_GATHER, ANYTHING, gather},
-    {ANEURALNETWORKS_EMBEDDING_LOOKUP, ANYTHING, embedding_lookup, .why_not = why_not_lookup},
+    {ANEURALNETWORKS_FILL, FLOATS | INTEGERS | TYPE_BIT(B8), fill},
     {ANEURALNETWORKS_SPACE_TO_DEPTH, ANYTHING, rearrange, ANEURALNETWORKS_SPACE_TO_DEPTH},
     {ANEURALNETWORKS_DEPTH_TO_SPACE, ANYTHING, rearrange, ANEURALNETWORKS_DEPTH_TO_SPACE},
     {ANEURALNETWORKS_SPACE_TO_BATCH_ND, ANYTHING, rearrange, ANEURALNETWORKS_SPACE_TO_BATCH_ND},

@@ -123,7 +123,7 @@ static view unroll(program *p, cell *c, view x, view aux, bool time_major, bool 
     /* Small matrices are worth a copy that lets all gates take one product. */
     const bool stacks = steps > 1 && view_count(&c->recurrent[CELL_GATE]) <= MOST_STACKED;
     const view stacked[GATES] = {[CELL_GATE] = stacks ? join_gates(p, c->recurrent, 0) : (view){0}};
-    view *outputs = NEW(p, view, steps);
+    view *outputs = TEMPORARY(p, view, steps);
     for (uint32_t i = 0; i < steps; i++) {
         const uint32_t t = backward ? steps - 1 - i : i;
         const view now = nnport_view_reshape(p, nnport_view_slice(projected, time, t, 1, 1),

@@ -1,13 +1,11 @@
-/* Reductions, normalisations, and choosing the best. */
+/* Reductions, normalisations, and choosing detections. */
 #include "drivers/cpu/lower/lower.h"
 
 enum { MEAN = -1 };
 
 static void reduce(const op *o) {
     const nnport_operand *t = in_operand(o, 0);
-    uint32_t dims = 0;
-    for (size_t i = 0; i < shape_count(&in_operand(o, 1)->shape); i++)
-        dims |= 1u << axis_at(o, 1, i, t->shape.rank);
+    const uint32_t dims = nnport_listed_axes(o, 1, t->shape.rank);
     const size_t length = shape_count(&t->shape) / shape_count(&out_operand(o, 0)->shape);
     const fold_kind kind = o->variant == MEAN ? FOLD_SUM : (fold_kind)o->variant;
     fold_job job = {.scale = o->variant == MEAN ? 1 / (float)length : 1, .limits = NO_LIMITS};
@@ -17,11 +15,12 @@ static void reduce(const op *o) {
                                                  : 0 * job.scale;
         nnport_set_float_output(
             o, 0, nnport_stretch(float_scalar(o->p, nothing), &out_operand(o, 0)->shape));
-    } else if (is_byte(t->type) && kind != FOLD_MIN && length <= MAX_BYTES_SUMMED) {
+    } else if (is_byte(t->type) && (kind != FOLD_SUM || length <= MAX_BYTES_SUMMED)) {
+        const fold_kind of_bytes = kind == FOLD_SUM   ? FOLD_MEAN_Q8
+                                   : kind == FOLD_MAX ? FOLD_MAX_Q8
+                                                      : FOLD_MIN_Q8;
         job.limits = (limits){0, UINT8_MAX, origin_of(t)};
-        nnport_set_output(o, 0,
-                          nnport_apply_fold(o->p, nnport_input(o, 0), dims,
-                                            kind == FOLD_SUM ? FOLD_MEAN_Q8 : FOLD_MAX_Q8, job));
+        nnport_set_output(o, 0, nnport_apply_fold(o->p, nnport_input(o, 0), dims, of_bytes, job));
     } else {
         nnport_set_float_output(o, 0,
                                 nnport_apply_fold(o->p, nnport_float_input(o, 0), dims, kind, job));
@@ -33,24 +32,45 @@ static void softmax(const op *o) {
     const uint32_t d = axis_at(o, 2, 0, x.shape.rank);
     order layout = nnport_order_of(&x);
     for (uint32_t i = 0; i + 1 < x.shape.rank; i++)
-        if (layout.dim[i] == d) layout.dim[i] = layout.dim[i + 1], layout.dim[i + 1] = (uint8_t)d;
+        if (layout.dim[i] == d) {
+            layout.dim[i] = layout.dim[i + 1];
+            layout.dim[i + 1] = (uint8_t)d;
+        }
     x = nnport_arrange(o->p, x, layout);
     node *n = nnport_new_node(o->p, &nnport_softmax_kind, x.value, x.value->bytes);
     const float beta = nnport_float_param(o, 1);
-    n->lanes = (lanes){view_count(&x) / x.shape.dim[d], x.shape.dim[d], 1, x.size,
-                       .beta = x.size == 1 ? fminf(beta * in_operand(o, 0)->scale, 100) : beta};
+    n->lanes =
+        (along_axis){view_count(&x) / x.shape.dim[d], x.shape.dim[d], 1, x.size,
+                     .beta = x.size == 1 ? fminf(beta * in_operand(o, 0)->scale, 100) : beta};
     x.value = nnport_add_node(o->p, n);
     nnport_set_output(o, 0, x);
 }
 
-static void l2_normalisation(const op *o) {
+static void log_softmax(const op *o) {
     program *p = o->p;
     const view x = nnport_input(o, 0);
-    const view norm = float_map(
-        p, MAP_SQRT,
-        float_sum(p, float_pair(p, x, PAIR_MUL, x), 1u << axis_at(o, 1, 0, x.shape.rank), 1));
-    nnport_set_output(
-        o, 0, float_pair(p, x, PAIR_DIV, float_pair(p, norm, PAIR_MAX, float_scalar(p, 1e-6f))));
+    const uint32_t along = 1u << axis_at(o, 2, 0, x.shape.rank);
+    const float beta = nnport_float_param(o, 1);
+    const view largest =
+        nnport_apply_fold(p, x, along, FOLD_MAX_NUMBER, (fold_job){.limits = NO_LIMITS});
+    view exponents = float_pair(p, x, PAIR_SUB, largest);
+    if (beta != 1) exponents = float_pair(p, exponents, PAIR_MUL, float_scalar(p, beta));
+    const view sum = float_sum(p, float_map(p, MAP_EXP, exponents), along, 1);
+    nnport_set_output(o, 0, float_pair(p, exponents, PAIR_SUB, float_map(p, MAP_LOG, sum)));
+}
+
+/* Bytes are taken in steps, so their sum of squares is exact in any order while it is small. */
+static void l2_normalisation(const op *o) {
+    program *p = o->p;
+    const nnport_operand *t = in_operand(o, 0);
+    view x = nnport_input(o, 0);
+    if (is_byte(t->type))
+        x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1, {.zero = zero_of(t)}});
+    const view squares = float_pair(p, x, PAIR_MUL, x);
+    const view norm =
+        float_map(p, MAP_SQRT, float_sum(p, squares, 1u << axis_at(o, 1, 0, x.shape.rank), 1));
+    const view divisor = float_pair(p, norm, PAIR_MAX, float_scalar(p, 1e-6f));
+    nnport_set_float_output(o, 0, float_pair(p, x, PAIR_DIV, divisor));
 }
 
 view nnport_standardise(program *p, view x, uint32_t dims, float epsilon) {
@@ -73,23 +93,6 @@ static void instance_normalisation(const op *o) {
         float_pair(p, standard, PAIR_MUL, float_scalar(p, nnport_float_param(o, 1)));
     nnport_set_output(o, 0,
                       float_pair(p, scaled, PAIR_ADD, float_scalar(p, nnport_float_param(o, 2))));
-}
-
-static void arg_best(const op *o) {
-    const view x = nnport_arrange(o->p, nnport_rounded_input(o, 0), PLAIN_ORDER);
-    const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
-    const nnport_shape shape = out_operand(o, 0)->shape;
-    node *n = nnport_new_node(o->p, &nnport_arg_best_kind, x.value,
-                              shape_count(&shape) * sizeof(int32_t));
-    n->lanes = (lanes){shape_span(&x.shape, 0, d), x.shape.dim[d],
-                       shape_span(&x.shape, d + 1, x.shape.rank), x.size, .smallest = o->variant};
-    nnport_set_output(o, 0,
-                      nnport_view(nnport_add_node(o->p, n), sizeof(int32_t), shape, PLAIN_ORDER));
-}
-
-static const char *why_not_arg_best(const op *o) {
-    return TYPE_BIT(in_operand(o, 0)->type) & NUMBERS ? NULL
-                                                      : "it has no kernel for this input type";
 }
 
 static void detect(const op *o) {
@@ -130,9 +133,8 @@ const rule nnport_reduction_rules[] = {
     {ANEURALNETWORKS_REDUCE_MAX, NUMBERS, reduce, FOLD_MAX},
     {ANEURALNETWORKS_REDUCE_MIN, NUMBERS, reduce, FOLD_MIN},
     {ANEURALNETWORKS_SOFTMAX, NUMBERS, softmax},
-    {ANEURALNETWORKS_L2_NORMALIZATION, FLOATS, l2_normalisation},
+    {ANEURALNETWORKS_LOG_SOFTMAX, FLOATS, log_softmax},
+    {ANEURALNETWORKS_L2_NORMALIZATION, NUMBERS, l2_normalisation},
     {ANEURALNETWORKS_INSTANCE_NORMALIZATION, FLOATS, instance_normalisation},
-    {ANEURALNETWORKS_ARGMAX, TYPE_BIT(I32), arg_best, false, why_not_arg_best},
-    {ANEURALNETWORKS_ARGMIN, TYPE_BIT(I32), arg_best, true, why_not_arg_best},
     {0},
 };

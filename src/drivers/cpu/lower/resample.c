@@ -113,21 +113,39 @@ static void resize_bilinear(const op *o) {
                      nchw);
 }
 
+static uint32_t nearest(const op *o, uint32_t size, uint32_t out, uint32_t i) {
+    const float at = position(o, size, out, i);
+    return (uint32_t)MIN((uint64_t)(int_param(o, 4) ? roundf(at) : at), size - 1);
+}
+
+static bool repeats_evenly(const op *o, uint32_t size, uint32_t out) {
+    bool evenly = out % size == 0;
+    for (uint32_t i = 0; evenly && i < out; i++)
+        evenly = nearest(o, size, out, i) == i / (out / size);
+    return evenly;
+}
+
 static void resize_nearest(const op *o) {
     const bool nchw = int_param(o, 3);
     view x = nnport_image_operand(o, in_index(o, 0), nchw);
+    const uint32_t *in = x.shape.dim, width = int_param(o, 1), height = int_param(o, 2);
+    if (repeats_evenly(o, in[1], height) && repeats_evenly(o, in[2], width)) {
+        const view once = nnport_view_reshape(o->p, x, SHAPE(in[0], in[1], 1, in[2], 1, in[3]));
+        const view repeated =
+            nnport_stretch(once, &SHAPE(in[0], in[1], height / in[1], in[2], width / in[2], in[3]));
+        nnport_set_image(o, nnport_view_reshape(o->p, repeated, SHAPE(in[0], height, width, in[3])),
+                         nchw);
+        return;
+    }
     /* Rows go first if they get fewer, so that what lies between is no larger than the
      * input or the output. */
-    const bool rows_first = (uint32_t)int_param(o, 2) < x.shape.dim[1];
+    const bool rows_first = height < in[1];
     for (uint32_t turn = 0; turn < 2; turn++) {
         const uint32_t d = rows_first ? 1 + turn : 2 - turn, size = x.shape.dim[d],
                        out = int_param(o, 3 - d);
         value *indices = nnport_new_constant(o->p, out * sizeof(uint32_t));
-        for (uint32_t i = 0; i < out; i++) {
-            const float at = position(o, size, out, i);
-            ((uint32_t *)indices->data)[i] =
-                (uint32_t)MIN((uint64_t)(int_param(o, 4) ? roundf(at) : at), size - 1);
-        }
+        for (uint32_t i = 0; i < out; i++)
+            ((uint32_t *)indices->data)[i] = nearest(o, size, out, i);
         x = nnport_gather_along(
             o->p, x, d, nnport_view(indices, sizeof(uint32_t), SHAPE(out), PLAIN_ORDER), NULL);
     }

@@ -63,9 +63,14 @@ loops nnport_loops(const view *views[], int count, order o) {
     return l;
 }
 
+static loops *kept_loops(program *p, const view *views[], int count, order o) {
+    const loops l = nnport_loops(views, count, o);
+    return nnport_keep_loops(p, &l);
+}
+
 node *nnport_copy_node(program *p, const view *to, const view *from, order o) {
     node *n = nnport_new_node(p, &nnport_copy_kind, from->value, view_count(to) * to->size);
-    n->loops = nnport_loops((const view *[]){to, from}, 2, o);
+    n->loops = kept_loops(p, (const view *[]){to, from}, 2, o);
     return n;
 }
 
@@ -101,7 +106,7 @@ view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim
     const order o = nnport_is_whole(parts, PLAIN_ORDER) ? PLAIN_ORDER : nnport_order_of(parts);
     const view whole =
         nnport_view(nnport_new_value(p, shape_count(&shape) * parts->size), parts->size, shape, o);
-    node **pieces = NEW(p, node *, count);
+    node **pieces = TEMPORARY(p, node *, count);
     for (size_t i = 0, at = 0; i < count; at += parts[i++].shape.dim[dim]) {
         const view to = nnport_view_slice(whole, dim, at, parts[i].shape.dim[dim], 1);
         pieces[i] = nnport_copy_node(p, &to, &parts[i], o);
@@ -159,7 +164,7 @@ view nnport_apply_map(program *p, view x, map m) {
     node *n =
         nnport_new_node(p, &nnport_map_kind, nnport_arrange(p, x, o).value, view_count(&x) * size);
     n->map = m;
-    n->loops = flat_loops(view_count(&x), size, x.size);
+    n->loops = nnport_flat_loops(p, view_count(&x), size, x.size);
     return nnport_view(nnport_add_node(p, n), size, x.shape, o);
 }
 
@@ -180,26 +185,54 @@ static view pair_input(program *p, view v, const nnport_shape *shape, order o) {
     return nnport_stretch(nnport_arrange(p, nnport_stretch(v, &own), o), shape);
 }
 
-view nnport_apply_pair(program *p, view a, view b, pair f) {
-    nnport_shape shape = {MAX(a.shape.rank, b.shape.rank)};
+static nnport_shape broadcast_shape(const nnport_shape *a, const nnport_shape *b) {
+    nnport_shape shape = {MAX(a->rank, b->rank)};
     for (uint32_t i = 0; i < shape.rank; i++)
-        shape.dim[shape.rank - 1 - i] = MAX(dim_from_end(&a.shape, i), dim_from_end(&b.shape, i));
+        shape.dim[shape.rank - 1 - i] = MAX(dim_from_end(a, i), dim_from_end(b, i));
+    return shape;
+}
+
+view nnport_apply_pair(program *p, view a, view b, pair f) {
+    const nnport_shape shape = broadcast_shape(&a.shape, &b.shape);
     const view leader = nnport_stretch(
         view_count(&a) < view_count(&b) || a.value->place == IN_CONSTANT ? b : a, &shape);
     const order o = nnport_order_of(&leader);
-    a = pair_input(p, a, &shape, o), b = pair_input(p, b, &shape, o);
+    a = pair_input(p, a, &shape, o);
+    b = pair_input(p, b, &shape, o);
 
     node *n = nnport_new_node(p, &nnport_pair_kind, a.value, shape_count(&shape) * a.size);
     const view y = nnport_view(n->out, a.size, shape, o);
     n->in[1] = b.value;
     n->pair = f;
-    n->loops = nnport_loops((const view *[]){&y, &a, &b}, 3, o);
+    n->loops = kept_loops(p, (const view *[]){&y, &a, &b}, 3, o);
     nnport_add_node(p, n);
     return y;
 }
 
+view nnport_apply_formula(program *p, const formula *f, const view x[]) {
+    if (f->input_count == 1 && f->in_sizes[0] == sizeof(float) && f->out_size == sizeof(float))
+        return nnport_apply_map(p, *x, (map){MAP_FORMULA, .formula = f});
+    nnport_shape shape = x->shape;
+    const view *largest = x;
+    for (int i = 1; i < f->input_count; i++) {
+        shape = broadcast_shape(&shape, &x[i].shape);
+        if (view_count(&x[i]) * x[i].size > view_count(largest) * largest->size) largest = &x[i];
+    }
+    const view leader = nnport_stretch(*largest, &shape);
+    const order o = nnport_order_of(&leader);
+    node *n = nnport_new_node(p, &nnport_formula_kind, NULL, shape_count(&shape) * f->out_size);
+    n->applied = (applied_formula){f, shape_count(&shape)};
+    for (int i = 0; i < f->input_count; i++) {
+        const view dense = nnport_view(NULL, x[i].size, shape, o);
+        const view wide = nnport_stretch(x[i], &shape);
+        n->in[i] = x[i].value;
+        n->applied.inputs[i] = kept_loops(p, (const view *[]){&dense, &wide}, 2, o);
+    }
+    return nnport_view(nnport_add_node(p, n), f->out_size, shape, o);
+}
+
 /* Sees a whole value as [outer][length][inner], if the folded dimensions are neighbours in it. */
-static bool split_at_folded(const nnport_shape *shape, order o, uint32_t dims, lanes *l) {
+static bool split_at_folded(const nnport_shape *shape, order o, uint32_t dims, along_axis *l) {
     l->outer = l->length = l->inner = 1;
     for (uint32_t i = 0; i < shape->rank; i++) {
         const uint32_t size = shape->dim[o.dim[i]], folded = dims >> o.dim[i] & 1;
@@ -209,8 +242,7 @@ static bool split_at_folded(const nnport_shape *shape, order o, uint32_t dims, l
     return true;
 }
 
-view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_job job) {
-    lanes l = {.size = x.size, .fold = {kind, job}};
+static view add_fold(program *p, view x, uint32_t dims, along_axis l) {
     order o = nnport_order_of(&x);
     if (!split_at_folded(&x.shape, o, dims, &l)) {
         const order was = o;
@@ -226,4 +258,23 @@ view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_j
     for (uint32_t d = 0; d < x.shape.rank; d++)
         if (dims >> d & 1) x.shape.dim[d] = 1;
     return nnport_view(nnport_add_node(p, n), x.size, x.shape, o);
+}
+
+view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_job job) {
+    /* Dimensions that lie apart are folded one after another, the outermost first. A sum of bytes
+     * would be rounded in between, so it has them brought together. */
+    const order o = nnport_order_of(&x);
+    const fold_job plain = {.scale = 1, .limits = x.size == 1 ? (limits){0, UINT8_MAX} : NO_LIMITS};
+    for (uint32_t i = 0; kind != FOLD_SUM_Q8 && kind != FOLD_MEAN_Q8 &&
+                         !split_at_folded(&x.shape, o, dims, &(along_axis){0});
+         i++) {
+        const uint32_t outermost = dims & 1u << o.dim[i];
+        if (!outermost || x.shape.dim[o.dim[i]] == 1) continue;
+        x = add_fold(p, x, outermost, (along_axis){.size = x.size, .fold = {NULL, kind, plain}});
+    }
+    return add_fold(p, x, dims, (along_axis){.size = x.size, .fold = {NULL, kind, job}});
+}
+
+view nnport_fold_with(program *p, view x, uint32_t dims, fold_kernel *kernel) {
+    return add_fold(p, x, dims, (along_axis){.size = x.size, .fold.kernel = kernel});
 }

@@ -51,8 +51,11 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
 view nnport_apply_map(program *p, view x, map m);
 /* Broadcasts a and b. */
 view nnport_apply_pair(program *p, view a, view b, pair f);
+/* Broadcasts its inputs. */
+view nnport_apply_formula(program *p, const formula *f, const view x[]);
 /* Folds the dimensions whose bits are set, leaving them with a size of 1. */
 view nnport_apply_fold(program *p, view x, uint32_t dims, fold_kind kind, fold_job job);
+view nnport_fold_with(program *p, view x, uint32_t dims, fold_kernel *kernel);
 
 static inline view float_scalar(program *p, float x) { return nnport_scalar(p, &x, sizeof x); }
 static inline view float_map(program *p, map_kind kind, view x) {

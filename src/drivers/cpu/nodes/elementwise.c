@@ -1,6 +1,7 @@
-/* The nodes whose unit is one element: functions of one or two, and strided copies. */
+/* The nodes whose unit is one element: functions, and strided copies. */
 #include <string.h>
 
+#include "base/alloc.h"
 #include "drivers/cpu/nodes/nodes.h"
 
 #define X(CODE, name, in, out) [MAP_##CODE] = {#name, in, out},
@@ -18,7 +19,7 @@ size_t nnport_map_in_size(map_kind kind) { return maps[kind].in; }
 size_t nnport_map_out_size(map_kind kind) { return maps[kind].out; }
 
 static void plan_elements(node *n, const char *kernel, size_t cycles_per_vector) {
-    const loops *l = &n->loops;
+    const loops *l = n->loops;
     const size_t line = l->loop[0].length, bytes = line * MAX(l->size[0], l->size[1]);
     n->kernel = kernel;
     n->units = l->count;
@@ -29,19 +30,23 @@ static void plan_elements(node *n, const char *kernel, size_t cycles_per_vector)
 
 static void plan_map(program *p, node *n) {
     (void)p;
+    if (n->map.kind == MAP_FORMULA) {
+        plan_elements(n, n->map.formula->name, n->map.formula->cycles);
+        return;
+    }
     const bool transcendental = n->map.kind >= MAP_LOGISTIC && n->map.kind <= MAP_RSQRT;
     plan_elements(n, maps[n->map.kind].name, transcendental ? 12 : 4);
 }
 
 static void run_map(const node *n, worker *w, size_t begin, size_t end) {
-    const char *x = address_of(w, n->in[0]) + begin * n->loops.size[1];
-    n->k->map[n->map.kind](&n->map, x, address_of(w, n->out) + begin * n->loops.size[0],
+    const char *x = address_of(w, n->in[0]) + begin * n->loops->size[1];
+    n->k->map[n->map.kind](&n->map, x, address_of(w, n->out) + begin * n->loops->size[0],
                            end - begin, 1, end - begin);
 }
 
 static void plan_pair(program *p, node *n) {
     (void)p;
-    plan_elements(n, pair_names[n->pair.kind], n->loops.size[0] == 1 ? 12 : 4);
+    plan_elements(n, pair_names[n->pair.kind], n->loops->size[0] == 1 ? 12 : 4);
 }
 
 /* Where a short line of one input repeats, as a scale for each channel does, this repeats it in
@@ -49,14 +54,16 @@ static void plan_pair(program *p, node *n) {
  * left over. */
 static void run_repeating(const node *n, block *b, int repeats) {
     enum { LONGEST = 128, VECTOR = 4 * MAX_LANES };
-    const size_t size = n->loops.size[0], line = b->count * size, times = VECTOR / size;
+    const size_t size = n->loops->size[0], line = b->count * size, times = VECTOR / size;
     if (b->count > LONGEST || line % VECTOR == 0 || b->rows < 4 * times || b->pitch[repeats] ||
         !b->step[repeats] || !b->step[3 - repeats] || b->pitch[3 - repeats] != (ptrdiff_t)line)
         return;
     _Alignas(VECTOR) char lines[LONGEST * VECTOR];
     n->k->copy_rows(&(block){{lines, b->data[repeats]}, {0}, {(ptrdiff_t)line, 0}, line, times});
     block wide = *b;
-    wide.data[repeats] = lines, wide.count *= times, wide.rows /= times;
+    wide.data[repeats] = lines;
+    wide.count *= times;
+    wide.rows /= times;
     for (int i = 0; i < 3; i++) {
         wide.pitch[i] *= (ptrdiff_t)times;
         b->data[i] += wide.pitch[i] * (ptrdiff_t)wide.rows;
@@ -65,14 +72,15 @@ static void run_repeating(const node *n, block *b, int repeats) {
     n->k->pair[n->pair.kind](&n->pair, &wide);
 }
 
+static inline void pair_block(const void *context, block b) {
+    const node *n = context;
+    if (b.rows > 1) run_repeating(n, &b, b.pitch[1] ? 2 : 1);
+    n->k->pair[n->pair.kind](&n->pair, &b);
+}
+
 static void run_pair(const node *n, worker *w, size_t begin, size_t end) {
     char *const data[3] = {address_of(w, n->out), address_of(w, n->in[0]), address_of(w, n->in[1])};
-    while (begin < end) {
-        block b = block_at(&n->loops, data, begin, end);
-        begin += b.rows * b.count;
-        if (b.rows > 1) run_repeating(n, &b, b.pitch[1] ? 2 : 1);
-        n->k->pair[n->pair.kind](&n->pair, &b);
-    }
+    each_block(n->loops, data, begin, end, pair_block, n);
 }
 
 static bool is_contiguous(const loops *l) {
@@ -82,12 +90,13 @@ static bool is_contiguous(const loops *l) {
 
 static void make_second(loops *l, uint32_t d) {
     const loop second = l->loop[1];
-    l->loop[1] = l->loop[d], l->loop[d] = second;
+    l->loop[1] = l->loop[d];
+    l->loop[d] = second;
 }
 
 static void plan_copy(program *p, node *n) {
     (void)p;
-    loops *l = &n->loops;
+    loops *l = n->loops;
     if (is_contiguous(l)) {
         /* A block is two loops deep, so the second should not be a short one. */
         if (l->depth > 2 && l->loop[1].length < MIN(8, l->loop[2].length)) make_second(l, 2);
@@ -100,39 +109,81 @@ static void plan_copy(program *p, node *n) {
             make_second(l, d);
             break;
         }
-    plan_elements(n, "transpose", 16);
-    if (l->depth > 1) n->least_units = l->loop[0].length * MIN(MAX_LANES, l->loop[1].length);
+    plan_elements(n, "transpose", l->size[0] == 1 ? 24 : 8);
+    /* A block takes whole cache lines of the source, and many of them. */
+    const size_t rows = MAX(CACHE_LINE / l->size[0], div_up(1024, l->loop[0].length));
+    if (l->depth > 1) n->least_units = l->loop[0].length * MIN(rows, l->loop[1].length);
 }
 
-static inline __attribute__((always_inline)) void copy_elements(block b, const size_t size) {
-    for (; b.rows; b.rows--, b.data[0] += b.pitch[0], b.data[1] += b.pitch[1])
-        for (ptrdiff_t i = 0; i < (ptrdiff_t)b.count; i++)
-            // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a copy always has its two
-            // operands
-            memcpy(b.data[0] + i * b.step[0], b.data[1] + i * b.step[1], size);
+typedef struct {
+    const kernels *k;
+    const loops *loops;
+    uint8_t flip;
+} copier;
+
+static inline void copy_block(const void *context, block b) {
+    const copier *c = context;
+    b.flip = c->flip;
+    if (!is_contiguous(c->loops)) {
+        c->k->copy_elements(&b, c->loops->size[0]);
+        return;
+    }
+    b.count *= c->loops->size[0];
+    c->k->copy_rows(&b);
+}
+
+static void copy_range(const copier *c, char *to, char *from, size_t begin, size_t end) {
+    each_block(c->loops, (char *[]){to, from, NULL}, begin, end, copy_block, c);
+}
+
+void nnport_copy_range(const kernels *k, const loops *l, char *to, char *from, size_t begin,
+                       size_t end) {
+    copy_range(&(copier){k, l}, to, from, begin, end);
 }
 
 static void run_copy(const node *n, worker *w, size_t begin, size_t end) {
-    char *const data[3] = {address_of(w, n->out), address_of(w, n->in[0])};
-    const size_t size = n->loops.size[0];
-    while (begin < end) {
-        block b = block_at(&n->loops, data, begin, end);
-        begin += b.rows * b.count;
-        if (is_contiguous(&n->loops))
-            b.count *= size, n->k->copy_rows(&b);
-        else if (size == 4 && b.step[0] == 4 && b.pitch[1] == 4 && b.rows > 2)
-            n->k->transpose(b.data[1], b.step[1], b.data[0], b.pitch[0], b.count, b.rows);
-        else if (size == 1)
-            copy_elements(b, 1);
-        else if (size == 2)
-            copy_elements(b, 2);
-        else if (size == 4)
-            copy_elements(b, 4);
-        else
-            copy_elements(b, 8);
+    char *to = address_of(w, n->out), *from = address_of(w, n->in[0]);
+    /* The two are the same if the output has taken the place of a dying input. */
+    if (to != from) copy_range(&(copier){n->k, n->loops, n->flip}, to, from, begin, end);
+}
+
+static void plan_formula(program *p, node *n) {
+    (void)p;
+    const formula *f = n->applied.formula;
+    n->kernel = f->name;
+    n->units = n->applied.count;
+    n->least_units = 256;
+    n->cycles = div_up(n->units, n->k->lanes) * (f->cycles + f->input_count);
+}
+
+/* An input that is not dense goes through a buffer, a part at a time. */
+static void run_formula(const node *n, worker *w, size_t begin, size_t end) {
+    enum { BUFFER_BYTES = 4096 };
+    _Alignas(CACHE_LINE) char buffers[MAX_FORMULA_INPUTS][BUFFER_BYTES];
+    const formula *f = n->applied.formula;
+    size_t at_once = end - begin;
+    bool dense[MAX_FORMULA_INPUTS];
+    for (int i = 0; i < f->input_count; i++) {
+        dense[i] = n->applied.inputs[i]->depth <= 1 && is_contiguous(n->applied.inputs[i]);
+        if (!dense[i]) at_once = MIN(at_once, (size_t)BUFFER_BYTES / f->in_sizes[i]);
+    }
+    for (size_t at = begin; at < end; at += at_once) {
+        const size_t count = MIN(at_once, end - at);
+        const void *x[MAX_FORMULA_INPUTS];
+        for (int i = 0; i < f->input_count; i++) {
+            const loops *l = n->applied.inputs[i];
+            char *data = address_of(w, n->in[i]);
+            const size_t skipped = at * f->in_sizes[i];
+            x[i] = dense[i] ? data + l->offset[1] + skipped : buffers[i];
+            const bool filled = at > begin && l->depth == 1 && !l->loop[0].stride[1];
+            if (!dense[i] && !filled)
+                nnport_copy_range(n->k, l, buffers[i] - skipped, data, at, at + count);
+        }
+        f->run(address_of(w, n->out) + at * f->out_size, x, count);
     }
 }
 
-const node_kind nnport_map_kind = {plan_map, run_map, .folds = true};
-const node_kind nnport_pair_kind = {plan_pair, run_pair, .folds = true};
-const node_kind nnport_copy_kind = {plan_copy, run_copy, .folds = true};
+const node_kind nnport_map_kind = {plan_map, run_map, .small = true, .folds = true};
+const node_kind nnport_pair_kind = {plan_pair, run_pair, .small = true, .folds = true};
+const node_kind nnport_copy_kind = {plan_copy, run_copy, .small = true, .folds = true};
+const node_kind nnport_formula_kind = {plan_formula, run_formula, .small = true, .folds = true};

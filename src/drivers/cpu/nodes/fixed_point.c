@@ -12,42 +12,69 @@ fixed_ratio nnport_fixed_ratio(float ratio) {
                          MAX(-exponent, 0)};
 }
 
-bool nnport_fixed_matrix_fits(const fixed_matrix *m) {
+bool nnport_fixed_matrix_fits(const fixed_matrix *m, const int32_t *bias) {
     if (fixed_depth(m) > MAX_FIXED_LENGTH) return false;
     const int64_t room = INT32_MAX - UINT16_MAX - (int64_t)fixed_depth(m) * UINT8_MAX * 128;
-    for (size_t c = 0; m->bias && c < m->columns; c++)
-        if (llabs(m->bias[c]) > room) return false;
+    for (size_t c = 0; bias && c < m->columns; c++)
+        if (llabs(bias[c]) > room) return false;
     return true;
 }
 
-/* Returns the sum of the unsigned weights. */
-static uint32_t pack_column(const fixed_matrix *m, size_t column, fixed_block *b) {
-    const uint8_t flip = (uint8_t)m->flip;
+/* ---- A unit of packing is one block of columns. ---- */
+
+static void plan_pack(program *p, node *n) {
+    (void)p;
+    const fixed_matrix *m = n->parameters;
+    n->kernel = "fixed pack";
+    n->units = div_up(m->columns, FIXED_BLOCK);
+    n->cycles = 2 * n->out->bytes;
+}
+
+/* Returns the sum of the weights. */
+static uint32_t pack_column(const node *n, const worker *w, size_t column, fixed_block *b) {
+    const fixed_matrix *m = n->parameters;
     uint32_t sum = 0;
     for (size_t part = 0, k = 0; part < 2 && m->depths[part]; part++) {
-        const uint8_t *from = m->parts[part] + column * m->depths[part],
-                      *end = from + m->depths[part];
-        for (; from < end; from++, k++) {
-            const uint8_t weight = *from ^ flip;
-            b->steps[k / 4][column % FIXED_BLOCK][k % 4] = weight;
-            sum += weight;
+        const size_t depth = m->depths[part];
+        const uint8_t *from =
+            (uint8_t *)address_of(w, n->in[IN_FIRST_PART + part]) + column * depth;
+        for (const uint8_t *end = from + depth; from < end; from++, k++) {
+            b->steps[k / 4][column % FIXED_BLOCK][k % 4] = *from;
+            sum += *from;
         }
     }
     return sum;
 }
 
-void nnport_pack_fixed_matrix(const fixed_matrix *m, char *blocks) {
+static void run_pack(const node *n, worker *w, size_t begin, size_t end) {
+    const fixed_matrix *m = n->parameters;
     const size_t bytes = fixed_block_bytes(fixed_depth(m));
-    for (size_t first = 0; first < m->columns; first += FIXED_BLOCK) {
-        fixed_block *b = memset(blocks + first / FIXED_BLOCK * bytes, m->weight_zero, bytes);
+    const uint32_t *bias =
+        n->in[IN_FIXED_BIAS] ? (uint32_t *)address_of(w, n->in[IN_FIXED_BIAS]) : NULL;
+    for (size_t unit = begin; unit < end; unit++) {
+        const size_t first = unit * FIXED_BLOCK;
+        fixed_block *b = memset(address_of(w, n->out) + unit * bytes, m->weight_zero, bytes);
         memset(b->bias, 0, sizeof b->bias);
         b->ratio = nnport_fixed_ratio(m->ratio);
         for (size_t c = first; c < MIN(first + FIXED_BLOCK, m->columns); c++) {
-            const uint32_t sum = pack_column(m, c, b) - (uint32_t)(fixed_depth(m) * m->weight_zero);
-            b->bias[c - first] = (int32_t)((uint32_t)(m->bias ? m->bias[c] : 0) +
-                                           (uint32_t)(128 - m->in_zero) * sum);
+            const uint32_t sum =
+                pack_column(n, w, c, b) - (uint32_t)(fixed_depth(m) * m->weight_zero);
+            b->bias[c - first] =
+                (int32_t)((bias ? bias[c] : 0) + (uint32_t)(128 - m->in_zero) * sum);
         }
     }
+}
+
+static void plan_join(program *p, node *n) {
+    (void)p;
+    n->kernel = "fixed join";
+    n->units = n->out->bytes / n->in[0]->bytes;
+}
+
+static void run_join(const node *n, worker *w, size_t begin, size_t end) {
+    const size_t bytes = n->in[0]->bytes;
+    for (size_t i = begin; i < end; i++)
+        memcpy(address_of(w, n->out) + i * bytes, address_of(w, n->in[i]), bytes);
 }
 
 static char *row_at(const worker *w, const value *v, row_places places, size_t row) {
@@ -86,7 +113,7 @@ static void run_product(const node *n, worker *w, size_t begin, size_t end) {
         const size_t column = first * FIXED_BLOCK;
         job.rows = MIN(at_once, s->rows - top);
         job.columns = MIN(count * FIXED_BLOCK, s->product.columns - column);
-        job.blocks = s->product.blocks + first * fixed_block_bytes(job.depth);
+        job.blocks = address_of(w, n->in[IN_FIXED_WEIGHTS]) + first * fixed_block_bytes(job.depth);
         job.x = row_at(w, n->in[IN_DATA], s->first, top);
         if (n->in[IN_SECOND])
             job.addend = row_at(w, n->in[IN_SECOND], s->second, top) + column * sizeof(int16_t);
@@ -131,7 +158,8 @@ static void run_filter(const node *n, worker *w, size_t begin, size_t end) {
     const fixed_step *s = n->fixed;
     fixed_filter_job job = s->filter.job;
     const size_t slots = s->filter.slots, count = job.units * job.length;
-    job.weights = (const int16_t *)address_of(w, n->in[IN_FILTER_WEIGHTS]);
+    job.weights = (const int16_t *)address_of(w, n->in[IN_FIXED_WEIGHTS]);
+    if (n->in[IN_FILTER_BIAS]) job.bias = (const int32_t *)address_of(w, n->in[IN_FILTER_BIAS]);
     for (size_t row = begin; row < end; row++) {
         const int16_t *features = (const int16_t *)row_at(w, n->in[IN_DATA], s->first, row);
         int16_t *memory = (int16_t *)row_at(w, n->out, s->state, row);
@@ -145,6 +173,10 @@ static void run_filter(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-const node_kind nnport_fixed_product_kind = {plan_product, run_product};
-const node_kind nnport_fixed_cell_kind = {plan_cell, run_cell};
-const node_kind nnport_fixed_filter_kind = {plan_filter, run_filter};
+const node_kind nnport_fixed_pack_kind = {plan_pack, run_pack,
+                                          .parameter_size = sizeof(fixed_matrix), .packs = true};
+const node_kind nnport_fixed_join_kind = {plan_join, run_join,
+                                          .parameter_size = sizeof(fixed_matrix), .packs = true};
+const node_kind nnport_fixed_product_kind = {plan_product, run_product, .small = true};
+const node_kind nnport_fixed_cell_kind = {plan_cell, run_cell, .small = true};
+const node_kind nnport_fixed_filter_kind = {plan_filter, run_filter, .small = true};

@@ -13,7 +13,7 @@ typedef struct {
 
 /* The second input is the addend of a product, the old cell state of a cell, and the old memory
  * of a filter. */
-enum { IN_SECOND = IN_DATA + 1, IN_FILTER_WEIGHTS };
+enum { IN_SECOND = IN_DATA + 1, IN_FIXED_WEIGHTS, IN_FILTER_BIAS };
 
 struct fixed_step {
     size_t rows;
@@ -33,22 +33,25 @@ struct fixed_step {
 /* For a ratio that is not negative. */
 fixed_ratio nnport_fixed_ratio(float ratio);
 
-/* A row of weights is that of its first part, and then that of the second, which may be empty. */
+/* A row of unsigned weights is that of its first part, and then that of the second. */
+enum { IN_FIRST_PART, IN_SECOND_PART, IN_FIXED_BIAS }; /* the last two are optional */
+
 typedef struct {
-    const uint8_t *parts[2];
-    size_t depths[2], columns;
-    const int32_t *bias; /* may be NULL */
-    int32_t flip;        /* makes the weights unsigned */
+    uint32_t depths[2], columns;
     int32_t weight_zero, in_zero;
     float ratio;
 } fixed_matrix;
 
-/* Whether no input can make a sum of the product overflow. */
-bool nnport_fixed_matrix_fits(const fixed_matrix *m);
-/* Fills whole blocks, whose spare columns give 0. */
-void nnport_pack_fixed_matrix(const fixed_matrix *m, char *blocks);
+/* Whether no input can make a sum of the product overflow. `bias` may be NULL. */
+bool nnport_fixed_matrix_fits(const fixed_matrix *m, const int32_t *bias);
 
-static inline size_t fixed_depth(const fixed_matrix *m) { return m->depths[0] + m->depths[1]; }
+/* The first packs a fixed_matrix into whole blocks, whose spare columns give 0. The second puts
+ * such results side by side. */
+extern const node_kind nnport_fixed_pack_kind, nnport_fixed_join_kind;
+
+static inline size_t fixed_depth(const fixed_matrix *m) {
+    return (size_t)m->depths[0] + m->depths[1];
+}
 static inline size_t fixed_matrix_bytes(const fixed_matrix *m) {
     return div_up(m->columns, FIXED_BLOCK) * fixed_block_bytes(fixed_depth(m));
 }

@@ -1,83 +1,33 @@
-/* The kinds of node. A kind plans a node (tiles, packing, scratch) and turns ranges of its work
- * into kernel calls. */
+/* The kinds of node that rules and passes share. */
 #ifndef NNPORT_CPU_NODES_H
 #define NNPORT_CPU_NODES_H
 
-#include "drivers/cpu/program.h"
+#include "drivers/cpu/folding.h"
+#include "drivers/cpu/node_kind.h"
 
 enum {
     /* What plans assume of every core. They do not ask, so that no result depends on the
      * size of a cache. */
     L1_BYTES = 32 << 10,
     L2_BYTES = 1 << 20,
-    MAX_CHAIN = 8,
     /* Of floats in one running sum, which loses more of each term as it grows. */
     LONGEST_SUM = 16384,
 };
 
-/* One thread's part in one run. */
-typedef struct {
-    char *arena, *scratch;
-    const nnport_argument *inputs, *outputs;
-    /* What its scratch holds from its last call, which the next may go on from. */
-    const node *staged, *chained;
-    size_t staged_from, staged_to, chained_to, rows_done[MAX_CHAIN];
-    /* An index out of range that it met. */
-    const node *failed;
-    size_t bad_position;
-    int64_t bad_index;
-} worker;
-
-static inline char *address_of(const worker *w, const value *v) {
-    switch (v->place) {
-    case IN_ARENA: return w->arena + v->at;
-    case IN_INPUT: return w->inputs[v->at].data;
-    case IN_OUTPUT: return w->outputs[v->at].data;
-    default: return v->data;
-    }
-}
-
-typedef struct {
-    size_t begin, end;
-} range;
-
-/* Rows are counted through the batch. A ring keeps only the latest. */
-typedef struct {
-    char *data;
-    size_t pitch, row_bytes, ring;
-} image;
-
-static inline char *image_row(const image *im, size_t y) {
-    return im->data + (y < im->ring ? y : y % im->ring) * im->row_bytes;
-}
-
-typedef struct {
-    image in, out, residual;
-} images;
-
-struct node_kind {
-    void (*plan)(program *p, node *n);
-    void (*run)(const node *n, worker *w, size_t begin, size_t end); /* a range of units */
-    /* Window nodes that can be chained: part of the output, whose rows do not wrap
-     * round a ring. */
-    void (*run_rows)(const node *n, worker *w, const images *im, range rows, range channels);
-    bool folds; /* cheap enough to compute from constants while compiling, and cannot fail */
-    bool packs; /* its nodes have a `packing` */
-};
-
 extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
     nnport_pooling_kind, nnport_matmul_kind;
-extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind;
-extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_arg_best_kind,
-    nnport_gather_kind, nnport_resize_kind, nnport_detect_kind;
+extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind, nnport_formula_kind;
+extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_resize_kind,
+    nnport_detect_kind;
 extern const node_kind nnport_row_chain_kind, nnport_channel_chain_kind, nnport_strips_kind;
 extern const node_kind nnport_fixed_product_kind, nnport_fixed_cell_kind, nnport_fixed_filter_kind;
-/* It can fail, so it has this function in place of `run`. */
 extern const node_kind nnport_reference_kind;
-int nnport_run_reference(const program *p, const node *n, const worker *w, nnport_status *st);
 
 size_t nnport_map_in_size(map_kind kind);
 size_t nnport_map_out_size(map_kind kind);
+/* Copies elements [begin, end) of the loops' second array to the first. */
+void nnport_copy_range(const kernels *k, const loops *l, char *to, char *from, size_t begin,
+                       size_t end);
 
 /* ---- Shared by the window nodes. ---- */
 

@@ -10,14 +10,15 @@ static void plan(program *p, node *n) {
     n->scratch = ((size_t)operation->input_count + operation->output_count) * sizeof(void *);
 }
 
-int nnport_run_reference(const program *p, const node *n, const worker *w, nnport_status *st) {
+static void run(const node *n, worker *w, size_t begin, size_t end) {
+    (void)begin, (void)end;
     const handed_over *h = &n->handed_over;
     const uint32_t inputs = h->operation->input_count;
     void **buffers = (void **)w->scratch;
     for (uint32_t i = 0; i < inputs + h->operation->output_count; i++)
         buffers[i] = address_of(w, i < inputs ? n->in[IN_DATA] : n->out) + h->offsets[i];
-    return p->host->evaluate(h->graph, (uint32_t)(h->operation - h->graph->operations),
-                             (const void *const *)buffers, buffers + inputs, st);
+    w->status.code = h->host->evaluate(h->graph, (uint32_t)(h->operation - h->graph->operations),
+                                       (const void *const *)buffers, buffers + inputs, &w->status);
 }
 
-const node_kind nnport_reference_kind = {plan};
+const node_kind nnport_reference_kind = {plan, run, .can_fail = true};

@@ -8,8 +8,8 @@ static bool is_unlimited(limits l) { return l.lo == -INFINITY && l.hi == INFINIT
 static node *sole_producer(const value *v) { return v->uses == 1 ? v->producer : NULL; }
 
 static bool reads_in_order(const node *n) {
-    return visits_in_order(&n->loops, 1, n->in[0]->bytes) &&
-           visits_in_order(&n->loops, 2, n->in[1]->bytes);
+    return visits_in_order(n->loops, 1, n->in[0]->bytes) &&
+           visits_in_order(n->loops, 2, n->in[1]->bytes);
 }
 
 /* `producer` takes over the place and the result of `n`. */
@@ -17,22 +17,23 @@ static void absorb(program *p, node *producer, node *n) {
     nnport_unlink(p, producer);
     nnport_insert_before(p, n, producer);
     nnport_unlink(p, n);
-    nnport_add_sources(producer, n);
+    nnport_add_sources(p, producer, n);
     producer->out = n->out;
     producer->out->producer = producer;
 }
 
 /* x times its logistic becomes one function. */
-static void match_swish(node *n) {
+static void match_swish(program *p, node *n) {
     for (int i = 0; i < 2 && n->kind == &nnport_pair_kind && n->pair.kind == PAIR_MUL; i++) {
         const node *gate = sole_producer(n->in[i]);
         if (!gate || gate->kind != &nnport_map_kind || gate->map.kind != MAP_LOGISTIC ||
             gate->in[0] != n->in[1 - i] || !reads_in_order(n) || !is_unlimited(n->pair.limits))
             continue;
-        nnport_add_sources(n, gate);
+        nnport_add_sources(p, n, gate);
         n->kind = &nnport_map_kind;
         n->map = (map){.kind = MAP_SWISH};
-        n->in[0] = gate->in[0], n->in[1] = NULL;
+        n->in[0] = gate->in[0];
+        n->in[1] = NULL;
         n->loops = gate->loops;
     }
 }
@@ -63,7 +64,7 @@ static void fuse_residual(program *p, node *add) {
 
 static void fuse_map(program *p, node *n) {
     node *producer = sole_producer(n->in[0]);
-    if (!producer || n->loops.size[0] != n->loops.size[1] || n->loops.size[0] == 2) return;
+    if (!producer || n->loops->size[0] != n->loops->size[1] || n->loops->size[0] == 2) return;
     const bool has_window = producer->kind->run_rows;
     if (has_window && producer->epilogue.after.kind) return;
     limits *l = has_window                            ? &producer->epilogue.limits
@@ -79,7 +80,7 @@ static void fuse_map(program *p, node *n) {
 }
 
 void nnport_fuse_epilogues(program *p) {
-    for (node *n = p->first; n; n = n->next) match_swish(n);
+    for (node *n = p->first; n; n = n->next) match_swish(p, n);
     nnport_prune(p);
     for (node *n = p->first; n; n = n->next) {
         if (n->kind == &nnport_pair_kind)
@@ -91,8 +92,8 @@ void nnport_fuse_epilogues(program *p) {
 
 void nnport_write_pieces_in_place(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        const loops *l = &n->loops;
-        node *producer = n->kind == &nnport_copy_kind ? sole_producer(n->in[0]) : NULL;
+        const loops *l = n->loops;
+        node *producer = n->kind == &nnport_copy_kind && !n->flip ? sole_producer(n->in[0]) : NULL;
         if (!producer || !producer->kind->run_rows || producer->in[IN_RESIDUAL] ||
             n->out->place != IN_ARENA || n->out->producer)
             continue;
@@ -104,7 +105,7 @@ void nnport_write_pieces_in_place(program *p) {
         producer->epilogue.out_offset = (size_t)l->offset[0];
         producer->epilogue.out_pitch = l->depth > 1 ? (size_t)l->loop[1].stride[0] : pixel;
         producer->out = n->out;
-        nnport_add_sources(producer, n);
+        nnport_add_sources(p, producer, n);
         nnport_unlink(p, n);
     }
 }

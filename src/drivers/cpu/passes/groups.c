@@ -96,10 +96,14 @@ static size_t strips_of(const node *n, int input) {
     const size_t bytes = input < 0 ? n->out->bytes : n->in[input]->bytes;
     if (n->kind == &nnport_fold_kind || n->kind == &nnport_softmax_kind) return n->lanes.outer;
     if (n->kind == &nnport_matmul_kind) return parts_visited(&n->matmul.batches, input + 1, bytes);
-    if (n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) return 1;
+    const bool is_formula = n->kind == &nnport_formula_kind;
+    if (!is_formula && n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) return 1;
+    if (is_formula && input < 0) return n->applied.count;
+    const loops *l = is_formula ? n->applied.inputs[input] : n->loops;
+    const int array = is_formula ? 1 : input + 1;
     /* A part has to be one element, or the loops might take every other one of a larger stride. */
-    const size_t parts = parts_visited(&n->loops, input + 1, bytes);
-    return parts * n->loops.size[input + 1] == bytes ? parts : 1;
+    const size_t parts = parts_visited(l, array, bytes);
+    return parts * l->size[array] == bytes ? parts : 1;
 }
 
 static size_t gcd(size_t a, size_t b) {
@@ -112,8 +116,10 @@ static size_t gcd(size_t a, size_t b) {
 static size_t strips_with(const node *n, const node *first, size_t strips) {
     bool linked = false;
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
-        if (n->in[i] && n->in[i]->note == first)
-            linked = true, strips = gcd(strips, strips_of(n, i));
+        if (n->in[i] && n->in[i]->note == first) {
+            linked = true;
+            strips = gcd(strips, strips_of(n, i));
+        }
     return linked ? gcd(strips, strips_of(n, -1)) : 1;
 }
 
@@ -126,7 +132,8 @@ void nnport_make_strips(program *p) {
              next = next->next, count++) {
             const size_t fewer = strips_with(next, n, strips);
             if (fewer < LEAST_STRIPS) break;
-            strips = fewer, largest = MAX(largest, next->out->bytes);
+            strips = fewer;
+            largest = MAX(largest, next->out->bytes);
             next->out->note = n;
         }
         if (count == 1 || largest < L1_BYTES) continue;

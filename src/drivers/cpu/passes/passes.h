@@ -11,6 +11,8 @@ void nnport_prune(program *p);
 void nnport_keep_sums_quantised(program *p);
 /* Whatever element-wise work turns one byte into another becomes one table. */
 void nnport_make_tables(program *p);
+/* Copies change the sign of bytes on their way, so that moving signed data takes no other step. */
+void nnport_flip_while_copying(program *p);
 /* Residual adds and activations move into the nodes that make their inputs. */
 void nnport_fuse_epilogues(program *p);
 /* Where only every n-th pixel of a layer's output is read, only those are computed. */

@@ -2,10 +2,12 @@
 #include "drivers/cpu/passes/passes.h"
 
 void nnport_prune(program *p) {
-    for (value *v = p->newest; v; v = v->older) v->uses = 0, v->note = NULL;
+    for (value *v = p->newest; v; v = v->older) {
+        v->uses = 0;
+        v->note = NULL;
+    }
     for (node *n = p->last; n; n = n->previous) {
-        /* A gather is kept for its check of the indices. */
-        if (!n->out->uses && n->out->place != IN_OUTPUT && n->kind != &nnport_gather_kind) {
+        if (!n->out->uses && n->out->place != IN_OUTPUT && !n->kind->can_fail) {
             nnport_unlink(p, n);
             continue;
         }
@@ -19,8 +21,8 @@ void nnport_prune(program *p) {
 void nnport_elide_output_copies(program *p) {
     for (node *n = p->first; n; n = n->next) {
         value *from = n->in[IN_DATA];
-        if (n->out->place != IN_OUTPUT || from->place != IN_ARENA || from->uses > 1 ||
-            !visits_in_order(&n->loops, 1, from->bytes))
+        if (n->out->place != IN_OUTPUT || from->place != IN_ARENA || from->uses > 1 || n->flip ||
+            !visits_in_order(n->loops, 1, from->bytes))
             continue;
         from->place = IN_OUTPUT;
         from->at = n->out->at;
@@ -32,7 +34,7 @@ static void copy_input(program *p, node *n) {
     value *v = n->in[IN_DATA];
     if (!v->note) {
         node *copy = nnport_new_node(p, &nnport_copy_kind, v, v->bytes);
-        copy->loops = flat_loops(v->bytes, 1, 1);
+        copy->loops = nnport_flat_loops(p, v->bytes, 1, 1);
         copy->sources[0] = n->sources[0];
         copy->kind->plan(p, copy);
         nnport_insert_before(p, n, copy);
@@ -58,7 +60,7 @@ node *nnport_make_group(program *p, const node_kind *kind, node *first, uint32_t
         node *member = n->group.members[i] = n->next;
         nnport_unlink(p, member);
         member->leader = n;
-        nnport_add_sources(n, member);
+        nnport_add_sources(p, n, member);
         n->cycles += member->cycles;
         n->multiplies += member->multiplies;
     }

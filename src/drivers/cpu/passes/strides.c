@@ -59,7 +59,7 @@ void nnport_hoist_strides(program *p) {
         if (only_sampled(n)) take_stride(p, n);
         if (!is_pointwise(&n->window) || (n->window.y.stride == 1 && n->window.x.stride == 1))
             continue;
-        sampler *s = NEW(p, sampler, 1);
+        sampler *s = TEMPORARY(p, sampler, 1);
         *s = (sampler){n, n->in[IN_DATA]->note};
         n->in[IN_DATA]->note = s;
     }

@@ -15,8 +15,8 @@ void nnport_keep_sums_quantised(program *p) {
     for (node *n = p->first; n; n = n->next) {
         const node *sum =
             n->kind == &nnport_map_kind && n->map.kind == MAP_QUANTISE ? n->in[0]->producer : NULL;
-        if (!sum || sum->kind != &nnport_fold_kind || sum->lanes.fold.kind != FOLD_SUM ||
-            sum->lanes.length > MAX_BYTES_SUMMED)
+        if (!sum || sum->kind != &nnport_fold_kind || sum->lanes.fold.kernel ||
+            sum->lanes.fold.kind != FOLD_SUM || sum->lanes.length > MAX_BYTES_SUMMED)
             continue;
         const node *from = map_producer(sum->in[0], MAP_DEQUANTISE);
         if (!from || sum->lanes.fold.job.limits.lo > -INFINITY) continue;
@@ -30,7 +30,7 @@ void nnport_keep_sums_quantised(program *p) {
             .offset = -from->map.limits.zero * (int32_t)sum->lanes.length,
             .scale = fminf(sum->lanes.fold.job.scale * from->map.factor / quantise.factor, 1e30f),
             .limits = quantise.limits};
-        nnport_add_sources(n, sum);
+        nnport_add_sources(p, n, sum);
     }
 }
 
@@ -42,7 +42,7 @@ typedef struct {
 
 static trace *trace_of(program *p, value *v, size_t size) {
     if (v->note || size != 1 || v->place == IN_CONSTANT) return v->note;
-    trace *t = v->note = NEW(p, trace, 1);
+    trace *t = v->note = TEMPORARY(p, trace, 1);
     t->origin = v;
     for (int i = 0; i < 256; i++) ((uint8_t *)t->entries)[i] = (uint8_t)i;
     return t;
@@ -51,7 +51,7 @@ static trace *trace_of(program *p, value *v, size_t size) {
 /* Runs a node on the 256 entries of its inputs' traces, if all that it reads follows
  * from one origin. */
 static trace *follow(program *p, const node *n) {
-    const loops *l = &n->loops;
+    const loops *l = n->loops;
     block b = {.count = 256, .rows = 1};
     trace result = {0};
     for (int i = 1; i < 3 && n->in[i - 1]; i++) {
@@ -64,7 +64,8 @@ static trace *follow(program *p, const node *n) {
         if (!t || t->origin->bytes != l->count || (result.origin && result.origin != t->origin))
             return NULL;
         result.origin = t->origin;
-        b.data[i] = (char *)t->entries, b.step[i] = (ptrdiff_t)l->size[i];
+        b.data[i] = (char *)t->entries;
+        b.step[i] = (ptrdiff_t)l->size[i];
     }
     if (!result.origin) return NULL;
     b.data[0] = (char *)result.entries;
@@ -73,7 +74,7 @@ static trace *follow(program *p, const node *n) {
         portable->map[n->map.kind](&n->map, b.data[1], b.data[0], 256, 1, 256);
     else
         portable->pair[n->pair.kind](&n->pair, &b);
-    return memcpy(NEW(p, trace, 1), &result, sizeof result);
+    return memcpy(TEMPORARY(p, trace, 1), &result, sizeof result);
 }
 
 static bool is_xor(const uint8_t *table, uint8_t mask) {
@@ -86,13 +87,15 @@ void nnport_make_tables(program *p) {
     for (node *n = p->first; n; n = n->next) {
         if (n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) continue;
         const trace *t = n->out->note = follow(p, n);
-        if (!t || n->loops.size[0] != 1) continue;
-        const uint8_t *table = (const uint8_t *)t->entries;
+        if (!t || n->loops->size[0] != 1) continue;
+        const uint8_t *table = memcpy(NEW(p, uint8_t, 256), t->entries, 256);
         if (is_xor(table, 0)) n->out->same_as = t->origin;
-        if (n->in[0] != t->origin && n->in[0]->producer) nnport_add_sources(n, n->in[0]->producer);
+        if (n->in[0] != t->origin && n->in[0]->producer)
+            nnport_add_sources(p, n, n->in[0]->producer);
         n->kind = &nnport_map_kind;
-        n->in[0] = t->origin, n->in[1] = NULL;
+        n->in[0] = t->origin;
+        n->in[1] = NULL;
         n->map = (map){is_xor(table, 0x80) ? MAP_FLIP : MAP_LOOKUP, .table = table};
-        n->loops = flat_loops(t->origin->bytes, 1, 1);
+        n->loops = nnport_flat_loops(p, t->origin->bytes, 1, 1);
     }
 }

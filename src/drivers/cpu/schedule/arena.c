@@ -25,7 +25,7 @@ static void occupy(program *p, extent *live, value *v) {
     extent *after = live;
     for (int i = 0; after->next != live && after->next->begin - after->end < bytes; i++)
         after = i == MOST_SEARCHED ? start_of_far_end(live, after) : after->next;
-    extent *e = v->note = NEW(p, extent, 1);
+    extent *e = v->note = TEMPORARY(p, extent, 1);
     *e = (extent){after->end, after->end + bytes, after, after->next};
     after->next = e->next->previous = e;
     v->at = e->begin;
@@ -34,7 +34,9 @@ static void occupy(program *p, extent *live, value *v) {
 
 static void vacate(value *v) {
     extent *e = v->note;
-    if (e) e->previous->next = e->next, e->next->previous = e->previous;
+    if (!e) return;
+    e->previous->next = e->next;
+    e->next->previous = e->previous;
     v->note = NULL;
 }
 
@@ -42,8 +44,13 @@ static bool overwrites(const node *n, int input) {
     const value *v = n->in[input];
     if (!v || !v->note || v->uses != 1 || v->bytes != n->out->bytes) return false;
     if (n->kind == &nnport_map_kind || n->kind == &nnport_softmax_kind) return true;
-    return n->kind == &nnport_pair_kind ? visits_in_order(&n->loops, input + 1, v->bytes)
-                                        : input == IN_RESIDUAL;
+    if (n->kind == &nnport_pair_kind) return visits_in_order(n->loops, input + 1, v->bytes);
+    if (n->kind == &nnport_formula_kind)
+        return visits_in_order(n->applied.inputs[input], 1, v->bytes);
+    if (n->kind == &nnport_copy_kind)
+        return !n->flip && visits_in_order(n->loops, 0, v->bytes) &&
+               visits_in_order(n->loops, 1, v->bytes);
+    return !n->kind->parameter_size && input == IN_RESIDUAL;
 }
 
 static void place_result(program *p, extent *live, const node *n) {
@@ -51,7 +58,8 @@ static void place_result(program *p, extent *live, const node *n) {
     if (out->place != IN_ARENA || out->note) return;
     for (int i = 0; i < MAX_NODE_INPUTS; i++)
         if (overwrites(n, i)) {
-            out->at = n->in[i]->at, out->note = n->in[i]->note;
+            out->at = n->in[i]->at;
+            out->note = n->in[i]->note;
             n->in[i]->note = NULL;
             return;
         }

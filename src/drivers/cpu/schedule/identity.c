@@ -13,26 +13,37 @@ static digest hash(const void *bytes, size_t length, uint64_t seed) {
     return (digest){h.low64, h.high64};
 }
 
+static digest of_loops(const loops *l) {
+    const size_t first = offsetof(loops, count);
+    return hash((const char *)l + first, loops_bytes(l) - first, 0);
+}
+
+static digest of_formula(const applied_formula *a) {
+    digest parts[1 + MAX_FORMULA_INPUTS] = {{(uintptr_t)a->formula, a->count}};
+    for (int i = 0; i < a->formula->input_count; i++) parts[1 + i] = of_loops(a->inputs[i]);
+    return hash(parts, sizeof parts, 0);
+}
+
 /* Nodes are zeroed when made, but a copied struct may bring any padding along. That can only make
  * equal ones differ. */
 static digest of_parameters(const node *n) {
+    if (n->kind->parameter_size) return hash(n->parameters, n->kind->parameter_size, 0);
     if (n->kind->packs) return hash(&n->packing, sizeof n->packing, 0);
     if (n->kind == &nnport_fold_kind) return hash(&n->lanes, sizeof n->lanes, 0);
-    const loops *l = &n->loops;
-    const digest order = hash(l->loop, MAX(l->depth, 1) * sizeof(loop), 0);
+    if (n->kind == &nnport_formula_kind) return of_formula(&n->applied);
     const struct {
         digest order;
-        int64_t offsets[3], sizes[3];
+        uint64_t formula, flip;
         int32_t kinds[2], zeros[2];
         float numbers[6];
-    } facts = {order,
-               {l->offset[0], l->offset[1], l->offset[2]},
-               {(int64_t)l->size[0], (int64_t)l->size[1], (int64_t)l->size[2]},
+    } facts = {of_loops(n->loops),
+               (uintptr_t)n->map.formula,
+               n->flip,
                {n->map.kind, n->pair.kind},
                {n->map.limits.zero, n->pair.limits.zero},
                {n->map.factor, n->map.limits.lo, n->map.limits.hi, n->pair.limits.lo,
                 n->pair.limits.hi, n->pair.scale}};
-    const bool of_bytes = n->kind == &nnport_pair_kind && l->size[0] == 1;
+    const bool of_bytes = n->kind == &nnport_pair_kind && n->loops->size[0] == 1;
     return hash(&facts, sizeof facts, of_bytes ? hash(&n->pair, sizeof n->pair, 0).low : 0);
 }
 

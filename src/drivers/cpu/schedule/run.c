@@ -1,5 +1,4 @@
 /* Runs a program: one team and one arena for the whole run, and a step for each node. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -48,6 +47,7 @@ static void run_tiles(void *context, uint32_t member, uint32_t begin, uint32_t e
 static void report(const node *n, const nnport_request *request, uint64_t nanoseconds) {
     nnport_step_profile step = {sizeof step, n->source_count, n->sources,   "nnport-cpu",
                                 n->kernel,   nanoseconds,     n->multiplies};
+    step.tiles = n->grain < n->units ? div_up(n->units, n->grain) : 1;
     for (uint32_t i = 0; i < member_count(n); i++) {
         const node *m = member_of(n, i);
         if (m->kind == &nnport_fixed_product_kind)
@@ -60,14 +60,12 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
     request->profiler(request->profiler_user, &step);
 }
 
-static int check_indices(const run *r, nnport_status *st) {
+static int check_workers(const run *r, nnport_status *st) {
     for (uint32_t i = 0; i < r->threads; i++) {
-        const worker *w = worker_of(r, i);
-        if (w->failed)
-            return nnport_fail(st, ANEURALNETWORKS_OP_FAILED,
-                               "%s (operation %u): index %zu must be in [0, %zu), but is %" PRId64,
-                               w->failed->lanes.indices.operation, w->failed->sources[0],
-                               w->bad_position, w->failed->lanes.length, w->bad_index);
+        const nnport_status *status = &worker_of(r, i)->status;
+        if (!status->code) continue;
+        *st = *status;
+        return st->code;
     }
     return 0;
 }
@@ -81,12 +79,10 @@ static int run_steps(const program *p, run *r, const nnport_request *request, nn
         if (r->team && n->grain < n->units) {
             r->node = n;
             nnport_team_run(r->team, run_tiles, r, div_up(n->units, n->grain));
-        } else if (n->kind == &nnport_reference_kind) {
-            TRY(nnport_run_reference(p, n, worker_of(r, 0), st));
         } else {
             n->kind->run(n, worker_of(r, 0), 0, n->units);
         }
-        if (n->kind == &nnport_gather_kind) TRY(check_indices(r, st));
+        if (n->kind->can_fail) TRY(check_workers(r, st));
         if (request->profiler) report(n, request, now_ns() - start);
     }
     return 0;
@@ -112,9 +108,12 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st) {
     }
     for (uint32_t i = 0; i < r.threads; i++) {
         worker *w = worker_of(&r, i);
-        w->inputs = request->inputs, w->outputs = request->outputs;
-        w->staged = w->chained = w->failed = NULL;
-        if (space) w->arena = space->data, w->scratch = (char *)w + WORKER_BYTES;
+        w->inputs = request->inputs;
+        w->outputs = request->outputs;
+        w->staged = w->chained = NULL;
+        w->status.code = 0;
+        w->arena = space ? space->data : NULL;
+        w->scratch = space ? (char *)w + WORKER_BYTES : NULL;
     }
 
     const uint64_t callers_mode = float_mode();

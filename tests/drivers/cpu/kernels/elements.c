@@ -1,4 +1,6 @@
 /* Checks of the kernels that have no weights. */
+#include <stdlib.h>
+
 #include "drivers/cpu/kernels/trial.h"
 #include "drivers/cpu/nodes/nodes.h"
 
@@ -10,11 +12,17 @@ static void *output_elements(trial *t, size_t count, size_t size, float toleranc
     return size == 4 ? output_floats(t, count, tolerance) : output_bytes(t, count * size);
 }
 
+static void negate(void *y, const void *const x[], size_t count) {
+    for (size_t i = 0; i < count; i++) ((float *)y)[i] = -((const float *)x[0])[i];
+}
+
 static void check_map(trial *t) {
+    static const formula negation = {.run = negate};
     const size_t count = pick(t, 1, 256), rows = pick(t, 1, 3), pitch = count + pick(t, 0, 2) % 2,
                  total = (rows - 1) * pitch + count;
     const map_kind kind = (map_kind)t->variant;
     map m = {kind, 0.25f, .table = random_bytes(t, 256)};
+    if (kind == MAP_FORMULA) m.formula = &negation;
     m.limits = random_limits(t, kind >= MAP_QUANTISE);
     const float step = pick(t, 0, 3) ? 0.375f : 13.1f;
     const void *x = random_elements(t, total, nnport_map_in_size(kind), step);
@@ -104,11 +112,30 @@ static void check_blends(trial *t) {
 static void check_copy_rows(trial *t) {
     block b = {.count = pick(t, 0, 3) ? pick(t, 1, 200) : pick(t, 1000, 1100)};
     b.rows = pick(t, 1, 8);
+    b.flip = pick(t, 0, 1) ? 0x80 : 0;
     for (int i = 0; i < 2; i++) {
         b.pitch[i] = (ptrdiff_t)b.count + pick(t, 0, 2);
         b.data[i] = (i ? random_bytes : output_bytes)(t, (b.rows - 1) * b.pitch[i] + b.count);
     }
     TIMED(t) t->k->copy_rows(&b);
+}
+
+/* From rows that are picked, repeated or reversed, or from columns. */
+static void check_copy_elements(trial *t) {
+    const ptrdiff_t size = 1 << pick(t, 0, 3);
+    const ptrdiff_t count = pick(t, 1, pick(t, 0, 1) ? 150 : 4);
+    const ptrdiff_t rows = pick(t, 1, pick(t, 0, 1) ? 150 : 4);
+    const ptrdiff_t step = pick(t, 0, 1) ? rows : pick(t, -1, 3);
+    const ptrdiff_t line = (count - 1) * labs(step) + 1, pitch = step == rows ? 1 : line;
+    char *from = random_bytes(t, ((rows - 1) * pitch + line) * size);
+    char *to = output_bytes(t, rows * count * size);
+    const block b = {{to, from + (step < 0 ? (line - 1) * size : 0)},
+                     {size, step * size},
+                     {count * size, pitch * size},
+                     count,
+                     rows,
+                     size == 1 ? 0x80 : 0};
+    TIMED(t) t->k->copy_elements(&b, size);
 }
 
 static void check_transpose(trial *t) {
@@ -130,6 +157,7 @@ const check element_checks[] = {
     {"fold_sum_q8", check_fold, FOLD_SUM_Q8},
     {"fold_mean_q8", check_fold, FOLD_MEAN_Q8},
     {"fold_max_q8", check_fold, FOLD_MAX_Q8},
+    {"fold_min_q8", check_fold, FOLD_MIN_Q8},
     {"pool_average", check_pool, FOLD_SUM},
     {"pool_max", check_pool, FOLD_MAX},
     {"pool_average_q8", check_pool, FOLD_MEAN_Q8},
@@ -138,6 +166,7 @@ const check element_checks[] = {
     {"softmax_q8", check_softmax_q8},
     {"blends", check_blends},
     {"copy_rows", check_copy_rows},
+    {"copy_elements", check_copy_elements},
     {"transpose", check_transpose},
     MAP_KINDS(MAP_CHECK) PAIR_KINDS(PAIR_CHECK){0},
 };

@@ -101,15 +101,22 @@ INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     out[1] = (vf)_mm256_permute2f128_ps(low, high, 0x31);
 }
 
-/* Sixteen entries at a time. An index outside them gets its top bit set, for which the
- * shuffle gives 0. */
+/* A shuffle looks up the low four bits, or gives 0 if the top bit is set. Blends go by the other
+ * three. */
 INLINE vb vb_lookup(const uint8_t *table, vb v) {
-    vb found = {0};
-    EACH (i, 16) {
-        const __m256i entries =
-            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * i)));
-        found |= (vb)_mm256_shuffle_epi8(entries, _mm256_adds_epu8(SI(v), _mm256_set1_epi8(0x70)));
-        v -= 16;
+    __m256i found[8];
+    EACH (i, 8) {
+        __m256i halves[2];
+        EACH (top, 2) {
+            const __m128i entries = _mm_loadu_si128((const void *)(table + 128 * top + 16 * i));
+            halves[top] =
+                _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), SI(top ? v ^ 0x80 : v));
+        }
+        found[i] = _mm256_or_si256(halves[0], halves[1]);
     }
-    return found;
+    EACH (bit, 3)
+        EACH (i, 4 >> bit)
+            found[i] = _mm256_blendv_epi8(found[2 * i], found[2 * i + 1],
+                                          _mm256_slli_epi16(SI(v), 3 - bit));
+    return (vb)found[0];
 }

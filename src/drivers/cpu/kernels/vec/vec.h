@@ -29,6 +29,13 @@
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 
+/* Goes before a plain loop whose rounds are independent, and has the compiler vectorise it. */
+#ifdef PLAIN_LOOPS
+#define SIMD
+#else
+#define SIMD _Pragma("omp simd")
+#endif
+
 #define VECTOR_TYPES(bytes)                                  \
     enum { VEC_BYTES = (bytes), LANES = VEC_BYTES / 4 };     \
     typedef float vf __attribute__((vector_size(bytes)));    \
@@ -99,6 +106,7 @@ INLINE vi vi_splat_at(const void *p) {
 INLINE vi vi_add(vi a, vi b) { return (vi)((vu)a + (vu)b); } /* wraps */
 INLINE vf vf_from_int(vi v) { return __builtin_convertvector(v, vf); }
 INLINE vf vf_select(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+INLINE vi vi_select(vi mask, vi yes, vi no) { return (mask & yes) | (~mask & no); }
 INLINE vf vf_abs(vf v) { return (vf)((vi)v & INT32_MAX); }
 INLINE vf vf_with_sign(vf magnitude, vf sign) {
     return (vf)((vi)magnitude | ((vi)sign & INT32_MIN));
@@ -111,6 +119,13 @@ INLINE vf vf_cap(vf v, vf hi) { return vf_min(v, hi); }
 #endif
 
 INLINE vi vf_is_nan(vf a) { return a != a; } /* NOLINT(misc-redundant-expression) */
+
+INLINE bool vi_any(vi mask) {
+    typedef uint64_t longs __attribute__((vector_size(VEC_BYTES)));
+    uint64_t bits = 0;
+    EACH (i, LANES / 2) bits |= ((longs)mask)[i];
+    return bits;
+}
 
 /* NaN if either is. */
 INLINE vf vf_maximum(vf a, vf b) { return (vf)((vi)vf_max(a, b) | vf_is_nan(a)); }

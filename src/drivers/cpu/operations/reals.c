@@ -1,0 +1,117 @@
+/* The rarer arithmetic of floats: powers, remainders, rounding, angles and products. */
+#include "drivers/cpu/operations/operation.h"
+
+/* Adding 2^23 leaves no room for a fraction. */
+INLINE vf vf_round(vf x) {
+    const vf size = vf_abs(x);
+    return vf_select(size < 0x1p23f, vf_with_sign(size + 0x1p23f - 0x1p23f, x), x);
+}
+
+INLINE float floor_remainder(float a, float b) {
+    const float rest = fmodf(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+VECTOR_FORMULA(round_to_even, 4, vf_round);
+BINARY_FORMULA(power, 160, float, float, powf(a, b));
+BINARY_FORMULA(angle, 400, float, float, atan2f(a, b));
+BINARY_FORMULA(modulo, 400, float, float, floor_remainder(a, b));
+
+/* Squares and cubes, as variances and GELU have them, are products. */
+static void lower_power(const op *o) {
+    const nnport_operand *t = in_operand(o, 1);
+    const bool single = t->lifetime == NNPORT_CONSTANT && shape_count(&t->shape) == 1;
+    const float exponent = single ? nnport_float_param(o, 1) : 0;
+    if (exponent != 2 && exponent != 3) {
+        nnport_lower_formula(o);
+        return;
+    }
+    const view x = nnport_input(o, 0), square = float_pair(o->p, x, PAIR_MUL, x);
+    nnport_set_output(o, 0, exponent == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
+}
+
+static void local_response(const op *o) {
+    enum { WIDEST = 32 };
+    program *p = o->p;
+    const nnport_shape *shape = &in_operand(o, 0)->shape;
+    const uint32_t d = axis_at(o, 5, 0, shape->rank), length = shape->dim[d];
+    const uint32_t radius = MIN((uint32_t)int_param(o, 1), length - 1);
+    const float bias = nnport_float_param(o, 2), alpha = nnport_float_param(o, 3),
+                beta = nnport_float_param(o, 4);
+    if (radius > WIDEST) {
+        nnport_hand_over(o);
+        return;
+    }
+    uint32_t border[NNPORT_MAX_RANK] = {0};
+    border[d] = radius;
+    const view x = nnport_input(o, 0);
+    const view squares = nnport_pad(p, float_pair(p, x, PAIR_MUL, x), border, border, &(float){0});
+    view sum = nnport_view_slice(squares, d, 0, length, 1);
+    for (uint32_t i = 1; i <= 2 * radius; i++)
+        sum = float_pair(p, sum, PAIR_ADD, nnport_view_slice(squares, d, i, length, 1));
+    sum = float_pair(p, sum, PAIR_MUL, float_scalar(p, alpha));
+    sum = float_pair(p, sum, PAIR_ADD, float_scalar(p, bias));
+    view factor;
+    if (beta == 0.5f || beta == 0.75f) {
+        factor = float_map(p, MAP_RSQRT, sum);
+        if (beta == 0.75f) factor = float_pair(p, factor, PAIR_MUL, float_map(p, MAP_SQRT, factor));
+    } else {
+        factor = apply_binary(p, sum, &power, float_scalar(p, -beta));
+    }
+    nnport_set_output(o, 0, float_pair(p, x, PAIR_MUL, factor));
+}
+
+/* On Android a zero beats any factor. In an extended model it beats only finite ones, which may
+ * overflow first. */
+static bool zero_wins(const char *x, const fold_job *j, bool extended) {
+    bool zero = false, finite = true;
+    for (size_t i = 0; i < j->length; i++, x += j->pitch) {
+        zero |= *(const float *)x == 0;
+        finite &= isfinite(*(const float *)x);
+    }
+    return zero && (finite || !extended);
+}
+
+/* In double, so that only the result can overflow a float. */
+static void multiply_all(const fold_job *j, bool extended) {
+    enum { AT_ONCE = 8 };
+    for (size_t first = 0; first < j->count; first += AT_ONCE) {
+        const char *x[AT_ONCE];
+        double products[AT_ONCE];
+        EACH (i, AT_ONCE) {
+            x[i] = j->x + MIN(first + i, j->count - 1) * j->step;
+            products[i] = 1;
+        }
+        for (size_t at = 0; at < j->length * j->pitch; at += j->pitch)
+            EACH (i, AT_ONCE) products[i] *= *(const float *)(x[i] + at);
+        EACH (i, AT_ONCE)
+            if (first + i < j->count)
+                ((float *)j->y)[first + i] =
+                    isnan(products[i]) && zero_wins(x[i], j, extended) ? 0 : (float)products[i];
+    }
+}
+
+static void android_product(const fold_job *j) { multiply_all(j, false); }
+static void extended_product(const fold_job *j) { multiply_all(j, true); }
+
+static void lower_product(const op *o) {
+    if (!shape_count(&in_operand(o, 0)->shape)) {
+        nnport_hand_over(o);
+        return;
+    }
+    const view x = nnport_rounded_input(o, 0);
+    fold_kernel *kernel =
+        o->graph->flags & NNPORT_GRAPH_EXTENDED ? extended_product : android_product;
+    nnport_set_output(o, 0,
+                      nnport_fold_with(o->p, x, nnport_listed_axes(o, 1, x.shape.rank), kernel));
+}
+
+RULES(reals) = {
+    {NNPORT_OP_ROUND, FLOATS, nnport_lower_formula, .formula = &round_to_even},
+    {NNPORT_OP_ATAN2, FLOATS, nnport_lower_formula, .formula = &angle},
+    {NNPORT_OP_FLOOR_MOD, FLOATS, nnport_lower_formula, .formula = &modulo},
+    {ANEURALNETWORKS_POW, FLOATS, lower_power, .formula = &power},
+    {ANEURALNETWORKS_LOCAL_RESPONSE_NORMALIZATION, FLOATS, local_response},
+    {ANEURALNETWORKS_REDUCE_PROD, FLOATS, lower_product},
+    {0},
+};

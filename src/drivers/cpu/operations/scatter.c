@@ -1,0 +1,162 @@
+/* UPDATE_SLICE and SCATTER_ND. Each copies its input and then writes into the copy, which costs
+ * nothing if the input dies here. */
+#include "drivers/cpu/nodes/gather.h"
+#include "drivers/cpu/operations/operation.h"
+
+/* Its value has no producer, as several nodes write it. */
+static view start_result(program *p, view x) {
+    view y =
+        nnport_view(nnport_new_value(p, view_count(&x) * x.size), x.size, x.shape, PLAIN_ORDER);
+    node *n = nnport_copy_node(p, &y, &x, PLAIN_ORDER);
+    n->out = y.value;
+    nnport_insert_before(p, NULL, n);
+    return y;
+}
+
+static void write_into(program *p, node *n, view y) {
+    n->out = y.value;
+    nnport_insert_before(p, NULL, n);
+}
+
+/* ---- UPDATE_SLICE is a copy whose destination moves. ---- */
+
+typedef struct {
+    const loops *loops;
+    uint32_t rank, index_size;
+    uint32_t last_start[NNPORT_MAX_RANK];
+    ptrdiff_t stride[NNPORT_MAX_RANK];
+} moving_copy;
+
+static void plan_update(program *p, node *n) {
+    (void)p;
+    const loops *l = ((const moving_copy *)n->parameters)->loops;
+    n->kernel = "update slice";
+    n->units = l->count;
+    n->least_units = MIN(l->loop[0].length, 1024);
+    n->cycles = l->count * l->size[0] / 8;
+}
+
+static void run_update(const node *n, worker *w, size_t begin, size_t end) {
+    const moving_copy *c = n->parameters;
+    const void *start = address_of(w, n->in[IN_INDICES]);
+    char *y = address_of(w, n->out);
+    for (uint32_t d = 0; d < c->rank; d++)
+        y += clamp_i64(load_index(start, c->index_size, d), 0, c->last_start[d]) * c->stride[d];
+    nnport_copy_range(n->k, c->loops, y, address_of(w, n->in[IN_DATA]), begin, end);
+}
+
+static const node_kind update_kind = {plan_update, run_update,
+                                      .parameter_size = sizeof(moving_copy)};
+
+static void update_slice(const op *o) {
+    program *p = o->p;
+    const view x = nnport_input(o, 0);
+    if (!shape_count(&in_operand(o, 1)->shape) || !x.shape.rank) {
+        nnport_set_output(o, 0, x.shape.rank ? x : nnport_input(o, 1));
+        return;
+    }
+    const view update = nnport_input(o, 1);
+    const view start = nnport_arrange(p, nnport_input(o, 2), PLAIN_ORDER);
+    const view y = start_result(p, x);
+    view slice = y;
+    slice.shape = update.shape;
+    const loops l = nnport_loops((const view *[]){&slice, &update}, 2, PLAIN_ORDER);
+    node *n = nnport_new_node(p, &update_kind, update.value, 0);
+    n->in[IN_INDICES] = start.value;
+    moving_copy *c = n->parameters;
+    *c = (moving_copy){nnport_keep_loops(p, &l), y.shape.rank, start.size};
+    for (uint32_t d = 0; d < y.shape.rank; d++) {
+        c->last_start[d] = y.shape.dim[d] - update.shape.dim[d];
+        c->stride[d] = y.stride[d];
+    }
+    write_into(p, n, y);
+    nnport_set_output(o, 0, y);
+}
+
+/* ---- SCATTER_ND. Updates may meet, so threads share a slice's elements and not the
+ * slices. ---- */
+
+typedef struct {
+    size_t count, slice, size;
+    const formula *combine; /* NULL to replace */
+} scattering;
+
+BINARY_FORMULA(sum_f32, 2, float, float, a + b);
+BINARY_FORMULA(product_f32, 2, float, float, (a) * (b));
+BINARY_FORMULA(max_f32, 2, float, float, b > a || isnan(b) ? b : a);
+BINARY_FORMULA(min_f32, 2, float, float, b < a || isnan(b) ? b : a);
+BINARY_FORMULA(sum_32, 2, uint32_t, uint32_t, a + b);
+BINARY_FORMULA(sum_64, 2, uint64_t, uint64_t, a + b);
+BINARY_FORMULA(sum_u8, 1, uint8_t, uint8_t, a + b);
+BINARY_FORMULA(sum_s8, 1, uint8_t, uint8_t, a + b - 128);
+
+static const formula *combiner_for(int32_t type, int32_t combiner) {
+    if (type == F32 && combiner == NNPORT_COMBINE_PRODUCT) return &product_f32;
+    if (type == F32 && combiner == NNPORT_COMBINE_MAX) return &max_f32;
+    if (type == F32 && combiner == NNPORT_COMBINE_MIN) return &min_f32;
+    if (combiner != NNPORT_COMBINE_SUM) return NULL;
+    switch (type) {
+    case F32: return &sum_f32;
+    case I32: return &sum_32;
+    case I64: return &sum_64;
+    case U8: return &sum_u8;
+    case S8: return &sum_s8;
+    default: return NULL;
+    }
+}
+
+static void plan_scatter(program *p, node *n) {
+    (void)p;
+    const scattering *s = n->parameters;
+    n->kernel = "scatter";
+    n->units = s->slice;
+    n->least_units = 256;
+    n->cycles = s->count * (s->slice * s->size / 8 + 10);
+}
+
+static void run_scatter(const node *n, worker *w, size_t begin, size_t end) {
+    const scattering s = *(const scattering *)n->parameters;
+    const size_t pitch = s.slice * s.size;
+    const int64_t *slices = (const int64_t *)address_of(w, n->in[IN_INDICES]);
+    const char *update = address_of(w, n->in[IN_DATA]) + begin * s.size;
+    char *y = address_of(w, n->out) + begin * s.size;
+    for (size_t i = 0; i < s.count; i++, update += pitch) {
+        if (slices[i] < 0) continue;
+        char *to = y + (size_t)slices[i] * pitch;
+        if (s.combine)
+            s.combine->run(to, (const void *[]){to, update}, end - begin);
+        else
+            memcpy(to, update, (end - begin) * s.size);
+    }
+}
+
+static const node_kind scatter_kind = {plan_scatter, run_scatter,
+                                       .parameter_size = sizeof(scattering)};
+
+static void scatter_nd(const op *o) {
+    program *p = o->p;
+    const int32_t combiner = int_param(o, 3);
+    const formula *combine = combiner_for(out_operand(o, 0)->type, combiner);
+    if (!shape_count(&in_operand(o, 1)->shape) ||
+        (!combine && combiner != NNPORT_COMBINE_REPLACE)) {
+        nnport_hand_over(o);
+        return;
+    }
+    const view x = nnport_input(o, 0);
+    const view slices = nnport_locate(p, &x.shape, nnport_input(o, 1), true, "SCATTER_ND");
+    const view updates = nnport_arrange(p, nnport_input(o, 2), PLAIN_ORDER);
+    const view y = start_result(p, x);
+    const size_t count = view_count(&slices);
+    node *n = nnport_new_node(p, &scatter_kind, updates.value, 0);
+    n->in[IN_INDICES] = slices.value;
+    *(scattering *)n->parameters =
+        (scattering){count, view_count(&updates) / count, x.size, combine};
+    write_into(p, n, y);
+    nnport_set_output(o, 0, y);
+}
+
+RULES(scatter) = {
+    {NNPORT_OP_UPDATE_SLICE, ANYTHING, update_slice},
+    {NNPORT_OP_SCATTER_ND, ANYTHING, scatter_nd},
+    {0},
+};
