@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tflite.drawn import judge
+from tests.tflite.drawn import graphs, judge
 from tests.tflite.drawn.dice import recipes
 from tests.tflite.drawn.litert import LiteRT
 
@@ -16,3 +16,9 @@ def test_no_answer_is_wrong(name):
     print(name, dict(tally.counts))
     assert not tally.faults, "\n".join(tally.faults)
     assert tally.counts["answered"] > 2 * tally.counts["refused"], "\n".join(tally.refusals)
+
+
+def test_graphs_whose_sizes_are_open_or_computed():
+    faults, confirmed = graphs.sweep(range(3000))
+    assert not faults, "\n".join(faults)
+    assert confirmed > 0.8

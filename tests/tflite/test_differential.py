@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.tflite import operator_table
-from tests.tflite.drawn import judge
+from tests.tflite.drawn import graphs, judge
 from tests.tflite.drawn.dice import draw, recipes
 from tests.tflite.drawn.litert import LiteRT
 
@@ -47,3 +47,9 @@ def test_the_judge_sees_a_wrong_answer():
     assert judge.fault_in([right], d, [[right + 1], [right + 2]]) is None
     d.invalid = True
     assert "invalid" in judge.fault_in([right], d, [])
+
+
+def test_graphs_whose_sizes_are_open_or_computed():
+    faults, confirmed = graphs.sweep(range(100))
+    assert not faults, "\n".join(faults)
+    assert confirmed > 0.8
