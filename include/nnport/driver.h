@@ -233,6 +233,9 @@ typedef struct nnport_prepare_options {
     void *store; /* NULL, or the module's, from `create_store` */
     /* That this call may use, and that runs are likely to. No result may depend on it. */
     uint32_t threads;
+    /* The graph's first so many pools are its own: another graph that shares the store has a copy
+     * elsewhere. In the rest, an address stands for the same bytes as long as the store lasts. */
+    uint32_t own_pools;
 } nnport_prepare_options;
 
 /* One input or output of a run: dense, aligned for its element type, and with no

@@ -70,7 +70,8 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
                                       .attributes = given->attributes->given,
                                       .keep = r->model->guard ? keep : NULL,
                                       .keeper = r->model->guard,
-                                      .threads = c->request.threads};
+                                      .threads = c->request.threads,
+                                      .own_pools = own_pool_count(r)};
     if (p->device->info.extension_count) nnport_translate_graph(p->device, &p->graph);
     nnport_log(NNPORT_LOG_DEBUG, "preparing %u operations on %s", p->graph.operation_count,
                p->device->info.name);

@@ -25,6 +25,12 @@ struct plan {
     plan_port ports[];
 };
 
+/* How many of a plan's pools no other variant of a module shares: its own, and then an imported
+ * graph's, which keep their order. */
+static inline uint32_t own_pool_count(const routine *r) {
+    return 1 + (r->model->origin ? FIRST_CLIENT_POOL : 0);
+}
+
 /* Its arrays, and the first `own_pools`. */
 static inline size_t graph_footprint(const nnport_graph *g, uint32_t own_pools) {
     size_t bytes = g->operand_count * sizeof(nnport_operand) +

@@ -66,6 +66,10 @@ static int keep_from_file(draft *d, nnport_span *span, nnport_pool *pool) {
  * time linear. */
 static int adopt_pool(draft *d, nnport_span *span) {
     enum { MOST_SEARCHED = 16 };
+    if (span->pool + 1 < own_pool_count(d->r)) {
+        span->pool++;
+        return 0;
+    }
     nnport_pool pool = d->r->graph->pools[span->pool];
     TRY(keep_from_file(d, span, &pool));
     for (span->pool = d->pool_count - 1; span->pool && d->pool_count - span->pool <= MOST_SEARCHED;
@@ -248,11 +252,12 @@ int nnport_specialise(const routine *r, const part *pt, slot *const *slots, plan
                st,
                alloc_array(pt->operand_count, sizeof(local)),
                .operations = alloc_array(pt->operation_count, sizeof(nnport_operation)),
-               .pool_count = 1};
+               .pool_count = own_pool_count(r)};
     uint32_t *arguments =
         alloc_array((size_t)pt->input_count + pt->output_count, sizeof *arguments);
     const bool allocated =
         d.locals && d.operations && arguments && RESERVE(d.pools, d.pools_capacity, d.pool_count);
+    for (uint32_t i = 1; allocated && i < d.pool_count; i++) d.pools[i] = source->pools[i - 1];
     const int rc = allocated ? fill(&d, slots, p, arguments) : out_of_memory(&d);
     nnport_operand *exact =
         d.operand_count ? realloc(d.operands, d.operand_count * sizeof *exact) : NULL;

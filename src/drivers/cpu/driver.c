@@ -97,6 +97,7 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
     }
     p->owns_store = !options->store;
     p->threads = MAX(options->threads, 1);
+    p->own_pools = options->own_pools;
     p->host = runtime;
     p->k = nnport_best_kernels();
     p->off = switched_off();

@@ -35,6 +35,7 @@ struct value {
      * when asked for. */
     char *data;
     const nnport_pool *pool;
+    bool has_lasting_address; /* in all the graphs that share the store */
     node *recipe;
     uint32_t recipe_depth;
     bool allocated; /* `data` is from malloc */
@@ -222,6 +223,7 @@ struct program {
     uint32_t threads; /* that compiling may use */
     struct store *store;
     bool owns_store, has_turn;
+    uint32_t own_pools; /* see nnport_prepare_options */
     node *first, *last;
     value *newest;
     uint32_t source; /* of the nodes being added */

@@ -108,6 +108,7 @@ view nnport_operand_view(const op *o, uint32_t operand) {
             v->value->data = (char *)nnport_span_data(o->graph, t->value);
             v->value->pool = &o->graph->pools[t->value.pool];
             v->value->at = t->value.pool;
+            v->value->has_lasting_address = t->value.pool >= o->p->own_pools;
             o->p->constant_bytes += t->value.length;
         } else {
             v->value = nnport_new_constant(o->p, 0); /* it is empty */

@@ -5,9 +5,6 @@
 
 #include "drivers/cpu/schedule/schedule.h"
 
-/* Up to this size a constant counts by its bytes, as each graph has a copy of its own. */
-enum { MOST_READ = 1024 };
-
 static digest hash(const void *bytes, size_t length, uint64_t seed) {
     const XXH128_hash_t h = XXH3_128bits_withSeed(bytes, length, seed);
     return (digest){h.low64, h.high64};
@@ -49,7 +46,7 @@ static digest of_parameters(const node *n) {
 
 digest nnport_identity(const value *v) {
     const node *n = v->recipe;
-    if (!n && v->pool && v->bytes > MOST_READ)
+    if (!n && v->has_lasting_address)
         return (digest){(uintptr_t)v->data * 0x9e3779b97f4a7c15, v->bytes};
     if (!n) return hash(v->data, v->bytes, 0);
     digest parts[2 + MAX_NODE_INPUTS] = {{(uintptr_t)n->kind, (uintptr_t)n->k}, of_parameters(n)};
