@@ -111,8 +111,8 @@ void nnport_release_data(void *data);
 /* Gives an input another shape, and does no other work. */
 int nnport_signature_resize(nnport_signature *signature, uint32_t input, const nnport_shape *shape);
 /* Makes it ready for the shapes that its inputs have, as a run would, and gives the outputs theirs.
- * One that depends on data has NNPORT_UNKNOWN in it until the run. The module remembers recent
- * shapes, for which this costs next to nothing. */
+ * One that depends on data is what the file expects until the run, with NNPORT_UNKNOWN for what
+ * that leaves open. The module remembers recent shapes, for which this costs next to nothing. */
 int nnport_signature_prepare(nnport_signature *signature);
 /* Whether preparing has nothing to do. */
 bool nnport_signature_is_prepared(const nnport_signature *signature);
@@ -123,7 +123,7 @@ bool nnport_signature_writes_variables(const nnport_signature *signature);
 
 /* Reads input i from `inputs[i]` and writes output i to `outputs[i]`, each of its tensor's
  * `length`. Where an array or an entry is NULL, it takes the tensor's own `data`. Prepare first if
- * you give outputs; one whose shape depends on data cannot be given.
+ * you give outputs: each must come out in the shape that its tensor then has.
  *
  * An output may lie where inputs do. If it is an input with a slice written into it, as a cache is,
  * only that slice is touched. A run that fails leaves the inputs and the variables as they were. */

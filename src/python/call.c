@@ -75,7 +75,7 @@ static bool place_output(signature_object *self, uint32_t output, PyObject *targ
     if (target == Py_None) {
         if (is_open || e->tensor->length < LARGE_OUTPUT) return true;
         array = nnport_py_new_array(e);
-    } else if (is_open) {
+    } else if (is_open && e->tensor->dynamic_dims) {
         const char *format =
             "output '%s': its shape depends on data, so it cannot be given an array";
         return PyErr_Format(PyExc_ValueError, format, e->tensor->name);

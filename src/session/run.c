@@ -9,8 +9,11 @@ static uint32_t tie_of(const nnport_signature *s, uint32_t output) {
                                 output - s->execution->input_count);
 }
 
+/* An output whose shape depends on data, unless the caller has given it a buffer. */
+static bool may_grow(const end *e) { return e->open && e->given == e->own.data; }
+
 static size_t room_of(const nnport_signature *s, uint32_t i) {
-    return s->ends[i].open ? s->ends[i].own.capacity : s->tensors[i].length;
+    return may_grow(&s->ends[i]) ? s->ends[i].own.capacity : s->tensors[i].length;
 }
 
 static bool overlap(const nnport_signature *s, uint32_t a, uint32_t b) {
@@ -22,7 +25,6 @@ static bool overlap(const nnport_signature *s, uint32_t a, uint32_t b) {
 /* An output that lies over an input is computed elsewhere, and copied at the end. */
 static int choose_placing(const nnport_signature *s, uint32_t output, placing *how) {
     const end *e = &s->ends[output];
-    *how = e->open ? BOUND_GROWING : BOUND_DIRECTLY;
     for (uint32_t i = 0; i < output; i++) {
         if (!overlap(s, i, output)) continue;
         if (i >= input_count_of(s))
@@ -45,17 +47,21 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
         foreign |= given != NULL;
         if (!given) given = s->tensors[i].data;
         s->bound &= given == s->ends[i].given;
+        s->bound &= !s->ends[i].open || given == s->tensors[i].data; /* its shape may be another */
         s->ends[i].given = given;
     }
     for (uint32_t i = 0; i < end_count_of(s) && !s->bound; i++) {
         const end *e = &s->ends[i];
-        placing how = e->open ? BOUND_GROWING : BOUND_DIRECTLY;
+        placing how = may_grow(e) ? BOUND_GROWING : BOUND_DIRECTLY;
         nnport_status st;
         if (e->binding == NONE) continue;
         if (foreign && i >= input_count_of(s)) TRY(choose_placing(s, i, &how));
         if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, room_of(s, i), how,
                                     &st))
             return module_failure(s->session->module, &st);
+        if (e->open)
+            s->execution->bindings[e->binding].declared =
+                may_grow(e) ? (nnport_shape){NNPORT_UNKNOWN} : s->tensors[i].shape;
     }
     s->bound = true;
     return 0;
@@ -126,7 +132,7 @@ static int collect_open_variables(nnport_signature *s) {
  * execution's own memory. */
 static int collect_open_outputs(nnport_signature *s) {
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
-        if (!s->ends[i].open) continue;
+        if (!may_grow(&s->ends[i])) continue;
         const slot *result = &s->execution->bindings[s->ends[i].binding].slot;
         const size_t room = s->ends[i].own.capacity;
         TRY(nnport_signature_set_shape(s, i, &result->layout.shape));
@@ -163,7 +169,7 @@ static int check_given_outputs(nnport_signature *s, void *const *outputs) {
     TRY(nnport_signature_update(s));
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         if (!outputs[i - input_count_of(s)]) continue;
-        if (s->ends[i].open)
+        if (!shape_is_known(&s->tensors[i].shape))
             return nnport_report_failure(
                 ANEURALNETWORKS_BAD_DATA,
                 "%s: the shape of \"%.80s\" depends on data, so it cannot be given a buffer",

@@ -41,6 +41,31 @@ static void leave_variant(nnport_signature *s) {
 
 static bool is_interrupted(void *signature) { return ((nnport_signature *)signature)->interrupted; }
 
+static bool keeps_fixed_sizes(const nnport_signature *s) {
+    for (uint32_t i = 0; i < input_count_of(s); i++) {
+        const nnport_signature_tensor *declared = &s->entry->ends.tensors[i];
+        for (uint32_t d = 0; d < NNPORT_MAX_RANK; d++)
+            if (s->tensors[i].shape.dim[d] != declared->shape.dim[d] &&
+                !(declared->dynamic_dims >> d & 1))
+                return false;
+    }
+    return true;
+}
+
+/* Adds what the file says to what is known of an output. Nothing is computed from that: files get
+ * it wrong. */
+static nnport_shape expected_shape(const nnport_signature *s, uint32_t index,
+                                   const nnport_shape *known) {
+    const nnport_signature_tensor *declared = &s->entry->ends.tensors[index];
+    nnport_shape shape = *known, said = declared->shape;
+    const bool holds = keeps_fixed_sizes(s);
+    for (uint32_t d = 0; d < said.rank; d++)
+        if (!holds || declared->dynamic_dims >> d & 1) said.dim[d] = NNPORT_UNKNOWN;
+    if (!(declared->dynamic_dims & NNPORT_OPEN_RANK) && nnport_shapes_agree(&shape, &said))
+        shape_refine(&shape, &said);
+    return shape;
+}
+
 /* Gives the ends their shapes, and their places in the variant's graph. */
 static int lay_out_ends(nnport_signature *s) {
     const imported *made = &s->variant->made;
@@ -51,8 +76,9 @@ static int lay_out_ends(nnport_signature *s) {
     for (uint32_t i = 0; i < made->use_count; i++) next += is_graph_input(&made->uses[i]);
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         const nnport_shape *shape = &made->output_shapes[i - input_count_of(s)];
-        TRY(nnport_signature_set_shape(s, i, shape));
         s->ends[i].open = !shape_is_known(shape);
+        const nnport_shape shown = s->ends[i].open ? expected_shape(s, i, shape) : *shape;
+        TRY(nnport_signature_set_shape(s, i, &shown));
         s->ends[i].binding = s->ends[i].open || s->tensors[i].length ? next++ : NONE;
     }
     s->first_variable[1] = next;
