@@ -19,6 +19,16 @@ extern "C" {
 
 /* Operand types that only extended models have. */
 enum { NNPORT_TENSOR_INT64 = 16 };
+/* More of them, which a driver meets only if it has NNPORT_TAKES_ALL_TYPES. */
+enum {
+    NNPORT_TENSOR_FLOAT64 = 17,
+    NNPORT_TENSOR_UINT32,
+    NNPORT_TENSOR_UINT64,
+    NNPORT_TENSOR_QUANT16_ASYMM_SIGNED,
+    NNPORT_TENSOR_BFLOAT16,  /* only CAST and BITCAST take it */
+    NNPORT_TENSOR_COMPLEX64, /* only BITCAST takes these two, to and from their parts */
+    NNPORT_TENSOR_COMPLEX128
+};
 
 typedef struct nnport_status {
     int32_t code;
@@ -159,7 +169,9 @@ enum {
     NNPORT_TAKES_DATA_SHAPES = 2,
     /* Runs read the graph's constants only from the driver's own copies, or from `keep`. Any other
      * driver is given copies of those that lie in a file that may change. */
-    NNPORT_KEEPS_CONSTANTS = 4
+    NNPORT_KEEPS_CONSTANTS = 4,
+    NNPORT_TAKES_ALL_TYPES =
+        8 /* with NNPORT_TAKES_EXTENDED: NNPORT_TENSOR_FLOAT64 and those after it */
 };
 
 /* The code by which a driver knows an operation, operand type or attribute of the `index`th

@@ -70,8 +70,30 @@ typedef enum nnport_dtype {
     NNPORT_DTYPE_INT16,
     NNPORT_DTYPE_INT32,
     NNPORT_DTYPE_INT64,
-    NNPORT_DTYPE_BOOL
+    NNPORT_DTYPE_BOOL,
+    NNPORT_DTYPE_FLOAT64,
+    NNPORT_DTYPE_BFLOAT16,
+    NNPORT_DTYPE_COMPLEX64, /* the real part, then the imaginary one */
+    NNPORT_DTYPE_UINT16,
+    NNPORT_DTYPE_UINT32,
+    NNPORT_DTYPE_UINT64,
+    /* Each element of these three has a byte of its own. In an input only its low bits count, and
+     * an output holds the number as an int8 or uint8. */
+    NNPORT_DTYPE_INT4,
+    NNPORT_DTYPE_UINT4,
+    NNPORT_DTYPE_INT2,
+    NNPORT_DTYPE_COMPLEX128
 } nnport_dtype;
+
+typedef struct nnport_dtype_info {
+    const char *name; /* as NumPy or ml_dtypes spells it */
+    char kind;        /* 'f'loat, 'c'omplex, 'i'nteger, 'u'nsigned or 'b'oolean */
+    uint8_t size;     /* in bytes */
+    uint8_t bits;     /* that hold the number */
+} nnport_dtype_info;
+
+/* For any other value it is named "unknown", and has a size of 0. */
+const nnport_dtype_info *nnport_dtype_get_info(nnport_dtype dtype);
 
 /* In `dynamic_dims`: the model does not even give the rank. */
 #define NNPORT_OPEN_RANK 0x80000000u

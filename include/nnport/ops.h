@@ -1,9 +1,9 @@
 /* nnport.ops: the built-in extension for operations that NNAPI lacks. Its prefix is always 1, so
  * these codes go straight to ANeuralNetworksModel_addOperation.
  *
- * Each comment gives the inputs in order. "float" is TENSOR_FLOAT32 or TENSOR_FLOAT16, "integer" is
- * TENSOR_INT32 or NNPORT_TENSOR_INT64, and an input with no type is a tensor of the same type as
- * the first. Negative axes count from the end. */
+ * Each comment gives the inputs in order. "float" and "integer" stand for several types, which
+ * docs/operations.md lists, and an input with no type is a tensor of the same type as the first.
+ * Negative axes count from the end. */
 #ifndef NNPORT_OPS_H
 #define NNPORT_OPS_H
 
@@ -102,7 +102,16 @@ enum {
     /* x: TENSOR_QUANT8_ASYMM or TENSOR_QUANT8_ASYMM_SIGNED [R, C], scales: TENSOR_FLOAT32 [r, c],
      * zero_points: optional, like the scales. TENSOR_FLOAT32 (stored number - zero point) * scale,
      * where x is r by c blocks of equal size. The scale and zero point of its type play no part. */
-    NNPORT_OP_DEQUANTIZE_BLOCKS
+    NNPORT_OP_DEQUANTIZE_BLOCKS,
+    /* a: integer, b. Both broadcast. */
+    NNPORT_OP_BITWISE_AND,
+    NNPORT_OP_BITWISE_OR,
+    /* a: integer, b. Bits that pass the width are lost, and a negative b gives 0. Broadcasts. */
+    NNPORT_OP_LEFT_SHIFT,
+    /* state: NNPORT_TENSOR_UINT64 [2] or [3], shape: TENSOR_INT32, threefry: BOOL. StableHLO's
+     * rng_bit_generator, by Threefry-2x32-20 or else Philox4x32-10. The state is the key, and then
+     * the counter. Two outputs: the next state, and integers of that shape. */
+    NNPORT_OP_RANDOM_BITS
 };
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */

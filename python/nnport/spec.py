@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nnport.arrays import Array, as_array
 from nnport.runner import Tensor
 
-_KINDS = {"bfloat16": "f", "int4": "i", "uint4": "u"}  # of the types that NumPy lacks
+_KINDS = {"bfloat16": "f", "int2": "i", "int4": "i", "uint4": "u"}  # of the types that NumPy lacks
 
 
 def _kind(dtype: np.dtype[Any]) -> str:

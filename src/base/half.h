@@ -1,4 +1,5 @@
-/* IEEE binary16, held as uint16_t because not every supported compiler has a half type. */
+/* IEEE binary16 and bfloat16, held as uint16_t because not every supported compiler has
+ * a half type. */
 #ifndef NNPORT_BASE_HALF_H
 #define NNPORT_BASE_HALF_H
 
@@ -34,6 +35,17 @@ static inline uint16_t float_to_half(float number) {
     if (magnitude < 0x38800000)
         return (uint16_t)(sign | (float_bits(float_from_bits(magnitude) + 0.5f) & 0x7ff));
     return (uint16_t)(sign | (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13);
+}
+
+static inline float bfloat_to_float(uint16_t bfloat) {
+    return float_from_bits((uint32_t)bfloat << 16);
+}
+
+/* Rounds to nearest even; overflows to infinity. */
+static inline uint16_t float_to_bfloat(float number) {
+    const uint32_t bits = float_bits(number);
+    if ((bits & 0x7fffffff) > 0x7f800000) return (uint16_t)(bits >> 16 | 0x40);
+    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 #endif

@@ -25,6 +25,13 @@ enum {
     PC8 = ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL,
     SYM16 = ANEURALNETWORKS_TENSOR_QUANT16_SYMM,
     U16 = ANEURALNETWORKS_TENSOR_QUANT16_ASYMM,
+    F64 = NNPORT_TENSOR_FLOAT64,
+    U32 = NNPORT_TENSOR_UINT32,
+    U64 = NNPORT_TENSOR_UINT64,
+    S16 = NNPORT_TENSOR_QUANT16_ASYMM_SIGNED,
+    BF16 = NNPORT_TENSOR_BFLOAT16,
+    C64 = NNPORT_TENSOR_COMPLEX64,
+    C128 = NNPORT_TENSOR_COMPLEX128,
     OEM_SCALAR = 10000, /* deprecated; models may hold them, and no built-in device takes them */
     OEM_TENSOR = 10001,
 };
@@ -32,14 +39,21 @@ enum {
 /* Bytes per element; 0 for a type that has no elements of a known size. */
 static inline size_t type_size(int32_t type) {
     switch (type) {
+    case C128: return 16;
+    case C64:
+    case F64:
+    case U64:
     case I64: return 8;
     case SCALAR_F32:
     case SCALAR_I32:
     case SCALAR_U32:
     case F32:
+    case U32:
     case I32: return 4;
     case SCALAR_F16:
     case F16:
+    case BF16:
+    case S16:
     case SYM16:
     case U16: return 2;
     case SCALAR_BOOL:
@@ -60,8 +74,12 @@ static inline bool type_is_scalar(int32_t type) {
 }
 
 static inline bool type_is_quantised(int32_t type) {
-    return type_is_q8(type) || type == SYM8 || type == PC8 || type == SYM16 || type == U16;
+    return type_is_q8(type) || type == SYM8 || type == PC8 || type == SYM16 || type == U16 ||
+           type == S16;
 }
+
+/* Whether only a driver with NNPORT_TAKES_ALL_TYPES may meet it. */
+static inline bool type_is_rare(int32_t type) { return type >= F64 && type <= C128; }
 
 #define SHAPE(...) ((nnport_shape){COUNT_OF(((uint32_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ops/common/element.h"
+
 value *nnport_constant(net *n, const value *like, nnport_shape shape, void *data) {
     value *v = nnport_net_value(n, like);
     v->shape = shape;
@@ -18,6 +20,8 @@ value *nnport_literal(net *n, const value *like, double number) {
                                              : INT64_MIN;
     if (v->type == F32 || v->type == SCALAR_F32)
         *(float *)data = (float)number;
+    else if (v->type == F64)
+        *(double *)data = number;
     else if (v->type == F16)
         *(uint16_t *)data = float_to_half((float)number);
     else if (v->type == I32 || v->type == SCALAR_I32)
@@ -50,17 +54,7 @@ double nnport_number_at(net *n, const value *v, size_t i, const char *what) {
     if (i >= shape_count(&v->shape))
         REFUSE(n->scope, "%s: expected at least %zu elements, found %" PRIu64, what, i + 1,
                shape_count(&v->shape));
-    switch (v->type) {
-    case F32: return ((const float *)v->data)[i];
-    case F16: return half_to_float(((const uint16_t *)v->data)[i]);
-    case I64: return (double)((const int64_t *)v->data)[i];
-    case I32: return ((const int32_t *)v->data)[i];
-    case SYM16: return ((const int16_t *)v->data)[i];
-    case U16: return ((const uint16_t *)v->data)[i];
-    case B8:
-    case U8: return ((const uint8_t *)v->data)[i];
-    default: return ((const int8_t *)v->data)[i];
-    }
+    return load_stored(&(tensor){v->type, .data = (void *)v->data}, i);
 }
 
 /* An operation that changes only the type, so that even a shape known in part carries over. */
@@ -96,10 +90,18 @@ value *nnport_cast(net *n, value *x, const value *like) {
     return y;
 }
 
+value *nnport_wrap(net *n, value *x, const value *like, uint32_t bits) {
+    const double count = 1 << bits, lowest = smallest_stored(like->type) ? -count / 2 : 0;
+    x = plus(n, nnport_cast(n, x, OF_TYPE(I32)), -lowest);
+    x = EMIT(n, NNPORT_OP_BITWISE_AND, x, nnport_literal(n, x, count - 1));
+    return nnport_cast(n, plus(n, x, lowest), like);
+}
+
 value *nnport_as_int32(net *n, value *x) {
     value *narrow = nnport_cast(n, x, OF_TYPE(I32));
-    if (x->type != I64) return narrow;
-    value *fits = compare(n, NN(EQUAL), nnport_cast(n, narrow, x), x);
+    if (!is_integer(x) || x->type == I32) return narrow;
+    value *wide = nnport_cast(n, x, OF_TYPE(I64));
+    value *fits = compare(n, NN(EQUAL), nnport_cast(n, narrow, wide), wide);
     return nnport_checked(n, narrow, fits, "an index, size or axis must fit in 32 bits");
 }
 

@@ -57,7 +57,14 @@ static inline int32_t int_at(net *n, const value *v, size_t i, const char *what)
 /* ---- Types. ---- */
 
 static inline bool is_quantised(const value *v) { return type_is_quantised(v->type); }
-static inline bool is_integer(const value *v) { return v->type == I32 || v->type == I64; }
+static inline bool is_float(const value *v) {
+    return v->type == F32 || v->type == F16 || v->type == F64;
+}
+static inline bool is_index(const value *v) { return v->type == I32 || v->type == I64; }
+/* Of 32 or 64 bits. */
+static inline bool is_integer(const value *v) {
+    return is_index(v) || v->type == U32 || v->type == U64;
+}
 /* An integer of 8 or 16 bits that stands for itself. */
 static inline bool is_plain_narrow(const value *v) {
     return is_quantised(v) && v->type != PC8 && v->file_scale == 0;
@@ -73,7 +80,10 @@ value *nnport_convert(net *n, value *x, const value *like);
 /* The same stored numbers in the type and quantisation of `like`. */
 value *nnport_cast(net *n, value *x, const value *like);
 
-/* An int64 that does not fit is a failure. */
+/* The low `bits` of integers, 16 at most, as numbers of the type of `like`. */
+value *nnport_wrap(net *n, value *x, const value *like, uint32_t bits);
+
+/* A number that does not fit is a failure. */
 value *nnport_as_int32(net *n, value *x);
 static inline value *as_int32(net *n, value *x) { return nnport_as_int32(n, x); }
 
@@ -84,6 +94,7 @@ value *nnport_checked(net *n, value *x, value *holds, const char *reason);
 static inline value *complex_of(net *n, value *real, value *imaginary) {
     value *v = nnport_net_value(n, OF_TYPE(COMPLEX));
     v->shape = real->shape;
+    v->part_type = real->type;
     v->parts[0] = real;
     v->parts[1] = imaginary;
     return v;

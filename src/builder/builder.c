@@ -82,9 +82,10 @@ static int check_quantisation(const ANeuralNetworksOperandType *type, nnport_sta
     if (scaled ? !(type->scale > 0 && isfinite(type->scale)) : type->scale != 0)
         return refuse(st, "the scale of a %s must be %s, not %g", nnport_type_name(code),
                       scaled ? "finite and above 0" : "0", type->scale);
-    const int32_t low = code == S8 ? INT8_MIN : 0;
+    const int32_t low = code == S8 ? INT8_MIN : code == S16 ? INT16_MIN : 0;
     const int32_t high = code == S8    ? INT8_MAX
                          : code == U8  ? UINT8_MAX
+                         : code == S16 ? INT16_MAX
                          : code == U16 ? UINT16_MAX
                                        : 0;
     if (type->zeroPoint >= low && type->zeroPoint <= high) return 0;
@@ -99,8 +100,8 @@ int nnport_operand_from_type(const ANeuralNetworksOperandType *type, bool extend
                              nnport_operand *operand, nnport_status *st) {
     const int32_t code = type->type;
     const uint32_t rank = type->dimensionCount;
-    if (code == I64 && !extended)
-        return refuse(st, "only extended models have type %d, TENSOR_INT64", code);
+    if ((code == I64 || type_is_rare(code)) && !extended)
+        return refuse(st, "only extended models have type %d, %s", code, nnport_type_name(code));
     if (code >= 1 << EXTENSION_SHIFT && !nnport_vendor_type(code))
         return refuse(st, "no device declares the extension type %#x", (unsigned)code);
     if (is_vendor_code(code) && !nnport_vendor_is_usable(code))

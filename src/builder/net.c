@@ -10,6 +10,7 @@ value *nnport_net_value(net *n, const value *like) {
     value *v = NEW(n->scope, value, 1);
     *v = (value){
         .type = like->type,
+        .part_type = like->part_type,
         .shape.rank = NNPORT_UNKNOWN,
         .scale = like->scale,
         .file_scale = like->file_scale,

@@ -23,6 +23,7 @@ typedef struct projection projection;
 /* A handle to an operand: a constant, which any net may use, or an input or result of one net. */
 typedef struct value {
     int32_t type;
+    int32_t part_type; /* of a COMPLEX: F64, or else it has F32 */
     bool omitted;
     nnport_shape shape; /* unknown, in part or whole, only where it depends on computed data */
     float scale;        /* 1 for narrow integers that the file gives no scale */

@@ -16,12 +16,13 @@ static bool parse_type(const char *text, npy_array *array) {
     if (sscanf(text, "'%c%c%2[0-9]'%n", &order, &array->kind, digits, &end) == 3 && end) {
         array->big_endian = order == '>' || (order == '=' && HOST_IS_BIG_ENDIAN);
         array->size = strtoul(digits, NULL, 10);
-        const char *sizes = array->kind == 'b' ? "1" : array->kind == 'f' ? "248" : "1248";
-        if (strchr("<>=|", order) && strchr("biuf", array->kind) && strstr(sizes, digits) &&
-            !digits[1])
+        char name[8];
+        snprintf(name, sizeof name, " %c%s ", array->kind, digits);
+        if (strchr("<>=|", order) && strstr(" b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16 ", name))
             return true;
     }
-    return fail("expected booleans, integers or floats of up to 64 bits, found the NumPy type %.*s",
+    return fail("expected booleans, integers or floats of up to 64 bits, or complex numbers, found "
+                "the NumPy type %.*s",
                 (int)strcspn(text, ","), text);
 }
 
@@ -76,20 +77,23 @@ bool npy_parse(bytes file, npy_array *array) {
 }
 
 static bool has_type_of(const npy_array *array, const tensor *t) {
-    return array->kind == dtype_kind(t->dtype) && array->size == nnport_dtype_size(t->dtype);
+    const nnport_dtype_info *info = nnport_dtype_get_info(t->dtype);
+    return array->kind == info->kind && array->size == info->size &&
+           t->dtype != NNPORT_DTYPE_BFLOAT16;
 }
 
 /* Another type for a quantised tensor could hold real or stored values, and integers for a float
  * one could be pixels that are yet to be normalised. */
 bool npy_check_type(const npy_array *array, const tensor *t) {
     char kind = dtype_kind(t->dtype);
-    bool floats = array->kind == 'f' && kind == 'f';
+    bool floats = array->kind == kind && strchr("fc", kind);
     bool integers = strchr("iu", array->kind) && strchr("iu", kind) && !t->scale;
     if (has_type_of(array, t) || floats || integers) return true;
     char found[32] = "bool", scale[64] = "";
     if (array->kind != 'b')
         snprintf(found, sizeof found, "%s%zu",
                  array->kind == 'f'   ? "float"
+                 : array->kind == 'c' ? "complex"
                  : array->kind == 'u' ? "uint"
                                       : "int",
                  8 * array->size);
@@ -97,12 +101,6 @@ bool npy_check_type(const npy_array *array, const tensor *t) {
         snprintf(scale, sizeof scale, " (scale %g, zero point %d)", t->scale, t->zero_point);
     return fail("expected type %s%s for input '%s', found %s", nnport_dtype_name(t->dtype), scale,
                 t->name, found);
-}
-
-static void store_bits(const tensor *t, size_t index, uint64_t bits) {
-    size_t size = nnport_dtype_size(t->dtype);
-    memcpy((uint8_t *)t->data + index * size,
-           (uint8_t *)&bits + (HOST_IS_BIG_ENDIAN ? sizeof bits - size : 0), size);
 }
 
 static bool store_float(const tensor *t, size_t index, double value) {
@@ -115,8 +113,8 @@ static bool store_integer(const tensor *t, size_t index, uint64_t bits, const np
     uint64_t sign_bits = UINT64_MAX << (8 * array->size - 1) % 64;
     bool negative = array->kind == 'i' && bits & sign_bits, is_signed = dtype_kind(t->dtype) == 'i';
     if (negative) bits |= sign_bits;
-    uint64_t largest = UINT64_MAX >> (64 - 8 * nnport_dtype_size(t->dtype) + is_signed);
-    store_bits(t, index, bits);
+    uint64_t largest = UINT64_MAX >> (64 - nnport_dtype_get_info(t->dtype)->bits + is_signed);
+    tensor_store_bits(t, index, bits);
     if (negative ? is_signed && ~bits <= largest : bits <= largest) return true;
     return fail("expected values that %s holds, found %s%" PRIu64, nnport_dtype_name(t->dtype),
                 negative ? "-" : "", negative ? -bits : bits);
@@ -130,22 +128,24 @@ static size_t fortran_position(const nnport_shape *shape, size_t index) {
     return position;
 }
 
-bool npy_copy(const npy_array *array, const tensor *t) {
-    bool same_type = has_type_of(array, t);
+bool npy_copy(const npy_array *array, const tensor *whole) {
+    const tensor parts = tensor_parts(whole), *t = &parts;
+    const size_t each = array->kind == 'c' ? 2 : 1, size = array->size / each;
+    const bool as_it_is = has_type_of(array, whole) && nnport_dtype_get_info(t->dtype)->bits >= 8;
     for (size_t i = 0, count = tensor_count(t); i < count; i++) {
-        size_t position = array->fortran_order ? fortran_position(&array->shape, i) : i;
-        uint64_t bits =
-            unsigned_at(array->data + position * array->size, array->size, array->big_endian);
-        if (same_type)
-            store_bits(t, i, bits);
-        else if (array->kind == 'f' ? !store_float(t, i, float_value(bits, array->size))
-                                    : !store_integer(t, i, bits, array))
+        size_t position =
+            array->fortran_order ? fortran_position(&array->shape, i / each) * each + i % each : i;
+        uint64_t bits = unsigned_at(array->data + position * size, size, array->big_endian);
+        if (as_it_is)
+            tensor_store_bits(t, i, bits);
+        else if (strchr("fc", array->kind) ? !store_float(t, i, float_value(bits, size))
+                                           : !store_integer(t, i, bits, array))
             return false;
     }
     return true;
 }
 
-void npy_write(FILE *file, const tensor *t) {
+static void write_array(FILE *file, const tensor *t) {
     enum { PREFIX = 10, ALIGNMENT = 64 };
     char header[64 + 12 * NNPORT_MAX_RANK];
     int length =
@@ -157,4 +157,17 @@ void npy_write(FILE *file, const tensor *t) {
     int padded = ((PREFIX + length) / ALIGNMENT + 1) * ALIGNMENT - PREFIX;
     fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, header);
     if (t->length) fwrite(t->data, 1, t->length, file);
+}
+
+/* The format has no bfloat16. A float32 holds each exactly. */
+void npy_write(FILE *file, const tensor *t) {
+    tensor written = *t;
+    if (t->dtype == NNPORT_DTYPE_BFLOAT16) {
+        written.dtype = NNPORT_DTYPE_FLOAT32;
+        written.length = tensor_count(t) * sizeof(float);
+        written.data = zeroed(tensor_count(t), sizeof(float));
+        for (size_t i = 0; i < tensor_count(t); i++) tensor_store(&written, i, tensor_get(t, i));
+    }
+    write_array(file, &written);
+    if (written.data != t->data) free(written.data);
 }

@@ -8,32 +8,56 @@ enum { MAX_SHOWN_VALUES = 16 };
 
 /* ---- Outputs. ---- */
 
-/* An integer has all its digits, and any other element the fewest that read back as the
- * same float32. */
-static phrase element_phrase(const tensor *t, size_t index) {
+/* An integer has all its digits, and any other number the fewest that read back as the same
+ * float32, or float64 if it is one. */
+static phrase number_phrase(const tensor *t, size_t index) {
     phrase result;
-    float value = (float)tensor_get(t, index);
-    if (!tensor_holds_fractions(t)) {
+    const bool single = t->dtype != NNPORT_DTYPE_FLOAT64 && t->dtype != NNPORT_DTYPE_COMPLEX128;
+    const double value = single ? (float)tensor_get(t, index) : tensor_get(t, index);
+    if (!tensor_holds_fractions(t) && t->dtype == NNPORT_DTYPE_UINT64) {
+        sprintf(result.text, "%" PRIu64, (uint64_t)tensor_integer(t, index));
+    } else if (!tensor_holds_fractions(t)) {
         sprintf(result.text, "%" PRId64, tensor_integer(t, index));
-    } else if (value == floorf(value) && fabsf(value) < 1e15f) {
+    } else if (value == floor(value) && fabs(value) < 1e15f) {
         sprintf(result.text, "%.0f", value);
     } else {
-        for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+        for (int digits = FLT_DIG; digits <= (single ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG);
+             digits++) {
             sprintf(result.text, "%.*g", digits, value);
-            if (strtof(result.text, NULL) == value) break;
+            if ((single ? strtof(result.text, NULL) : strtod(result.text, NULL)) == value) break;
         }
     }
     return result;
 }
 
+static phrase element_phrase(const tensor *t, size_t index) {
+    if (dtype_kind(t->dtype) != 'c') return number_phrase(t, index);
+    const tensor parts = tensor_parts(t);
+    const phrase real = number_phrase(&parts, 2 * index);
+    const phrase imaginary = number_phrase(&parts, 2 * index + 1);
+    phrase result;
+    sprintf(result.text, "%.30s%s%.30sj", real.text, *imaginary.text == '-' ? "" : "+",
+            imaginary.text);
+    return result;
+}
+
+/* A complex number is a pair. A uint64 that Jansson cannot hold is its digits in a string. */
 static json_t *element_json(const tensor *t, size_t index) {
-    return tensor_holds_fractions(t) ? json_figure(tensor_get(t, index))
-                                     : json_integer(tensor_integer(t, index));
+    const tensor parts = tensor_parts(t);
+    if (parts.dtype != t->dtype)
+        return json_pack("[oo]", element_json(&parts, 2 * index),
+                         element_json(&parts, 2 * index + 1));
+    if (tensor_holds_fractions(t)) return json_figure(tensor_get(t, index));
+    const int64_t number = tensor_integer(t, index);
+    if (number < 0 && t->dtype == NNPORT_DTYPE_UINT64)
+        return json_string(number_phrase(t, index).text);
+    return json_integer(number);
 }
 
 static bool is_less(const tensor *t, size_t a, size_t b) {
-    return tensor_holds_fractions(t) ? tensor_get(t, a) < tensor_get(t, b)
-                                     : tensor_integer(t, a) < tensor_integer(t, b);
+    if (tensor_holds_fractions(t)) return tensor_get(t, a) < tensor_get(t, b);
+    const int64_t flip = t->dtype == NNPORT_DTYPE_UINT64 ? INT64_MIN : 0;
+    return (tensor_integer(t, a) ^ flip) < (tensor_integer(t, b) ^ flip);
 }
 
 /* A NaN is neither the least nor the most, and shows in the mean. */
@@ -45,8 +69,10 @@ static char *summarise(const tensor *t) {
         if (is_less(t, most, i) || isnan(tensor_get(t, most))) most = i;
         sum += tensor_get(t, i);
     }
-    return formatted(" min %s, mean %g, max %s at index %zu", element_phrase(t, least).text,
-                     sum / (double)count, element_phrase(t, most).text, most);
+    return formatted("%s min %s, mean %g, max %s at index %zu",
+                     dtype_kind(t->dtype) == 'c' ? " magnitudes:" : "",
+                     number_phrase(t, least).text, sum / (double)count, number_phrase(t, most).text,
+                     most);
 }
 
 static char *list_elements(const tensor *t) {

@@ -59,7 +59,10 @@ bool results_stack_windows(const model *m, const input_sources *kept, results *r
 
 bool results_average_windows(const model *m, const input_sources *kept, results *r) {
     size_t count = 0;
-    for (uint32_t i = 0; i < r->all.count; i++) count += tensor_count(&r->all.tensors[i]);
+    for (uint32_t i = 0; i < r->all.count; i++) {
+        const tensor parts = tensor_parts(&r->all.tensors[i]);
+        count += tensor_count(&parts);
+    }
     double *sums = zeroed(count, sizeof *sums);
     give_own_data(r, 1);
     bool ok = true;
@@ -69,14 +72,16 @@ bool results_average_windows(const model *m, const input_sources *kept, results 
             (double)MIN(kept->window_length, kept->sound.count - window * kept->window_length);
         double *sum = sums;
         for (uint32_t i = 0; ok && i < r->all.count; i++) {
-            const tensor *t = nnport_runner_output(m->runner, i);
-            for (size_t k = 0; k < tensor_count(t); k++) *sum++ += samples * tensor_get(t, k);
+            const tensor t = tensor_parts(nnport_runner_output(m->runner, i));
+            for (size_t k = 0; k < tensor_count(&t); k++) *sum++ += samples * tensor_get(&t, k);
         }
     }
     const double *sum = sums;
-    for (const tensor *t = r->all.tensors; t < r->all.tensors + r->all.count; t++)
-        for (size_t k = 0; k < tensor_count(t); k++)
-            tensor_set(t, k, *sum++ / (double)kept->sound.count);
+    for (uint32_t i = 0; i < r->all.count; i++) {
+        const tensor t = tensor_parts(&r->all.tensors[i]);
+        for (size_t k = 0; k < tensor_count(&t); k++)
+            tensor_set(&t, k, *sum++ / (double)kept->sound.count);
+    }
     free(sums);
     return ok;
 }

@@ -29,12 +29,16 @@ int nnport_compare(const tensor *expected, const void *actual, tolerance allowed
     tensor found = *expected;
     found.data = (void *)actual;
     const size_t count = shape_count(&expected->shape);
+    if (expected->type == C64 || expected->type == C128) { /* only BITCAST writes them */
+        const bool same = !count || !memcmp(expected->data, actual, tensor_bytes(expected));
+        return same ? 0 : broken(st, "its bytes differ from those expected");
+    }
     size_t wrong = 0, first = 0;
     for (size_t i = 0; i < count; i++) {
         const double e = load_stored(expected, i), a = load_stored(&found, i);
         const bool same =
             isnan(e) || isnan(a) ? isnan(e) && isnan(a) : !compare_stored(expected, i, &found, i);
-        const bool near = expected->type != I64 && isfinite(e) &&
+        const bool near = expected->type != I64 && expected->type != U64 && isfinite(e) &&
                           fabs(a - e) <= allowed.absolute + allowed.relative * fabs(e);
         if (!same && !near && !wrong++) first = i;
     }

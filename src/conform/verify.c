@@ -40,6 +40,9 @@ static bool is_taken(const nnport_graph *lone) {
     if (level == INT64_MAX ? !(driver_info->flags & NNPORT_TAKES_EXTENDED)
                            : level > driver_info->feature_level)
         return false;
+    for (uint32_t i = 0; i < lone->operand_count; i++)
+        if (type_is_rare(lone->operands[i].type) && !(driver_info->flags & NNPORT_TAKES_ALL_TYPES))
+            return false;
     if (nnport_op_row(lone->operations->code)->flags & DATA_SHAPES &&
         !(driver_info->flags & NNPORT_TAKES_DATA_SHAPES))
         return false;

@@ -22,6 +22,13 @@ const char *nnport_type_name(int32_t type) {
         NAME(TENSOR_QUANT16_SYMM),
         NAME(TENSOR_QUANT16_ASYMM),
         [I64] = "TENSOR_INT64",
+        [F64] = "TENSOR_FLOAT64",
+        [U32] = "TENSOR_UINT32",
+        [U64] = "TENSOR_UINT64",
+        [S16] = "TENSOR_QUANT16_ASYMM_SIGNED",
+        [BF16] = "TENSOR_BFLOAT16",
+        [C64] = "TENSOR_COMPLEX64",
+        [C128] = "TENSOR_COMPLEX128",
     };
     if (type == OEM_SCALAR) return "OEM_SCALAR";
     if (type == OEM_TENSOR) return "TENSOR_OEM_BYTE";

@@ -1,6 +1,7 @@
 /* A whole import: a signature, for the shapes that its inputs and variables have, or operators that
  * were deferred, as a graph. */
 #include "import/deferral.h"
+#include "import/dtype.h"
 
 /* A graph's inputs or outputs. */
 typedef struct {
@@ -16,17 +17,36 @@ static value_list not_empty(scope *s, value *const *values, uint32_t count, uint
     return list;
 }
 
+static bool has_several_scales(const value *form, nnport_dtype dtype) {
+    return form->type == F32 && nnport_dtype_get_info(dtype)->kind != 'f';
+}
+
 static value **import_inputs(walk *w) {
     const import_request *request = w->pass->request;
     const signature_ends *ends = request->ends;
     value **inputs = NEW(w->net->scope, value *, ends->input_count);
     for (uint32_t i = 0; i < ends->input_count; i++) {
-        value *x = w->pass->reader->form(w, ends->numbers[i]);
+        const int32_t number = ends->numbers[i];
+        const nnport_dtype dtype = ends->tensors[i].dtype;
+        const value *form = w->pass->reader->form(w, number);
+        value *x = nnport_stored_form(w->net, form, dtype);
         x->shape = request->inputs[i].shape;
         inputs[i] = is_empty(x) ? nnport_constant(w->net, x, x->shape, NULL) : x;
-        nnport_walk_give(w, ends->numbers[i], inputs[i]);
+        x = nnport_from_stored(w->net, inputs[i], dtype);
+        if (has_several_scales(form, dtype)) x = w->pass->reader->dequantise(w, number, x);
+        nnport_walk_give(w, number, x);
     }
     return inputs;
+}
+
+static void store_outputs(walk *w, value **outputs) {
+    const signature_ends *ends = w->pass->request->ends;
+    for (uint32_t i = 0, end = ends->input_count; i < ends->output_count; i++, end++) {
+        const nnport_dtype dtype = ends->tensors[end].dtype;
+        if (has_several_scales(outputs[i], dtype) && w->pass->reader->quantise)
+            outputs[i] = w->pass->reader->quantise(w, ends->numbers[end], outputs[i]);
+        outputs[i] = nnport_to_stored(w->net, outputs[i], dtype);
+    }
 }
 
 static uint8_t zero_byte(const value *v) {
@@ -116,6 +136,7 @@ static void import_signature(scope *s, void *argument) {
     for (uint32_t i = 0; i < w->operator_count; i++) nnport_walk_operator(w, i);
     const tensor_list wanted = {ends->numbers + ends->input_count, ends->output_count};
     value **outputs = nnport_walk_end(w, wanted);
+    store_outputs(w, outputs);
     if (pass->reader->end) pass->reader->end(pass);
     finish_signature(pass, inputs, outputs, t->result);
 }

@@ -78,7 +78,8 @@ static value *result_like(net *n, const value *form) {
     if (form->type == HANDLE)
         REFUSE(n->scope, "which variable a handle stands for must not depend on data");
     if (form->type != COMPLEX) return nnport_net_value(n, form);
-    return complex_of(n, nnport_net_value(n, OF_TYPE(F32)), nnport_net_value(n, OF_TYPE(F32)));
+    const value *part = OF_TYPE(form->part_type == F64 ? F64 : F32);
+    return complex_of(n, nnport_net_value(n, part), nnport_net_value(n, part));
 }
 
 /* Only the graph's outputs and the variables leave a deferral: all else that reads it is in it. */

@@ -72,6 +72,10 @@ struct graph_reader {
     void (*lower)(walk *w);
     /* Optional: calls nnport_touch_variable for all that it, or a nested graph, may use. */
     void (*touch)(walk *w);
+    /* Optional: for an input or output of integers whose form is F32, since it has several scales.
+     * They turn the stored integers into the real numbers, and back. */
+    value *(*dequantise)(walk *w, int32_t number, value *stored);
+    value *(*quantise)(walk *w, int32_t number, value *real);
 };
 
 /* For a format's entry point. The ends' `numbers` say which tensors are inputs and outputs. */

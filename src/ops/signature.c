@@ -45,7 +45,7 @@ const op_operand *nnport_input_list(const nnport_graph *graph, const nnport_oper
 
 /* Text such as "7, 8 or 10". */
 typedef struct {
-    char text[384];
+    char text[512];
 } choices;
 
 static void add_choice(choices *c, const char *choice, bool last) {
@@ -104,7 +104,7 @@ static int blame_operand(const match *m, uint32_t position) {
     return m->st->code;
 }
 
-static uint32_t set_of(int32_t type) { return (uint32_t)type <= I64 ? 1u << type : 0; }
+static uint32_t set_of(int32_t type) { return (uint32_t)type <= C128 ? 1u << type : 0; }
 
 static int expect_type(uint32_t allowed, int32_t type, nnport_status *st) {
     if (allowed & set_of(type)) return 0;
@@ -134,7 +134,7 @@ static int match_variable(match *m, const op_operand *entry, const nnport_operan
 }
 
 int nnport_type_level(int32_t type) {
-    if (type == I64) return EXTENDED;
+    if (type == I64 || type_is_rare(type)) return EXTENDED;
     if (type == S8 || type == ANEURALNETWORKS_MODEL) return 4;
     const uint32_t from_level_3 =
         T_F16 | T_B8 | T_PC8 | T_SYM8 | T_SYM16 | T_U16 | 1 << SCALAR_BOOL | 1 << SCALAR_F16;

@@ -21,11 +21,19 @@ enum {
     T_PC8 = 1 << PC8,
     T_SYM16 = 1 << SYM16,
     T_U16 = 1 << U16,
+    T_F64 = 1 << F64,
+    T_U32 = 1 << U32,
+    T_U64 = 1 << U64,
+    T_S16 = 1 << S16,
+    T_BF16 = 1 << BF16,
+    T_COMPLEX = 1 << C64 | 1 << C128,
     T_FLOAT = T_F32 | T_F16,
     T_Q8 = T_U8 | T_S8,
     T_INDEX = T_I32 | T_I64,
-    /* Every tensor with one scale or none. */
-    T_MOVABLE = T_FLOAT | T_INDEX | T_B8 | T_Q8 | T_SYM8 | T_SYM16 | T_U16,
+    T_WHOLE = T_INDEX | T_U32 | T_U64,
+    T_Q16 = T_SYM16 | T_U16 | T_S16,
+    /* Every tensor with one scale or none that is computed on. */
+    T_MOVABLE = T_FLOAT | T_F64 | T_WHOLE | T_B8 | T_Q8 | T_SYM8 | T_Q16,
 };
 
 /* In place of an operand code: a variable, which stands for the same type wherever an

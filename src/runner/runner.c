@@ -2,21 +2,8 @@
 #include <nnport/tflite.h>
 #include <stdio.h>
 
-static const struct {
-    const char *name;
-    size_t size;
-} dtypes[] = {
-    [NNPORT_DTYPE_FLOAT32] = {"float32", 4}, [NNPORT_DTYPE_FLOAT16] = {"float16", 2},
-    [NNPORT_DTYPE_INT8] = {"int8", 1},       [NNPORT_DTYPE_UINT8] = {"uint8", 1},
-    [NNPORT_DTYPE_INT16] = {"int16", 2},     [NNPORT_DTYPE_INT32] = {"int32", 4},
-    [NNPORT_DTYPE_INT64] = {"int64", 8},     [NNPORT_DTYPE_BOOL] = {"bool", 1},
-};
-
-static bool is_dtype(nnport_dtype dtype) { return (size_t)dtype < sizeof dtypes / sizeof *dtypes; }
-const char *nnport_dtype_name(nnport_dtype dtype) {
-    return is_dtype(dtype) ? dtypes[dtype].name : "unknown";
-}
-size_t nnport_dtype_size(nnport_dtype dtype) { return is_dtype(dtype) ? dtypes[dtype].size : 0; }
+const char *nnport_dtype_name(nnport_dtype dtype) { return nnport_dtype_get_info(dtype)->name; }
+size_t nnport_dtype_size(nnport_dtype dtype) { return nnport_dtype_get_info(dtype)->size; }
 
 static int missing(const char *function, const char *argument) {
     char why[128];

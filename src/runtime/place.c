@@ -18,6 +18,12 @@ static bool knows_extensions(const rt_device *d, const nnport_graph *graph,
     return known;
 }
 
+static bool has_rare_type(const nnport_graph *graph, const nnport_operation *op) {
+    for (uint32_t i = 0; i < op->input_count + op->output_count; i++)
+        if (type_is_rare(graph->operands[graph->indices[op->first + i]].type)) return true;
+    return false;
+}
+
 /* NULL if the device may be shown the operation. */
 static const char *why_hidden(const rt_device *d, const nnport_graph *graph, uint32_t operation,
                               int64_t level) {
@@ -27,20 +33,38 @@ static const char *why_hidden(const rt_device *d, const nnport_graph *graph, uin
         return "it lacks the extension";
     if (level == INT64_MAX && !(d->info.flags & NNPORT_TAKES_EXTENDED))
         return "it takes no extended operations";
+    if (level == INT64_MAX && !(d->info.flags & NNPORT_TAKES_ALL_TYPES) && has_rare_type(graph, op))
+        return "it does not take the type of an operand";
     if (level != INT64_MAX && level > d->info.feature_level) return "its feature level is too low";
     if (!(d->info.flags & NNPORT_TAKES_DATA_SHAPES) && has_data_shapes(op))
         return "it takes no shapes that depend on data";
     return NULL;
 }
 
+static bool hides_types(const rt_device *d, const nnport_graph *graph) {
+    for (uint32_t i = 0; i < graph->operand_count; i++)
+        if (type_is_rare(graph->operands[i].type)) return !(d->info.flags & NNPORT_TAKES_ALL_TYPES);
+    return false;
+}
+
+/* No operation that the device is shown has these operands, but it may look through them all. */
+static void hide_types(nnport_operand *operands, uint32_t count) {
+    for (nnport_operand *o = operands; o < operands + count; o++)
+        if (type_is_rare(o->type))
+            *o = (nnport_operand){
+                F32, o->lifetime == NNPORT_CONSTANT ? NNPORT_OMITTED : o->lifetime, o->shape};
+}
+
 static int call_supports(const rt_device *d, nnport_graph view, nnport_verdict *verdicts,
                          nnport_status *st) {
     nnport_operand *translated = NULL;
-    if (d->info.extension_count) {
+    const bool hides = hides_types(d, &view);
+    if (d->info.extension_count || hides) {
         if (!(translated = alloc_array(view.operand_count, sizeof *translated)))
             return nnport_out_of_memory(st, "placement");
         view.operands = memcpy(translated, view.operands, view.operand_count * sizeof *translated);
-        nnport_translate_graph(d, &view);
+        if (hides) hide_types(translated, view.operand_count);
+        if (d->info.extension_count) nnport_translate_graph(d, &view);
     }
     const int rc = d->driver.supports(d->driver.context, &view, verdicts, blank(st));
     free(translated);

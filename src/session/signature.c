@@ -3,20 +3,12 @@
 
 #include "session/session.h"
 
-static size_t element_bytes(nnport_dtype dtype) {
-    static const uint8_t sizes[] = {
-        [NNPORT_DTYPE_FLOAT32] = 4, [NNPORT_DTYPE_FLOAT16] = 2, [NNPORT_DTYPE_INT8] = 1,
-        [NNPORT_DTYPE_UINT8] = 1,   [NNPORT_DTYPE_INT16] = 2,   [NNPORT_DTYPE_INT32] = 4,
-        [NNPORT_DTYPE_INT64] = 8,   [NNPORT_DTYPE_BOOL] = 1,
-    };
-    return sizes[dtype];
-}
-
 int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport_shape *shape) {
     nnport_signature_tensor *t = &s->tensors[index];
     const char *file = s->session->module->source.name;
     const bool known = shape_is_known(shape);
-    const uint64_t length = known ? saturating_mul(shape_count(shape), element_bytes(t->dtype)) : 0;
+    const size_t size = nnport_dtype_get_info(t->dtype)->size;
+    const uint64_t length = known ? saturating_mul(shape_count(shape), size) : 0;
     if (length > MAX_TENSOR_BYTES)
         return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
                                      "%s: \"%.80s\": expected under 4 GiB, found %" PRIu64 " bytes",

@@ -13,11 +13,33 @@ from echo import End, echo
 VALUES = np.arange(24).reshape(2, 3, 4)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool"])
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", *INTEGERS, "bool"])
 def test_each_type_comes_back_as_it_went_in(dtype):
     array = (VALUES * 11 - 60).astype(dtype)
     result = output_of(echo(End(dtype, array.shape)), "-i", saved(array))
     np.testing.assert_array_equal(result, array, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "kept", "text"),
+    [
+        ("complex64", np.complex128([[1 + 2j, -3j], [4, 0.5]]).T, np.complex64([[1 + 2j, 4], [-3j, 0.5]]), " 1+2j 4+0j"),
+        ("complex128", np.complex128([1e300 - 0.1j]), np.complex128([1e300 - 0.1j]), " 1e+300-0.1j"),
+        ("float64", np.float64([1 + 2**-40]), np.float64([1 + 2**-40]), " 1.0000000000009095"),
+        ("uint64", np.uint64([2**64 - 1]), np.uint64([2**64 - 1]), " 18446744073709551615"),
+        ("bfloat16", np.float32([1 + 3 * 2**-8, -2]), np.float32([1 + 2**-6, -2]), " 1.015625 -2"),
+        ("int4", np.int32([-8, 7]), np.int8([-8, 7]), " -8 7"),
+        ("uint4", np.uint8([0, 15]), np.uint8([0, 15]), " 0 15"),
+    ],
+)
+def test_rare_types_are_read_written_and_printed(dtype, given, kept, text):
+    model = echo(End(dtype, given.shape))
+    np.testing.assert_array_equal(output_of(model, "-i", saved(given)), kept, strict=True)
+    assert text in nnport("run", model, "-i", saved(given)).stdout
+    assert report("run", model, "--random")["outputs"][0]["dtype"] == dtype
 
 
 @pytest.mark.parametrize("shape", [(), (5,), (1, 2, 1, 2, 1, 2, 1, 2)])
@@ -67,7 +89,9 @@ def test_integers_convert_exactly(target, array):
         (End("int32", (1,)), np.int64([-(2**31) - 1]), ["int32 holds, found -2147483649"]),
         (End("uint8", (1,)), np.int8([-1]), ["uint8 holds, found -1"]),
         (End("float32", (1,)), np.float64([1e300]), ["float32 holds, found 1e+300"]),
-        (End("float32", (1,)), np.complex64([1]), ["found the NumPy type '<c8'"]),
+        (End("float32", (1,)), np.complex64([1]), ["expected type float32", "found complex64"]),
+        (End("float32", (1,)), np.array(["a"]), ["found the NumPy type '<U1'"]),
+        (End("int4", (1,)), np.int8([8]), ["expected values that int4 holds, found 8"]),
         (End("float32", (1,)), np.array(["a"]), ["found the NumPy type '<U1'"]),
         (End("float32", (1,)), np.zeros(1, [("x", "f4")]), ["found the NumPy type [('x'"]),
     ],

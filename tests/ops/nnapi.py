@@ -109,6 +109,8 @@ FLOAT32, INT32 = Kind("FLOAT32", 0, np.float32), Kind("INT32", 1, np.int32)
 BOOL, FLOAT16, MODEL = Kind("BOOL", 6, np.bool_), Kind("FLOAT16", 10, np.float16), Kind("MODEL", 15, np.void)
 F32, F16, B8 = Kind("F32", 3, np.float32), Kind("F16", 8, np.float16), Kind("B8", 9, np.bool_)
 I32, I64 = Kind("I32", 4, np.int32), Kind("I64", 16, np.int64)
+F64, U32, U64 = Kind("F64", 17, np.float64), Kind("U32", 18, np.uint32), Kind("U64", 19, np.uint64)
+S16 = Kind("S16", 20, np.int16, 1.0)
 U8, S8 = Kind("U8", 5, np.uint8, 1.0), Kind("S8", 14, np.int8, 1.0)
 SYM8, PC8 = Kind("SYM8", 13, np.int8, 1.0), Kind("PC8", 11, np.int8)
 SYM16, U16 = Kind("SYM16", 7, np.int16, 1.0), Kind("U16", 12, np.uint16, 1.0)
@@ -122,7 +124,7 @@ def as_tensor(value):
     if isinstance(value, list | tuple):
         return I32.stored(value)
     if isinstance(value, np.ndarray):
-        return next(kind for kind in (F32, F16, I32, I64, B8, U8, S8) if kind.dtype == value.dtype).stored(value)
+        return next(kind for kind in (F32, F16, F64, I32, I64, U32, U64, B8, U8, S8) if kind.dtype == value.dtype).stored(value)
     scalars = (bool | np.bool_, BOOL), (int | np.integer, INT32), (np.float16, FLOAT16), (float | np.floating, FLOAT32)
     return next(kind for types, kind in scalars if isinstance(value, types)).stored(value)
 

@@ -53,6 +53,13 @@ static const struct {
     {PC8, "pc8"},
     {SYM16, "sym16"},
     {U16, "u16"},
+    {F64, "f64"},
+    {U32, "u32"},
+    {U64, "u64"},
+    {S16, "s16"},
+    {BF16, "bf16"},
+    {C64, "c64"},
+    {C128, "c128"},
     {SCALAR_F32, "float"},
     {SCALAR_F16, "half"},
     {SCALAR_I32, "int"},
@@ -69,6 +76,8 @@ static void print_types(uint32_t set, uint32_t starred) {
 /* ---- Support. ---- */
 
 static const nnport_driver *const drivers[] = {&nnport_cpu_driver, &nnport_reference_driver};
+
+static uint32_t flags[COUNT_OF(drivers)];
 
 /* Sets of T. */
 typedef struct {
@@ -107,6 +116,10 @@ static uint32_t declare(const op_row *row, const op_operand *list, const int32_t
 }
 
 static bool takes(const nnport_driver *driver, const nnport_graph *graph) {
+    for (uint32_t i = 0; i < graph->operand_count; i++)
+        if (type_is_rare(graph->operands[i].type) &&
+            !(flags[driver != *drivers] & NNPORT_TAKES_ALL_TYPES))
+            return false;
     nnport_verdict verdict = {0};
     nnport_status st;
     if (driver->supports(driver->context, graph, &verdict, &st))
@@ -263,6 +276,7 @@ int main(void) {
         nnport_device_info info = {sizeof info};
         nnport_status st;
         if (drivers[i]->describe(drivers[i]->context, &host, &info, &st)) die(NULL, &st);
+        flags[i] = info.flags;
     }
     static op_row rows[MAX_ROWS];
     size_t count = 0;

@@ -7,7 +7,7 @@ import math
 import checks
 import numpy as np
 from checks import FLOATS, covers, each, philox, random, rng
-from nnapi import B8, F16, F32, I32, I64, INT32, S8, U8, Model
+from nnapi import B8, F16, F32, F64, I32, I64, INT32, S8, S16, U8, U32, U64, Model
 
 check = functools.partial(checks.check, extended=True)
 check_refused = functools.partial(checks.check_refused, extended=True)
@@ -37,15 +37,34 @@ def test_real_pairs(name, kind):
     check(name, [a, b], kind.encode({"ATAN2": np.arctan2, "FLOOR_MOD": np.mod}[name](a.real, b.real)))
 
 
-@covers("FLOOR_MOD", "BITWISE_XOR", "RIGHT_SHIFT")
-@each("kind", INTEGERS)
+@covers("FLOOR_MOD", "BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "LEFT_SHIFT", "RIGHT_SHIFT", "MAXIMUM", "LESS")
+@each("kind", [*INTEGERS, U32, U64])
 def test_integer_pairs(name, kind):
     limits = np.iinfo(kind.dtype)
-    b = kind.stored([limits.min, -7, -1, 0, 1, 3, 40, limits.max]).data
+    b = np.append(np.int64([-7, -1, 0, 1, 3, 40]).astype(kind.dtype), kind.stored([limits.min, limits.max]).data)
     a = b[:, None]
     with np.errstate(all="ignore"):
-        y = {"FLOOR_MOD": a % b, "BITWISE_XOR": a ^ b, "RIGHT_SHIFT": a >> b.clip(0, limits.bits - 1)}[name]
-    check(name, [a, b], y)
+        results = {"FLOOR_MOD": a % b, "BITWISE_AND": a & b, "BITWISE_OR": a | b, "BITWISE_XOR": a ^ b}
+        results |= {"LEFT_SHIFT": a << b, "RIGHT_SHIFT": a >> b.clip(0, limits.bits - 1)}
+        results |= {"MAXIMUM": np.maximum(a, b), "LESS": a < b}
+    check(name, [a, b], results[name], exact=True)
+
+
+def test_rare_types_keep_their_digits():
+    x = np.float64([1 + 2**-40, 1e300])
+    check("MUL", [x, x[:1], 0], x * x[:1], exact=True)
+    check("GREATER", [x, np.float64([1])], np.bool_([True, True]))
+    check("CAST", [np.uint64([2**64 - 2048, 2**53 + 2])], F64.stored([2**64 - 2048, 2**53 + 2]), exact=True)
+    check("CAST", [np.float64([2**63 + 2048, -1, 1e30])], U64.stored([2**63 + 2048, 0, 2**64 - 1]), exact=True)
+    check("QUANTIZE", [np.float32([-1, 0, 0.5, 2])], S16(2**-16, -32768).stored([-32768, -32768, 0, 32767]), exact=True)
+
+
+@covers("RANDOM_BITS")
+def test_random_bits(name):
+    words = philox([5, 0], 9 + (7 << 64)) + philox([5, 0], 10 + (7 << 64))
+    check(name, [np.uint64([5, 9, 7]), [2, 3], False], np.uint64([5, 11, 7]), np.uint32(words[:6]).reshape(2, 3))
+    # The first of the answers that Threefry's authors publish.
+    check(name, [np.uint64([0, 0]), [2], True], np.uint64([0, 1]), np.uint32([0x6B200159, 0x99BA4EFE]))
 
 
 @covers("CHECK")

@@ -130,6 +130,8 @@ case("RIGHT_SHIFT", [c, abs(d)], c >> abs(d))
 e = floats(*a.shape, low=1)
 for name, function in {"ADD": np.add, "MULTIPLY": np.multiply, "MAXIMUM": np.maximum, "MINIMUM": np.minimum}.items():
     case(f"STABLEHLO_{name}", [a, e], function(a, e))
+case("STABLEHLO_AND", [i32([12, -1]), i32([10, 7])], i32([8, 7]))
+case("STABLEHLO_SHIFT_LEFT", [i32([3, -1]), i32([4, 1])], i32([48, -2]))
 case("STABLEHLO_SUBTRACT", [a, e], a - e, **NO_KERNEL)
 case("STABLEHLO_DIVIDE", [a, e], a / e, **NO_KERNEL)
 case("STABLEHLO_CLAMP", [-0.5, a, e], a.clip(-0.5, e), **NO_KERNEL)

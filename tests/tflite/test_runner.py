@@ -142,11 +142,11 @@ def test_lists_everything_that_is_missing():
     for name in "SKIP_GRAM", "My\nOp", "FlexErf", "NEG", "SKIP_GRAM", 999, "FlexRoll":
         x = main.add(name, [x], X)
     inner.outputs = [inner.add("HASHTABLE_SIZE", [inner.input(X)], tensor(X, type="STRING"))]
-    main.outputs = [main.add("CALL", [x], tensor(X, type="FLOAT64"), [inner.index])]
+    main.outputs = [main.add("CALL", [x], tensor(X, type="VARIANT"), [inner.index])]
     assert refusal(file) == (
         "the model: not supported: operators SKIP_GRAM, builtin 999, HASHTABLE_SIZE; custom operators My\\x0aOp; "
         "Flex operators FlexErf, FlexRoll (these need TensorFlow itself: convert the model again without "
-        "SELECT_TF_OPS); tensor types FLOAT64, STRING"
+        "SELECT_TF_OPS); tensor types VARIANT, STRING"
     )
     assert "compiled for the Edge TPU" in refusal(one_operator("edgetpu-custom-op"))
 

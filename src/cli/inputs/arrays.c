@@ -61,10 +61,10 @@ static const char *choose_member(const loading *l, zip_t *archive) {
 }
 
 static bool load_member(const loading *l, zip_t *archive, const char *name) {
-    /* An input of a fixed size needs at most eight bytes for an element, and a header. */
+    /* An input of a fixed size needs at most 16 bytes for an element, and a header. */
     enum { MAX_HEADER_BYTES = 1 << 20 };
     size_t limit =
-        l->tensor->dynamic_dims ? MAX_INPUT_BYTES : 8 * tensor_count(l->tensor) + MAX_HEADER_BYTES;
+        l->tensor->dynamic_dims ? MAX_INPUT_BYTES : 16 * tensor_count(l->tensor) + MAX_HEADER_BYTES;
     bytes member;
     bool ok = archive_unpack(archive, name, MIN(limit, (size_t)MAX_INPUT_BYTES), &member) &&
               load_array(l, member);

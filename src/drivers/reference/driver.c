@@ -13,7 +13,7 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
     const nnport_figures unit = {.time = 1, .power = 1};
     *info = (nnport_device_info){
         .size = sizeof *info,
-        .flags = NNPORT_TAKES_EXTENDED | NNPORT_TAKES_DATA_SHAPES,
+        .flags = NNPORT_TAKES_EXTENDED | NNPORT_TAKES_ALL_TYPES | NNPORT_TAKES_DATA_SHAPES,
         .name = device_name,
         .version = NNPORT_VERSION,
         .description = "every operation as plain loops, on one thread",

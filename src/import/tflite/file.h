@@ -56,7 +56,9 @@ void nnport_schema_check_buffer(flat_table buffer);
 const char *nnport_file_type_name(uint8_t type);
 flat_bytes nnport_buffer_bytes(const model_file *file, uint32_t index);
 /* Whether a tensor has a type that can be imported; some are only for constants. */
-bool nnport_tensor_is_supported(const model_file *file, flat_table tensor);
+bool nnport_tensor_is_supported(flat_table tensor);
+/* Of a supported tensor of numbers. */
+nnport_dtype nnport_tensor_dtype(flat_table tensor);
 /* A new value with the tensor's type, quantisation and shape. */
 value *nnport_tensor_form(net *n, flat_table tensor);
 /* The shape with NNPORT_UNKNOWN for what the file leaves open. */
@@ -70,6 +72,8 @@ value *nnport_tensor_constant(net *n, const model_file *file, const subgraph *g,
 value *nnport_tensor_scales(net *n, flat_table tensor);
 /* The floats that an int32 or int64 tensor stands for; NULL if it has no scales. */
 value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers);
+/* The reverse, for a tensor with a scale for each channel. */
+value *nnport_tensor_quantise(net *n, flat_table tensor, value *real);
 /* A sparse dimension's segments or indices, by the slot of their kind. */
 flat_vector nnport_sparse_indices(flat_table about, uint32_t kind_slot);
 /* Spreads the `count` stored elements of a sparse tensor, of `size` bytes each, over its

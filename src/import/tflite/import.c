@@ -1,6 +1,8 @@
 /* A subgraph, as the walk reads it. */
 #include "import/tflite/import.h"
 
+#include "import/dtype.h"
+
 typedef struct {
     subgraph subgraph;
     value **constants;  /* by tensor */
@@ -67,7 +69,8 @@ static bool is_native(const site *op) {
 
 static void lower(net *n, site *op) {
     op->results = NEW(n->scope, value *, MAX(op->out_count, 1));
-    op->form = op->out_count && op->declared[0]->type != COMPLEX ? op->declared[0] : OF_TYPE(F32);
+    op->form = op->out_count ? op->declared[0] : OF_TYPE(F32);
+    if (op->form->type == COMPLEX) op->form = nnport_net_value(n, OF_TYPE(op->form->part_type));
     op->native = is_native(op);
     if (!op->native) compute_in_float(op);
     value *first = op->row->lower(n, op);
@@ -94,6 +97,12 @@ static value *as_declared(net *n, const site *op, value *result, const value *de
     if (op->row->treatment != MOVES || result->type != declared->type)
         return nnport_convert(n, result, declared);
     return declared->file_scale != 0 ? nnport_cast(n, result, declared) : result;
+}
+
+/* A graph holds some types in wider ones. */
+static value *as_stored(net *n, const site *op, value *result, flat_table tensor) {
+    if (op->row->treatment == MOVES) return result;
+    return nnport_round_to(n, result, nnport_tensor_dtype(tensor));
 }
 
 static void lower_operator(walk *w) {
@@ -130,9 +139,11 @@ static void lower_operator(walk *w) {
     else
         lower(n, &op);
 
-    for (uint32_t i = 0; i < outputs.count; i++)
-        write_tensor(w, flat_int_at(outputs, i),
-                     as_declared(n, &op, op.results[i], op.declared[i]));
+    for (uint32_t i = 0; i < outputs.count; i++) {
+        const int32_t index = flat_int_at(outputs, i);
+        value *result = as_declared(n, &op, op.results[i], op.declared[i]);
+        write_tensor(w, index, as_stored(n, &op, result, tensor_at(g, index)));
+    }
 }
 
 /* ---- The reader. ---- */
@@ -178,6 +189,14 @@ static value *form_of(walk *w, int32_t index) {
 
 static value *read_output(walk *w, int32_t index) { return read_tensor(w, index, false); }
 
+static value *dequantise_input(walk *w, int32_t index, value *stored) {
+    return nnport_tensor_dequantise(w->net, tensor_at(subgraph_of(w), index), stored);
+}
+
+static value *quantise_output(walk *w, int32_t index, value *real) {
+    return nnport_tensor_quantise(w->net, tensor_at(subgraph_of(w), index), real);
+}
+
 static void open_subgraph(walk *w) {
     importer *im = w->pass->file;
     scope *s = w->net->scope;
@@ -214,6 +233,8 @@ static const graph_reader reader = {
     .outputs = outputs_of,
     .lower = lower_operator,
     .touch = touch_variables,
+    .dequantise = dequantise_input,
+    .quantise = quantise_output,
 };
 
 int nnport_tflite_import(model_source *source, const import_request *request, imported *result) {

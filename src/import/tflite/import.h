@@ -104,6 +104,10 @@ static inline flat_table input_tensor(const site *op, uint32_t i) {
     return tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_INPUTS), i));
 }
 
+static inline flat_table output_tensor(const site *op, uint32_t i) {
+    return tensor_at(op->subgraph, flat_int_at(flat_list(op->table, OPERATOR_OUTPUTS), i));
+}
+
 static inline value *stored_input(net *n, const site *op, uint32_t i) {
     if (!has_input(op, i)) REFUSE(n->scope, "damaged: input %u is missing", i);
     return op->in[i];

@@ -2,13 +2,6 @@
 #include "import/tables.h"
 #include "import/tflite/import.h"
 
-static const uint8_t file_types[] = {
-    [NNPORT_DTYPE_FLOAT32] = TYPE_FLOAT32, [NNPORT_DTYPE_FLOAT16] = TYPE_FLOAT16,
-    [NNPORT_DTYPE_INT8] = TYPE_INT8,       [NNPORT_DTYPE_UINT8] = TYPE_UINT8,
-    [NNPORT_DTYPE_INT16] = TYPE_INT16,     [NNPORT_DTYPE_INT32] = TYPE_INT32,
-    [NNPORT_DTYPE_INT64] = TYPE_INT64,     [NNPORT_DTYPE_BOOL] = TYPE_BOOL,
-};
-
 static void read_signatures(scope *s, void *argument) {
     model_source *source = argument;
     const flat_vector signatures = nnport_file_read(s, source)->signatures;
@@ -49,19 +42,15 @@ static void read_end(net *n, const subgraph *g, int32_t index, flat_vector alias
         if (flat_int(alias, ALIAS_TENSOR) == index) name = nnport_flat_string(alias, ALIAS_NAME);
     }
     const value *form = nnport_tensor_form(n, tensor);
-    const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
-    size_t dtype = 0;
-    while (dtype < COUNT_OF(file_types) && file_types[dtype] != type) dtype++;
-    if (dtype == COUNT_OF(file_types))
-        REFUSE(s, "\"%.80s\" is %s, which is not supported for inputs and outputs", name,
-               nnport_file_type_name(type));
-    if (form->type == F32 && type != TYPE_FLOAT32)
-        REFUSE(
-            s,
-            "\"%.80s\" has a scale for each channel, which is not supported for inputs and outputs",
-            name);
-    *t = (nnport_signature_tensor){lasting(s, strdup(name)), (nnport_dtype)dtype, form->shape, 0,
-                                   form->file_scale,         form->zero_point};
+    if (form->type == HANDLE)
+        REFUSE(s, "\"%.80s\" is RESOURCE, which is not supported for inputs and outputs", name);
+    *t = (nnport_signature_tensor){
+        .name = lasting(s, strdup(name)),
+        .dtype = nnport_tensor_dtype(tensor),
+        .shape = form->shape,
+        .scale = form->file_scale,
+        .zero_point = is_integer(form) ? form->file_zero_point : form->zero_point,
+    };
     const nnport_shape signature = nnport_tensor_signature(s, tensor);
     for (uint32_t i = 0; i < MIN(signature.rank, form->shape.rank); i++)
         t->dynamic_dims |= (uint32_t)(signature.dim[i] == NNPORT_UNKNOWN) << i;

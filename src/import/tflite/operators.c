@@ -73,7 +73,7 @@ static void note_types(survey *v, const subgraph *g, flat_vector indices) {
         if (flat_int_at(indices, i) == -1) continue;
         const flat_table tensor = tensor_at(g, flat_int_at(indices, i));
         nnport_schema_check_tensor(tensor);
-        if (!nnport_tensor_is_supported(v->file, tensor))
+        if (!nnport_tensor_is_supported(tensor))
             note(&v->lists[TYPES], nnport_file_type_name(flat_byte(tensor, TENSOR_TYPE)));
     }
 }

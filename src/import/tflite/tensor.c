@@ -4,31 +4,36 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "import/dtype.h"
 #include "import/tflite/file.h"
 
-/* How each type is held. Those with fewer bits than their operand type are widened, so must
- * be constants. */
+/* How each type is held. A constant of fewer bits than its operand type is widened. */
 static const struct {
     int32_t operand_type;
+    nnport_dtype dtype;
     uint8_t bits;
     bool widened;
     int32_t low, high; /* of the zero point */
 } types[TYPE_COUNT] = {
-    [TYPE_FLOAT32] = {F32, 32},
-    [TYPE_FLOAT16] = {F16, 16},
-    [TYPE_BFLOAT16] = {F32, 16, true},
-    [TYPE_INT64] = {I64, 64, false, INT32_MIN, INT32_MAX},
-    [TYPE_INT32] = {I32, 32, false, INT32_MIN, INT32_MAX},
-    [TYPE_INT16] = {SYM16, 16},
-    [TYPE_UINT16] = {U16, 16, false, 0, UINT16_MAX},
-    [TYPE_INT8] = {S8, 8, false, INT8_MIN, INT8_MAX},
-    [TYPE_UINT8] = {U8, 8, false, 0, UINT8_MAX},
-    [TYPE_INT4] = {S8, 4, true, INT8_MIN, INT8_MAX},
-    [TYPE_UINT4] = {U8, 4, true, 0, UINT8_MAX},
-    [TYPE_INT2] = {S8, 2, true, INT8_MIN, INT8_MAX},
-    [TYPE_BOOL] = {B8, 8},
-    [TYPE_COMPLEX64] = {COMPLEX, 64},
-    [TYPE_RESOURCE] = {HANDLE, 32},
+    [TYPE_FLOAT64] = {F64, NNPORT_DTYPE_FLOAT64, 64},
+    [TYPE_FLOAT32] = {F32, NNPORT_DTYPE_FLOAT32, 32},
+    [TYPE_FLOAT16] = {F16, NNPORT_DTYPE_FLOAT16, 16},
+    [TYPE_BFLOAT16] = {F32, NNPORT_DTYPE_BFLOAT16, 16, true},
+    [TYPE_INT64] = {I64, NNPORT_DTYPE_INT64, 64, false, INT32_MIN, INT32_MAX},
+    [TYPE_UINT64] = {U64, NNPORT_DTYPE_UINT64, 64, false, 0, INT32_MAX},
+    [TYPE_INT32] = {I32, NNPORT_DTYPE_INT32, 32, false, INT32_MIN, INT32_MAX},
+    [TYPE_UINT32] = {U32, NNPORT_DTYPE_UINT32, 32, false, 0, INT32_MAX},
+    [TYPE_INT16] = {SYM16, NNPORT_DTYPE_INT16, 16, false, INT16_MIN, INT16_MAX},
+    [TYPE_UINT16] = {U16, NNPORT_DTYPE_UINT16, 16, false, 0, UINT16_MAX},
+    [TYPE_INT8] = {S8, NNPORT_DTYPE_INT8, 8, false, INT8_MIN, INT8_MAX},
+    [TYPE_UINT8] = {U8, NNPORT_DTYPE_UINT8, 8, false, 0, UINT8_MAX},
+    [TYPE_INT4] = {S8, NNPORT_DTYPE_INT4, 4, true, INT8_MIN, INT8_MAX},
+    [TYPE_UINT4] = {U8, NNPORT_DTYPE_UINT4, 4, true, 0, UINT8_MAX},
+    [TYPE_INT2] = {S8, NNPORT_DTYPE_INT2, 2, true, INT8_MIN, INT8_MAX},
+    [TYPE_BOOL] = {B8, NNPORT_DTYPE_BOOL, 8},
+    [TYPE_COMPLEX64] = {COMPLEX, NNPORT_DTYPE_COMPLEX64, 64},
+    [TYPE_COMPLEX128] = {COMPLEX, NNPORT_DTYPE_COMPLEX128, 128},
+    [TYPE_RESOURCE] = {HANDLE, NNPORT_DTYPE_INT32, 32},
 };
 
 const char *nnport_file_type_name(uint8_t type) {
@@ -56,10 +61,14 @@ static flat_bytes stored_bytes(const model_file *file, flat_table tensor) {
     return nnport_buffer_bytes(file, (uint32_t)flat_int(tensor, TENSOR_BUFFER));
 }
 
-bool nnport_tensor_is_supported(const model_file *file, flat_table tensor) {
+bool nnport_tensor_is_supported(flat_table tensor) {
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
-    return type < TYPE_COUNT && types[type].bits &&
-           (!types[type].widened || stored_bytes(file, tensor).size);
+    return type < TYPE_COUNT && types[type].bits;
+}
+
+nnport_dtype nnport_tensor_dtype(flat_table tensor) {
+    return nnport_tensor_is_supported(tensor) ? types[flat_byte(tensor, TENSOR_TYPE)].dtype
+                                              : NNPORT_DTYPE_UINT8;
 }
 
 static nnport_shape read_shape(scope *s, flat_table tensor, uint32_t slot) {
@@ -109,9 +118,10 @@ static value *stored_form(net *n, flat_table tensor) {
         REFUSE(n->scope, "%s tensors are not supported", nnport_file_type_name(type));
     value *v = nnport_net_value(n, OF_TYPE(types[type].operand_type));
     v->shape = read_shape(n->scope, tensor, TENSOR_SHAPE);
+    if (v->type == COMPLEX) v->part_type = type == TYPE_COMPLEX64 ? F32 : F64;
     const flat_table quantisation = flat_child(tensor, TENSOR_QUANTISATION);
     const flat_vector scales = flat_list(quantisation, QUANT_SCALES);
-    const bool narrow = type_is_q8(v->type) || v->type == SYM16 || v->type == U16;
+    const bool narrow = is_quantised(v);
     if (scales.count == 1 && (narrow || is_integer(v)))
         v->file_scale = scale_at(n->scope, scales, 0);
     if (!narrow && !is_integer(v)) return v;
@@ -126,6 +136,7 @@ static value *stored_form(net *n, flat_table tensor) {
     }
     v->scale = v->file_scale != 0 ? v->file_scale : 1;
     v->zero_point = (int32_t)zero_point;
+    if (v->type == SYM16 && zero_point) v->type = S16;
     return v;
 }
 
@@ -139,7 +150,7 @@ value *nnport_tensor_form(net *n, flat_table tensor) {
                nnport_flat_string(tensor, TENSOR_NAME), only_constants);
     if (is_quantised(v) &&
         flat_list(flat_child(tensor, TENSOR_QUANTISATION), QUANT_SCALES).count > 1) {
-        v->type = F32; /* only constants can have a scale for each channel */
+        v->type = F32; /* in a graph, only constants have a scale for each channel */
         v->scale = 0;
     }
     return v;
@@ -172,9 +183,9 @@ static const void *read_elements(const model_file *file, flat_table tensor, cons
     scope *s = file->bytes.scope;
     const uint8_t type = flat_byte(tensor, TENSOR_TYPE);
     const flat_table sparsity = flat_child(tensor, TENSOR_SPARSITY);
-    const size_t size = v->type == COMPLEX ? 8 : type_size(v->type);
+    const size_t size = v->type == COMPLEX ? 2 * type_size(v->part_type) : type_size(v->type);
     const uint64_t count = sparsity.at ? elements_in(type, stored) : shape_count(&v->shape);
-    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % size == 0)
+    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % MIN(size, 8) == 0)
         return stored.data;
     const void *elements = nnport_kept_constant(&file->source->constants, tensor.at);
     if (elements) return elements;
@@ -185,11 +196,12 @@ static const void *read_elements(const model_file *file, flat_table tensor, cons
 }
 
 static value *split_complex(net *n, value *v) {
+    const size_t size = type_size(v->part_type);
     for (size_t part = 0; part < 2; part++) {
-        float *data;
-        v->parts[part] = nnport_constant(n, OF_TYPE(F32), v->shape, (void *)&data);
+        char *data;
+        v->parts[part] = nnport_constant(n, OF_TYPE(v->part_type), v->shape, (void *)&data);
         for (size_t i = 0; i < shape_count(&v->shape); i++)
-            data[i] = ((const float *)v->data)[2 * i + part];
+            memcpy(data + i * size, (const char *)v->data + (2 * i + part) * size, size);
     }
     v->data = NULL;
     return v;
@@ -256,6 +268,18 @@ value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers) {
         integers = subtract(n, nnport_cast(n, integers, zero_point), zero_point);
     }
     return multiply(n, nnport_cast(n, integers, OF_TYPE(F32)), steps.scales);
+}
+
+value *nnport_tensor_quantise(net *n, flat_table tensor, value *real) {
+    value *form = stored_form(n, tensor);
+    form->shape = real->shape;
+    const channel_steps steps = steps_of(n, form, flat_child(tensor, TENSOR_QUANTISATION));
+    const value plain = {.type = form->type, .scale = 1};
+    /* Quantising rounds halves away from zero, so the zero points come after it. */
+    value *count =
+        nnport_convert(n, divide(n, real, steps.scales), &(value){.type = SYM16, .scale = 1});
+    value *stored = nnport_convert(n, add(n, nnport_real(n, count), steps.zero_points), &plain);
+    return nnport_round_to(n, stored, nnport_tensor_dtype(tensor));
 }
 
 /* A constant tensor whose elements have not been read yet. */

@@ -82,9 +82,31 @@ static int64_t integer_arithmetic(int32_t code, int64_t a, int64_t b) {
     case ANEURALNETWORKS_MAXIMUM: return MAX(a, b);
     case NNPORT_OP_FLOOR_MOD: return integer_modulo(a, b);
     case NNPORT_OP_BITWISE_XOR: return a ^ b;
+    case NNPORT_OP_BITWISE_AND: return a & b;
+    case NNPORT_OP_BITWISE_OR: return a | b;
+    case NNPORT_OP_LEFT_SHIFT: return (uint64_t)b < 64 ? (int64_t)((uint64_t)a << b) : 0;
     case NNPORT_OP_RIGHT_SHIFT: return a >> clamp_i64(b, 0, 63);
     default: return MIN(a, b);
     }
+}
+
+/* Where the upper half of U64 makes a difference. */
+static uint64_t unsigned_arithmetic(int32_t code, uint64_t a, uint64_t b) {
+    switch (code) {
+    case ANEURALNETWORKS_DIV: return b ? a / b : 0;
+    case ANEURALNETWORKS_MAXIMUM: return MAX(a, b);
+    case ANEURALNETWORKS_MINIMUM: return MIN(a, b);
+    case NNPORT_OP_FLOOR_MOD: return b ? a % b : 0;
+    case NNPORT_OP_RIGHT_SHIFT: return a >> MIN(b, 63);
+    default: return (uint64_t)integer_arithmetic(code, (int64_t)a, (int64_t)b);
+    }
+}
+
+static int64_t whole_arithmetic(const op_call *call, int64_t a, int64_t b) {
+    const int32_t type = call->out[OUTPUT].type;
+    if (type == U64) return (int64_t)unsigned_arithmetic(call->code, (uint64_t)a, (uint64_t)b);
+    if (type == U32 && call->code == NNPORT_OP_RIGHT_SHIFT) b = MIN(b, 31);
+    return integer_arithmetic(call->code, a, b);
 }
 
 /* The activation sees the result after it has wrapped. */
@@ -102,7 +124,7 @@ static int compute_arithmetic(const op_call *call) {
         const size_t j = element_at(&a->shape, at.index, y->shape.rank);
         const size_t k = element_at(&b->shape, at.index, y->shape.rank);
         if (holds_wide_integers(y)) {
-            const int64_t result = integer_arithmetic(call->code, load_int(a, j), load_int(b, k));
+            const int64_t result = whole_arithmetic(call, load_int(a, j), load_int(b, k));
             store_activated(y, at.flat, result, activation);
         } else {
             const double result = real_arithmetic(call->code, load_real(a, j), load_real(b, k));
@@ -149,7 +171,7 @@ static void sample_power(sampler *s) {
 
 /* ---- Comparisons and logic. ---- */
 
-static bool relation_holds(int32_t code, float a, float b) {
+static bool relation_holds(int32_t code, double a, double b) {
     switch (code) {
     case ANEURALNETWORKS_EQUAL: return a == b;
     case ANEURALNETWORKS_NOT_EQUAL: return a != b;
@@ -162,7 +184,12 @@ static bool relation_holds(int32_t code, float a, float b) {
     }
 }
 
-/* Quantised values are compared in float32 by definition. Integers that may not fit one are
+/* Quantised values are compared in float32 by definition. */
+static double compared_value(const tensor *t, size_t i) {
+    return holds_quantised(t) ? (float)load_real(t, i) : load_real(t, i);
+}
+
+/* Integers that may not fit a double are
  * compared first. */
 static int compute_relation(const op_call *call) {
     const tensor *a = &call->in[BINARY_A], *b = &call->in[BINARY_B], *y = &call->out[OUTPUT];
@@ -170,8 +197,8 @@ static int compute_relation(const op_call *call) {
     EACH_INDEX (at, y->shape) {
         const size_t j = element_at(&a->shape, at.index, y->shape.rank);
         const size_t k = element_at(&b->shape, at.index, y->shape.rank);
-        const float left = whole ? (float)compare_stored(a, j, b, k) : (float)load_real(a, j);
-        const float right = whole ? 0 : (float)load_real(b, k);
+        const double left = whole ? compare_stored(a, j, b, k) : compared_value(a, j);
+        const double right = whole ? 0 : compared_value(b, k);
         store_int(y, at.flat, relation_holds(call->code, left, right));
     }
     return 0;
@@ -216,20 +243,21 @@ static int compute_select(const op_call *call) {
 static const op_operand pair_and_activation[] = {{"a", TYPE_T}, {"b", TYPE_T}, ACTIVATION, {0}};
 static const op_operand truth[] = {{"output", B8}, {0}};
 
-#define FUSED(...)                                                                           \
-    .types = TYPINGS(__VA_ARGS__, {4, T_I32}, {EXTENDED, T_I64}), .in = pair_and_activation, \
-    .out = nnport_one_output, .shape = shape_arithmetic, .compute = compute_arithmetic,      \
-    .flags = TAKES_EMPTY, .check = check_arithmetic
+#define FUSED(...)                                                                        \
+    .types = TYPINGS(__VA_ARGS__, {4, T_I32}, {EXTENDED, T_I64 | T_U32 | T_U64 | T_F64}), \
+    .in = pair_and_activation, .out = nnport_one_output, .shape = shape_arithmetic,       \
+    .compute = compute_arithmetic, .flags = TAKES_EMPTY, .check = check_arithmetic
 #define ARITHMETIC(...)                                                               \
     .types = TYPINGS(__VA_ARGS__), .in = nnport_two_inputs, .out = nnport_one_output, \
     .shape = nnport_shape_broadcast, .compute = compute_arithmetic
-#define EXTREME                                                                        \
-    ARITHMETIC({3, T_FLOAT | T_I32 | T_Q8}, {EXTENDED, T_I64}), .sample = sample_pair, \
-                                                                .flags = MISSING_IS_BAD_DATA
+#define EXTREME                                                                         \
+    ARITHMETIC({3, T_FLOAT | T_I32 | T_Q8}, {EXTENDED, T_I64 | T_U32 | T_U64 | T_F64}), \
+        .sample = sample_pair, .flags = MISSING_IS_BAD_DATA
 #define RELATION(...)                                                     \
     .types = TYPINGS(__VA_ARGS__), .in = nnport_two_inputs, .out = truth, \
     .shape = nnport_shape_broadcast, .compute = compute_relation, .sample = sample_comparison
-#define COMPARISON RELATION({3, T_FLOAT | T_I32 | T_Q8 | T_B8}, {EXTENDED, T_I64})
+#define COMPARISON \
+    RELATION({3, T_FLOAT | T_I32 | T_Q8 | T_B8}, {EXTENDED, T_I64 | T_U32 | T_U64 | T_F64})
 
 const op_row nnport_binary_rows[] = {
     {OP(ADD), FUSED({1, T_FLOAT | T_Q8}), .sample = sample_pair},
@@ -238,18 +266,25 @@ const op_row nnport_binary_rows[] = {
     {OP(DIV), FUSED({2, T_FLOAT}), .sample = sample_division},
     {OP(MAXIMUM), EXTREME},
     {OP(MINIMUM), EXTREME},
-    {OP(POW), ARITHMETIC({3, T_FLOAT}, {EXTENDED, T_INDEX}), .sample = sample_power,
+    {OP(POW), ARITHMETIC({3, T_FLOAT}, {EXTENDED, T_INDEX | T_F64}), .sample = sample_power,
      .flags = MISSING_IS_BAD_DATA},
-    {OWN_OP(ATAN2), ARITHMETIC({EXTENDED, T_FLOAT}), .sample = sample_pair, .flags = TAKES_EMPTY},
-    {OWN_OP(FLOOR_MOD), ARITHMETIC({EXTENDED, T_FLOAT | T_INDEX}), .sample = sample_division,
+    {OWN_OP(ATAN2), ARITHMETIC({EXTENDED, T_FLOAT | T_F64}), .sample = sample_pair,
      .flags = TAKES_EMPTY},
-    {OWN_OP(BITWISE_XOR), ARITHMETIC({EXTENDED, T_INDEX}), .sample = sample_pair,
+    {OWN_OP(FLOOR_MOD), ARITHMETIC({EXTENDED, T_FLOAT | T_F64 | T_WHOLE}),
+     .sample = sample_division, .flags = TAKES_EMPTY},
+    {OWN_OP(BITWISE_XOR), ARITHMETIC({EXTENDED, T_WHOLE}), .sample = sample_pair,
      .flags = TAKES_EMPTY},
-    {OWN_OP(RIGHT_SHIFT), ARITHMETIC({EXTENDED, T_INDEX}), .sample = sample_power,
+    {OWN_OP(BITWISE_AND), ARITHMETIC({EXTENDED, T_WHOLE}), .sample = sample_pair,
+     .flags = TAKES_EMPTY},
+    {OWN_OP(BITWISE_OR), ARITHMETIC({EXTENDED, T_WHOLE}), .sample = sample_pair,
+     .flags = TAKES_EMPTY},
+    {OWN_OP(LEFT_SHIFT), ARITHMETIC({EXTENDED, T_WHOLE}), .sample = sample_power,
+     .flags = TAKES_EMPTY},
+    {OWN_OP(RIGHT_SHIFT), ARITHMETIC({EXTENDED, T_WHOLE}), .sample = sample_power,
      .flags = TAKES_EMPTY},
     {
         OP(PRELU),
-        .types = TYPINGS({3, T_FLOAT | T_Q8}),
+        .types = TYPINGS({3, T_FLOAT | T_Q8}, {EXTENDED, T_F64}),
         .in = OPERANDS({"input", TYPE_T}, {"alpha", TYPE_T}),
         .out = nnport_one_output,
         .shape = nnport_shape_broadcast,

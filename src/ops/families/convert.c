@@ -72,11 +72,12 @@ static void cast_float(const tensor *y, size_t i, double value) {
 }
 
 /* Bytes saturate, whereas int64 to int32 keeps the low bits, as in C. */
-static void cast_integer(const tensor *y, size_t i, int64_t value) {
-    if (holds_floats(y))
-        store_stored(y, i, (float)value);
-    else if (holds_quantised(y))
-        store_int(y, i, clamp_i64(value, smallest_stored(y->type), largest_stored(y->type)));
+static void cast_integer(const tensor *y, size_t i, const tensor *x) {
+    const int64_t value = load_int(x, i);
+    if (y->type == F64 || holds_quantised(y))
+        store_stored(y, i, load_stored(x, i));
+    else if (holds_floats(y))
+        store_stored(y, i, x->type == U64 ? (float)(uint64_t)value : (float)value);
     else
         store_int(y, i, value);
 }
@@ -90,7 +91,7 @@ static int compute_cast(const op_call *call) {
     else if (holds_floats(x))
         for (size_t i = 0; i < count; i++) cast_float(y, i, load_stored(x, i));
     else
-        for (size_t i = 0; i < count; i++) cast_integer(y, i, load_int(x, i));
+        for (size_t i = 0; i < count; i++) cast_integer(y, i, x);
     return 0;
 }
 
@@ -155,7 +156,10 @@ static void sample_bitcast(sampler *s) {
     nnport_shape shape = nnport_some_shape(s, 2, MOST_SAMPLED);
     const size_t from = type_size(s->types[0]), to = type_size(s->out->type);
     if (to > from) shape.dim[shape.rank - 1] = (uint32_t)(to / from);
-    nnport_put(s, shape);
+    const tensor *x = nnport_put_within(s, shape, 0, 2);
+    const tensor halves = {F16, .data = x->data};
+    for (size_t i = 0; i < shape_count(&shape) * from / 2; i++)
+        store_stored(&halves, i, real_between(s->dice, -1, 1)); /* finite in every type of float */
 }
 
 static int shape_to_scalar(const op_call *call) { return nnport_expect_one_element(call, INPUT); }
@@ -167,7 +171,7 @@ static const op_operand converted[] = {{"output", TYPE_U}, {0}};
 const op_row nnport_convert_rows[] = {
     {
         OP(QUANTIZE),
-        .types = TYPINGS({3, T_FLOAT, T_Q8}, {EXTENDED, T_FLOAT, T_SYM8 | T_PC8 | T_SYM16 | T_U16}),
+        .types = TYPINGS({3, T_FLOAT, T_Q8}, {EXTENDED, T_FLOAT, T_SYM8 | T_PC8 | T_Q16}),
         .in = nnport_one_input,
         .out = converted,
         .shape = nnport_shape_same,
@@ -176,7 +180,7 @@ const op_row nnport_convert_rows[] = {
     },
     {
         OP(DEQUANTIZE),
-        .types = TYPINGS({1, T_Q8 | T_SYM8 | T_PC8, T_FLOAT}, {EXTENDED, T_SYM16 | T_U16, T_FLOAT}),
+        .types = TYPINGS({1, T_Q8 | T_SYM8 | T_PC8, T_FLOAT}, {EXTENDED, T_Q16, T_FLOAT}),
         .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}),
         .out = converted,
         .shape = nnport_shape_same,
@@ -197,7 +201,8 @@ const op_row nnport_convert_rows[] = {
         OP(CAST),
         .types = TYPINGS({3, T_FLOAT | T_I32 | T_U8, T_FLOAT | T_I32 | T_U8}, {4, T_B8, T_B8},
                          {4, T_S8, T_S8}, {4, T_SYM8, T_SYM8}, {4, T_SYM16, T_SYM16},
-                         {4, T_U16, T_U16}, {EXTENDED, T_MOVABLE, T_MOVABLE}),
+                         {4, T_U16, T_U16}, {EXTENDED, T_MOVABLE, T_MOVABLE},
+                         {EXTENDED, T_F32, T_BF16}, {EXTENDED, T_BF16, T_F32}),
         .in = nnport_one_input,
         .out = converted,
         .shape = nnport_shape_same,
@@ -218,7 +223,10 @@ const op_row nnport_convert_rows[] = {
     },
     {
         OWN_OP(BITCAST),
-        .types = TYPINGS({EXTENDED, T_MOVABLE & ~T_B8, T_MOVABLE & ~T_B8}),
+        .types =
+            TYPINGS({EXTENDED, T_MOVABLE & ~T_B8, T_MOVABLE & ~T_B8}, {EXTENDED, T_BF16, T_U16},
+                    {EXTENDED, T_U16, T_BF16}, {EXTENDED, T_COMPLEX, T_F32 | T_F64},
+                    {EXTENDED, T_F32 | T_F64, T_COMPLEX}),
         .in = nnport_one_input,
         .out = converted,
         .shape = shape_bitcast,

@@ -39,11 +39,13 @@ static int shape_integer_range(const op_call *call) {
 static int shape_range(const op_call *call) {
     for (uint32_t i = RANGE_START; i <= RANGE_STEP; i++) TRY(nnport_expect_one_element(call, i));
     if (holds_wide_integers(&call->in[RANGE_START])) return shape_integer_range(call);
-    const float start = real_of(&call->in[RANGE_START]);
-    const float limit = real_of(&call->in[RANGE_LIMIT]);
-    const float step = real_of(&call->in[RANGE_STEP]);
-    /* Whether there is one element more depends on rounding in float32. */
-    const double count = ceilf((limit - start) / step);
+    const double start = load_stored(&call->in[RANGE_START], 0);
+    const double limit = load_stored(&call->in[RANGE_LIMIT], 0);
+    const double step = load_stored(&call->in[RANGE_STEP], 0);
+    /* Whether there is one element more depends on rounding in the type. */
+    const bool single = call->in[RANGE_START].type != F64;
+    const double count =
+        ceil(single ? ((float)limit - (float)start) / (float)step : (limit - start) / step);
     REQUIRE(step != 0 && (limit == start || (limit > start) == (step > 0)) && count >= 0 &&
                 count <= INT32_MAX,
             "steps of %g do not lead from %g to %g in fewer than 2^31 elements", step, start,
@@ -97,6 +99,68 @@ static void sample_uniform(sampler *s) {
     put_shape(s, nnport_some_shape(s, 1, MOST_SAMPLED));
     nnport_put(s, SHAPE(4));
     nnport_put_within(s, SHAPE(1), 0, 1000);
+}
+
+/* ---- RANDOM_BITS. ---- */
+
+enum { STATE_KEY, STATE_COUNTER, STATE_STREAM };
+
+static int shape_bits(const op_call *call) {
+    const tensor *state = &call->in[BITS_STATE], *shape = &call->in[BITS_SHAPE];
+    const uint32_t words = state->shape.dim[0];
+    REQUIRE(words == 2 || (words == 3 && !bool_of(&call->in[BITS_THREEFRY])),
+            "state must have 2 elements, or for Philox 3, not %u", words);
+    call->out[BITS_OUT_STATE].shape = state->shape;
+    for (uint32_t i = 0; i < shape->shape.dim[0]; i++)
+        TRY(nnport_append_dim(call, &call->out[BITS_OUT_VALUES].shape, index_at(shape, i)));
+    return 0;
+}
+
+/* The two words of one block. */
+static void threefry_block(uint64_t key, uint64_t block, uint32_t x[2]) {
+    static const int turns[] = {13, 15, 26, 6, 17, 29, 16, 24};
+    const uint32_t low = (uint32_t)key, high = (uint32_t)(key >> 32);
+    const uint32_t keys[] = {low, high, low ^ high ^ 0x1BD11BDA};
+    x[0] = (uint32_t)block + low;
+    x[1] = (uint32_t)(block >> 32) + high;
+    for (uint32_t round = 1; round <= 20; round++) {
+        const int turn = turns[(round - 1) % 8];
+        x[0] += x[1];
+        x[1] = (x[1] << turn | x[1] >> (32 - turn)) ^ x[0];
+        if (round % 4) continue;
+        x[0] += keys[round / 4 % 3];
+        x[1] += keys[(round / 4 + 1) % 3] + round / 4;
+    }
+}
+
+/* Philox counts in 128 bits. A state of two elements has the key for the upper half. */
+static int compute_bits(const op_call *call) {
+    const tensor *state = &call->in[BITS_STATE], *next = &call->out[BITS_OUT_STATE];
+    const tensor *y = &call->out[BITS_OUT_VALUES];
+    const bool threefry = bool_of(&call->in[BITS_THREEFRY]);
+    const size_t block_size = threefry ? 8 : 16,
+                 length = shape_count(&y->shape) * type_size(y->type);
+    const uint64_t *given = state->data, key = given[STATE_KEY];
+    const bool has_stream = state->shape.dim[0] > STATE_STREAM;
+    uint64_t counter = given[STATE_COUNTER], stream = has_stream ? given[STATE_STREAM] : key;
+    for (size_t at = 0; at < length; at += block_size) {
+        uint32_t words[4];
+        if (threefry)
+            threefry_block(key, counter, words);
+        else
+            philox_block(key, stream, counter, words);
+        memcpy((char *)y->data + at, words, MIN(block_size, length - at));
+        counter++;
+        stream += counter == 0;
+    }
+    copy_elements(next, 0, state, 0, state->shape.dim[0]);
+    store_int(next, STATE_COUNTER, (int64_t)counter);
+    return 0;
+}
+
+static void sample_bits(sampler *s) {
+    nnport_put(s, SHAPE(2));
+    put_shape(s, nnport_some_shape(s, 1, MOST_SAMPLED));
 }
 
 /* ---- RANDOM_MULTINOMIAL. ---- */
@@ -189,7 +253,7 @@ const op_row nnport_generate_rows[] = {
     },
     {
         OWN_OP(RANGE),
-        .types = TYPINGS({EXTENDED, T_FLOAT | T_INDEX}),
+        .types = TYPINGS({EXTENDED, T_FLOAT | T_F64 | T_INDEX}),
         .in = OPERANDS({"start", TYPE_T, PARAMETER}, {"limit", TYPE_T, PARAMETER},
                        {"step", TYPE_T, PARAMETER}),
         .out = nnport_one_output,
@@ -205,6 +269,16 @@ const op_row nnport_generate_rows[] = {
         .shape = shape_uniform,
         .compute = compute_uniform,
         .sample = sample_uniform,
+    },
+    {
+        OWN_OP(RANDOM_BITS),
+        .types = TYPINGS({EXTENDED, T_U64, T_WHOLE}),
+        .in = OPERANDS({"state", TYPE_T, .rank = 1}, {"shape", I32, PARAMETER, 1},
+                       {"threefry", SCALAR_BOOL}),
+        .out = OPERANDS({"state", TYPE_T}, {"output", TYPE_U}),
+        .shape = shape_bits,
+        .compute = compute_bits,
+        .sample = sample_bits,
     },
     {
         OP(RANDOM_MULTINOMIAL),

@@ -154,7 +154,7 @@ static int compute_instance(const op_call *call) {
 const op_row nnport_normalisation_rows[] = {
     {
         OP(SOFTMAX),
-        .types = TYPINGS({1, T_FLOAT | T_Q8}),
+        .types = TYPINGS({1, T_FLOAT | T_Q8}, {EXTENDED, T_F64}),
         .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"beta", TYPE_REAL}, OPTIONAL_AXIS),
         .out = nnport_one_output,
         .shape = shape_softmax,
@@ -165,7 +165,7 @@ const op_row nnport_normalisation_rows[] = {
     },
     {
         OP(LOG_SOFTMAX),
-        .types = TYPINGS({3, T_FLOAT}),
+        .types = TYPINGS({3, T_FLOAT}, {EXTENDED, T_F64}),
         .in = OPERANDS({"input", TYPE_T}, {"beta", TYPE_REAL}, {"axis", SCALAR_I32, AXIS}),
         .out = nnport_one_output,
         .shape = shape_along_axis,

@@ -113,7 +113,7 @@ const op_row nnport_pad_rows[] = {
         OP(PAD_V2),
         .types = TYPINGS({3, T_F32, 1 << SCALAR_F32}, {3, T_F16, 1 << SCALAR_F16},
                          {3, T_Q8, 1 << SCALAR_I32},
-                         {EXTENDED, T_INDEX | T_SYM8 | T_SYM16 | T_U16, 1 << SCALAR_I32}),
+                         {EXTENDED, T_INDEX | T_SYM8 | T_Q16, 1 << SCALAR_I32}),
         .in = OPERANDS({"input", TYPE_T, MAX_RANK_4}, {"paddings", I32, PARAMETER},
                        {"value", TYPE_U}),
         .out = nnport_one_output,

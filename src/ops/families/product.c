@@ -135,7 +135,7 @@ static void sample_matmul(sampler *s) {
     for (int i = 0; i < 2; i++) {
         shape.dim[shape.rank - 1 - (i != swapped[i])] = depth;
         shape.dim[shape.rank - 1 - (i == swapped[i])] = some_size(s, 40);
-        const double reach = i && s->out->type != I32 ? 2 / sqrt(depth) : 2;
+        const double reach = i && !holds_wide_integers(s->out) ? 2 / sqrt(depth) : 2;
         nnport_put_within(s, shape, -reach, reach);
     }
     for (int i = 0; i < 2; i++) nnport_put_scalar(s, swapped[i]);
@@ -144,8 +144,9 @@ static void sample_matmul(sampler *s) {
 const op_row nnport_product_rows[] = {
     {
         OP(FULLY_CONNECTED),
-        .types = TYPINGS(FLOAT_TYPINGS(1), {1, T_U8, T_U8, T_I32}, {4, T_S8, T_S8, T_I32},
-                         {EXTENDED, T_Q8, T_PC8, T_I32}, HYBRID_TYPING),
+        .types =
+            TYPINGS(FLOAT_TYPINGS(1), {1, T_U8, T_U8, T_I32}, {4, T_S8, T_S8, T_I32},
+                    {EXTENDED, T_Q8, T_PC8, T_I32}, HYBRID_TYPING, {EXTENDED, T_F64, T_F64, T_F64}),
         .in = OPERANDS({"input", TYPE_T}, {"weights", TYPE_U}, {"bias", TYPE_V}, ACTIVATION),
         .out = nnport_one_output,
         .shape = shape_dense,
@@ -158,13 +159,14 @@ const op_row nnport_product_rows[] = {
     },
     {
         OP(BATCH_MATMUL),
-        .types = TYPINGS({6, T_FLOAT | T_I32 | T_S8}),
+        .types = TYPINGS({6, T_FLOAT | T_I32 | T_S8}, {EXTENDED, T_I64 | T_U32 | T_U64 | T_F64}),
         .in = OPERANDS({"a", TYPE_T}, {"b", TYPE_T}, {"transpose_a", SCALAR_BOOL},
                        {"transpose_b", SCALAR_BOOL}),
         .out = nnport_one_output,
         .shape = shape_matmul,
         .compute = compute_matmul,
         .sample = sample_matmul,
+        .flags = EXTENDED_TAKES_EMPTY,
         .multiplies = count_matmul_multiplies,
     },
     {0},

@@ -147,16 +147,19 @@ static int compute_cumsum(const op_call *call) {
     .sample = sample_reduce, .flags = SAME_QUANTISATION | EXTENDED_TAKES_EMPTY | (more_flags)
 
 const op_row nnport_reduction_rows[] = {
-    {OP(MEAN), REDUCE(SCALAR_I32, MISSING_IS_BAD_DATA, {2, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX})},
-    {OP(REDUCE_SUM), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT}, {EXTENDED, T_INDEX})},
-    {OP(REDUCE_PROD), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT}, {EXTENDED, T_INDEX})},
-    {OP(REDUCE_MAX), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX | T_SYM16})},
-    {OP(REDUCE_MIN), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX | T_SYM16})},
+    {OP(MEAN), REDUCE(SCALAR_I32, MISSING_IS_BAD_DATA, {2, T_FLOAT | T_Q8},
+                      {EXTENDED, T_INDEX | T_U32 | T_F64})},
+    {OP(REDUCE_SUM), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT}, {EXTENDED, T_INDEX | T_U32 | T_F64})},
+    {OP(REDUCE_PROD), REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT}, {EXTENDED, T_INDEX | T_U32 | T_F64})},
+    {OP(REDUCE_MAX),
+     REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX | T_U32 | T_F64 | T_SYM16})},
+    {OP(REDUCE_MIN),
+     REDUCE(SCALAR_BOOL, 0, {3, T_FLOAT | T_Q8}, {EXTENDED, T_INDEX | T_U32 | T_F64 | T_SYM16})},
     {OP(REDUCE_ALL), REDUCE(SCALAR_BOOL, 0, {3, T_B8})},
     {OP(REDUCE_ANY), REDUCE(SCALAR_BOOL, 0, {3, T_B8})},
     {
         OWN_OP(CUMSUM),
-        .types = TYPINGS({EXTENDED, T_FLOAT | T_INDEX}),
+        .types = TYPINGS({EXTENDED, T_FLOAT | T_F64 | T_WHOLE}),
         .in = OPERANDS({"input", TYPE_T}, {"axis", SCALAR_I32, AXIS}, {"exclusive", SCALAR_BOOL},
                        {"reverse", SCALAR_BOOL}),
         .out = nnport_one_output,

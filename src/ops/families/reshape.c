@@ -141,7 +141,8 @@ const op_row nnport_reshape_rows[] = {
     },
     {
         OP(RANK),
-        .types = TYPINGS({4, (T_MOVABLE & ~T_I64) | T_PC8}, {EXTENDED, T_I64}),
+        .types = TYPINGS({4, T_FLOAT | T_I32 | T_B8 | T_Q8 | T_SYM8 | T_PC8 | T_SYM16 | T_U16},
+                         {EXTENDED, T_I64}),
         .in = OPERANDS({"input", TYPE_T, SHAPE_ONLY}),
         .out = OPERANDS({"rank", SCALAR_I32}),
         .shape = shape_rank,

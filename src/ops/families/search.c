@@ -147,7 +147,8 @@ const op_row nnport_search_rows[] = {
     {OP(ARGMIN), ARG_EXTREME},
     {
         OP(TOPK_V2),
-        .types = TYPINGS({3, T_FLOAT | T_I32 | T_Q8}, {EXTENDED, T_I64 | T_SYM16}),
+        .types =
+            TYPINGS({3, T_FLOAT | T_I32 | T_Q8}, {EXTENDED, T_I64 | T_U32 | T_U64 | T_F64 | T_Q16}),
         .in = OPERANDS({"input", TYPE_T}, {"k", SCALAR_I32}),
         .out = OPERANDS({"values", TYPE_T}, {"indices", I32}),
         .shape = shape_top_k,

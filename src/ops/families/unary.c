@@ -65,15 +65,15 @@ static const op_operand wide_up_to_rank_4[] = {{"input", TYPE_T, MAX_RANK_4, .sa
 static const op_operand wide[] = {{"input", TYPE_T, .sample = {-8, 8}}, {0}};
 static const op_operand positive[] = {{"input", TYPE_T, .sample = {0.125f, 8}}, {0}};
 
-#define FUNCTION(input, ...)                                                \
-    .types = TYPINGS(__VA_ARGS__), .in = (input), .out = nnport_one_output, \
+#define FUNCTION(input, ...)                                                                   \
+    .types = TYPINGS(__VA_ARGS__, {EXTENDED, T_F64}), .in = (input), .out = nnport_one_output, \
     .shape = nnport_shape_same, .compute = compute_function
 #define CLAMP(input) FUNCTION(input, {1, T_FLOAT | T_Q8}), .flags = TAKES_EMPTY | SAME_QUANTISATION
-#define SQUASH(input, shape_function, ...)                                  \
-    .types = TYPINGS(__VA_ARGS__), .in = (input), .out = nnport_one_output, \
+#define SQUASH(input, shape_function, ...)                                                     \
+    .types = TYPINGS(__VA_ARGS__, {EXTENDED, T_F64}), .in = (input), .out = nnport_one_output, \
     .shape = (shape_function), .compute = compute_function, .flags = TAKES_EMPTY
-#define SIGN_CHANGE(...)                                                      \
-    .types = TYPINGS(__VA_ARGS__, {EXTENDED, T_I64}), .in = nnport_one_input, \
+#define SIGN_CHANGE(...)                                                              \
+    .types = TYPINGS(__VA_ARGS__, {EXTENDED, T_I64 | T_F64}), .in = nnport_one_input, \
     .out = nnport_one_output, .shape = nnport_shape_same, .compute = compute_sign_change
 
 const op_row nnport_unary_rows[] = {
@@ -98,6 +98,7 @@ const op_row nnport_unary_rows[] = {
     {OWN_OP(COS), FUNCTION(wide, {EXTENDED, T_FLOAT}), .flags = TAKES_EMPTY},
     {OP(SQRT), FUNCTION(positive, {3, T_FLOAT})},
     {OP(RSQRT), FUNCTION(positive, {3, T_FLOAT}, {7, T_Q8})},
-    {OP(LOGICAL_NOT), FUNCTION(nnport_one_input, {3, T_B8})},
+    {OP(LOGICAL_NOT), .types = TYPINGS({3, T_B8}), .in = nnport_one_input, .out = nnport_one_output,
+     .shape = nnport_shape_same, .compute = compute_function},
     {0},
 };

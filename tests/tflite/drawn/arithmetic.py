@@ -111,6 +111,8 @@ BINARY = {
     "LOGICAL_AND": (np.logical_and, ["bool"]),
     "LOGICAL_OR": (np.logical_or, ["bool"]),
     "BITWISE_XOR": (np.bitwise_xor, WIDE + NARROW),
+    "STABLEHLO_AND": (np.bitwise_and, [*WIDE, *NARROW, "bool"]),
+    "STABLEHLO_SHIFT_LEFT": (np.left_shift, WIDE + NARROW),
     "RIGHT_SHIFT": (lambda a, b: a >> b.clip(0, 8 * a.itemsize - 1), WIDE + NARROW),
 }
 STABLEHLO = {
@@ -126,9 +128,9 @@ STABLEHLO = {
 @draws(*BINARY, *[f"STABLEHLO_{name}" for name in STABLEHLO])
 def binary(d, name):
     stablehlo = name.startswith("STABLEHLO_")
-    name = STABLEHLO[name.removeprefix("STABLEHLO_")] if stablehlo else name
+    name = STABLEHLO.get(name.removeprefix("STABLEHLO_"), name) if stablehlo else name
     function, forms = BINARY[name]
-    form, shape = d.pick(FLOATS + WIDE if stablehlo else forms), d.shape()
+    form, shape = d.pick([form for form in forms if not stablehlo or form[0] != "q"]), d.shape()
     a = d.tensor(form, shape if stablehlo or name == "PRELU" else d.part_of(shape))
     picks = name in ("MAXIMUM", "MINIMUM")
     b = d.tensor(form, shape if stablehlo or name == "ATAN2" else d.part_of(shape), like=a if picks else None)
@@ -142,6 +144,8 @@ def binary(d, name):
             b.array.flat[-1], d.draw.invalid = 0, True
     if integers and name == "POW":
         b.array[b.array < 0] = 3
+    if name == "STABLEHLO_SHIFT_LEFT":
+        b.array[...] %= 8 * b.array.itemsize - 1
     if form in QUANTISED and name == "DIV":
         b.array[abs(b.real) < 0.5] = np.iinfo(b.array.dtype).max
     y, options = np.asarray(function(real(a), real(b))), None

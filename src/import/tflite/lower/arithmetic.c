@@ -1,6 +1,7 @@
 /* Element-wise operators and conversions. */
 #include <math.h>
 
+#include "import/dtype.h"
 #include "import/tflite/import.h"
 
 static value *unary(net *n, site *op) {
@@ -20,32 +21,54 @@ static value *dequantise(net *n, site *op) {
     return real ? real : x;
 }
 
+/* An output with a scale for each channel is held as the real numbers that it stands for. */
 static value *quantise(net *n, site *op) {
-    if (op->form->type == F32)
-        REFUSE(n->scope, "expected an output with one scale, found one for each channel");
-    return dequantise(n, op);
+    value *x = dequantise(n, op);
+    expect_outputs(n, op, 1);
+    const flat_table y = output_tensor(op, 0);
+    if (op->form->type != F32 || !nnport_tensor_scales(n, y)) return x;
+    return nnport_tensor_dequantise(n, y,
+                                    nnport_tensor_quantise(n, y, nnport_convert(n, x, op->form)));
 }
 
 /* Integers that do not fit wrap, where NNAPI would saturate. */
 static value *cast_stored(net *n, value *x, const value *like) {
-    if (type_size(like->type) > 2 || !is_quantised(like) || x->type == F32 || x->type == F16 ||
-        x->type == like->type)
+    if (!is_quantised(like) || is_float(x) || x->type == B8 || x->type == like->type)
         return nnport_cast(n, x, like);
-    const double span = type_size(like->type) == 1 ? 0x100 : 0x10000;
-    const double lowest = like->type == U8 || like->type == U16 ? 0 : -span / 2;
-    x = plus(n, nnport_cast(n, x, OF_TYPE(I64)), -lowest);
-    return nnport_cast(
-        n, plus(n, EMIT(n, NNPORT_OP_FLOOR_MOD, x, nnport_literal(n, x, span)), lowest), like);
+    return nnport_wrap(n, x, like, 8 * (uint32_t)type_size(like->type));
 }
 
 static value *cast(net *n, site *op) {
     value *x = stored_input(n, op, 0);
     expect_outputs(n, op, 1);
-    if (x->type == op->declared[0]->type && x->type == COMPLEX) return x;
-    value *y = cast_stored(n, x->type == COMPLEX ? x->parts[0] : x, op->form);
-    return op->declared[0]->type == COMPLEX
-               ? complex_of(n, y, filled(n, y, nnport_shape_of(n, y), 0))
-               : y;
+    const bool from_complex = x->type == COMPLEX;
+    value *y = cast_stored(n, from_complex ? x->parts[0] : x, op->form);
+    if (from_complex && y->type == B8)
+        return EMIT(n, NN(LOGICAL_OR), y, nnport_cast(n, x->parts[1], y));
+    if (op->declared[0]->type != COMPLEX) return y;
+    return complex_of(n, y,
+                      from_complex ? nnport_cast(n, x->parts[1], y)
+                                   : filled(n, y, nnport_shape_of(n, y), 0));
+}
+
+static value *bitcast(net *n, site *op) {
+    value *x = stored_input(n, op, 0);
+    expect_outputs(n, op, 1);
+    const nnport_dtype from = nnport_tensor_dtype(input_tensor(op, 0));
+    const nnport_dtype to = nnport_tensor_dtype(output_tensor(op, 0));
+    const value *form = nnport_stored_form(n, op->declared[0], to);
+    if (from == to) return x->type == COMPLEX ? x : nnport_cast(n, x, op->form);
+    /* These types are bitcast only to and from one other. */
+    const value *halves = &(value){.type = U16, .scale = 1};
+    x = nnport_to_stored(n, x, from);
+    if (x->type == B8) x = nnport_cast(n, x, &(value){.type = U8, .scale = 1});
+    if (x->type == BF16) x = EMIT_AS(n, halves, NNPORT_OP_BITCAST, x);
+    if (x->type == C64 || x->type == C128 || form->type == C64 || form->type == C128)
+        REFUSE(n->scope, "complex numbers are not supported");
+    if (form->type == B8)
+        return EMIT_AS(n, (&(value){.type = U8, .scale = 1}), NNPORT_OP_BITCAST, x);
+    if (form->type == BF16) x = EMIT_AS(n, halves, NNPORT_OP_BITCAST, x);
+    return nnport_from_stored(n, EMIT_AS(n, form, NNPORT_OP_BITCAST, x), to);
 }
 
 /* Zero and NaN stay as they are. */
@@ -191,11 +214,11 @@ static value *bucketise(net *n, site *op) {
 }
 
 static value *bitwise(net *n, site *op) {
-    const value *wide = OF_TYPE(op->form->type == I64 ? I64 : I32);
+    const value *wide = is_integer(op->form) ? op->form : OF_TYPE(I32);
     value *a = nnport_cast(n, input(n, op, 0), wide), *b = nnport_cast(n, input(n, op, 1), wide);
     if (op->row->code == NNPORT_OP_RIGHT_SHIFT && is_quantised(op->form))
         b = clamp(n, b, 0, 8.0 * (double)type_size(op->form->type) - 1);
-    return nnport_cast(n, EMIT(n, op->row->code, a, b), op->form);
+    return cast_stored(n, EMIT(n, op->row->code, a, b), op->form);
 }
 
 const operator_row nnport_lower_arithmetic[] = {
@@ -254,7 +277,7 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_DENSIFY, identity, AS_STORED},
     {TFL_FAKE_QUANT, fake_quantise},
     {TFL_CAST, cast, AS_STORED},
-    {TFL_BITCAST, unary, AS_STORED, NNPORT_OP_BITCAST},
+    {TFL_BITCAST, bitcast, AS_STORED},
 
     {TFL_STABLEHLO_ADD, fused_binary, REAL, NN(ADD)},
     {TFL_STABLEHLO_SUBTRACT, fused_binary, REAL, NN(SUB)},
@@ -262,6 +285,8 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_STABLEHLO_DIVIDE, quotient},
     {TFL_STABLEHLO_MAXIMUM, binary, REAL, NN(MAXIMUM)},
     {TFL_STABLEHLO_MINIMUM, binary, REAL, NN(MINIMUM)},
+    {TFL_STABLEHLO_AND, bitwise, AS_STORED, NNPORT_OP_BITWISE_AND},
+    {TFL_STABLEHLO_SHIFT_LEFT, bitwise, AS_STORED, NNPORT_OP_LEFT_SHIFT},
     {TFL_STABLEHLO_CLAMP, clamp_between},
     {0},
 };

@@ -6,7 +6,7 @@
 /* int64 stays, so that a failure gives the index as it is. */
 static value *index_input(net *n, const site *op, uint32_t i) {
     value *indices = stored_input(n, op, i);
-    return is_integer(indices) ? indices : as_int32(n, indices);
+    return is_index(indices) ? indices : as_int32(n, indices);
 }
 
 /* NNPORT_OP_SCATTER_ND would skip a negative one. */
