@@ -10,6 +10,8 @@ static const char *foreign_kind(const nnport_pool *file) {
         {"\x1f\x8b", "a gzip archive (unpack it first)"},
         {"\x89HDF", "an HDF5 file (convert it with tf.lite.TFLiteConverter)"},
         {"version https://git-lfs", "a Git LFS pointer (fetch the file with git lfs pull)"},
+        {"GGUF", "a GGUF file (it is for llama.cpp; export the model with litert-torch)"},
+        {"\x80\2", "a Python pickle, as PyTorch once saved (export the model with litert-torch)"},
         {"<!", "a web page (download the raw file)"},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -17,6 +19,9 @@ static const char *foreign_kind(const nnport_pool *file) {
         if (file->length >= length && !memcmp(file->data, kinds[i].start, length))
             return kinds[i].kind;
     }
+    if (file->length >= 10 && !memcmp((const char *)file->data + 4, "\0\0\0\0{\"", 6))
+        return "a safetensors file, which has weights but no graph (export the model with "
+               "litert-torch)";
     if (file->length >= 8 && !memcmp((const char *)file->data + 4, "ORTM", 4))
         return "a file in the .ort format (use the .onnx file that it was made from)";
     return "no \"TFL3\" at byte 4, and no ONNX version at byte 0";

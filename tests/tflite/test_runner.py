@@ -157,6 +157,9 @@ def test_refuses_what_is_no_model(tmp_path):
         "empty": b"",
         "text": b"hello, world",
         "gzip": gzip.compress(layer().write()),
+        "gguf": b"GGUF\3\0\0\0" + bytes(40),
+        "safetensors": (8).to_bytes(8, "little") + b'{"a": 1}',
+        "keras": b"PK\3\4" + bytes(40),
         "cut": layer().write()[:-99],
     }
     for name, content in contents.items():
@@ -168,6 +171,9 @@ def test_refuses_what_is_no_model(tmp_path):
         "empty": "expected a .tflite or .onnx file, found an empty file",
         "text": 'expected a .tflite or .onnx file, found no "TFL3"',
         "gzip": "expected a .tflite or .onnx file, found a gzip archive",
+        "gguf": "expected a .tflite or .onnx file, found a GGUF file",
+        "safetensors": "expected a .tflite or .onnx file, found a safetensors file",
+        "keras": "expected a .tflite or .onnx file, found a ZIP archive",
         "cut": "operator 0 (FULLY_CONNECTED): truncated or damaged: expected at least",
     }.items():
         assert refusal(tmp_path / name).startswith(f"{tmp_path / name}: {reason}")
