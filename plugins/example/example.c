@@ -37,7 +37,8 @@ static int describe(void *context, const nnport_host *offered, nnport_device_inf
                     nnport_status *status) {
     static const nnport_extension audio = {.name = EXAMPLE_AUDIO};
     const nnport_figures slow = {.time = 2, .power = 2};
-    (void)context, (void)status;
+    (void)context;
+    (void)status;
     host = offered;
     info->name = "example";
     info->version = "1";
@@ -84,7 +85,8 @@ static const char *why_not(const nnport_graph *g, const nnport_operation *op) {
 
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
                     nnport_status *status) {
-    (void)context, (void)status;
+    (void)context;
+    (void)status;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const char *why = why_not(graph, &graph->operations[i]);
         verdicts[i].taken = !why;
@@ -120,7 +122,8 @@ static int check_soft_clip(const nnport_graph *g, const nnport_operation *op,
 
 static int prepare(void *context, const nnport_graph *g, const nnport_prepare_options *options,
                    void **prepared, nnport_status *status) {
-    (void)context, (void)options;
+    (void)context;
+    (void)options;
     for (const nnport_operation *op = g->operations; op < g->operations + g->operation_count; op++)
         if (op->code == SOFT_CLIP && check_soft_clip(g, op, status)) return status->code;
     if (allocate(sizeof(program) + places_length(g), prepared, status)) return status->code;
@@ -165,7 +168,8 @@ static bool places_fit(const nnport_graph *g, const size_t *place) {
 
 static int restore(void *context, const nnport_graph *g, const nnport_prepare_options *options,
                    const void *data, size_t length, void **prepared, nnport_status *status) {
-    (void)context, (void)options;
+    (void)context;
+    (void)options;
     if (length != places_length(g) || !places_fit(g, data))
         return fail(status, ANEURALNETWORKS_BAD_DATA, "the saved places do not fit the graph");
     if (allocate(sizeof(program) + length, prepared, status)) return status->code;

@@ -153,7 +153,8 @@ static int read_limits(device *d, nnport_status *st) {
 static int open_device(device *d, const candidate *c, nnport_status *st) {
     char driver[256];
     cl_int error;
-    d->id = c->id, d->type = c->type;
+    d->id = c->id;
+    d->type = c->type;
     TRY(read_limits(d, st));
     TRY(ASK(d->id, DRIVER_VERSION, driver));
     snprintf(d->version, sizeof d->version,

@@ -133,8 +133,10 @@ static int save(const bool *used, void **data, size_t *length, nnport_status *st
     const int rc = copy_binaries(lengths, bytes + sizeof lengths, st);
     if (rc)
         nnport_cl.host->deallocate(bytes);
-    else
-        *data = bytes, *length = total;
+    else {
+        *data = bytes;
+        *length = total;
+    }
     return rc;
 }
 

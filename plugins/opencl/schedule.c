@@ -120,7 +120,10 @@ int nnport_cl_schedule(plan *p, nnport_status *st) {
     for (uint32_t i = 0; i < p->step_count; i++) {
         step *s = &p->steps[i];
         p->programs[program_for(p->side, s->kernel, s->variant)] = true;
-        if (s->kernel == KERNEL_gather) s->lookup.step = (int)i + 1, p->reports = true;
+        if (s->kernel == KERNEL_gather) {
+            s->lookup.step = (int)i + 1;
+            p->reports = true;
+        }
     }
     return rc;
 }

@@ -116,7 +116,8 @@ void nnport_cl_close_session(void *opened) {
     session *s = opened;
     plan *p = s->plan;
     pthread_mutex_lock(&p->lock);
-    s->next = p->idle, p->idle = s;
+    s->next = p->idle;
+    p->idle = s;
     pthread_mutex_unlock(&p->lock);
 }
 
@@ -323,7 +324,9 @@ int nnport_cl_submit(void *prepared, nnport_request *request, nnport_done done, 
     void *opened = request->session;
     if (!opened) TRY(nnport_cl_open_session(prepared, &opened, st));
     session *s = opened;
-    s->done = done, s->user = user, s->status = st;
+    s->done = done;
+    s->user = user;
+    s->status = st;
     int rc = start(s, request, st);
     if (!rc) rc = call_back_at_end(s, st);
     if (rc && !request->session) nnport_cl_close_session(s);

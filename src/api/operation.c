@@ -29,7 +29,10 @@ static int compute(op_call call, const normal_form *form, const tensor *given) {
             return refuse(call.st, "output %u needs room for shape %s", i,
                           SHAPE_TEXT(&call.out[i].shape));
     }
-    if (form->count) call.in = form->in, call.in_count = form->count;
+    if (form->count) {
+        call.in = form->in;
+        call.in_count = form->count;
+    }
     return nnport_compute(&call);
 }
 

@@ -125,7 +125,10 @@ static int prepare(desk *d, bool restoring, nnport_status *st) {
                  ? driver.restore(driver.context, &m->mapped.graph, &options, data_of(d, count),
                                   d->box->items[count].length, &m->prepared, st)
                  : driver.prepare(driver.context, &m->mapped.graph, &options, &m->prepared, st);
-    if (!rc) return d->box->reply.handle = (uintptr_t)m, 0;
+    if (!rc) {
+        d->box->reply.handle = (uintptr_t)m;
+        return 0;
+    }
     nnport_graph_unmap(&m->mapped);
     free(m);
     return rc;
@@ -145,7 +148,10 @@ static int save(const model *m, int fd, nnport_status *st) {
 static session *open_session(model *m) {
     nnport_status ignored;
     session *s = calloc(1, sizeof *s);
-    if (!s || driver.open_session(m->prepared, &s->handle, &ignored)) return free(s), NULL;
+    if (!s || driver.open_session(m->prepared, &s->handle, &ignored)) {
+        free(s);
+        return NULL;
+    }
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&m->sessions, s, in_model);
     pthread_mutex_unlock(&lock);
@@ -233,14 +239,14 @@ int nnport_serve(desk *d, nnport_status *st) {
     case CALL_RESTORE: return prepare(d, call->kind == CALL_RESTORE, st);
     case CALL_SAVE: return save(object, d->files.fd[0], st);
     case CALL_EXECUTE: return execute(d, object, st);
-    case CALL_CLOSE_SESSION: return close_session(pointer(call->session)), 0;
-    case CALL_RELEASE: return release(object), 0;
+    case CALL_CLOSE_SESSION: close_session(pointer(call->session)); return 0;
+    case CALL_RELEASE: release(object); return 0;
     case CALL_CREATE_BUFFER: return create_buffer(d->box, st);
     case CALL_READ_BUFFER:
         return driver.read_buffer(object, data_of(d, 0), d->box->items[0].length, st);
     case CALL_WRITE_BUFFER:
         return driver.write_buffer(object, data_of(d, 0), d->box->items[0].length, st);
-    case CALL_FREE_BUFFER: return driver.free_buffer(object), 0;
+    case CALL_FREE_BUFFER: driver.free_buffer(object); return 0;
     case CALL_WAIT: return driver.wait ? driver.wait(driver.context, st) : 0;
     }
     return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "the helper knows no call %u", call->kind);

@@ -51,7 +51,7 @@ static bool fallback_allowed(void) {
 }
 
 /* A device that could not answer has failed the compilation if it is dead, late or short of
- * something, or if no other may part in. */
+ * something, or if no other may step in. */
 static int check_answers(const partition *p, context *work) {
     const int code = p->why_mute.code;
     const bool stricken = code == ANEURALNETWORKS_DEAD_OBJECT ||

@@ -67,7 +67,23 @@ static __attribute__((noinline)) int compile_deferred(frame *f, const part *pt, 
     return rc;
 }
 
-static int run_deferred(frame *f, const part *pt, context *c) {
+typedef struct {
+    nnport_profiler profiler;
+    void *user;
+    uint32_t source;
+} relay;
+
+/* The client knows no operation of a sequel's graph, but only the one that stands for it. */
+static void relay_step(void *user, const nnport_step_profile *step) {
+    const relay *to = user;
+    nnport_step_profile shown = {0};
+    memcpy(&shown, step, MIN(step->size, sizeof shown));
+    shown.source_count = 1;
+    shown.sources = &to->source;
+    to->profiler(to->user, &shown);
+}
+
+static int run_deferred(frame *f, const part *pt, const nnport_operation *op, context *c) {
     if (c->deferrals == MAX_DEFERRALS)
         return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
                            "more than %d sizes or branches in a row depend on data", MAX_DEFERRALS);
@@ -75,9 +91,16 @@ static int run_deferred(frame *f, const part *pt, context *c) {
     TRY(compile_deferred(f, pt, c, &compiled));
     const partition_options *outer = c->options;
     c->options = &compiled->partition->options;
+    relay to = {c->request.profiler, c->request.profiler_user, op->source};
+    if (to.profiler) {
+        c->request.profiler = relay_step;
+        c->request.profiler_user = &to;
+    }
     c->deferrals++;
     const int rc = call_once(f, pt, 1, compiled->partition->routines, c);
     c->deferrals--;
+    c->request.profiler = to.profiler;
+    c->request.profiler_user = to.user;
     c->options = outer;
     nnport_compilation_release(compiled);
     return rc;
@@ -159,7 +182,7 @@ static int run_update(frame *f, const part *pt, const nnport_operation *op, cont
 
 int nnport_run_in_runtime(frame *f, const part *pt, context *c) {
     const nnport_operation *op = &f->routine->graph->operations[pt->operations[0]];
-    if (op->code == DEFERRED_OPERATION) return run_deferred(f, pt, c);
+    if (op->code == DEFERRED_OPERATION) return run_deferred(f, pt, op, c);
     routine *const *callees = f->routine->placements[pt->operations[0]].callees;
     int rc = op->code == ANEURALNETWORKS_IF      ? run_if(f, pt, callees, c)
              : op->code == ANEURALNETWORKS_WHILE ? run_while(f, pt, callees, c)

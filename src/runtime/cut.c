@@ -151,7 +151,10 @@ static void form_fewest_parts(schedule *s) {
     for (uint32_t place = 0; place < MAX_DEVICES && used & (used - 1); place++) {
         if (!(used >> place & 1)) continue;
         form_parts(s, place);
-        if (s->part_count < fewest) fewest = s->part_count, best = place;
+        if (s->part_count < fewest) {
+            fewest = s->part_count;
+            best = place;
+        }
     }
     form_parts(s, best);
 }
@@ -277,7 +280,7 @@ static int wire_parts(routine *r, const part_lists *lists, nnport_status *st) {
     }
     free(w.uses);
     free(w.free_slots);
-    return allocated ? 0 : nnport_out_of_memory(st, "the steps of a model");
+    return allocated ? 0 : nnport_out_of_memory(st, "the parts of a model");
 }
 
 static int cut(routine *r, schedule *s, part_lists *lists, nnport_status *st) {

@@ -226,7 +226,10 @@ static inline int run_frame(rt_execution *e, const partition *p, frame *f, conte
 
 static int run_partition(rt_execution *e, partition *p, context *c) {
     frame *f = nnport_frame_acquire(p->routines);
-    if (!f) return c->culprit = NULL, nnport_out_of_memory(c->st, "a compute");
+    if (!f) {
+        c->culprit = NULL;
+        return nnport_out_of_memory(c->st, "a compute");
+    }
     const int rc = run_frame(e, p, f, c);
     nnport_frame_release(f);
     return rc;

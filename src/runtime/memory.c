@@ -185,7 +185,10 @@ static int allocate(rt_memory *m, nnport_status *st) {
     if (d) {
         const int rc =
             d->driver.create_buffer(d->driver.context, m->pool.length, &m->buffer, blank(st));
-        if (!rc) return m->device = d, 0;
+        if (!rc) {
+            m->device = d;
+            return 0;
+        }
         nnport_device_failure(d, rc, st);
         if (m->desc->no_fallback) return st->code;
         nnport_log(NNPORT_LOG_ERROR, "falling back to the host's memory: %s", st->why);
@@ -297,8 +300,10 @@ int nnport_memory_write(const rt_memory *m, const void *data, nnport_status *st)
 }
 
 static int copy(const rt_memory *from, const rt_memory *to, nnport_status *st) {
-    if (!from->device && !to->device)
-        return memcpy((void *)to->pool.data, from->pool.data, from->pool.length), 0;
+    if (!from->device && !to->device) {
+        memcpy((void *)to->pool.data, from->pool.data, from->pool.length);
+        return 0;
+    }
     if (!from->device) return nnport_memory_write(to, from->pool.data, st);
     if (!to->device) return nnport_memory_read(from, (void *)to->pool.data, st);
     void *between = nnport_alloc_aligned(from->pool.length);

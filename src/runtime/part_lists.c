@@ -107,5 +107,5 @@ int nnport_list_parts(routine *r, uint32_t part_count, const uint32_t *producers
     const bool listed = l.members && firsts && r->parts && list_all(&l, firsts);
     free(l.members);
     free(firsts);
-    return listed ? 0 : nnport_out_of_memory(st, "the steps of a model");
+    return listed ? 0 : nnport_out_of_memory(st, "the parts of a model");
 }

@@ -17,7 +17,10 @@ static void keep_routine(void *r) { (void)r; }
 static int place_model(partition *p, const rt_model *m, void **placed, routine **out,
                        nnport_status *st) {
     routine *const *found = tfind(&(routine){.model = m}, placed, by_model);
-    if (found) return *out = *found, 0;
+    if (found) {
+        *out = *found;
+        return 0;
+    }
     for (uint32_t i = 0; i < m->memory_count; i++)
         TRY(nnport_memory_check_mapped(m->memories[i], st));
 
@@ -104,7 +107,7 @@ void nnport_partition_trim(partition *p) {
                            ? atomic_exchange(&r->idle_frames[i], NULL)
                            : NULL;
             size_t bytes = 0;
-            for (size_t k = 0; f && k < f->value_count; k++) bytes += f->values[k].capacity;
+            for (size_t k = 0; f && k < f->own_count; k++) bytes += f->own[k].capacity;
             if (bytes > MOST_KEPT)
                 nnport_frame_free(f);
             else
@@ -162,7 +165,10 @@ static int plan_part(partition *p, routine *r, part *pt, slot *const *slots, con
     const int rc = nnport_plan_get(r, pt, slots, c, &made);
     if (c->culprit || rc == ANEURALNETWORKS_OUT_OF_MEMORY) return rc;
     /* The compute will meet the same fault, unless it omits an operand or takes another branch. */
-    if (rc) return p->doomed |= r == p->routines, 0;
+    if (rc) {
+        p->doomed |= r == p->routines;
+        return 0;
+    }
     for (uint32_t i = 0; i < pt->output_count; i++) {
         const plan_port *out = &made->ports[pt->input_count + i];
         if (!out->bounded) *slots[outputs[i].slot] = (slot){out->layout, .data = (void *)out->data};
@@ -231,7 +237,7 @@ int nnport_partition_compile(partition *p, context *c) {
     }
     for (routine *r = p->routines; r; r = r->next) {
         TRY(nnport_routine_cut(r, c->st));
-        nnport_log(NNPORT_LOG_INFO, "a model of %u operations runs in %u steps",
+        nnport_log(NNPORT_LOG_INFO, "a model of %u operations runs in %u parts",
                    r->graph->operation_count, r->part_count);
         r->first_skippable = r == first ? first_skippable(r) : NONE;
         TRY(plan_ahead(p, r, c));

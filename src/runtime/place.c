@@ -125,7 +125,10 @@ uint32_t nnport_best_device(const market *m, uint32_t operation, uint32_t except
     for (const offer *o = m->offers; o < m->offers + m->count; o++) {
         if (!o->verdicts[operation].taken || o->index == except) continue;
         const float cost = nnport_figure(m, o->device, operation);
-        if (where == UNSUPPORTED || cost < best) best = cost, where = o->index;
+        if (where == UNSUPPORTED || cost < best) {
+            best = cost;
+            where = o->index;
+        }
     }
     return where;
 }

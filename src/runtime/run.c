@@ -13,20 +13,20 @@ static frame *create_frame(routine *r) {
                              r->part_count * (sizeof(plan *) + sizeof(driver_session)));
     if (!f) return NULL;
     f->routine = r;
-    f->value_count = count;
-    f->carried = f->values;
-    f->borrowed = f->values + spare - r->max_ports;
-    f->arguments = (nnport_argument *)(f->values + count);
+    f->own_count = count;
+    f->carried = f->own;
+    f->borrowed = f->own + spare - r->max_ports;
+    f->arguments = (nnport_argument *)(f->own + count);
     f->slots = (slot **)(f->arguments + r->max_ports);
     f->plans = (plan **)(f->slots + r->slot_count);
     f->sessions = (driver_session *)(f->plans + r->part_count);
-    for (uint32_t i = bound; i < r->slot_count; i++) f->slots[i] = &f->values[spare + i - bound];
+    for (uint32_t i = bound; i < r->slot_count; i++) f->slots[i] = &f->own[spare + i - bound];
     return f;
 }
 
 void nnport_frame_free(frame *f) {
     if (!f) return;
-    for (size_t i = 0; i < f->value_count; i++) slot_free(&f->values[i]);
+    for (size_t i = 0; i < f->own_count; i++) slot_free(&f->own[i]);
     for (uint32_t i = 0; i < f->routine->part_count; i++) nnport_frame_drop_plan(f, i);
     free(f);
 }
@@ -72,7 +72,10 @@ static int accept_shape(const plan *p, const nnport_shape *reported, nnport_shap
                         context *c) {
     bool within = reported->rank == shape->rank;
     for (uint32_t i = 0; i < shape->rank; i++) within &= reported->dim[i] <= shape->dim[i];
-    if (within) return memcpy(shape->dim, reported->dim, shape->rank * sizeof *shape->dim), 0;
+    if (within) {
+        memcpy(shape->dim, reported->dim, shape->rank * sizeof *shape->dim);
+        return 0;
+    }
     c->culprit = p->device;
     return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
                        "%s reports an output shape that does not fit in %s", p->device->info.name,

@@ -38,8 +38,8 @@ struct frame {
     int outcome;     /* of that, once it was submitted and is done */
     uint64_t dispatched_ns;
 
-    size_t value_count;
-    slot values[]; /* `carried`, `borrowed`, and the tensors between parts */
+    size_t own_count;
+    slot own[]; /* `carried`, `borrowed`, and the tensors between parts */
 };
 
 /* NULL if there is no memory. */

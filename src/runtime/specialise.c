@@ -149,7 +149,10 @@ static int fold(draft *d, const nnport_operation *op, const uint32_t *locals,
         l->folded = true;
     }
     op_call call = call_of(d->r->graph, op, d->call, out, d->st);
-    if (form->count) call.in = form->in, call.in_count = form->count;
+    if (form->count) {
+        call.in = form->in;
+        call.in_count = form->count;
+    }
     return nnport_fold(&call) ? nnport_blame_operation(op, d->st) : 0;
 }
 

@@ -66,14 +66,20 @@ KERNEL(find_largest, lanes) {
     int index = 0;
     EACH_ELEMENT(j) {
         const float value = ELEMENT(j) * p->gain;
-        if (value > best) best = value, index = j;
+        if (value > best) {
+            best = value;
+            index = j;
+        }
     }
-    values[get_local_id(0)] = best, indices[get_local_id(0)] = index;
+    values[get_local_id(0)] = best;
+    indices[get_local_id(0)] = index;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (s.part || !s.length) return;
     for (int i = s.leader; i < s.leader + p->parts * s.gap; i += s.gap)
-        if (values[i] > best || (values[i] == best && indices[i] < index))
-            best = values[i], index = indices[i];
+        if (values[i] > best || (values[i] == best && indices[i] < index)) {
+            best = values[i];
+            index = indices[i];
+        }
     AS(int, PORT(Y))[s.lane] = index;
 }
 

@@ -94,7 +94,10 @@ INLINE sum4 weights_at(constant product *p, tensor w, int slice, int column, int
 /* Writes four depths of one row or column into a tile, which has the depth outermost. */
 INLINE void spread(local sum4 *tile, int k, int line, sum4 four) {
     local sum *at = (local sum *)(tile + k * PITCH) + line;
-    at[0] = four.x, at[4 * PITCH] = four.y, at[8 * PITCH] = four.z, at[12 * PITCH] = four.w;
+    at[0] = four.x;
+    at[4 * PITCH] = four.y;
+    at[8 * PITCH] = four.z;
+    at[12 * PITCH] = four.w;
 }
 
 KERNEL(tiles, product) {
@@ -124,8 +127,10 @@ KERNEL(tiles, product) {
             const strip w = STRIP(weights + d * PITCH + across);
             EACH (i, SPAN / 4) {
                 const sum4 x = inputs[d * PITCH + down + i * SIDE];
-                totals[4 * i] += x.x * w, totals[4 * i + 1] += x.y * w;
-                totals[4 * i + 2] += x.z * w, totals[4 * i + 3] += x.w * w;
+                totals[4 * i] += x.x * w;
+                totals[4 * i + 1] += x.y * w;
+                totals[4 * i + 2] += x.z * w;
+                totals[4 * i + 3] += x.w * w;
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -93,7 +93,8 @@ view nnport_cl_temporary(builder *b, view like) {
 }
 
 static view add_constant(builder *b, int type, int count, buffer added) {
-    added.residence = CONSTANT, added.bytes = (size_t)count * size_of(type);
+    added.residence = CONSTANT;
+    added.bytes = (size_t)count * size_of(type);
     return reshaped((view){nnport_cl_add_buffer(b, added), {.type = type, .scale = 1}},
                     LIST(count));
 }

@@ -7,8 +7,10 @@ loops *nnport_cl_map(builder *b, kernel_id kernel, int operation, int port_count
     const view *y = &ports[Y];
     view wide[D];
     loops l = {operation, bounds_of(0), .size = {1}};
-    for (int i = 0; i < port_count; i++)
-        wide[i] = stretched(ports[i], y->rank, y->size), l.start[i] = ports[i].start;
+    for (int i = 0; i < port_count; i++) {
+        wide[i] = stretched(ports[i], y->rank, y->size);
+        l.start[i] = ports[i].start;
+    }
     for (int d = y->rank; d--;) {
         if (y->size[d] == 1) continue;
         bool merges = l.rank > 0;
@@ -42,7 +44,9 @@ static bool follow_product(builder *b, uint32_t i, int operation, bounds clamp) 
     const view x = input(b, i), y = output(b, 0), residual = operation == ADD ? input(b, !i) : y;
     if (!s || !is_product(s->kernel) || s->product.follower) return false;
     if (count_of(&x) != count_of(&y) || count_of(&residual) != count_of(&y)) return false;
-    s->product.follower = operation, s->product.middle = x.format, s->product.last_clamp = clamp;
+    s->product.follower = operation;
+    s->product.middle = x.format;
+    s->product.last_clamp = clamp;
     if (operation == ADD) set_port(s, RESIDUAL, &residual);
     nnport_cl_absorb(b, s);
     return true;
@@ -98,7 +102,8 @@ static void dequantize(builder *b) {
 static void cast(builder *b) {
     view x = input(b, 0), y = output(b, 0);
     x.format.scale = y.format.scale = 1;
-    x.format.zero = x.format.flip, y.format.zero = y.format.flip;
+    x.format.zero = x.format.flip;
+    y.format.zero = y.format.flip;
     if (!same_values(x.format, y.format) && (y.format.type == INT || y.format.type == BYTE))
         nnport_cl_map(b, KERNEL_arithmetic, TRUNCATE, PORT_LIST(y, x));
     else

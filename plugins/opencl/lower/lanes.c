@@ -24,7 +24,10 @@ static void reduce(builder *b) {
     while (first < end && !reduced[end - 1]) end--;
     for (int moved = 0; moved < 2; moved++)
         for (int d = 0; d < x.rank; d++)
-            if (reduced[d] == moved) order[placed++] = d, length *= moved ? x.size[d] : 1;
+            if (reduced[d] == moved) {
+                order[placed++] = d;
+                length *= moved ? x.size[d] : 1;
+            }
     const view y = output(b, 0);
     if (length && length == span(&x, first, end))
         x = reshaped(x, LIST(span(&x, 0, first), length, span(&x, end, x.rank)));
@@ -57,7 +60,8 @@ static void l2_normalization(builder *b) {
 static void local_response(builder *b) {
     lanes *l = along_axis(b, KERNEL_local_response);
     l->radius = int_input(b, 1) < l->length ? int_input(b, 1) : l->length - 1;
-    l->offset = nnport_cl_float_input(b, 2), l->gain = nnport_cl_float_input(b, 3),
+    l->offset = nnport_cl_float_input(b, 2);
+    l->gain = nnport_cl_float_input(b, 3);
     l->power = nnport_cl_float_input(b, 4);
 }
 
@@ -68,7 +72,8 @@ static void instance_normalization(builder *b) {
     lanes *l =
         along_lanes(b, KERNEL_normalise, output(b, 0),
                     reshaped(x, LIST(span(&x, 0, d), span(&x, d, d + 2), span(&x, d + 2, 4))));
-    l->gain = nnport_cl_float_input(b, 1), l->offset = nnport_cl_float_input(b, 2),
+    l->gain = nnport_cl_float_input(b, 1);
+    l->offset = nnport_cl_float_input(b, 2);
     l->epsilon = nnport_cl_float_input(b, 3);
 }
 

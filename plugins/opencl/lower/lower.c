@@ -53,8 +53,10 @@ static void bind_operand(builder *b, uint32_t operand, residence where) {
     const view v = nnport_cl_operand(b, operand);
     const nnport_span value = b->graph->operands[operand].value;
     buffer added = {where, bytes_of(&v)};
-    if (where == CONSTANT)
-        added.data = nnport_span_data(b->graph, value), added.shareable = value.pool != 0;
+    if (where == CONSTANT) {
+        added.data = nnport_span_data(b->graph, value);
+        added.shareable = value.pool != 0;
+    }
     b->bindings[operand].buffer = nnport_cl_add_buffer(b, added);
 }
 

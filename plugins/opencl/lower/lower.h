@@ -109,7 +109,8 @@ view nnport_cl_new_constant(builder *b, int type, int count, void **data);
 view nnport_cl_scales(builder *b, uint32_t i);
 
 static inline void set_port(step *s, int port, const view *v) {
-    s->buffers[port] = v->buffer, s->formats.of[port] = v->format;
+    s->buffers[port] = v->buffer;
+    s->formats.of[port] = v->format;
 }
 
 /* Adds a step of so many work-items, for the caller to give its parameters. It stays valid until

@@ -80,7 +80,8 @@ static void tile(builder *b) {
             nnport_cl_refuse(b, "TILE has more than 16 sizes and multiples above 1");
             return;
         }
-        repeated.size[repeated.rank] = size, repeated.step[repeated.rank++] = i % 2 ? x.step[d] : 0;
+        repeated.size[repeated.rank] = size;
+        repeated.step[repeated.rank++] = i % 2 ? x.step[d] : 0;
     }
     deliver(b, 0, repeated);
 }

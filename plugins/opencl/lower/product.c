@@ -36,7 +36,8 @@ static void emit_product(builder *b, kernel_id kernel, const product *p, int sli
     step *s = nnport_cl_emit(
         b, kernel, items,
         PORT_LIST(ports[Y], ports[INPUT], ports[WEIGHTS], ports[BIAS], nnport_cl_scales(b, 1)));
-    s->variant = variant, s->product = *p;
+    s->variant = variant;
+    s->product = *p;
     s->multiplies = (uint64_t)count_of(&ports[p->transposed ? INPUT : Y]) * p->depth;
     if (p->transposed && p->tap_depth) s->multiplies = s->multiplies / p->tap_depth * p->columns;
 }
@@ -51,8 +52,10 @@ static view unpadded(const builder *b, view x, product *p) {
     if (inner.size[0] != x.size[0] || inner.size[3] != x.size[3] ||
         p->down.head > MOST_ELEMENTS / 2 || p->across.head > MOST_ELEMENTS / 2)
         return x;
-    p->down.size = inner.size[1], p->down.head += (int)nnport_cl_integer(b, operands[1], 2);
-    p->across.size = inner.size[2], p->across.head += (int)nnport_cl_integer(b, operands[1], 4);
+    p->down.size = inner.size[1];
+    p->down.head += (int)nnport_cl_integer(b, operands[1], 2);
+    p->across.size = inner.size[2];
+    p->across.head += (int)nnport_cl_integer(b, operands[1], 4);
     return inner;
 }
 
@@ -124,7 +127,8 @@ static view factor(builder *b, uint32_t i, bool swapped, int *slice_step) {
     x = permuted(x, x.rank, order);
     const bool single = span(&x, 0, x.rank - 2) == 1;
     *slice_step = single ? 0 : span(&x, x.rank - 2, x.rank);
-    y.size[y.rank - 2] = x.size[x.rank - 2], y.size[y.rank - 1] = x.size[x.rank - 1];
+    y.size[y.rank - 2] = x.size[x.rank - 2];
+    y.size[y.rank - 1] = x.size[x.rank - 1];
     return nnport_cl_dense(b, single ? x : stretched(x, y.rank, y.size));
 }
 
@@ -135,7 +139,8 @@ static void batch_matmul(builder *b) {
     /* With one matrix of weights, the batch is just more rows. */
     const int batch_rank = weights_slice ? y.rank - 2 : 0;
     product p = matrices(span(&y, batch_rank, y.rank - 1), y.size[y.rank - 1], x.size[x.rank - 1]);
-    p.input_slice = input_slice, p.weights_slice = weights_slice,
+    p.input_slice = input_slice;
+    p.weights_slice = weights_slice;
     p.output_slice = p.rows * p.columns;
     emit_product(b, KERNEL_tiles, &p, span(&y, 0, batch_rank), (const view[]){y, x, w, {0}});
 }

@@ -48,7 +48,10 @@ static inline view around(view v, int d) {
 
 static inline view permuted(view v, int rank, const int *order) {
     const view from = v;
-    for (int d = 0; d < rank; d++) v.size[d] = from.size[order[d]], v.step[d] = from.step[order[d]];
+    for (int d = 0; d < rank; d++) {
+        v.size[d] = from.size[order[d]];
+        v.step[d] = from.step[order[d]];
+    }
     return v;
 }
 
@@ -63,8 +66,10 @@ static inline view sliced(view v, int d, int first, int count, int stride) {
 static inline view stretched(view v, int rank, const int *sizes) {
     const view from = v;
     v.rank = rank;
-    for (int d = 0, old = from.rank - rank; d < rank; d++, old++)
-        v.size[d] = sizes[d], v.step[d] = old >= 0 && from.size[old] != 1 ? from.step[old] : 0;
+    for (int d = 0, old = from.rank - rank; d < rank; d++, old++) {
+        v.size[d] = sizes[d];
+        v.step[d] = old >= 0 && from.size[old] != 1 ? from.step[old] : 0;
+    }
     return v;
 }
 

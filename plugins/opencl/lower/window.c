@@ -33,10 +33,14 @@ static void pool(builder *b) {
     const bool nchw = int_input(b, 10);
     const view x = nnport_cl_image_input(b, nchw), y = nnport_cl_image_output(b, nchw);
     window w = window_over(&x, &y);
-    w.operation = b->variant, w.clamp = bounds_of(int_input(b, 9));
-    w.across.head = int_input(b, 1), w.across.stride = int_input(b, 5),
+    w.operation = b->variant;
+    w.clamp = bounds_of(int_input(b, 9));
+    w.across.head = int_input(b, 1);
+    w.across.stride = int_input(b, 5);
     w.across.taps = int_input(b, 7);
-    w.down.head = int_input(b, 3), w.down.stride = int_input(b, 6), w.down.taps = int_input(b, 8);
+    w.down.head = int_input(b, 3);
+    w.down.stride = int_input(b, 6);
+    w.down.taps = int_input(b, 8);
     nnport_cl_check_reach(b, w.down, w.across);
     nnport_cl_emit(b, KERNEL_pool, w.items, PORT_LIST(y, x))->window = w;
     nnport_cl_finish_image(b, nchw, y);
@@ -60,8 +64,9 @@ static void resize(builder *b) {
     const view x = nnport_cl_image_input(b, nchw), y = nnport_cl_image_output(b, nchw);
     window w = window_over(&x, &y);
     w.nearest = code_of(b) == ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR;
-    w.align_corners = int_input(b, 4), w.half_pixel = int_input(b, 5);
-    w.down_ratio = ratio_of(w.down, w.align_corners),
+    w.align_corners = int_input(b, 4);
+    w.half_pixel = int_input(b, 5);
+    w.down_ratio = ratio_of(w.down, w.align_corners);
     w.across_ratio = ratio_of(w.across, w.align_corners);
     nnport_cl_emit(b, KERNEL_resize, w.items, PORT_LIST(y, x))->window = w;
     nnport_cl_finish_image(b, nchw, y);

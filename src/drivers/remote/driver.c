@@ -86,7 +86,8 @@ static int call_device(remote *r, exchange *x, void **made, nnport_status *st) {
         rc = nnport_helper_call(h, x, st);
         if (!rc && p) {
             *p = (proxy){h, x->reply.handle, .device = r->description.identity.name};
-            return *made = p, 0;
+            *made = p;
+            return 0;
         }
         /* Nobody would free what it goes on to make. */
         if (x->abandoned && p) nnport_helper_retire(h);
@@ -117,7 +118,8 @@ static void free_proxy(proxy *p, call_kind kind) {
 
 static int describe(void *context, const nnport_host *host, nnport_device_info *info,
                     nnport_status *st) {
-    (void)host, (void)st;
+    (void)host;
+    (void)st;
     remote *r = context;
     const wire_description *d = &r->description;
     for (uint32_t i = 0; i < d->identity.extension_count; i++) {
@@ -237,13 +239,21 @@ int nnport_remote_open(const char *program, const char *plugin, nnport_driver *t
     const int rc = (r->program = strdup(program)) && (r->plugin = strdup(plugin))
                        ? get_helper(r, 0, &h, &fresh, st)
                        : nnport_out_of_memory(st, "an isolated driver");
-    if (rc) return nnport_remote_close(table), rc;
+    if (rc) {
+        nnport_remote_close(table);
+        return rc;
+    }
     nnport_helper_drop(h);
     r->described = true;
     const uint32_t entries = r->description.identity.entries;
-    if (entries & HAS_SESSIONS)
-        table->open_session = open_session, table->close_session = close_session;
-    if (entries & HAS_CACHING) table->save = save, table->restore = restore;
+    if (entries & HAS_SESSIONS) {
+        table->open_session = open_session;
+        table->close_session = close_session;
+    }
+    if (entries & HAS_CACHING) {
+        table->save = save;
+        table->restore = restore;
+    }
     if (entries & HAS_BUFFERS) {
         table->create_buffer = create_buffer;
         table->read_buffer = nnport_proxy_read;

@@ -132,7 +132,10 @@ static int start(helper *h, const char *program, const char *plugin) {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) return errno;
     const int error = spawn(program, plugin, ends[1], &h->pid);
     close(ends[1]);
-    if (error) return close(ends[0]), error;
+    if (error) {
+        close(ends[0]);
+        return error;
+    }
     h->references = 1;
     h->control = ends[0];
     LIST_INSERT_HEAD(&all, h, in_all);
@@ -146,7 +149,10 @@ int nnport_helper_start(const char *program, const char *plugin, helper **out, n
     lock();
     const int error = start(h, program, plugin);
     unlock();
-    if (!error) return *out = h, 0;
+    if (!error) {
+        *out = h;
+        return 0;
+    }
     free(h);
     errno = error;
     const int code = shortage_or(ANEURALNETWORKS_OP_FAILED);
@@ -255,7 +261,10 @@ int nnport_helper_call(helper *h, exchange *x, nnport_status *st) {
     channel *c;
     int rc = take_channel(h, &c, st);
     if (!rc) rc = nnport_channel_call(c, x, st);
-    if (x->answered || x->abandoned) return put_channel(h, c, x->abandoned), rc;
+    if (x->answered || x->abandoned) {
+        put_channel(h, c, x->abandoned);
+        return rc;
+    }
     nnport_channels_close(c);
     return rc == ANEURALNETWORKS_DEAD_OBJECT ? report_death(h, deadline_ns, st) : rc;
 }

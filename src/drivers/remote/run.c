@@ -62,7 +62,10 @@ static int replay_steps(const proxy *p, const nnport_request *request, char *byt
     for (size_t at = 0; at < length;) {
         wire_step step = {0};
         bool sound = length - at >= sizeof step;
-        if (sound) memcpy(&step, bytes + at, sizeof step), at += sizeof step;
+        if (sound) {
+            memcpy(&step, bytes + at, sizeof step);
+            at += sizeof step;
+        }
         const uint32_t *sources = (const uint32_t *)(bytes + at);
         sound = sound && step.source_count <= (length - at) / sizeof *sources;
         for (uint32_t i = 0; sound && i < step.source_count; i++) sound = sources[i] <= last_source;
@@ -151,8 +154,10 @@ static int call(const proxy *p, nnport_request *request, const parcel *parcels, 
     if (session) session->in_step = !rc;
     for (uint32_t i = 0; x.abandoned && i < count; i++)
         if (parcels[i].reported && parcels[i].buffer) prevent_late_write(p);
-    if (!rc && request->measure)
-        request->hardware_ns = x.reply.hardware_ns, request->driver_ns = x.reply.driver_ns;
+    if (!rc && request->measure) {
+        request->hardware_ns = x.reply.hardware_ns;
+        request->driver_ns = x.reply.driver_ns;
+    }
     if (!request->profiler) return rc;
     if (!rc) rc = replay_profile(p, request, profile.fd[0], st);
     nnport_wire_close(&profile);
