@@ -228,7 +228,9 @@ typedef struct nnport_file_tensor {
     nnport_numbers zero_points; /* empty unless it is quantised as a whole or by channel */
     const float *scales;        /* one for each of those */
     int32_t quantised_dimension;
-    int32_t block_size; /* 0 unless it is quantised in blocks */
+    /* If it is quantised in blocks: their size, and the tensors of their scales and zero points.
+     * Otherwise 0, -1 and -1. */
+    int32_t block_size, block_scales, block_zero_points;
 
     nnport_numbers traversal_order, block_map; /* empty unless it is sparse */
     uint32_t level_count;
@@ -251,6 +253,14 @@ int nnport_module_get_outline(nnport_module *module, const nnport_file_outline *
 int nnport_module_get_graph(nnport_module *module, uint32_t index, const nnport_file_graph **graph);
 /* Copies a constant's `stored_length` bytes, as the file has them. */
 int nnport_module_copy_constant(nnport_module *module, uint32_t graph, int32_t number, void *bytes);
+
+/* Describes a tensor that `is_variable`, but for `name` and `dtype`. Its `data` may be read and
+ * written until the next run. With a `shape`, it first starts afresh in that shape. */
+int nnport_session_get_variable(nnport_session *session, uint32_t graph, int32_t number,
+                                const nnport_shape *shape, nnport_signature_tensor *found);
+/* Gives a graph's tensors of that kind their first values. Unlike nnport_session_reset, it leaves
+ * resource variables and random streams alone. */
+int nnport_session_reset_graph(nnport_session *session, uint32_t graph);
 
 /* A signature that runs the graph with this number. Its inputs and outputs have the graph's order,
  * and the names and shapes of their tensors. It is not prepared yet. */

@@ -18,9 +18,10 @@ def dtype_named(name: str) -> np.dtype[Any]:
     if hasattr(np, name) or name == "bool":
         return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except ImportError:
         raise NnportError(f"the model has a tensor of {name}, a type that NumPy lacks: install ml_dtypes") from None
+    return np.dtype(scalar)
 
 
 def as_array(value: ArrayLike) -> Array:

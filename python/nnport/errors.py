@@ -1,6 +1,6 @@
 """The error that the library's refusals become."""
 
-BAD_STATE, MISSED_DEADLINE_TRANSIENT = 6, 10
+OP_FAILED, BAD_STATE, MISSED_DEADLINE_TRANSIENT = 5, 6, 10
 
 
 class NnportError(Exception):

@@ -47,6 +47,8 @@ class Step:
 class Runner:
     """One signature of a compiled model, from a path or the file's bytes. Calls from several threads take turns."""
 
+    _signature: Signature | None  # None once it is closed
+
     def __init__(
         self,
         model: Source,
@@ -179,7 +181,7 @@ class Runner:
     def _start(self, session: Session, name: str | None, seed: int | None, time_limit: float | None) -> None:
         create = functools.partial(session.native.signature, None if name is None else c_string("signature", name))
         with session.lock:
-            self._signature: Signature | None = Signature(session, session.compile(create))
+            self._signature = Signature(session, session.compile(create))
         self._name, self._seed = name, seed
         self.set_time_limit(time_limit)
 

@@ -75,7 +75,8 @@ class Session:
     def as_job(self, work: Callable[[], Result], interrupt: Callable[[], None]) -> Result:
         self.wait()
         self._interrupt = interrupt
-        job = self.job = Job(work)
+        job = Job(work)
+        self.job = job
         try:
             return job.result()
         finally:

@@ -28,6 +28,36 @@ int nnport_module_copy_constant(nnport_module *module, uint32_t graph, int32_t n
     return nnport_module_end_reading(module, code);
 }
 
+int nnport_session_get_variable(nnport_session *session, uint32_t graph, int32_t number,
+                                const nnport_shape *shape, nnport_signature_tensor *found) {
+    NEED(session);
+    NEED(found);
+    REFUSE_IF(shape && (shape->rank > NNPORT_MAX_RANK || !shape_is_known(shape)), BAD_DATA,
+              "expected a known shape with a rank of at most %d", NNPORT_MAX_RANK);
+    const held_variable *held;
+    TRY(nnport_session_variable_tensor(session, graph, number, shape != NULL, shape, &held));
+    *found = (nnport_signature_tensor){
+        .name = "",
+        .shape = held->form.shape,
+        .scale = held->form.scale,
+        .zero_point = held->form.zero_point,
+        .data = held->now.data,
+        .length = byte_size(held->form.type, &held->form.shape),
+    };
+    return 0;
+}
+
+int nnport_session_reset_graph(nnport_session *session, uint32_t graph) {
+    NEED(session);
+    TRY(nnport_module_read_tables(session->module, graph));
+    const nnport_file_graph *g = session->module->tables.graphs[graph];
+    const held_variable *held;
+    for (uint32_t i = 0; i < g->tensor_count; i++)
+        if (g->tensors[i].is_variable)
+            TRY(nnport_session_variable_tensor(session, graph, (int32_t)i, true, NULL, &held));
+    return 0;
+}
+
 int nnport_signature_create_for_graph(nnport_session *session, uint32_t graph,
                                       nnport_signature **signature) {
     NEED_CLEARED(signature);

@@ -15,6 +15,9 @@ int nnport_tflite_read_outline(model_source *source, file_tables *tables);
 /* One of those that the outline counts. */
 int nnport_tflite_read_graph(model_source *source, file_tables *tables, uint32_t index);
 int nnport_tflite_copy_constant(model_source *source, uint32_t graph, int32_t tensor, void *bytes);
+/* A reading of a variable tensor, in the form that the file gives it. */
+int nnport_tflite_find_variable(model_source *source, uint32_t graph, int32_t tensor,
+                                variable_use *use);
 /* The ends of a graph, by its number, with the `kept` tensors as further outputs. */
 int nnport_tflite_read_graph_ends(model_source *source, uint32_t graph, nnport_numbers kept,
                                   signature_ends *ends);

@@ -24,6 +24,29 @@ PyObject *nnport_py_sizes(end *e) {
     return sizes;
 }
 
+bool nnport_py_read_shape(PyObject *sizes, nnport_shape *shape) {
+    const Py_ssize_t rank = PyTuple_Size(sizes);
+    if (rank < 0) return false;
+    if (rank > NNPORT_MAX_RANK) {
+        PyErr_Format(PyExc_ValueError, "expected a rank of at most %d, found %zd", NNPORT_MAX_RANK,
+                     rank);
+        return false;
+    }
+    *shape = (nnport_shape){(uint32_t)rank};
+    for (Py_ssize_t i = 0; i < rank; i++) {
+        PyObject *item = PyTuple_GetItem(sizes, i);
+        const Py_ssize_t size = PyNumber_AsSsize_t(item, NULL);
+        if (PyErr_Occurred()) return false;
+        if (size < 0 || size > UINT32_MAX) {
+            const char *format = "a dimension: expected a number from 0 to 2^32 - 1, found %S";
+            PyErr_Format(PyExc_ValueError, format, item);
+            return false;
+        }
+        shape->dim[i] = (uint32_t)size;
+    }
+    return true;
+}
+
 static bool has_type(const end *e, PyObject *array) {
     PyObject *dtype = PyObject_GetAttr(array, nnport_py.dtype_attribute);
     const bool same = dtype && PyObject_RichCompareBool(dtype, e->dtype, Py_EQ) > 0;

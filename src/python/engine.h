@@ -91,6 +91,7 @@ bool nnport_py_is_idle(const session_object *session);
 
 PyObject *nnport_py_outline(PyObject *self, PyObject *unused);
 PyObject *nnport_py_graph(PyObject *self, PyObject *arguments);
+PyObject *nnport_py_has_variables(PyObject *self, PyObject *arguments);
 PyObject *nnport_py_tensor(PyObject *self, PyObject *arguments);
 PyObject *nnport_py_constant(PyObject *self, PyObject *arguments);
 
@@ -109,6 +110,7 @@ extern PyType_Spec nnport_py_memory_spec;
 
 /* Its present shape, in which what is unknown shows as 0. The reference is borrowed. */
 PyObject *nnport_py_sizes(end *e);
+bool nnport_py_read_shape(PyObject *sizes, nnport_shape *shape); /* from a tuple */
 /* Opens `e->view` if `array` is a contiguous ndarray of the tensor's type and shape. If not, it
  * returns false and sets no exception. */
 bool nnport_py_open_view(end *e, PyObject *array, int flags);

@@ -61,10 +61,15 @@ static PyObject *new_session(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyMethodDef module_methods[] = {
-    {"signatures", signatures, METH_NOARGS},        {"file_bytes", file_bytes, METH_NOARGS},
-    {"new_session", new_session, METH_NOARGS},      {"outline", nnport_py_outline, METH_NOARGS},
-    {"graph", nnport_py_graph, METH_VARARGS},       {"tensor", nnport_py_tensor, METH_VARARGS},
-    {"constant", nnport_py_constant, METH_VARARGS}, {0},
+    {"signatures", signatures, METH_NOARGS},
+    {"file_bytes", file_bytes, METH_NOARGS},
+    {"new_session", new_session, METH_NOARGS},
+    {"outline", nnport_py_outline, METH_NOARGS},
+    {"graph", nnport_py_graph, METH_VARARGS},
+    {"has_variables", nnport_py_has_variables, METH_VARARGS},
+    {"tensor", nnport_py_tensor, METH_VARARGS},
+    {"constant", nnport_py_constant, METH_VARARGS},
+    {0},
 };
 
 PyType_Spec nnport_py_module_spec = {
@@ -101,6 +106,36 @@ static PyObject *set_seed(PyObject *object, PyObject *arguments) {
     return none_unless(nnport_session_set_seed(self->session, seed));
 }
 
+static PyObject *reset_graph(PyObject *object, PyObject *arguments) {
+    session_object *self = (session_object *)object;
+    unsigned graph;
+    if (!PyArg_ParseTuple(arguments, "I", &graph) || !nnport_py_is_idle(self)) return NULL;
+    int code;
+    self->busy = true;
+    WITHOUT_GIL(code = nnport_session_reset_graph(self->session, graph));
+    self->busy = false;
+    return none_unless(code);
+}
+
+static PyObject *variable(PyObject *object, PyObject *arguments) {
+    session_object *self = (session_object *)object;
+    unsigned graph;
+    int number, code;
+    PyObject *sizes;
+    nnport_shape shape;
+    nnport_signature_tensor found;
+    end e = {&found};
+    if (!PyArg_ParseTuple(arguments, "IiOO", &graph, &number, &e.dtype, &sizes)) return NULL;
+    const nnport_shape *wanted = sizes == Py_None ? NULL : &shape;
+    if ((wanted && !nnport_py_read_shape(sizes, &shape)) || !nnport_py_is_idle(self)) return NULL;
+    self->busy = true;
+    WITHOUT_GIL(code = nnport_session_get_variable(self->session, graph, number, wanted, &found));
+    PyObject *array = code ? nnport_py_fail(code) : nnport_py_view(&e);
+    self->busy = false;
+    Py_XDECREF(e.sizes);
+    return array;
+}
+
 static PyObject *named_signature(PyObject *object, PyObject *name) {
     session_object *self = (session_object *)object;
     char *key = NULL;
@@ -129,6 +164,8 @@ static PyObject *graph_signature(PyObject *object, PyObject *arguments) {
 static PyMethodDef session_methods[] = {
     {"reset", reset, METH_NOARGS},
     {"set_seed", set_seed, METH_VARARGS},
+    {"reset_graph", reset_graph, METH_VARARGS},
+    {"variable", variable, METH_VARARGS},
     {"signature", named_signature, METH_O},
     {"graph_signature", graph_signature, METH_VARARGS},
     {0},

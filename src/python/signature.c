@@ -79,6 +79,14 @@ static PyObject *describe(PyObject *self, PyObject *index) {
 
 static PyObject *shape(PyObject *self, PyObject *index) { return with_end(self, index, shape_of); }
 
+static PyObject *is_open(PyObject *object, PyObject *index) {
+    signature_object *self = (signature_object *)object;
+    const end *e = end_at(self, index);
+    if (!e) return NULL;
+    const uint32_t output = (uint32_t)(e - self->ends) - self->input_count;
+    return PyBool_FromLong(nnport_signature_output_is_open(self->signature, output));
+}
+
 static PyObject *view(PyObject *self, PyObject *index) {
     return with_end(self, index, nnport_py_view);
 }
@@ -102,35 +110,13 @@ static PyObject *counts(PyObject *object, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("II", self->input_count, self->end_count - self->input_count);
 }
 
-static bool read_shape(PyObject *sizes, nnport_shape *shape) {
-    const Py_ssize_t rank = PyTuple_Size(sizes);
-    if (rank > NNPORT_MAX_RANK) {
-        PyErr_Format(PyExc_ValueError, "expected a rank of at most %d, found %zd", NNPORT_MAX_RANK,
-                     rank);
-        return false;
-    }
-    *shape = (nnport_shape){(uint32_t)rank};
-    for (Py_ssize_t i = 0; i < rank; i++) {
-        PyObject *item = PyTuple_GetItem(sizes, i);
-        const Py_ssize_t size = PyNumber_AsSsize_t(item, NULL);
-        if (PyErr_Occurred()) return false;
-        if (size < 0 || size > UINT32_MAX) {
-            const char *format = "a dimension: expected a number from 0 to 2^32 - 1, found %S";
-            PyErr_Format(PyExc_ValueError, format, item);
-            return false;
-        }
-        shape->dim[i] = (uint32_t)size;
-    }
-    return true;
-}
-
 static PyObject *resize(PyObject *object, PyObject *arguments) {
     const signature_object *self = (signature_object *)object;
     unsigned input;
     PyObject *sizes;
     nnport_shape wanted;
     if (!PyArg_ParseTuple(arguments, "IO!", &input, &PyTuple_Type, &sizes)) return NULL;
-    if (!read_shape(sizes, &wanted) || !nnport_py_is_idle(self->session)) return NULL;
+    if (!nnport_py_read_shape(sizes, &wanted) || !nnport_py_is_idle(self->session)) return NULL;
     const int code = nnport_signature_resize(self->signature, input, &wanted);
     return code ? nnport_py_fail(code) : PyLong_FromSize_t(self->ends[input].tensor->length);
 }
@@ -195,6 +181,7 @@ static PyMethodDef methods[] = {
     {"counts", counts, METH_NOARGS},
     {"describe", describe, METH_O},
     {"shape", shape, METH_O},
+    {"is_open", is_open, METH_O},
     {"view", view, METH_O},
     {"read", read_end, METH_O},
     {"write", FAST(write_end)},

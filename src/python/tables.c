@@ -59,6 +59,16 @@ PyObject *nnport_py_graph(PyObject *self, PyObject *arguments) {
                          operators);
 }
 
+PyObject *nnport_py_has_variables(PyObject *self, PyObject *arguments) {
+    unsigned index;
+    const nnport_file_graph *g =
+        PyArg_ParseTuple(arguments, "I", &index) ? find_graph(self, index) : NULL;
+    if (!g) return NULL;
+    bool found = false;
+    for (uint32_t i = 0; i < g->tensor_count; i++) found |= g->tensors[i].is_variable;
+    return PyBool_FromLong(found);
+}
+
 static const nnport_file_tensor *find_tensor(PyObject *self, uint32_t graph, uint32_t index) {
     const nnport_file_graph *g = find_graph(self, graph);
     if (g && index < g->tensor_count) return &g->tensors[index];
@@ -88,7 +98,7 @@ PyObject *nnport_py_tensor(PyObject *self, PyObject *arguments) {
     const nnport_file_tensor *t = find_tensor(self, graph, index);
     if (!t) return NULL;
     // clang-format off
-    return Py_BuildValue("{sN ss sN sN sN sn sN sN si si sN sN sN}",
+    return Py_BuildValue("{sN ss sN sN sN sn sN sN si si si si sN sN sN}",
         "name", nnport_py_text(t->name),
         "type", t->type,
         "shape", list_of(t->shape),
@@ -99,6 +109,8 @@ PyObject *nnport_py_tensor(PyObject *self, PyObject *arguments) {
         "zero_points", words_of(t->zero_points.items, t->zero_points.count),
         "quantised_dimension", t->quantised_dimension,
         "block_size", t->block_size,
+        "block_scales", t->block_scales,
+        "block_zero_points", t->block_zero_points,
         "traversal_order", list_of(t->traversal_order),
         "block_map", list_of(t->block_map),
         "levels", levels_of(t));

@@ -27,6 +27,29 @@ int nnport_module_read_tables(nnport_module *m, uint32_t graph) {
     return code;
 }
 
+int nnport_session_variable_tensor(nnport_session *s, uint32_t graph, int32_t number, bool afresh,
+                                   const nnport_shape *shape, const held_variable **out) {
+    nnport_module *m = s->module;
+    variable_use use;
+    TRY(nnport_module_begin_reading(m));
+    take_turn(&m->turn);
+    const int code = nnport_tflite_find_variable(&m->source, graph, number, &use);
+    end_turn(&m->turn);
+    TRY(nnport_module_end_reading(m, code));
+
+    const variable_form *held = nnport_session_form_of(s, use.variable->number);
+    if (held) use.before = *held;
+    if (shape) use.before.shape = *shape;
+    const uint64_t count = shape_count(&use.before.shape);
+    if (saturating_mul(count, type_size(use.before.type)) > MAX_TENSOR_BYTES)
+        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                                     "%s: tensor %d: expected under 4 GiB", m->source.name, number);
+    if (held && afresh) s->variables[use.variable->number].set = false;
+    TRY(nnport_session_ready(s, &use, false));
+    *out = &s->variables[use.variable->number];
+    return 0;
+}
+
 static int no_memory(void) {
     return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a signature");
 }

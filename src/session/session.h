@@ -34,6 +34,11 @@ int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_pla
 /* After one that succeeded, and wrote the variable elsewhere than in place. */
 void nnport_session_commit(nnport_session *s, const variable_use *use, const nnport_shape *shape);
 
+/* A variable tensor, with a value. If it is to start `afresh`, that is its first value, in `shape`
+ * or else in its present shape. */
+int nnport_session_variable_tensor(nnport_session *s, uint32_t graph, int32_t number, bool afresh,
+                                   const nnport_shape *shape, const held_variable **out);
+
 /* What a signature knows of an input or output, besides its tensor. */
 typedef struct {
     buffer own;

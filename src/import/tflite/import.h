@@ -79,6 +79,7 @@ int32_t nnport_callee(const operator_row *row, flat_table options, uint32_t whic
 /* A resource has two names, which a VAR_HANDLE's options give. Any other variable is known by the
  * table in the file that it belongs to. */
 variable *nnport_resource(importer *im, flat_table options);
+module_variable *nnport_module_variable_at(scope *s, model_source *source, flat_table table);
 variable *nnport_variable_at(importer *im, flat_table table);
 /* NULL unless the tensor is marked as a variable. */
 variable *nnport_tensor_variable(importer *im, net *n, const subgraph *g, flat_table tensor);

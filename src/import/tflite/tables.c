@@ -103,9 +103,18 @@ int nnport_tflite_read_outline(model_source *source, file_tables *tables) {
 
 /* ---- A graph. ---- */
 
+static void read_blocks(const reading *r, flat_table blocks, nnport_file_tensor *t) {
+    const subgraph g = subgraph_at(r->file, r->graph);
+    t->block_size = flat_int(blocks, BLOCKWISE_SIZE);
+    t->block_scales = flat_int(blocks, BLOCKWISE_SCALES);
+    t->block_zero_points = flat_int(blocks, BLOCKWISE_ZERO_POINTS);
+    tensor_at(&g, t->block_scales);
+    if (t->block_zero_points != -1) tensor_at(&g, t->block_zero_points);
+}
+
 static void read_quantisation(const reading *r, flat_table quantisation, nnport_file_tensor *t) {
     if (flat_byte(quantisation, QUANT_DETAILS_KIND) == DETAILS_BLOCKWISE)
-        t->block_size = flat_int(flat_child(quantisation, QUANT_DETAILS), BLOCKWISE_SIZE);
+        read_blocks(r, flat_child(quantisation, QUANT_DETAILS), t);
     const flat_vector stored_scales = flat_list(quantisation, QUANT_SCALES);
     const flat_vector stored_points = nnport_flat_vector(quantisation, QUANT_ZERO_POINTS, 8);
     const uint32_t count = stored_scales.count;
@@ -152,6 +161,8 @@ static nnport_file_tensor read_tensor(const reading *r, flat_table tensor) {
         .shape_signature = copy_numbers(r, flat_list(tensor, TENSOR_SIGNATURE)),
         .is_variable = flat_byte(tensor, TENSOR_IS_VARIABLE),
         .stored_length = bytes_of(r->file, tensor).size,
+        .block_scales = -1,
+        .block_zero_points = -1,
     };
     read_quantisation(r, flat_child(tensor, TENSOR_QUANTISATION), &t);
     read_sparsity(r, flat_child(tensor, TENSOR_SPARSITY), &t);
@@ -195,24 +206,44 @@ int nnport_tflite_read_graph(model_source *source, file_tables *tables, uint32_t
     return nnport_scope_run(source->name, read_graph, &(reading){source, tables, index});
 }
 
-/* ---- A constant. ---- */
+/* ---- One tensor. ---- */
 
 typedef struct {
     model_source *source;
     uint32_t graph;
     int32_t tensor;
-    void *bytes;
-} copying;
+    void *result;
+} question;
 
 static void copy_constant(scope *s, void *argument) {
-    const copying *c = argument;
+    const question *c = argument;
     const model_file *file = nnport_file_read(s, c->source);
     const subgraph g = subgraph_at(file, c->graph);
     const flat_bytes stored = bytes_of(file, tensor_at(&g, c->tensor));
     if (!stored.size) REFUSE(s, "tensor %d is not a constant", c->tensor);
-    memcpy(c->bytes, stored.data, stored.size);
+    memcpy(c->result, stored.data, stored.size);
 }
 
 int nnport_tflite_copy_constant(model_source *source, uint32_t graph, int32_t tensor, void *bytes) {
-    return nnport_scope_run(source->name, copy_constant, &(copying){source, graph, tensor, bytes});
+    return nnport_scope_run(source->name, copy_constant, &(question){source, graph, tensor, bytes});
+}
+
+static void find_variable(scope *s, void *argument) {
+    const question *q = argument;
+    const subgraph g = subgraph_at(nnport_file_read(s, q->source), q->graph);
+    const flat_table tensor = tensor_at(&g, q->tensor);
+    if (!flat_byte(tensor, TENSOR_IS_VARIABLE)) REFUSE(s, "tensor %d is not a variable", q->tensor);
+    const value *form = nnport_tensor_form(&(net){s}, tensor);
+    if (form->type == HANDLE || form->type == COMPLEX)
+        REFUSE(s, "expected a variable of real numbers");
+    *(variable_use *)q->result = (variable_use){
+        .variable = nnport_module_variable_at(s, q->source, tensor),
+        .before = {form->type, form->scale, form->zero_point, form->shape},
+        .read = true,
+    };
+}
+
+int nnport_tflite_find_variable(model_source *source, uint32_t graph, int32_t tensor,
+                                variable_use *use) {
+    return nnport_scope_run(source->name, find_variable, &(question){source, graph, tensor, use});
 }

@@ -11,10 +11,16 @@ variable *nnport_resource(importer *im, flat_table options) {
     return v;
 }
 
-variable *nnport_variable_at(importer *im, flat_table table) {
+module_variable *nnport_module_variable_at(scope *s, model_source *source, flat_table table) {
     char name[32];
     snprintf(name, sizeof name, "at %llu", (unsigned long long)table.at);
-    return nnport_variable(im->pass, name);
+    return nnport_module_variable(s, source, name);
+}
+
+variable *nnport_variable_at(importer *im, flat_table table) {
+    import_pass *pass = im->pass;
+    return nnport_shared_variable(
+        pass, nnport_module_variable_at(pass->main->scope, pass->source, table));
 }
 
 variable *nnport_tensor_variable(importer *im, net *n, const subgraph *g, flat_table tensor) {
