@@ -111,8 +111,29 @@ enum {
     /* state: NNPORT_TENSOR_UINT64 [2] or [3], shape: TENSOR_INT32, threefry: BOOL. StableHLO's
      * rng_bit_generator, by Threefry-2x32-20 or else Philox4x32-10. The state is the key, and then
      * the counter. Two outputs: the next state, and integers of that shape. */
-    NNPORT_OP_RANDOM_BITS
+    NNPORT_OP_RANDOM_BITS,
+    /* x: float [..., N], gain: optional [N], bias: optional [N], epsilon: a scalar of that type.
+     * Each row less its mean, over √(its variance + epsilon), times the gain, plus the bias. */
+    NNPORT_OP_LAYER_NORM,
+    /* The same, with 0 in place of the mean. */
+    NNPORT_OP_RMS_NORM,
+    /* x: float [..., 2 H], cosines: [..., 2 H] or [..., H], sines: like the cosines. Both broadcast
+     * to x, and H of them serve each half of a row. With a row's halves (a, b), (a, b) * cosines +
+     * (-b, a) * sines. */
+    NNPORT_OP_ROPE,
+    /* queries: float [..., M, D], keys [..., S, D], values [..., S, E], mask: optional, scale and
+     * cap: scalars of that type, zero_for_nan: BOOL. softmax(scores + mask) times the values, [...,
+     * M, E]. The leading dimensions broadcast, and the mask does to [..., M, S]. A score is s =
+     * scale * query
+     * * key, or cap * tanh(s / cap) unless the cap is 0.
+     *
+     * A mask of NNPORT_HIDING_MASK or less hides a place from a query, unless that would hide all
+     * S: the place's key and value then play no part, whatever they hold. With `zero_for_nan`, a
+     * query whose softmax is NaN gives zeros. */
+    NNPORT_OP_ATTENTION
 };
+
+#define NNPORT_HIDING_MASK (-1e30f)
 
 /* The combiners of NNPORT_OP_SCATTER_ND. */
 enum {

@@ -12,6 +12,8 @@
 #define ALL_FAMILIES(X, isa) \
     DOT_FAMILIES(X, isa)     \
     X(fourier, isa)          \
+    X(attention, isa)        \
+    X(norm, isa)             \
     X(fixed_cell, isa)       \
     X(gemm_f32, isa)         \
     X(gemm_f16, isa)         \

@@ -269,6 +269,12 @@ typedef struct fft_job fft_job;
 typedef struct fixed_product_job fixed_product_job;
 typedef struct fixed_cell_job fixed_cell_job;
 typedef struct fixed_filter_job fixed_filter_job;
+/* And transformer.h these. */
+typedef struct norm_job norm_job;
+typedef struct rotation_job rotation_job;
+typedef struct visible_places visible_places;
+typedef struct attention_job attention_job;
+typedef struct merge_job merge_job;
 
 typedef struct {
     const char *name;
@@ -312,6 +318,11 @@ typedef struct {
     void (*fixed_product)(const fixed_product_job *job);
     void (*fixed_cell)(const fixed_cell_job *job);
     void (*fixed_filter)(const fixed_filter_job *job);
+    void (*norm)(const norm_job *job);
+    void (*rotate)(const rotation_job *job);
+    void (*find_visible)(const float *mask, size_t count, visible_places *found);
+    void (*attend)(const attention_job *job);
+    void (*merge)(const merge_job *job);
     /* Copies rows of `count` bytes from data[1] to data[0]. */
     void (*copy_rows)(const block *b);
     /* The same for elements of 1, 2, 4 or 8 bytes at any steps. */

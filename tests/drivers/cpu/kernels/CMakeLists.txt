@@ -1,4 +1,4 @@
-add_executable(check_kernels main.c trial.c products.c elements.c sequences.c)
+add_executable(check_kernels main.c trial.c products.c elements.c sequences.c transformer.c)
 set_target_properties(check_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_include_directories(check_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(check_kernels PRIVATE nnport_cpu)

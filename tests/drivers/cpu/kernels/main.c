@@ -106,7 +106,8 @@ int main(int argc, char **argv) {
     for (const kernels *k; (k = nnport_usable_kernels(count));) sets[count++] = *k;
     if (!timing) count += add_emulated_sets(sets + count);
 
-    static const check *const families[] = {product_checks, element_checks, sequence_checks};
+    static const check *const families[] = {product_checks, element_checks, sequence_checks,
+                                            transformer_checks};
     for (size_t f = 0; f < COUNT_OF(families); f++)
         for (const check *c = families[f]; c->run; c++) {
             if (optind < argc && !strstr(c->name, argv[optind])) continue;

@@ -33,7 +33,7 @@ typedef struct {
 } check;
 
 /* Each ends with {0}. */
-extern const check product_checks[], element_checks[], sequence_checks[];
+extern const check product_checks[], element_checks[], sequence_checks[], transformer_checks[];
 
 /* From lo to hi inclusive; always hi while timing. */
 int32_t pick(trial *t, int32_t lo, int32_t hi);
