@@ -224,5 +224,5 @@ value *nnport_net_emit(net *n, const value *like, int32_t code, value *const *in
                        uint32_t in_count) {
     value *out = nnport_net_value(n, like ? like : in[0]);
     nnport_net_add(n, code, in, in_count, &out, 1);
-    return out;
+    return n->rewrite ? n->rewrite(n, out) : out;
 }

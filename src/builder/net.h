@@ -61,7 +61,9 @@ typedef struct lack_handler {
 struct net {
     scope *scope;
     lack_handler *on_lack; /* may be NULL */
-    bool fold_all;         /* computes constant operations whatever their size */
+    /* NULL, or what nnport_net_emit returns in place of each result: see rewrite/rewrite.h. */
+    value *(*rewrite)(net *n, value *y);
+    bool fold_all; /* computes constant operations whatever their size */
     /* These come with the first operation. */
     void **owner; /* the scope's hold on the builder */
     nnport_builder *builder;

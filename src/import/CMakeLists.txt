@@ -1,1 +1,1 @@
-nnport_layer(nnport_import nnport_builder m)
+nnport_layer(nnport_import nnport_rewrite m)

@@ -2,6 +2,7 @@
  * were deferred, as a graph. */
 #include "import/deferral.h"
 #include "import/dtype.h"
+#include "rewrite/rewrite.h"
 
 /* A graph's inputs or outputs. */
 typedef struct {
@@ -124,12 +125,19 @@ typedef struct {
     uint32_t in_count;
 } task;
 
+/* Plug-ins get the file's own operations. */
+static net *new_main_net(scope *s, const model_source *source) {
+    net *n = NEW(s, net, 1);
+    n->scope = s;
+    n->rewrite = source->keeps_narrow ? nnport_rewrite : NULL;
+    return n;
+}
+
 static void import_signature(scope *s, void *argument) {
     task *t = argument;
     import_pass *pass = &t->pass;
     const signature_ends *ends = pass->request->ends;
-    pass->main = NEW(s, net, 1);
-    pass->main->scope = s;
+    pass->main = new_main_net(s, pass->source);
     pass->reader->begin(pass);
     walk *w = nnport_walk_begin(pass, pass->main, ends->entry);
     value **inputs = import_inputs(w);
@@ -179,8 +187,7 @@ static value_list follow_orders(import_pass *pass, const deferral *d) {
 static void import_deferred(scope *s, void *argument) {
     task *t = argument;
     import_pass *pass = &t->pass;
-    net *n = pass->main = NEW(s, net, 1);
-    n->scope = s;
+    net *n = pass->main = new_main_net(s, pass->source);
     value **inputs = NEW(s, value *, t->in_count);
     const deferral *d = nnport_read_deferral(pass, t->in, t->in_count, inputs);
     pass->reader = d->reader;

@@ -91,9 +91,10 @@ typedef struct {
     value **inputs, **outputs;
 } nested;
 
-static nested new_nested(scope *s, const crossing *c, value *const *forms) {
-    net *inner = NEW(s, net, 1);
-    inner->scope = s;
+static nested new_nested(const net *outer, const crossing *c, value *const *forms) {
+    net *inner = NEW(outer->scope, net, 1);
+    inner->scope = outer->scope;
+    inner->rewrite = outer->rewrite;
     return (nested){inner, values_like(inner, forms, c->operand_count)};
 }
 
@@ -113,7 +114,7 @@ static nested lower_turn(walk *w, const loop *l, const crossing *c, value *const
     value **before = memcpy(NEW(s, value *, l->count), l->values, size);
     value **outside = operands_of(s, c);
     struct change *const changes = w->pass->changes;
-    nested body = new_nested(s, c, forms);
+    nested body = new_nested(w->net, c, forms);
     fill_places(body.net, c, c->count, body.inputs);
     for (uint32_t i = 0; i < l->count; i++)
         if (!l->changes[i] && !needs_passing(before[i]))
@@ -158,7 +159,7 @@ void nnport_loop_at_run_time(walk *w, const loop *l, value *truth) {
     }
     value **in = NEW(n->scope, value *, (size_t)FIRST_DATA + c.operand_count);
     in[BODY] = finish_nested(w, &body, &c, c.carried_operands);
-    nested test = new_nested(n->scope, &c, forms);
+    nested test = new_nested(n, &c, forms);
     test.outputs = (value *[]){test.inputs[0]};
     in[CONDITION] = finish_nested(w, &test, &c, 1);
     memcpy(in + FIRST_DATA, given, c.operand_count * sizeof(value *));

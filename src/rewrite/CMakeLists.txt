@@ -1,0 +1,1 @@
+nnport_layer(nnport_rewrite nnport_builder m)
