@@ -1,12 +1,18 @@
 /* The format, and the root of a file. */
 #include "import/tflite/file.h"
 
-static bool is_tflite(const nnport_pool *file) {
-    return file->length >= 8 && !memcmp((const char *)file->data + 4, "TFL3", 4);
+#include "import/tflite/bundle.h"
+
+static bool is_tflite(const void *data, size_t length) {
+    return length >= 8 && !memcmp((const char *)data + 4, "TFL3", 4);
+}
+
+static bool recognises(const nnport_pool *file) {
+    return is_tflite(file->data, file->length) || is_bundle(file->data, file->length);
 }
 
 const model_format nnport_tflite_format = {
-    .recognises = is_tflite,
+    .recognises = recognises,
     .open = nnport_tflite_read_signatures,
     .read_ends = nnport_tflite_read_ends,
     .import = nnport_tflite_import,
@@ -15,9 +21,11 @@ const model_format nnport_tflite_format = {
 
 const model_file *nnport_file_read(scope *s, model_source *source) {
     const nnport_pool *file = &source->constants.file;
-    if (!is_tflite(file)) REFUSE(s, "expected a .tflite file, found no \"TFL3\" at byte 4");
     model_file *m = NEW(s, model_file, 1);
     m->bytes = (flat_bytes){s, file->data, file->length};
+    if (is_bundle(file->data, file->length)) m->bytes = nnport_bundled_model(&m->bytes);
+    if (!is_tflite(m->bytes.data, m->bytes.size))
+        REFUSE(s, "expected a .tflite file, found no \"TFL3\" at byte 4");
     m->source = source;
     m->root = flat_follow(&m->bytes, 0);
     if (flat_int(m->root, MODEL_VERSION) != SCHEMA_VERSION)
