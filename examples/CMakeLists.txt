@@ -14,6 +14,11 @@ nnport_example(pipeline pipeline.cpp "frame 1: -1 -2 -3 -4\nframe 2: -2 -4 -6 -8
 nnport_example(ndk ndk.c "10 40 90 160")
 target_link_libraries(ndk PRIVATE android)
 
+# tests/python/test_chat.py runs this one, on a model that it makes.
+add_executable(generate generate.c)
+set_target_properties(generate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(generate PRIVATE neuralnetworks)
+
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 nnport_example(classify classify.c "class 7" ${PROJECT_SOURCE_DIR}/demo/digits.tflite ${PROJECT_SOURCE_DIR}/demo/seven.png)
 target_link_libraries(classify PRIVATE nnport-tflite PkgConfig::STB)
