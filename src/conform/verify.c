@@ -29,6 +29,12 @@ static bool has_operand(const nnport_graph *graph, uint32_t types) {
     return false;
 }
 
+static bool is_quantised_graph(const nnport_graph *graph) {
+    for (uint32_t i = 0; i < graph->operation_count; i++)
+        if (graph->operations[i].code == NNPORT_OP_ALLOW_ROUNDING) return true;
+    return has_operand(graph, T_Q8);
+}
+
 static bool is_half(const nnport_graph *graph) {
     return graph->flags & NNPORT_GRAPH_RELAXED || has_operand(graph, T_F16);
 }
@@ -72,7 +78,7 @@ static double drift_of(const tensor *expected, void *data) {
  * operation is. */
 static int compare_drift(const nnport_graph *graph, const tensor *expected, void *actual,
                          nnport_status *st) {
-    const double allowed = has_operand(graph, T_Q8)                    ? 0.25
+    const double allowed = is_quantised_graph(graph)                   ? 0.25
                            : is_half(graph) || !holds_floats(expected) ? 0.05
                                                                        : 0.002;
     const double drift = drift_of(expected, actual);

@@ -127,7 +127,7 @@ def test_many_hybrid_weights_with_few_uses_stay_bytes(per_channel):
     check("CONV_2D", [x, *inputs], F32.encode(np.maximum(convolve(x.real, w.real, [1] * 4, [1, 1]) + bias.real, 0)))
     model, kernels = Model(extended=True), []
     model.run([model.add("CONV_2D", model.input(x), *inputs)], CPU, kernels=kernels)
-    assert kernels == ["hybrid conv"]
+    assert kernels == ["8-bit conv"]
 
 
 def test_weights_that_a_hybrid_and_a_quantised_layer_share():

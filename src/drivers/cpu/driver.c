@@ -71,6 +71,7 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     nnport_store_constants(p);
     nnport_keep_constants(p, options);
     if (!(p->off & OFF_FUSION)) {
+        nnport_join_siblings(p);
         nnport_make_chains(p);
         nnport_make_strips(p);
     }

@@ -3,24 +3,26 @@
 #include <string.h>
 
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs) {
-    const bool of_bytes = m->format->element_size == 1;
+    const product_format *f = m->format;
     const size_t vecs = div_up(m->columns, k->lanes);
-    size_t panel_vecs = div_up(vecs, div_up(vecs, k->panel_vecs[of_bytes]));
+    size_t panel_vecs = div_up(vecs, div_up(vecs, k->panel_vecs[f->for_integers]));
     /* Three vectors multiply as fast as four, so they serve where they give two threads equal
      * shares. */
-    if (panel_vecs == 4 && !of_bytes && vecs % 6 == 0 && vecs % 8) panel_vecs = 3;
+    if (panel_vecs == 4 && !f->for_integers && vecs % 6 == 0 && vecs % 8) panel_vecs = 3;
     m->padded_columns = vecs * k->lanes;
     m->panel = panel_vecs * k->lanes;
     m->runs = runs;
-    m->steps = steps_for(m->format, run_length(m));
-    if (m->blocks.depth) m->steps += m->depth / m->blocks.depth * m->blocks.numbers;
+    m->steps = steps_for(f, run_length(m));
+    const block_layout *blocks = &m->blocks.layout;
+    m->column_bytes =
+        blocks->count ? blocks->count * block_bytes(blocks, f->bits) : (size_t)runs * m->steps * 4;
 }
 
 static size_t width_of(const panel_job *job) { return round_up(job->count, job->k->lanes); }
 
 void nnport_pack_header(const product *m, const panel_job *job) {
-    const char *const rows[] = {[BIAS_ROW] = job->bias, [SCALE_ROW] = (const char *)job->scales};
-    for (size_t i = 0; i < m->format->header_rows; i++) {
+    const char *const rows[] = {[BIAS_ROW] = job->bias, [SCALE_ROW] = job->scales, NULL};
+    for (size_t i = 0; i < MIN(m->format->header_rows, COUNT_OF(rows)); i++) {
         char *row = memset(job->header + header_row_at(m, i), 0, width_of(job) * 4);
         if (rows[i]) memcpy(row, rows[i] + job->first * 4, job->count * 4);
     }
@@ -39,10 +41,9 @@ static inline __attribute__((always_inline)) void gather_run(const matrix *store
     }
 }
 
-/* Lays out as steps `length` stored elements of each column, from element `start`. The padding
- * gets what `flip` turns into 0. */
+/* Lays out as steps `length` stored elements of each column, from element `start`. */
 static void lay_out(const product *m, const panel_job *job, size_t start, size_t length,
-                    char *steps) {
+                    uint8_t padding, char *steps) {
     const matrix *stored = &m->stored;
     const char *run = job->weights + stored->offset +
                       (ptrdiff_t)job->first * stored->column_stride +
@@ -50,7 +51,7 @@ static void lay_out(const product *m, const panel_job *job, size_t start, size_t
     const size_t size = m->format->source_size, count = job->count;
     const size_t pitch = width_of(job) * 4, step_count = div_up(length * size, 4);
     const bool whole_lanes = length * size % 4 == 0;
-    if (width_of(job) > count || !whole_lanes) memset(steps, (int)m->flip, step_count * pitch);
+    if (width_of(job) > count || !whole_lanes) memset(steps, padding, step_count * pitch);
     if (whole_lanes && stored->row_stride == (ptrdiff_t)size)
         job->k->transpose(run, stored->column_stride, steps, (ptrdiff_t)pitch, count, step_count);
     else if (size == 4 && stored->column_stride == 4)
@@ -66,15 +67,6 @@ static void lay_out(const product *m, const panel_job *job, size_t start, size_t
         gather_run(stored, run, length, count, steps, pitch, 1);
 }
 
-static void flip_bytes(char *bytes, size_t count, uint8_t flip) {
-    for (size_t at = 0; at < count && flip; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, bytes + at, sizeof word);
-        word ^= flip * UINT64_C(0x0101010101010101);
-        memcpy(bytes + at, &word, sizeof word);
-    }
-}
-
 static size_t run_bytes(const product *m, const panel_job *job) {
     return width_of(job) * m->steps * 4;
 }
@@ -83,7 +75,7 @@ static void pack_plain(const product *m, const panel_job *job) {
     const size_t length = run_length(m);
     nnport_pack_header(m, job);
     for (size_t run = 0; run < m->runs; run++)
-        lay_out(m, job, run * length, length, job->panel + run * run_bytes(m, job));
+        lay_out(m, job, run * length, length, m->flip, job->panel + run * run_bytes(m, job));
 }
 
 static void pack_f16(const product *m, const panel_job *job) {
@@ -91,31 +83,50 @@ static void pack_f16(const product *m, const panel_job *job) {
     job->k->finish_panel_f16(job->panel, (size_t)m->runs * m->steps, width_of(job) / job->k->lanes);
 }
 
-static void pack_i8(const product *m, const panel_job *job) {
-    pack_plain(m, job);
-    flip_bytes(job->panel, m->runs * run_bytes(m, job), m->flip);
+/* Writes the scales and zero points of each block. */
+static inline __attribute__((always_inline)) void
+place_numbers(const product *m, const panel_job *job, const size_t scale_size) {
+    const weight_blocks *b = &m->blocks;
+    const size_t width = width_of(job), count = job->count;
+    const char *scales = job->scales;
+    size_t firsts[MAX_PANEL];
+    for (size_t c = 0; c < width; c++)
+        firsts[c] = (job->first + MIN(c, count - 1)) / b->columns * b->across;
+    for (size_t i = 0; i < b->layout.count; i++) {
+        char *to = job->panel + i * width * block_bytes(&b->layout, m->format->bits);
+        const size_t at = i * b->down;
+        for (size_t c = 0; c < width; c++)
+            memcpy(to + c * scale_size, scales + (firsts[c] + at) * scale_size, scale_size);
+        float *zero_points = (float *)(to + width * scale_size);
+        for (size_t c = 0; c < width && b->layout.zero_point_size; c++)
+            zero_points[c] =
+                (float)m->weight_zero + (job->zero_points ? job->zero_points[firsts[c] + at] : 0);
+    }
 }
 
 static void pack_blocks(const product *m, const panel_job *job) {
-    const size_t width = width_of(job), blocks = m->depth / m->blocks.depth;
-    const size_t length = (size_t)m->blocks.depth * m->format->bits / 8;
-    const size_t block_bytes = steps_for(m->format, m->blocks.depth) * width * 4;
-    const float *const numbers[] = {job->scales, job->zero_points};
-    size_t starts[MAX_PANEL];
-    for (size_t c = 0; c < job->count; c++)
-        starts[c] = (job->first + c) / m->blocks.columns * blocks;
-    nnport_pack_header(m, job);
-    char *to = job->panel;
-    for (size_t b = 0; b < blocks; b++) {
-        for (size_t i = 0; i < COUNT_OF(numbers) && numbers[i]; i++) {
-            for (size_t c = 0; c < width; c++)
-                ((float *)to)[c] = c < job->count ? numbers[i][starts[c] + b] : 0;
-            to += width * sizeof(float);
-        }
-        lay_out(m, job, b * length, length, to);
-        flip_bytes(to, block_bytes, m->flip);
-        to += block_bytes;
-    }
+    const product_format *f = m->format;
+    const block_layout *blocks = &m->blocks.layout;
+    nnport_pack_header(m, &(panel_job){job->k, .bias = job->bias, .first = job->first,
+                                       .count = job->count, .header = job->header});
+    if (blocks->scale_size == sizeof(float))
+        place_numbers(m, job, sizeof(float));
+    else
+        place_numbers(m, job, sizeof(uint16_t));
+
+    const uint8_t zeros = (uint8_t)(m->flip ^ (f->bits == 4 ? 0x11 * NIBBLE_ORIGIN : 0));
+    const size_t pitch = width_of(job) * 4, used = steps_for(f, m->depth);
+    memset(job->scratch + used * pitch, zeros,
+           (blocks->count * block_steps(blocks, f->bits) - used) * pitch);
+    lay_out(m, job, 0, (size_t)m->depth * f->bits / 8, zeros, job->scratch);
+    job->k->product[f->layout].finish(
+        &(finishing_job){.blocks = *blocks,
+                         .vecs = width_of(job) / job->k->lanes,
+                         .steps = job->scratch,
+                         .flip = (uint8_t)m->flip,
+                         .panel = job->panel,
+                         .column_sums = (float *)(job->header + header_row_at(m, SUM_ROW)),
+                         .bounds = (uint8_t *)job->header + header_row_at(m, BOUND_ROW)});
 }
 
 /* The sum of (a - a0)(w - w0) is that of a w, less w0 times that of a, which the kernel's caller
@@ -148,16 +159,28 @@ static void pack_q4(const product *m, const panel_job *job) {
 }
 
 #define ANY_ROWS UINT32_MAX
+#define FLOATS(n) .element_size = 4, .bits = (n), .source_size = (n) / 8, .header_rows = 1
+#define IN_BLOCKS(n)                                                                          \
+    .for_integers = true, .element_size = 4, .bits = (n), .source_size = 1, .header_rows = 3, \
+    .pack = pack_blocks
+#define QUANTISED(n) \
+    .for_integers = true, .element_size = 1, .bits = (n), .source_size = 1, .header_rows = 2
 
-// clang-format off
 const product_format nnport_formats[FORMAT_COUNT] = {
-    /* The sizes are those of an element, a weight in bits, a source element and the header. */
-    {"gemm",             "conv",        FORMAT_F32,       4, 32, 4, 1, pack_plain,  ANY_ROWS},
-    {"f16 gemm",         "f16 conv",    FORMAT_F16,       4, 16, 2, 1, pack_f16,    32, FORMAT_F32},
-    {"hybrid gemm",      "hybrid conv", FORMAT_I8,        4,  8, 1, 2, pack_i8,     12, FORMAT_F32},
-    {"8-bit block gemm", NULL,          FORMAT_U8_BLOCKS, 4,  8, 1, 1, pack_blocks,  4, FORMAT_F32},
-    {"4-bit block gemm", NULL,          FORMAT_U4_BLOCKS, 4,  4, 1, 1, pack_blocks,  4, FORMAT_F32},
-    {"gemm",             "conv",        FORMAT_Q8,        1,  8, 1, 2, pack_q8,     ANY_ROWS},
-    {"4-bit gemm",       NULL,          FORMAT_Q4,        1,  4, 1, 2, pack_q4,      0, FORMAT_Q8},
+    [FORMAT_F32] = {"gemm", "conv", FORMAT_F32, FORMAT_F32, FLOATS(32), .pack = pack_plain,
+                    .most_rows = ANY_ROWS},
+    [FORMAT_F16] = {"f16 gemm", "f16 conv", FORMAT_F16, FORMAT_F16, FLOATS(16), .pack = pack_f16,
+                    .most_rows = 32, .wider = FORMAT_F32},
+    [FORMAT_BYTES] = {"8-bit gemm", "8-bit conv", FORMAT_BYTES, FORMAT_BYTES, IN_BLOCKS(8),
+                      .most_rows = 2, .wider = FORMAT_F32},
+    [FORMAT_NIBBLES] = {"4-bit gemm", "4-bit conv", FORMAT_NIBBLES, FORMAT_NIBBLES, IN_BLOCKS(4),
+                        .most_rows = 2, .wider = FORMAT_F32},
+    [FORMAT_DYNAMIC_BYTES] = {"dynamic 8-bit gemm", "dynamic 8-bit conv", FORMAT_DYNAMIC_BYTES,
+                              FORMAT_BYTES, IN_BLOCKS(8), .most_rows = ANY_ROWS},
+    [FORMAT_DYNAMIC_NIBBLES] = {"dynamic 4-bit gemm", "dynamic 4-bit conv", FORMAT_DYNAMIC_NIBBLES,
+                                FORMAT_NIBBLES, IN_BLOCKS(4), .most_rows = ANY_ROWS},
+    [FORMAT_Q8] = {"gemm", "conv", FORMAT_Q8, FORMAT_Q8, QUANTISED(8), .pack = pack_q8,
+                   .most_rows = ANY_ROWS},
+    [FORMAT_Q4] = {"quantised 4-bit gemm", NULL, FORMAT_Q4, FORMAT_Q4, QUANTISED(4),
+                   .pack = pack_q4, .wider = FORMAT_Q8},
 };
-// clang-format on

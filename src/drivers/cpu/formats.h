@@ -5,8 +5,7 @@
 #ifndef NNPORT_CPU_FORMATS_H
 #define NNPORT_CPU_FORMATS_H
 
-#include "base/arith.h"
-#include "drivers/cpu/kernels/kernels.h"
+#include "drivers/cpu/kernels/blocks.h"
 
 typedef struct product_format product_format;
 
@@ -16,10 +15,12 @@ typedef struct {
     ptrdiff_t offset, column_stride, row_stride;
 } matrix;
 
-/* The weights that share a scale: so many columns' runs of `depth`. All 0 without blocks. */
+/* The weights that share a scale and a zero point. All 0 in a format without blocks. */
 typedef struct {
-    uint32_t columns, depth;
-    uint32_t numbers; /* that a block has: its scale, and perhaps a zero point */
+    block_layout layout;
+    uint32_t columns; /* so many share one */
+    /* Among the stored numbers: to the next columns', and the next block's. */
+    uint32_t across, down;
 } weight_blocks;
 
 /* The right-hand side of a product. Packing reads no other facts, so the bytes of this struct
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     const product_format *format;
     matrix stored;
+    size_t column_bytes; /* in the panels */
     weight_blocks blocks;
     uint32_t groups, columns, depth; /* the last two are of one group */
     uint32_t flip;                   /* turns the stored bytes into the format's */
@@ -39,14 +41,17 @@ typedef struct {
     uint32_t tile;           /* the m of Winograd's F(m, 3), or 0 */
 } product;
 
-enum { BIAS_ROW, SCALE_ROW }; /* of the header */
+_Static_assert(sizeof(product) == offsetof(product, tile) + sizeof(uint32_t), "no padding");
+
+/* The rows of the header. With blocks, the scales are in the panels. */
+enum { BIAS_ROW, SCALE_ROW, SUM_ROW = SCALE_ROW, BOUND_ROW };
 
 /* Packs the columns of one panel. */
 typedef struct {
     const kernels *k;
     const char *weights;
-    const void *bias; /* may be NULL, like the next two */
-    const float *scales, *zero_points;
+    const void *bias, *scales; /* may be NULL, like the next */
+    const float *zero_points;
     size_t first, count; /* among the columns of all groups */
     char *header;        /* at the panel's first column */
     char *panel;
@@ -56,6 +61,8 @@ typedef struct {
 struct product_format {
     const char *gemm_name, *conv_name; /* as a profile shows them */
     format_code code;                  /* its place in the table of kernels */
+    format_code layout;                /* the format that packs the same panels for it */
+    bool for_integers;                 /* whose kernels its panels are as wide as */
     uint8_t element_size;              /* of the rows and of the results */
     uint8_t bits;                      /* of a weight */
     uint8_t source_size; /* of the elements that it is packed from: bytes may hold two weights */
@@ -71,15 +78,14 @@ extern const product_format nnport_formats[FORMAT_COUNT];
 
 /* Chooses the layout, for columns that are read in so many runs. */
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs);
-/* Fills only the header. */
+/* Fills only the header's biases and scales. */
 void nnport_pack_header(const product *m, const panel_job *job);
 
 static inline size_t run_length(const product *m) { return m->depth / m->runs; }
 static inline size_t steps_for(const product_format *f, size_t weights) {
     return div_up(weights * f->bits, 32);
 }
-static inline size_t column_bytes(const product *m) { return (size_t)m->runs * m->steps * 4; }
-static inline size_t panel_bytes(const product *m) { return m->panel * column_bytes(m); }
+static inline size_t panel_bytes(const product *m) { return m->panel * m->column_bytes; }
 static inline size_t pack_scratch_bytes(const product *m) { return 2 * panel_bytes(m); }
 static inline size_t panels_in_group(const product *m) { return div_up(m->columns, m->panel); }
 static inline size_t header_row_at(const product *m, size_t row) {
@@ -89,7 +95,24 @@ static inline size_t header_bytes(const product *m) {
     return header_row_at(m, m->format->header_rows);
 }
 static inline size_t group_bytes(const product *m) {
-    return header_bytes(m) + m->padded_columns * column_bytes(m);
+    return header_bytes(m) + m->padded_columns * m->column_bytes;
+}
+
+/* Gives a job the panel that starts at `column` of a packed group. */
+static inline void select_panel(gemm_job *job, const product *m, const char *packed,
+                                size_t column) {
+    const char *header = packed + column * 4;
+    job->columns = MIN(m->panel, m->columns - column);
+    job->panel = packed + header_bytes(m) + column * m->column_bytes;
+    job->bias = header;
+    job->scales = job->column_sums = (const float *)(header + header_row_at(m, SCALE_ROW));
+    job->bounds = (const uint8_t *)header + header_row_at(m, BOUND_ROW);
+}
+
+/* Whether it quantises rows of floats as they arrive. */
+static inline bool is_dynamic(const product *m) { return m->format->layout != m->format->code; }
+static inline bool multiplies_integers(const product *m) {
+    return m->format->element_size == 1 || is_dynamic(m);
 }
 
 /* Of the elements that the kernel takes: some want bytes as uint16_t. */

@@ -31,10 +31,12 @@ DECLARE_FAMILY(rules, avx2)
 SHORT_FAMILIES(DECLARE_FAMILY, avx2)
 DOT_FAMILIES(DECLARE_FAMILY, avxvnni)
 SHORT_FAMILIES(DECLARE_FAMILY, avxvnni)
-ALL_FAMILIES(DECLARE_FAMILY, avx512)
-DECLARE_FAMILY(rules, avx512)
+ALL_FAMILIES(DECLARE_FAMILY, avx512bw)
+DECLARE_FAMILY(rules, avx512bw)
+SHORT_FAMILIES(DECLARE_FAMILY, avx512bw)
+DECLARE_FAMILY(vbmi, avx512bw)
+DOT_FAMILIES(DECLARE_FAMILY, avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, avx512)
-DECLARE_FAMILY(vbmi, avx512)
 
 /* For the features that not every compiler has a name for. */
 static unsigned cpuid_register(unsigned leaf, unsigned subleaf, int index) {
@@ -60,14 +62,21 @@ static bool use_avxvnni(kernels *k) {
     return true;
 }
 
-static bool use_avx512(kernels *k) {
+static bool use_avx512bw(kernels *k) {
     if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
-        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
+        !__builtin_cpu_supports("avx512vl"))
         return false;
-    ALL_FAMILIES(CALL_FAMILY, avx512)
-    CALL_FAMILY(rules, avx512)
+    ALL_FAMILIES(CALL_FAMILY, avx512bw)
+    CALL_FAMILY(rules, avx512bw)
+    SHORT_FAMILIES(CALL_FAMILY, avx512bw)
+    return true;
+}
+
+static bool use_avx512(kernels *k) {
+    if (!__builtin_cpu_supports("avx512vnni") || !use_avx512bw(k)) return false;
+    DOT_FAMILIES(CALL_FAMILY, avx512)
     SHORT_FAMILIES(CALL_FAMILY, avx512)
-    if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512)
+    if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512bw)
     return true;
 }
 #elif defined(__aarch64__)
@@ -105,9 +114,8 @@ static struct {
 } sets[] = {
     {"portable", use_portable},
 #ifdef __x86_64__
-    {"avx2", use_avx2},
-    {"avxvnni", use_avxvnni},
-    {"avx512", use_avx512},
+    {"avx2", use_avx2},         {"avxvnni", use_avxvnni},
+    {"avx512bw", use_avx512bw}, {"avx512", use_avx512},
 #elif defined(__aarch64__)
     {"neon", use_neon},
     {"dotprod", use_dotprod},

@@ -69,6 +69,7 @@ typedef struct {
 typedef struct {
     limits limits;
     quantised_sum sum;            /* with the residual */
+    bool gates;                   /* the residual multiplies the result, and is not added */
     map after;                    /* applied last */
     size_t out_offset, out_pitch; /* where its output is a piece of a larger value; else 0 */
 } epilogue;

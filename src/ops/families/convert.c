@@ -188,6 +188,15 @@ const op_row nnport_convert_rows[] = {
         .flags = TAKES_EMPTY,
     },
     {
+        OWN_OP(ALLOW_ROUNDING),
+        .types = TYPINGS({EXTENDED, T_F32}),
+        .in = nnport_one_input,
+        .out = nnport_one_output,
+        .shape = nnport_shape_same,
+        .compute = nnport_compute_copy,
+        .flags = TAKES_EMPTY,
+    },
+    {
         OWN_OP(DEQUANTIZE_BLOCKS),
         .types = TYPINGS({EXTENDED, T_Q8}),
         .in = OPERANDS({"input", TYPE_T, .rank = 2}, {"scales", F32, .rank = 2},

@@ -8,7 +8,12 @@
 #define FAMILY_INIT(name, isa) void nnport_init_##name##_##isa(kernels *k)
 
 /* These are all that a dot-product instruction changes. */
-#define DOT_FAMILIES(X, isa) X(gemm_q8, isa) X(depthwise_q8, isa) X(fixed_product, isa)
+#define DOT_FAMILIES(X, isa) \
+    X(gemm_q8, isa)          \
+    X(gemm_dynamic, isa)     \
+    X(dynamic_rows, isa)     \
+    X(pack_blocks, isa)      \
+    X(depthwise_q8, isa) X(fixed_product, isa)
 #define ALL_FAMILIES(X, isa) \
     DOT_FAMILIES(X, isa)     \
     X(fourier, isa)          \
@@ -17,9 +22,7 @@
     X(fixed_cell, isa)       \
     X(gemm_f32, isa)         \
     X(gemm_f16, isa)         \
-    X(gemm_i8, isa)          \
-    X(gemm_u8_blocks, isa)   \
-    X(gemm_u4_blocks, isa)   \
+    X(gemm_blocks, isa)      \
     X(depthwise_f32, isa) X(winograd, isa) X(map, isa) X(pair, isa) X(fold, isa) X(move, isa)
 /* Arm has no instruction that adds pairs of 16-bit products. */
 #define SHORT_FAMILIES(X, isa) X(gemm_i16, isa) X(winograd_q8, isa)

@@ -1,13 +1,46 @@
-/* The product of floats and weights that stay float16. */
-#include "drivers/cpu/kernels/vec/vec.h"
+/* The product of floats and weights that stay float16. They are widened in registers, or for many
+ * rows a panel at a time, and the sums are those of the float product. */
+#include "drivers/cpu/kernels/store_f32.h"
 
-enum { MAX_ROWS = 8, PARTS = 2, HAS_BLOCKS = false, HAS_SCALES = false };
+typedef vf accumulator;
+enum { MAX_ROWS = 8, MAX_VECS = PANEL_VECS, PARTS = 2, STEP_BYTES = PARTS * sizeof(float) };
 
-INLINE vf part_of(const char *step, const int part, const int v, const int vecs) {
-    return vf_load_halves(step + (part * vecs + v) * VEC_BYTES / 2);
+INLINE const char *take_step(vf acc[][4], const char *const a[], ptrdiff_t k, const char *w,
+                             const int rows, const int vecs) {
+    EACH (part, PARTS) {
+        vf weights[4];
+        EACH (v, vecs) weights[v] = vf_load_halves(w + (part * vecs + v) * VEC_BYTES / 2);
+        EACH (r, rows) {
+            const vf x = vf_splat(((const float *)(a[r] + k))[part]);
+            EACH (v, vecs) acc[r][v] = vf_fma(x, weights[v], acc[r][v]);
+        }
+    }
+    return w + vecs * VEC_BYTES;
 }
 
-#include "drivers/cpu/kernels/narrow_weights.h"
+#include "drivers/cpu/kernels/by_broadcast.h"
+
+INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
+                 const int rows, const int vecs) {
+    const char *a[MAX_ROWS];
+    vf acc[MAX_ROWS][4];
+    EACH (r, rows) a[r] = j->a[top + r];
+    EACH (r, rows)
+        EACH (v, vecs) acc[r][v] = vf_load((const float *)j->bias + v * LANES);
+    multiply_rows(acc, a, j, ahead, ahead_step, rows, vecs);
+    store_tile(j, top, acc, rows, vecs);
+}
+
+#include "drivers/cpu/kernels/gemm_rows.h"
+
+static void widen(const gemm_job *job, char *wider) {
+    const char *from = job->panel;
+    const size_t bytes = job->tap_count * job->depth * div_up(job->columns, LANES) * VEC_BYTES;
+    for (size_t at = 0; at < bytes; at += VEC_BYTES)
+        EACH (part, PARTS)
+            vf_store(wider + 2 * at + part * VEC_BYTES,
+                     vf_load_halves(from + at + part * VEC_BYTES / 2));
+}
 
 static void finish_panel(char *panel, size_t steps, size_t vecs) {
     typedef uint16_t halves __attribute__((vector_size(VEC_BYTES / 2)));

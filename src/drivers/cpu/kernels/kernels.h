@@ -38,17 +38,25 @@ typedef struct {
 typedef enum {
     FORMAT_F32,
     FORMAT_F16, /* but here a step is two half rows, one for each of the two weights */
-    FORMAT_I8,  /* signed bytes, which stand for floats */
-    /* Unsigned numbers that stand for (number - zero point) * scale. Each block of steps follows a
-     * row of its scales, and perhaps one of what it adds to the zero point. */
-    FORMAT_U8_BLOCKS,
-    FORMAT_U4_BLOCKS,
+    /* Numbers of 8 or 4 bits that stand for floats, in the blocks of blocks.h. */
+    FORMAT_BYTES,
+    FORMAT_NIBBLES,
+    /* The same panels, times rows that are quantised as they arrive. */
+    FORMAT_DYNAMIC_BYTES,
+    FORMAT_DYNAMIC_NIBBLES,
     FORMAT_Q8, /* signed bytes, times quantised rows */
     /* The same, where each fits 4 bits: the second half of the panel is in the high
      * bits of the first. */
     FORMAT_Q4,
     FORMAT_COUNT
 } format_code;
+
+/* How the columns of a panel divide into blocks. */
+typedef struct {
+    uint32_t count, depth;
+    uint32_t scale_size;      /* of a float or of a half */
+    uint32_t zero_point_size; /* of a float, or 0 */
+} block_layout;
 
 /* c = a x panel + bias, for one panel of columns. Row r of `a` is the runs at a[r] + a_offset +
  * taps[t], each `depth` steps long. The quantised kernel overreads, and takes `a` as uint16_t where
@@ -60,7 +68,7 @@ typedef struct {
     size_t rows, columns, tap_count, depth;
     const char *panel;
     const void *bias;         /* whole vectors of float or int32_t */
-    const float *scales;      /* for a format that has them: whole vectors */
+    const float *scales;      /* quantised: whole vectors */
     const int32_t *row_terms; /* quantised: NULL, or added to each row */
     /* NULL, or added to the result: before the limits in float, after them by `sum`. */
     const char *residual;
@@ -69,16 +77,26 @@ typedef struct {
     size_t prefetch; /* how many bytes after the panel to bring closer meanwhile */
     limits limits;
     quantised_sum sum;
-    /* With blocks there is one run, and its depth counts their leading rows too. */
-    size_t block_steps;
-    bool has_zero_points;
-    float zero_point;
+    bool gates; /* float: the residual multiplies the result instead */
+
+    /* These are for the formats of blocks.h, where `blocks` takes the place of `depth`. */
+    block_layout blocks;
+    const float *column_sums;
+    const uint8_t *bounds;
+    const char *prepared;
 } gemm_job;
+
+typedef struct finishing_job finishing_job;
 
 typedef struct {
     void (*multiply)(const gemm_job *job); /* NULL if panels are always widened */
     /* Writes the job's panel in the wider format. */
     void (*widen)(const gemm_job *job, char *wider);
+    /* NULL, or writes what `multiply` reads in place of the job's rows. */
+    void (*prepare)(const gemm_job *job, char *prepared);
+    /* With blocks: completes a panel, and gives one of its columns as floats. */
+    void (*finish)(const finishing_job *job);
+    void (*read_column)(const gemm_job *job, size_t column, float *weights);
 } product_kernels;
 
 /* One output row of a depthwise convolution or a pool. The kernels overread. */
@@ -279,7 +297,7 @@ typedef struct merge_job merge_job;
 typedef struct {
     const char *name;
     uint32_t lanes;
-    uint32_t panel_vecs[2]; /* the widest panel: float, then quantised */
+    uint32_t panel_vecs[2]; /* the widest panel: for floats, then for integers */
     /* Products per lane in one quantised multiply; at 2, gemm_q8 wants its input widened. */
     uint32_t dot_depth;
     uint32_t centre; /* what gemm_q8 takes off each input byte before it multiplies: 0 or 128 */

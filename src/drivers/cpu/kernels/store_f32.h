@@ -1,17 +1,26 @@
-/* The end of a tile of a float matrix product: adds the residual, clamps and stores. */
+/* The end of a tile of a float matrix product: takes in the residual, clamps and stores. */
 #include "drivers/cpu/kernels/vec/vec.h"
+
+INLINE void take_residual(const gemm_job *j, size_t top, vf acc[][4], const bool gates,
+                          const int rows, const int vecs) {
+    const size_t last = j->columns - (vecs - 1) * LANES;
+    const char *from = j->residual + top * j->residual_pitch;
+    EACH (r, rows) {
+        EACH (v, vecs) {
+            const char *at = from + v * VEC_BYTES;
+            const vf other = v < vecs - 1 ? vf_load(at) : vf_load_n(at, last);
+            acc[r][v] = gates ? acc[r][v] * other : acc[r][v] + other;
+        }
+        from += j->residual_pitch;
+    }
+}
 
 INLINE void store_tile(const gemm_job *j, size_t top, vf acc[][4], const int rows, const int vecs) {
     const size_t last = j->columns - (vecs - 1) * LANES, pitch = j->c_pitch;
-    if (j->residual) {
-        const char *from = j->residual + top * j->residual_pitch;
-        EACH (r, rows) {
-            EACH (v, vecs)
-                acc[r][v] += v < vecs - 1 ? vf_load(from + v * VEC_BYTES)
-                                          : vf_load_n(from + v * VEC_BYTES, last);
-            from += j->residual_pitch;
-        }
-    }
+    if (j->residual && j->gates)
+        take_residual(j, top, acc, true, rows, vecs);
+    else if (j->residual)
+        take_residual(j, top, acc, false, rows, vecs);
     const vf lo = vf_splat(j->limits.lo), hi = vf_splat(j->limits.hi);
     char *c = j->c + top * pitch;
     EACH (r, rows) {

@@ -1,4 +1,5 @@
 /* Convolutions: plain, depthwise, grouped and transposed. */
+#include "ops/families/convolution.h"
 #include "drivers/cpu/lower/narrow.h"
 #include "drivers/cpu/lower/window.h"
 
@@ -53,13 +54,6 @@ static uint64_t condensed_size(const axis *a) {
     return is_sparse(a) ? tap_count(a) : reach_of(a) + 1;
 }
 
-/* A convolution's weights stay narrow only where each is used so few times that fetching them
- * sets the pace. */
-static bool waits_for_weights(const window *w, uint32_t groups) {
-    enum { MOST_USES = 12 };
-    return groups == 1 && w->channels % 4 == 0 && out_pixels(w) <= MOST_USES;
-}
-
 /* Weights are [output channel][y][x][input channel of the group]. */
 static view convolve(program *p, window w, product_form form, view x, view weights, view bias) {
     x = condense(p, x, 1, &w.y, form.in_zero);
@@ -83,37 +77,32 @@ static view convolve(program *p, window w, product_form form, view x, view weigh
     const node_kind *kind = depthwise ? &nnport_depthwise_kind : &nnport_conv_kind;
     node *n = nnport_window_node(p, kind, w, form.limits, x);
     n->in[IN_BIAS] = biases;
-    nnport_set_weights(p, n, form, columns, waits_for_weights(&w, groups));
+    nnport_set_weights(p, n, form, columns, false);
     return add_window(p, n, &w);
 }
 
-enum { INPUT, FILTER, BIAS, PADDINGS }; /* of every convolution */
-/* Where each has its activation, and what follows that. Some have no dilations. */
-enum { PLAIN = 9, DEPTHWISE_OR_GROUPED = 10 };
-enum { LAYOUT = 1, DILATION_WIDTH, DILATION_HEIGHT };
-
 static void convolution(const op *o) {
-    const uint32_t activation = (uint32_t)o->variant;
-    const bool nchw = int_param(o, activation + LAYOUT);
+    const conv_tail tail = conv_tail_of(o->operation->code);
+    const bool nchw = int_param(o, tail.nchw);
     view weights = nnport_weights_input(o);
     if (o->operation->code == ANEURALNETWORKS_DEPTHWISE_CONV_2D)
         weights = nnport_permute(weights, (order){{3, 1, 2, 0}});
     window w;
-    nnport_read_axes(o, PADDINGS, nchw, &w);
+    nnport_read_axes(o, CONV_PAD_LEFT, nchw, &w);
     w.y.kernel = weights.shape.dim[1];
     w.x.kernel = weights.shape.dim[2];
-    if (has_input(o, activation + DILATION_WIDTH)) {
-        w.x.dilation = int_param(o, activation + DILATION_WIDTH);
-        w.y.dilation = int_param(o, activation + DILATION_HEIGHT);
+    if (tail.dilation_width) {
+        w.x.dilation = int_param(o, tail.dilation_width);
+        w.y.dilation = int_param(o, tail.dilation_height);
     }
     const uint32_t input = nnport_unpadded_input(o, nchw, &w);
     if (!may_grow_to(o, &w, condensed_size(&w.y), condensed_size(&w.x))) {
         nnport_hand_over(o);
         return;
     }
-    const product_form form = nnport_product_form(o, int_param(o, activation), w.out_channels);
+    const product_form form = nnport_product_form(o, int_param(o, tail.activation), w.out_channels);
     const view x = nnport_image_operand(o, input, nchw);
-    nnport_set_image(o, convolve(o->p, w, form, x, weights, nnport_input(o, BIAS)), nchw);
+    nnport_set_image(o, convolve(o->p, w, form, x, weights, nnport_input(o, CONV_BIAS)), nchw);
 }
 
 /* In a transposed convolution, a lone row has no stride: a huge one would mean as many phases. */
@@ -187,7 +176,8 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     program *p = o->p;
     const view filter = nnport_weights_input(o);
     const uint32_t columns = filter.shape.dim[0], sets = run[0].count * run[1].count;
-    const product_form form = nnport_product_form(o, int_param(o, PLAIN), sets * columns);
+    const int32_t activation = int_param(o, conv_tail_of(o->operation->code).activation);
+    const product_form form = nnport_product_form(o, activation, sets * columns);
     window w = *plain;
     w.out_channels = sets * columns;
     view weights;
@@ -206,7 +196,7 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
         in = nnport_stretch(nnport_scalar(p, &form.in_zero, in.size), &SHAPE(1, 1, 1, 1));
         weights = nnport_stretch(in, &SHAPE(w.out_channels, 1));
     }
-    const view bias = nnport_stretch(nnport_input(o, BIAS), &SHAPE(sets, columns));
+    const view bias = nnport_stretch(nnport_input(o, CONV_BIAS), &SHAPE(sets, columns));
     const view out = convolve(p, w, form, in, weights, bias);
     const nnport_shape split =
         SHAPE(w.batches, w.y.out, w.x.out, run[0].count, run[1].count, columns);
@@ -218,11 +208,11 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
  * are then spread out and cropped. */
 static void transposed_convolution(const op *o) {
     program *p = o->p;
-    const bool nchw = int_param(o, PLAIN + LAYOUT);
-    const uint32_t *filter = in_operand(o, FILTER)->shape.dim;
+    const bool nchw = int_param(o, conv_tail_of(o->operation->code).nchw);
+    const uint32_t *filter = in_operand(o, CONV_FILTER)->shape.dim;
     const int32_t zero = zero_of(in_operand(o, INPUT));
     window plain;
-    nnport_read_axes(o, PADDINGS, nchw, &plain);
+    nnport_read_axes(o, CONV_PAD_LEFT, nchw, &plain);
     plain.y.kernel = filter[1];
     plain.x.kernel = filter[2];
     if (!may_untranspose(o, &plain)) {
@@ -260,9 +250,9 @@ static void transposed_convolution(const op *o) {
 }
 
 const rule nnport_convolution_rules[] = {
-    {ANEURALNETWORKS_CONV_2D, NUMBERS, convolution, PLAIN},
-    {ANEURALNETWORKS_DEPTHWISE_CONV_2D, NUMBERS, convolution, DEPTHWISE_OR_GROUPED},
-    {ANEURALNETWORKS_GROUPED_CONV_2D, NUMBERS, convolution, DEPTHWISE_OR_GROUPED},
+    {ANEURALNETWORKS_CONV_2D, NUMBERS, convolution},
+    {ANEURALNETWORKS_DEPTHWISE_CONV_2D, NUMBERS, convolution},
+    {ANEURALNETWORKS_GROUPED_CONV_2D, NUMBERS, convolution},
     {ANEURALNETWORKS_TRANSPOSE_CONV_2D, NUMBERS, transposed_convolution},
     {0},
 };

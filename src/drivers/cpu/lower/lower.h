@@ -15,6 +15,7 @@ typedef struct {
     view view;
     view as_float;                  /* of a quantised operand, once asked for */
     bool converted;                 /* to the form in which programs hold its type */
+    bool may_round;                 /* ALLOW_ROUNDING made it */
     const nnport_operation *padded; /* the PAD with zeros that made it */
 } binding;
 
@@ -137,7 +138,8 @@ bool nnport_claim_memory(const op *o, uint64_t bytes);
 typedef struct {
     limits limits;
     int32_t in_zero, weight_zero;
-    value *scales; /* quantised: a float for each column */
+    bool may_round; /* its rows of floats */
+    value *scales;  /* quantised: a float for each column */
 } product_form;
 
 #define FLOAT_PRODUCT ((product_form){NO_LIMITS})

@@ -21,7 +21,7 @@ view nnport_widen(program *p, narrow stored);
 view nnport_widen_rows(program *p, view x, view indices, const char *operation);
 
 /* Gives a convolution's node its product, whose weights are [column][depth]: floats, or for a
- * quantised node bytes. They stay narrow if they can and `may_stay_narrow`. */
-void nnport_set_weights(program *p, node *n, product_form form, view columns, bool may_stay_narrow);
+ * quantised node bytes. A dense layer's stay narrow if they can, whatever its rows. */
+void nnport_set_weights(program *p, node *n, product_form form, view columns, bool dense);
 
 #endif

@@ -1,8 +1,12 @@
 /* Matrix products, and what they share with convolutions. */
+#include <nnport/ops.h>
+#include <string.h>
+
 #include "drivers/cpu/lower/narrow.h"
 #include "drivers/cpu/lower/window.h"
+#include "ops/families/product.h"
 
-enum { INPUT, WEIGHTS, BIAS }; /* of every product */
+enum { WEIGHTS = INPUT + 1 }; /* of every product */
 
 view nnport_weights_input(const op *o) {
     return is_byte(in_operand(o, INPUT)->type) ? nnport_input(o, WEIGHTS)
@@ -13,6 +17,7 @@ product_form nnport_product_form(const op *o, int32_t activation, uint32_t colum
     const nnport_operand *x = in_operand(o, INPUT), *weights = in_operand(o, WEIGHTS);
     const nnport_operand *y = out_operand(o, 0);
     product_form form = {nnport_limits(y, activation)};
+    form.may_round = o->bindings[in_index(o, INPUT)].may_round;
     if (!is_byte(x->type)) return form;
     form.in_zero = zero_of(x);
     form.weight_zero = zero_of(weights) - 128;
@@ -27,13 +32,20 @@ product_form nnport_product_form(const op *o, int32_t activation, uint32_t colum
     return form;
 }
 
+/* Without a bias, weights are packed just as they are for a lookup. */
+static bool is_all_zeros(const value *v) {
+    return v->place == IN_CONSTANT && v->data && v->bytes && !v->data[0] &&
+           !memcmp(v->data, v->data + 1, v->bytes - 1);
+}
+
 view nnport_dense(program *p, view x, view weights, view bias, product_form form) {
     const uint32_t rows = x.shape.dim[0], depth = x.shape.dim[1], columns = weights.shape.dim[0];
     const window w = {1, depth, columns, pointwise_axis(rows), pointwise_axis(1)};
     x = nnport_arrange(p, x, PLAIN_ORDER);
     node *n = nnport_window_node(p, &nnport_conv_kind, w, form.limits, x);
     nnport_set_weights(p, n, form, weights, true);
-    if (bias.value) n->in[IN_BIAS] = nnport_arrange(p, bias, PLAIN_ORDER).value;
+    if (bias.value && !is_all_zeros(bias.value))
+        n->in[IN_BIAS] = nnport_arrange(p, bias, PLAIN_ORDER).value;
     return nnport_view(nnport_add_node(p, n), x.size, SHAPE(rows, columns), PLAIN_ORDER);
 }
 
@@ -42,12 +54,11 @@ static view as_rows(program *p, view x, uint32_t depth) {
 }
 
 static void fully_connected(const op *o) {
-    enum { ACTIVATION = BIAS + 1 };
     const view weights = nnport_weights_input(o);
     const view x = as_rows(o->p, nnport_input(o, INPUT), weights.shape.dim[1]);
     const product_form form =
-        nnport_product_form(o, int_param(o, ACTIVATION), weights.shape.dim[0]);
-    nnport_set_output(o, 0, nnport_dense(o->p, x, weights, nnport_input(o, BIAS), form));
+        nnport_product_form(o, int_param(o, DENSE_ACTIVATION), weights.shape.dim[0]);
+    nnport_set_output(o, 0, nnport_dense(o->p, x, weights, nnport_input(o, DENSE_BIAS), form));
 }
 
 static view transposed(view v) {
@@ -96,10 +107,9 @@ static view multiply(program *p, view a, view b, nnport_shape shape, product_for
 }
 
 static void batch_matmul(const op *o) {
-    enum { TRANSPOSE_A = WEIGHTS + 1, TRANSPOSE_B };
     view a = nnport_input(o, INPUT), b = nnport_weights_input(o);
-    if (int_param(o, TRANSPOSE_A)) a = transposed(a);
-    if (int_param(o, TRANSPOSE_B)) b = transposed(b);
+    if (int_param(o, MATMUL_TRANSPOSE_A)) a = transposed(a);
+    if (int_param(o, MATMUL_TRANSPOSE_B)) b = transposed(b);
     const nnport_shape shape = out_operand(o, 0)->shape;
     if (!view_count(&a)) {
         nnport_set_float_output(o, 0, nnport_stretch(float_scalar(o->p, 0), &shape));
@@ -110,7 +120,13 @@ static void batch_matmul(const op *o) {
     nnport_set_output(o, 0, multiply(o->p, a, b, shape, form));
 }
 
+static void allow_rounding(const op *o) {
+    nnport_set_output(o, OUTPUT, nnport_input(o, INPUT));
+    o->bindings[nnport_outputs_of(o->graph, o->operation)[OUTPUT]].may_round = true;
+}
+
 const rule nnport_product_rules[] = {
+    {NNPORT_OP_ALLOW_ROUNDING, TYPE_BIT(F32), allow_rounding},
     {ANEURALNETWORKS_FULLY_CONNECTED, NUMBERS, fully_connected},
     {ANEURALNETWORKS_BATCH_MATMUL, NUMBERS, batch_matmul},
     {0},

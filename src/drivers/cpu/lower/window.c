@@ -26,8 +26,8 @@ void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w) {
 
 /* The axis as it slides over what a PAD was given, along that one's dimension `dim`. */
 static axis unpadded(axis a, const op *pad, uint32_t dim) {
-    enum { INPUT, PADDINGS };
-    a.size = in_operand(pad, INPUT)->shape.dim[dim];
+    enum { PADDED, PADDINGS };
+    a.size = in_operand(pad, PADDED)->shape.dim[dim];
     a.before += nnport_int_at(pad, PADDINGS, 2 * dim);
     return a;
 }

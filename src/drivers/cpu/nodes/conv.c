@@ -19,16 +19,19 @@ static size_t block_pixels(const node *n) {
     return (size_t)n->tiling.rows_at_once * n->window.x.out;
 }
 
-/* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel, then the
- * staged rows. */
+/* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel or the
+ * rows as a dynamic format prepares them, then the staged rows. */
 static size_t pointer_bytes(const node *n) {
     return round_up(block_pixels(n) * (sizeof(char *) + sizeof(int32_t)), CACHE_LINE);
 }
 
 static size_t staged_at(const node *n) {
-    const product_format *f = n->product.format;
-    const size_t times = n->tiling.widens_panels ? nnport_formats[f->wider].bits / f->bits : 0;
-    return pointer_bytes(n) + round_up(times * panel_bytes(&n->product), CACHE_LINE);
+    const product *m = &n->product;
+    size_t between = 0;
+    if (is_dynamic(m)) between = prepared_bytes(&m->blocks.layout, block_pixels(n));
+    if (n->tiling.widens_panels)
+        between = nnport_formats[m->format->wider].bits / m->format->bits * panel_bytes(m);
+    return pointer_bytes(n) + round_up(between, CACHE_LINE);
 }
 
 static void plan_taps(program *p, node *n) {
@@ -63,36 +66,56 @@ static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = n->tiling.staged ? (size_t)w->y.stride * w->x.stride : 1;
     const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
-    const size_t budget = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !n->tiling.widens_panels
-                              ? L1_BYTES / 2
-                              : L2_BYTES / 2;
-    const size_t pixels =
-        (size_t)clamp_i64((int64_t)(budget / pixel_bytes), LEAST_PIXELS, MOST_PIXELS);
-    const size_t rows = (size_t)w->batches * w->y.out,
-                 at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
+    const bool at_hand = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !n->tiling.widens_panels;
+    const size_t budget = at_hand ? L1_BYTES / 2 : L2_BYTES / 2;
+    const size_t pixels = MIN(MAX(budget / pixel_bytes, LEAST_PIXELS), MOST_PIXELS);
+    const size_t rows = (size_t)w->batches * w->y.out;
+    const size_t at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
     nnport_plan_conv_block(n, div_up(rows, div_up(rows, at_once)));
 }
 
 /* Threads that split the rows each read all the weights, and those that split the channels all the
  * input. Even where the weights are larger, the first split is into halves of the rows, which two
- * threads have just written. */
-static void plan_units(node *n) {
+ * threads have just written. More threads get what they lack from the other dimension. */
+static void plan_units(const program *p, node *n) {
     const window *w = &n->window;
-    const size_t rows = (size_t)w->batches * w->y.out,
-                 out_bytes = out_pixels(w) * w->out_channels * n->element_size;
-    if (n->tiling.widens_panels) { /* once for as many rows as can be */
-        nnport_plan_grid(n, n->tiling.rows_at_once, n->product.panel);
+    const product *m = &n->product;
+    const size_t rows = (size_t)w->batches * w->y.out, least_rows = div_up(12, w->x.out);
+    const size_t out_bytes = out_pixels(w) * w->out_channels * n->element_size;
+    const size_t width = m->groups > 1 ? m->columns : m->panel;
+    const bool few_weights = n->in[IN_WEIGHTS]->bytes <= n->in[IN_DATA]->bytes + out_bytes / 2;
+    if (!n->tiling.widens_panels && (w->out_channels <= m->panel || (few_weights && rows > 1))) {
+        nnport_plan_rows(p, n, least_rows, width);
         return;
     }
-    if (w->out_channels <= n->product.panel ||
-        (n->in[IN_WEIGHTS]->bytes <= n->in[IN_DATA]->bytes + out_bytes / 2 && rows > 1)) {
-        nnport_plan_grid(n, 1, w->out_channels);
-        n->least_units = div_up(12, w->x.out);
-        return;
-    }
-    const size_t most_rows = out_pixels(w) < 2 * LEAST_PIXELS ? rows : div_up(rows, 2);
-    nnport_plan_grid(n, MIN(n->tiling.rows_at_once, most_rows),
-                     n->product.groups > 1 ? n->product.columns : n->product.panel);
+    /* A panel is widened once for as many rows as can be. */
+    const size_t halves = out_pixels(w) < 2 * LEAST_PIXELS || n->tiling.widens_panels ? 1 : 2;
+    const size_t wanted = div_up(wanted_units(p), div_up(w->out_channels, width));
+    const size_t blocks = MAX(halves, MIN(wanted, rows / least_rows));
+    nnport_plan_grid(n, MIN(n->tiling.rows_at_once, div_up(rows, blocks)), width);
+}
+
+/* Each thread quantises the rows that it meets, so they have blocks of their own while those keep
+ * the arithmetic ahead of fetching the weights. A block stays in L2. */
+static void plan_dynamic(const program *p, node *n) {
+    enum { FEWEST_PIXELS = 10, LEAST_COLUMNS = 64 };
+    const window *w = &n->window;
+    const product *m = &n->product;
+    const size_t rows = (size_t)w->batches * w->y.out, pixels = out_pixels(w);
+    const size_t most_pixels = MIN(MAX(L2_BYTES / 8 / m->depth, 2 * TILE_ROWS), MOST_PIXELS);
+    const size_t sharing = MAX(MIN(p->threads, pixels / FEWEST_PIXELS), 1);
+    const size_t blocks = round_up(div_up(pixels, most_pixels), sharing);
+    nnport_plan_conv_block(n, div_up(rows, blocks));
+    nnport_plan_grid(n, n->tiling.rows_at_once, m->panel);
+    n->least_units = pixels > 1 ? div_up(LEAST_COLUMNS, m->panel) : 1;
+}
+
+/* Whether the format's own kernel can take the rows as they lie. That for halves takes whole steps,
+ * and would multiply what follows a row by the padding; that for blocks takes one run. */
+static bool suits_kernel(const node *n) {
+    const product *m = &n->product;
+    if (is_quantised(n) || is_dynamic(m)) return true;
+    return m->blocks.layout.count ? m->runs == 1 : run_length(m) * m->format->bits % 32 == 0;
 }
 
 static void plan(program *p, node *n) {
@@ -109,14 +132,16 @@ static void plan(program *p, node *n) {
     n->tiling.staged = !is_pointwise(w) || widens_input(n->k, m);
     n->overreads = is_quantised(n) && !n->tiling.staged;
     n->kernel = is_pointwise(w) ? m->format->gemm_name : m->format->conv_name;
-    /* A narrow kernel takes whole steps, and would multiply what follows a row by the padding. */
-    const bool ragged = !is_quantised(n) && run_length(m) * m->format->bits % 32;
-    n->tiling.widens_panels = out_pixels(w) > m->format->most_rows || ragged;
-    plan_blocks(n);
-    plan_units(n);
+    n->tiling.widens_panels = out_pixels(w) > m->format->most_rows || !suits_kernel(n);
+    if (is_dynamic(m)) {
+        plan_dynamic(p, n);
+    } else {
+        plan_blocks(n);
+        plan_units(p, n);
+    }
     n->multiplies = (uint64_t)out_pixels(w) * w->out_channels * m->depth;
     const uint64_t vectors = (uint64_t)m->groups * m->padded_columns / n->k->lanes;
-    const uint64_t steps = m->runs * div_up(run_length(m) * n->element_size, 4);
+    const uint64_t steps = m->runs * div_up(run_length(m), multiplies_integers(m) ? 4 : 1);
     n->cycles = (out_pixels(w) + 2) * vectors * (steps + 3);
 }
 
@@ -190,9 +215,8 @@ static gemm_job job_of(const node *n) {
                       .depth = m->steps,
                       .limits = n->epilogue.limits,
                       .sum = n->epilogue.sum,
-                      .block_steps = steps_for(m->format, m->blocks.depth),
-                      .has_zero_points = m->blocks.numbers > 1,
-                      .zero_point = (float)m->weight_zero};
+                      .gates = n->epilogue.gates,
+                      .blocks = m->blocks.layout};
 }
 
 /* Multiplies the job's rows by some of a group's columns. `out` and `residual` are at the group's
@@ -201,10 +225,7 @@ static void multiply(const node *n, gemm_job *job, const char *packed, range col
                      const char *residual, char *scratch) {
     const product *m = &n->product;
     for (size_t c = columns.begin; c < columns.end; c += m->panel) {
-        job->columns = MIN(m->panel, m->columns - c);
-        job->panel = packed + header_bytes(m) + c * column_bytes(m);
-        job->bias = packed + c * 4;
-        job->scales = (const float *)(packed + header_row_at(m, SCALE_ROW)) + c;
+        select_panel(job, m, packed, c);
         job->residual = residual ? residual + c * n->element_size : NULL;
         job->c = out + c * n->element_size;
         if (n->tiling.widens_panels)
@@ -228,12 +249,16 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     job.c_pitch = im->out.pitch;
     job.prefetch = pixels > 2 ? panel_bytes(m) : 0; /* else the weights stream as it is */
 
+    const node *owner = n->leader && n->leader->kind == &nnport_siblings_kind ? n->leader : n;
     const bool fresh =
-        wk->staged != n || wk->staged_from != rows.begin || wk->staged_to != rows.end;
-    wk->staged = n;
+        wk->staged != owner || wk->staged_from != rows.begin || wk->staged_to != rows.end;
+    wk->staged = owner;
     wk->staged_from = rows.begin;
     wk->staged_to = rows.end;
+    job.prepared = scratch + pointer_bytes(n);
     if (fresh) point_at_pixels(n, &im->in, rows, scratch);
+    if (fresh && is_dynamic(m))
+        n->k->product[m->format->code].prepare(&job, scratch + pointer_bytes(n));
 
     char *out = image_row(&im->out, rows.begin);
     const char *residual = im->residual.data ? image_row(&im->residual, rows.begin) : NULL;
@@ -280,7 +305,7 @@ static void run_vector(const node *n, worker *wk, range channels) {
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
     const window *w = &n->window;
-    if (out_pixels(w) > 1 || n->tiling.staged || n->product.groups > 1)
+    if (out_pixels(w) > 1 || n->tiling.staged || n->product.groups > 1 || is_dynamic(&n->product))
         nnport_run_grid(n, wk, begin, end);
     else
         run_vector(n, wk,

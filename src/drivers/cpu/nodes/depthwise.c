@@ -34,9 +34,9 @@ static const node_kind pack_kind = {plan_packing, pack, .packs = true};
 
 static size_t vector_channels(const node *n) { return n->k->lanes * (is_quantised(n) ? 4 : 1); }
 
-static void plan_rows(node *n, size_t row_count) {
+static void plan_rows(const program *p, node *n, size_t row_count) {
     const window *w = &n->window;
-    nnport_plan_grid(n, 1, w->channels);
+    nnport_plan_rows(p, n, 1, 2 * vector_channels(n));
     n->tiling.rows_under = row_count;
     n->scratch = row_count * sizeof(char *);
     n->overreads = w->channels % vector_channels(n);
@@ -48,7 +48,7 @@ static void plan_depthwise(program *p, node *n) {
     const window *w = &n->window;
     const depthwise_filter filter = filter_of(n);
     const size_t slots = (size_t)w->y.kernel * filter.parts;
-    plan_rows(n, is_quantised(n) ? round_up(slots, n->k->dot_depth) : slots);
+    plan_rows(p, n, is_quantised(n) ? round_up(slots, n->k->dot_depth) : slots);
     const size_t block_bytes = depthwise_block_bytes(n->k, &filter, is_quantised(n));
     nnport_add_packing(p, n, &pack_kind, div_up(w->channels, vector_channels(n)) * block_bytes);
     if (is_quantised(n)) {
@@ -133,8 +133,7 @@ static void run_depthwise(const node *n, worker *wk, const images *im, range row
 }
 
 static void plan_pool(program *p, node *n) {
-    (void)p;
-    plan_rows(n, MIN(n->window.y.kernel, n->window.y.size));
+    plan_rows(p, n, MIN(n->window.y.kernel, n->window.y.size));
     n->kernel = "pool";
 }
 

@@ -25,6 +25,16 @@ void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels) {
         div_up((size_t)w->batches * w->y.out, block_rows) * div_up(w->out_channels, block_channels);
 }
 
+void nnport_plan_rows(const program *p, node *n, size_t least, size_t width) {
+    const window *w = &n->window;
+    const size_t strips = div_up((size_t)w->batches * w->y.out, least);
+    const size_t channels =
+        round_up(div_up(w->out_channels, div_up(wanted_units(p), strips)), width);
+    const bool splits = channels < w->out_channels;
+    nnport_plan_grid(n, splits ? least : 1, MIN(channels, w->out_channels));
+    n->least_units = splits ? 1 : least;
+}
+
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
     const window *win = &n->window;
     const images im = nnport_images_of(n, w);

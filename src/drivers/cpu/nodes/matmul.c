@@ -30,14 +30,13 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
     const product *m = &n->matmul.product;
     const kernels *k = n->k;
     const size_t size = m->format->element_size, depth = m->depth;
-    const panel_job packing_job = {
-        .k = k,
-        .weights = batch->data[RIGHT],
-        .scales = n->in[IN_SCALES] ? (const float *)n->in[IN_SCALES]->data : NULL,
-        .first = first,
-        .count = MIN(m->panel, m->columns - first),
-        .header = scratch,
-        .panel = scratch + header_bytes(m)};
+    const panel_job packing_job = {.k = k,
+                                   .weights = batch->data[RIGHT],
+                                   .scales = n->in[IN_SCALES] ? n->in[IN_SCALES]->data : NULL,
+                                   .first = first,
+                                   .count = MIN(m->panel, m->columns - first),
+                                   .header = scratch,
+                                   .panel = scratch + header_bytes(m)};
     m->format->pack(m, &packing_job);
 
     const char *a[ROWS_AT_ONCE];

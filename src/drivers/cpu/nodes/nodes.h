@@ -15,11 +15,12 @@ enum {
 };
 
 extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
-    nnport_pooling_kind, nnport_matmul_kind;
+    nnport_pooling_kind, nnport_matmul_kind, nnport_lookup_kind;
 extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind, nnport_formula_kind;
 extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_resize_kind,
     nnport_detect_kind;
-extern const node_kind nnport_row_chain_kind, nnport_channel_chain_kind, nnport_strips_kind;
+extern const node_kind nnport_row_chain_kind, nnport_channel_chain_kind, nnport_strips_kind,
+    nnport_siblings_kind;
 extern const node_kind nnport_fixed_product_kind, nnport_fixed_cell_kind, nnport_fixed_filter_kind;
 extern const node_kind nnport_reference_kind;
 
@@ -52,9 +53,17 @@ static inline size_t slice_channels(const node *conv) {
     return is_quantised(conv) ? widest : widest / conv->product.panel * conv->product.panel;
 }
 
+/* Two threads do well with any even split. More want some units to spare. */
+static inline size_t wanted_units(const program *p) {
+    return p->threads > 2 ? 2 * (size_t)p->threads : 1;
+}
+
 images nnport_images_of(const node *n, const worker *w);
 /* Makes a unit `block_rows` by `block_channels`, and runs such units through `run_rows`. */
 void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels);
+/* Makes a unit one row, of which `least` are worth taking at once. Where that gives the threads too
+ * few, the channels are split too, at multiples of `width`. */
+void nnport_plan_rows(const program *p, node *n, size_t least, size_t width);
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end);
 /* Applies the epilogue's `after` to a range of channels of `count` pixels. */
 void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels);

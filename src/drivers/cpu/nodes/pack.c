@@ -7,6 +7,7 @@ void nnport_add_packing(program *p, node *n, const node_kind *kind, size_t bytes
         n->in[i] = NULL;
     }
     pack->packing = (packing){n->product, n->window.y.kernel, n->window.x.kernel};
+    pack->packing.product.format = &nnport_formats[n->product.format->layout];
     pack->sources[0] = n->sources[0];
     n->in[IN_WEIGHTS] = pack->out;
     if (nnport_reads_only_constants(pack)) {
@@ -38,7 +39,7 @@ panel_job nnport_panel_job(const node *n, const worker *w, size_t unit) {
                        .first = g * m->columns + column,
                        .count = MIN(m->panel, m->columns - column),
                        .header = packed + column * 4,
-                       .panel = packed + header_bytes(m) + column * column_bytes(m),
+                       .panel = packed + header_bytes(m) + column * m->column_bytes,
                        .scratch = w->scratch};
 }
 

@@ -9,6 +9,8 @@
 #include "base/alloc.h"
 #include "drivers/cpu/nodes/pack.h"
 
+enum { FEWEST_TILES = 4 }; /* in a block that is made smaller for more threads */
+
 static const float zeros[MAX_PANEL];
 
 /* Scratch: pointers to a block's rows, a flag for each tile that is computed directly, the planes
@@ -41,7 +43,8 @@ static void plan(program *p, node *n) {
     const bool weights_stay = plain_panels_at(m) < L2_BYTES * 3 / 4 && tiles > 24;
     const size_t tile_bytes = planes * (m->steps + m->panel) * 4;
     const size_t most = weights_stay ? 12 : MAX(L2_BYTES * 3 / 4 / tile_bytes, 24);
-    n->tiling.block_rows = div_up(tiles, div_up(tiles, most));
+    const size_t wanted = MIN(div_up(wanted_units(p), panels_in_group(m)), tiles / FEWEST_TILES);
+    n->tiling.block_rows = div_up(tiles, MAX(div_up(tiles, most), wanted));
     n->units = div_up(tiles, n->tiling.block_rows) * div_up(w->out_channels, m->panel);
     n->scratch =
         layout_of(n).patch_at + (is_quantised(n) ? 0 : planes * w->channels * sizeof(float));

@@ -79,6 +79,7 @@ uint32_t nnport_winograd_tile(program *p, const node *n) {
 void nnport_plan_winograd_panels(const kernels *k, product *m) {
     nnport_plan_panels(k, m, FILTER_TAPS);
     m->steps = steps_in_plane(m);
+    m->column_bytes = (size_t)FILTER_TAPS * m->steps * 4;
 }
 
 /* A panel of pairs of int16_t, less their zero point. */
@@ -88,7 +89,7 @@ static void pack_shorts(const product *whole, const panel_job *job) {
     const size_t channels = run_length(&m);
     const char *weights = job->weights;
     nnport_pack_header(&m, job);
-    int16_t *panel = memset(job->panel, 0, width * column_bytes(&m));
+    int16_t *panel = memset(job->panel, 0, width * m.column_bytes);
     for (size_t tap = 0; tap < FILTER_TAPS; tap++)
         for (size_t i = 0; i < channels; i++) {
             int16_t *to = panel + (tap * m.steps + i / 2) * width * 2 + i % 2;

@@ -38,8 +38,10 @@ static void match_swish(program *p, node *n) {
     }
 }
 
+/* A product with the other operand is taken likewise, as a gate. */
 static void fuse_residual(program *p, node *add) {
-    if ((add->pair.kind != PAIR_ADD && add->pair.kind != PAIR_ADD_Q8) || !reads_in_order(add))
+    const pair_kind kind = add->pair.kind;
+    if ((kind != PAIR_ADD && kind != PAIR_ADD_Q8 && kind != PAIR_MUL) || !reads_in_order(add))
         return;
     for (int i = 2; i--;) {
         node *conv = sole_producer(add->in[i]);
@@ -53,7 +55,9 @@ static void fuse_residual(program *p, node *add) {
             e->sum.a_factor = i ? sum->b_factor : sum->a_factor;
             e->sum.b_factor = i ? sum->a_factor : sum->b_factor;
         } else {
-            if (!is_unlimited(e->limits)) continue;
+            if (!is_unlimited(e->limits) || (kind == PAIR_MUL && !is_pointwise(&conv->window)))
+                continue;
+            e->gates = kind == PAIR_MUL;
             e->limits = add->pair.limits;
         }
         conv->in[IN_RESIDUAL] = add->in[1 - i];

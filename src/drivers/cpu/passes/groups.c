@@ -56,13 +56,14 @@ static uint32_t channel_chain_length(const node *first) {
     return n && continues(n) && n->kind == &nnport_depthwise_kind ? 2 : 1;
 }
 
-static const char *chain_name(program *p, const group *g, const char *joint) {
+void nnport_name_group(program *p, node *n, const char *joint) {
     enum { LONGEST = 160 };
+    const group *g = &n->group;
     char *name = NEW(p, char, LONGEST);
     for (size_t i = 0, at = 0; i < g->count && at < LONGEST; i++)
         at += (size_t)snprintf(name + at, LONGEST - at, "%s%s", i ? joint : "",
                                g->members[i]->kernel);
-    return name;
+    n->kernel = name;
 }
 
 void nnport_make_chains(program *p) {
@@ -73,7 +74,7 @@ void nnport_make_chains(program *p) {
         n = nnport_make_group(p, by_rows > 1 ? &nnport_row_chain_kind : &nnport_channel_chain_kind,
                               n, count);
         for (uint32_t i = 0; i + 1 < count; i++) n->group.members[i]->out->place = IN_SCRATCH;
-        n->kernel = chain_name(p, &n->group, by_rows > 1 ? " > " : " | ");
+        nnport_name_group(p, n, by_rows > 1 ? " > " : " | ");
         n->kind->plan(p, n);
     }
 }
@@ -141,7 +142,7 @@ void nnport_make_strips(program *p) {
         n->units = strips;
         n->least_units = strips > L1_BYTES ? 256 : 1;
         n->group.at_once = round_up(div_up(strips, div_up(largest, L1_BYTES / 4)), n->least_units);
-        n->kernel = chain_name(p, &n->group, " + ");
+        nnport_name_group(p, n, " + ");
         n->kind->plan(p, n);
     }
     for (value *v = p->newest; v; v = v->older) v->note = NULL;

@@ -13,7 +13,7 @@ void nnport_keep_sums_quantised(program *p);
 void nnport_make_tables(program *p);
 /* Copies change the sign of bytes on their way, so that moving signed data takes no other step. */
 void nnport_flip_while_copying(program *p);
-/* Residual adds and activations move into the nodes that make their inputs. */
+/* Residual adds, gates and activations move into the nodes that make their inputs. */
 void nnport_fuse_epilogues(program *p);
 /* Where only every n-th pixel of a layer's output is read, only those are computed. */
 void nnport_hoist_strides(program *p);
@@ -24,6 +24,8 @@ void nnport_write_pieces_in_place(program *p);
 void nnport_elide_output_copies(program *p);
 /* Plans every node, and copies the inputs that a kernel would overread and that are not ours. */
 void nnport_plan_nodes(program *p);
+/* Groups the dense layers that read the same rows. */
+void nnport_join_siblings(program *p);
 /* Groups window nodes depth-first. */
 void nnport_make_chains(program *p);
 /* Groups nodes that work on the same independent strips. */
@@ -31,5 +33,7 @@ void nnport_make_strips(program *p);
 
 /* Replaces `count` neighbouring nodes by one that runs them. */
 node *nnport_make_group(program *p, const node_kind *kind, node *first, uint32_t count);
+/* After its members' kernels. */
+void nnport_name_group(program *p, node *n, const char *joint);
 
 #endif

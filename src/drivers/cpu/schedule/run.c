@@ -53,9 +53,9 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
         if (m->kind == &nnport_fixed_product_kind)
             step.quantised = true;
         else if (m->kind == &nnport_matmul_kind)
-            step.quantised = m->matmul.product.format->element_size == 1;
+            step.quantised = multiplies_integers(&m->matmul.product);
         else if (m->multiplies)
-            step.quantised = is_quantised(m);
+            step.quantised = multiplies_integers(&m->product);
     }
     request->profiler(request->profiler_user, &step);
 }

@@ -22,7 +22,7 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st);
 
 static inline bool is_group(const node *n) {
     return n->kind == &nnport_row_chain_kind || n->kind == &nnport_channel_chain_kind ||
-           n->kind == &nnport_strips_kind;
+           n->kind == &nnport_strips_kind || n->kind == &nnport_siblings_kind;
 }
 
 /* A node that is no group is its own only member. */

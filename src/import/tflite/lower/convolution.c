@@ -27,6 +27,21 @@ static value *real_bias(net *n, const site *op, uint32_t x_at, uint32_t weights_
     return RESHAPE(n, real, -1);
 }
 
+/* A float operator that reads integer weights asks for its input to be quantised as it runs. One
+ * that reads them through a DEQUANTIZE does not. Small layers would gain nothing. */
+static value *as_asked(net *n, const site *op, value *x) {
+    enum { INPUT_AT, WEIGHTS_AT, FEWEST_WEIGHTS = 16384 };
+    const uint8_t type = flat_byte(input_tensor(op, WEIGHTS_AT), TENSOR_TYPE);
+    const nnport_shape *weights = &op->in[WEIGHTS_AT]->shape;
+    const bool asked = flat_byte(input_tensor(op, INPUT_AT), TENSOR_TYPE) == TYPE_FLOAT32 &&
+                       (type == TYPE_INT8 || type == TYPE_UINT8 || type == TYPE_INT4 ||
+                        type == TYPE_UINT4 || type == TYPE_INT2);
+    const bool large = shape_is_known(weights) && shape_count(weights) >= FEWEST_WEIGHTS;
+    return asked && large && op->importer->file->source->keeps_narrow
+               ? EMIT(n, NNPORT_OP_ALLOW_ROUNDING, x)
+               : x;
+}
+
 /* `axis` is the weights' dimension of output channels. `hybrid` says whether the operation takes
  * int8 weights with a float input. It may change `op->form`. */
 static layer layer_of(net *n, site *op, uint32_t x_at, uint32_t weights_at, uint32_t bias_at,
@@ -110,7 +125,8 @@ static value *convolution(net *n, site *op) {
     const uint32_t groups = depth == NNPORT_UNKNOWN || !filter_depth ? 1 : depth / filter_depth;
     const bool dilated = rows.dilation > 1 || columns.dilation > 1;
     if (groups > 1 && dilated) compute_in_float(op);
-    const layer l = layer_of(n, op, 0, 1, 2, 0, groups <= 1);
+    layer l = layer_of(n, op, 0, 1, 2, 0, groups <= 1);
+    if (groups <= 1) l.x = as_asked(n, op, l.x);
     value *activation = fused(n, op, ACTIVATION);
     if (groups <= 1) return conv_2d(n, op->form, l, rows, columns, activation);
     if (dilated) return dilated_groups(n, l, rows, columns, groups, activation);
@@ -278,7 +294,10 @@ static value *fully_connected(net *n, site *op) {
     layer l = layer_of(n, op, 0, 1, 2, 0, true);
     value *x = l.x;
     const flat_vector spec = nnport_flat_vector(op->options, QUANT_SPEC, 1);
-    if (spec.count) l = as_specified(n, op, l, spec);
+    if (spec.count)
+        l = as_specified(n, op, l, spec);
+    else
+        l.x = as_asked(n, op, x);
     value *y =
         EMIT_AS(n, op->form, NN(FULLY_CONNECTED), l.x, l.weights, l.bias, fused(n, op, ACTIVATION));
     y = nnport_project_row(n, op, y);
@@ -297,7 +316,7 @@ static value *batch_matmul(net *n, site *op) {
         a = nnport_raise_rank(n, a, b->shape.rank);
         b = nnport_raise_rank(n, b, a->shape.rank);
     }
-    return EMIT_AS(n, op->native ? op->form : a, NN(BATCH_MATMUL), a, b,
+    return EMIT_AS(n, op->native ? op->form : a, NN(BATCH_MATMUL), as_asked(n, op, a), b,
                    bool_scalar(n, flat_byte(op->options, 0)),
                    bool_scalar(n, flat_byte(op->options, 1)));
 }

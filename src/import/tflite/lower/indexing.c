@@ -16,8 +16,13 @@ static value *place_input(net *n, const site *op, uint32_t i) {
 
 /* ---- Picking. ---- */
 
-/* A table stays as it is stored, and only the rows that are picked become floats. */
-static value *look_up(net *n, value *table, int32_t axis, value *indices) {
+/* A table stays as it is stored, and only the rows that are picked become floats. A device
+ * that reads through DEQUANTIZE sees to that itself, and may share the table with a dense layer. */
+static value *look_up(net *n, const site *op, value *table, int32_t axis, value *indices) {
+    const bool is_matrix = table->data && table->shape.rank == 2 && !axis;
+    if (is_matrix && (table->type == PC8 || table->type == SYM8) && op->form->type == F32 &&
+        op->importer->file->source->keeps_narrow)
+        return gather(n, nnport_real(n, table), axis, indices);
     if (table->type != PC8) return gather(n, table, axis, indices);
     if (table->channel_dim || axis || !table->data)
         return gather(n, nnport_real(n, table), axis, indices);
@@ -33,7 +38,7 @@ static value *look_up(net *n, value *table, int32_t axis, value *indices) {
 static value *gather_along(net *n, site *op) {
     value *indices = index_input(n, op, 1);
     const int32_t axis = flat_int(op->options, 0), shared = flat_int(op->options, 1);
-    if (!shared) return look_up(n, stored_input(n, op, 0), axis, indices);
+    if (!shared) return look_up(n, op, stored_input(n, op, 0), axis, indices);
     return EMIT(n, NNPORT_OP_BATCH_GATHER, input(n, op, 0), int_scalar(n, axis), indices,
                 int_scalar(n, shared < 0 ? (int64_t)shared + nnport_rank(n, indices) : shared));
 }
@@ -43,7 +48,8 @@ static value *gather_nd(net *n, site *op) {
 }
 
 static value *embedding(net *n, site *op) {
-    return look_up(n, weights_for(n, stored_input(n, op, 1), op->form), 0, index_input(n, op, 0));
+    return look_up(n, op, weights_for(n, stored_input(n, op, 1), op->form), 0,
+                   index_input(n, op, 0));
 }
 
 static value *hashtable_lookup(net *n, site *op) {

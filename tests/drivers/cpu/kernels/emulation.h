@@ -50,6 +50,7 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
 #undef _mm512_maskz_loadu_epi8
 #undef _mm512_mask_storeu_ps
 #undef _mm512_mask_storeu_epi8
+#undef _mm512_shuffle_epi32
 // NOLINTBEGIN(bugprone-reserved-identifier): these stand in for the compiler's intrinsics
 #define _MM_FROUND_NO_EXC SIMDE_MM_FROUND_NO_EXC
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
@@ -61,6 +62,10 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
     EACH_LANE(int32_t, float, v, fabsf(x[i]) < 0x1p31f ? lrintf(x[i]) : INT32_MIN)
 #define _mm512_cvtps_ph(v, rounding) \
     _mm512_castsi512_si256(EACH_LANE(uint16_t, float, v, float_to_half(x[i % 16])))
+#define _MM_PERM_CDAB 0xb1
+#define _MM_PERM_BADC 0x4e
+#define _mm512_shuffle_epi32(v, order) \
+    EACH_LANE(int32_t, int32_t, v, x[i / 4 * 4 + ((order) >> i % 4 * 2 & 3)])
 #define _mm512_maskz_loadu_ps(mask, p) load_masked(mask, p, 4)
 #define _mm512_maskz_loadu_epi8(mask, p) load_masked(mask, p, 1)
 #define _mm512_mask_storeu_ps(p, mask, v) copy_masked(p, (__m512[]){v}, mask, 4)

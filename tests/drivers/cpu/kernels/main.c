@@ -21,25 +21,34 @@ ALL_FAMILIES(DECLARE_FAMILY, emulated_avx2)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx2)
 DOT_FAMILIES(DECLARE_FAMILY, emulated_avxvnni)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avxvnni)
-ALL_FAMILIES(DECLARE_FAMILY, emulated_avx512)
+ALL_FAMILIES(DECLARE_FAMILY, emulated_avx512bw)
+SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx512bw)
+DECLARE_FAMILY(vbmi, emulated_avx512bw)
+DOT_FAMILIES(DECLARE_FAMILY, emulated_avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx512)
-DECLARE_FAMILY(vbmi, emulated_avx512)
 
-static size_t add_emulated_sets(kernels *k) {
+/* Names a set, and starts the next as a copy of it. */
+static kernels *next_set(kernels *k, const char *name) {
+    k->name = name;
+    k[1] = k[0];
+    return k + 1;
+}
+
+static size_t add_emulated_sets(kernels *first) {
+    kernels *k = first;
     ALL_FAMILIES(CALL_FAMILY, emulated_avx2)
     SHORT_FAMILIES(CALL_FAMILY, emulated_avx2)
-    k->name = "avx2 (emulated)";
-    k[1] = k[0], k++;
+    k = next_set(k, "avx2 (emulated)");
     DOT_FAMILIES(CALL_FAMILY, emulated_avxvnni)
     SHORT_FAMILIES(CALL_FAMILY, emulated_avxvnni)
-    k++->name = "avxvnni (emulated)";
-    ALL_FAMILIES(CALL_FAMILY, emulated_avx512)
+    k = next_set(k, "avxvnni (emulated)");
+    ALL_FAMILIES(CALL_FAMILY, emulated_avx512bw)
+    SHORT_FAMILIES(CALL_FAMILY, emulated_avx512bw)
+    k = next_set(k, "avx512bw (emulated)");
+    DOT_FAMILIES(CALL_FAMILY, emulated_avx512)
     SHORT_FAMILIES(CALL_FAMILY, emulated_avx512)
-    k->name = "avx512 (emulated)";
-    k[1] = k[0], k++;
-    CALL_FAMILY(vbmi, emulated_avx512)
-    k->name = "avx512 with VBMI (emulated)";
-    return 4;
+    CALL_FAMILY(vbmi, emulated_avx512bw)
+    return (size_t)(next_set(k, "avx512 (emulated)") - first);
 }
 #else
 static size_t add_emulated_sets(kernels *k) { return (void)k, 0; }

@@ -30,20 +30,14 @@ static void *random_data(trial *t, size_t count, size_t overread, bool quantised
 static char *pack_all(trial *t, const product *m, panel_job job) {
     char *packed = scratch(t, group_bytes(m));
     job.k = t->k;
+    job.scratch = scratch(t, pack_scratch_bytes(m));
     for (job.first = 0; job.first < m->columns; job.first += m->panel) {
         job.count = MIN(m->panel, m->columns - job.first);
         job.header = packed + job.first * 4;
-        job.panel = packed + header_bytes(m) + job.first * column_bytes(m);
+        job.panel = packed + header_bytes(m) + job.first * m->column_bytes;
         m->format->pack(m, &job);
     }
     return packed;
-}
-
-static void select_panel(gemm_job *job, const product *m, const char *packed, size_t first) {
-    job->columns = MIN(m->panel, m->columns - first);
-    job->panel = packed + header_bytes(m) + first * column_bytes(m);
-    job->bias = packed + first * 4;
-    job->scales = (const float *)(packed + header_row_at(m, SCALE_ROW)) + first;
 }
 
 static void check_gemm(trial *t) {
@@ -87,8 +81,7 @@ static void check_gemm(trial *t) {
     const size_t pitch = (m.columns + pick(t, 0, 3) % 3) * size;
     const size_t out_count = (rows - 1) * pitch / size + m.columns;
     const char *residual = pick(t, -1, 0) ? random_data(t, out_count, 0, quantised) : NULL;
-    const float tolerance = format->header_rows > SCALE_ROW ? 1e-5f : 0;
-    char *c = quantised ? output_bytes(t, out_count) : output_floats(t, out_count, tolerance);
+    char *c = quantised ? output_bytes(t, out_count) : output_floats(t, out_count, 0);
     gemm_job job = {.a = a,
                     .taps = taps,
                     .rows = rows,
@@ -98,6 +91,7 @@ static void check_gemm(trial *t) {
                     .c_pitch = pitch};
     job.limits = random_limits(t, quantised);
     job.sum = random_sum(t);
+    job.gates = pick(t, 0, 1);
     int32_t terms[MOST_ROWS];
     if (m.weight_zero) {
         k->row_terms(&job, run_bytes, -m.weight_zero, terms);
@@ -111,47 +105,100 @@ static void check_gemm(trial *t) {
     }
 }
 
-/* In registers, and through a widened panel. */
-static void check_blocks(trial *t) {
-    enum { MOST_ROWS = 9 };
-    const kernels *k = t->k;
-    product m = {&nnport_formats[t->variant], .blocks.columns = 1, .groups = 1};
-    m.blocks.depth = 8 * pick(t, 1, 4);
-    m.blocks.numbers = pick(t, 1, 2);
-    const size_t blocks = pick(t, 1, 16), rows = pick(t, 1, MOST_ROWS);
-    m.depth = blocks * m.blocks.depth;
-    m.columns = pick(t, 1, MAX_PANEL);
-    m.stored = (matrix){0, m.depth * m.format->bits / 8, 1};
-    nnport_plan_panels(k, &m, 1);
+/* Several blocks are whole multiples of `grain` deep. */
+static const char *pack_random_blocks(trial *t, product *m, uint32_t grain) {
+    const uint32_t count = pick(t, 0, 1) ? pick(t, 1, 6) : 1;
+    const uint32_t depth = count > 1 ? grain * pick(t, 1, 4) : 2u * pick(t, 1, 300);
+    const uint32_t scale_size = 2 * pick(t, 1, 2), zero_point_size = 4 - 4 * pick(t, 0, 1);
+    m->blocks = (weight_blocks){{count, depth, scale_size, zero_point_size}, 1, count, 1};
+    m->groups = 1;
+    m->depth = count * depth;
+    m->columns = pick(t, 1, MAX_PANEL);
+    m->stored = (matrix){0, m->depth * m->format->bits / 8, 1};
+    nnport_plan_panels(t->k, m, 1);
 
-    panel_job source = {.weights = random_bytes(t, m.columns * m.stored.column_stride)};
-    source.bias = random_floats(t, m.columns, 1);
-    source.scales = random_floats(t, blocks * m.columns, 0.5f);
-    if (m.blocks.numbers > 1) source.zero_points = random_floats(t, blocks * m.columns, 1);
-    const char *packed = pack_all(t, &m, source), *a[MOST_ROWS];
+    const size_t bytes = m->columns * m->stored.column_stride, blocks = (size_t)count * m->columns;
+    int8_t *weights = random_bytes(t, bytes);
+    /* Small ones keep within the bounds for sums in 16 bits, and large ones do not. */
+    const int32_t shrink = m->format->bits == 8 ? pick(t, 1, 4) : 1;
+    for (size_t i = 0; i < bytes; i++) weights[i] = (int8_t)(weights[i] / shrink);
+    float *scales = random_floats(t, blocks, 1.0f / 1024);
+    for (size_t i = 0; scale_size == 2 && i < blocks; i++)
+        memcpy((char *)scales + 2 * i, &(uint16_t){float_to_half(scales[i])}, 2);
+    panel_job source = {.weights = (const char *)weights, .scales = scales};
+    source.bias = random_floats(t, m->columns, 1);
+    if (zero_point_size) source.zero_points = random_floats(t, blocks, 1);
+    return pack_all(t, m, source);
+}
+
+/* In registers, through a widened panel, and a column at a time. */
+static void check_blocks(trial *t) {
+    enum { MOST_ROWS = 3 };
+    const product_kernels *k = &t->k->product[t->variant];
+    product m = {&nnport_formats[t->variant]};
+    const char *packed = pack_random_blocks(t, &m, 8), *a[MOST_ROWS];
+    const size_t rows = pick(t, 1, MOST_ROWS), column = pick(t, 0, (int32_t)m.columns - 1);
     const float *x = random_floats(t, rows * m.depth, 1);
     for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * m.depth);
-    char *wider = scratch(t, (size_t)m.panel * m.depth * sizeof(float));
-    float *y = output_floats(t, 2 * rows * m.columns, 0);
+    char *wider = scratch(t, m.panel * round_up(m.depth, CHUNK) * sizeof(float));
+    float *y = output_floats(t, 2 * rows * m.columns + m.depth, 0);
     for (size_t first = 0; first < m.columns; first += m.panel) {
         gemm_job job = {.a = a,
                         .taps = &(ptrdiff_t){0},
                         .rows = rows,
                         .tap_count = 1,
-                        .depth = m.steps,
+                        .depth = m.depth,
                         .c = (char *)(y + first),
                         .c_pitch = m.columns * sizeof(float),
                         .limits = NO_LIMITS,
-                        .block_steps = steps_for(m.format, m.blocks.depth),
-                        .has_zero_points = m.blocks.numbers > 1,
-                        .zero_point = 8};
+                        .blocks = m.blocks.layout};
         select_panel(&job, &m, packed, first);
-        TIMED(t) k->product[t->variant].multiply(&job);
-        k->product[t->variant].widen(&job, wider);
+        if (column - first < m.panel)
+            k->read_column(&job, column - first, y + 2 * rows * m.columns);
+        TIMED(t) k->multiply(&job);
+        k->widen(&job, wider);
         job.panel = wider;
-        job.depth = m.depth;
         job.c += rows * job.c_pitch;
-        k->product[FORMAT_F32].multiply(&job);
+        t->k->product[FORMAT_F32].multiply(&job);
+    }
+}
+
+/* Sets differ in what they take as outliers, and so in how their float sums are rounded. */
+static void check_dynamic(trial *t) {
+    enum { MOST_ROWS = 2 * TILE_ROWS + 3 };
+    const product_kernels *k = &t->k->product[t->variant];
+    product m = {&nnport_formats[t->variant]};
+    const char *packed = pack_random_blocks(t, &m, CHUNK), *a[MOST_ROWS];
+    const size_t rows = pick(t, 0, 3) ? pick(t, 1, MOST_ROWS) : 1, count = rows * m.depth;
+    float *x = random_floats(t, count, 1.0f / 64);
+    const bool one_sided = !pick(t, 0, 3);
+    for (size_t i = 0; i < count && one_sided; i++) x[i] = fabsf(x[i]);
+    for (int32_t left = pick(t, 0, 1) * pick(t, 1, 4 * (int32_t)rows); left; left--)
+        x[pick(t, 0, (int32_t)count - 1)] *= 32;
+    if (!pick(t, 0, 3)) x[count / 2] = pick(t, 0, 1) ? NAN : -INFINITY;
+    const uint32_t runs = 3 - pick(t, 1, 2);
+    const ptrdiff_t taps[] = {runs > 1 ? m.depth / 2 * sizeof(float) : 0, 0};
+    for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * m.depth);
+
+    char *prepared = scratch(t, prepared_bytes(&m.blocks.layout, rows));
+    const char *residual = (const char *)random_floats(t, rows * m.columns, 0.125f);
+    char *y = (char *)output_floats(t, rows * m.columns, 5e-5f);
+    gemm_job job = {.a = a,
+                    .taps = taps,
+                    .rows = rows,
+                    .tap_count = runs,
+                    .residual_pitch = m.columns * sizeof(float),
+                    .c_pitch = m.columns * sizeof(float),
+                    .blocks = m.blocks.layout,
+                    .prepared = prepared};
+    job.limits = random_limits(t, false);
+    job.gates = pick(t, 0, 1);
+    TIMED(t) k->prepare(&job, prepared);
+    for (size_t first = 0; first < m.columns; first += m.panel) {
+        select_panel(&job, &m, packed, first);
+        job.c = y + first * sizeof(float);
+        job.residual = residual + first * sizeof(float);
+        TIMED(t) k->multiply(&job);
     }
 }
 
@@ -328,9 +375,10 @@ static void check_winograd_q8(trial *t) {
 const check product_checks[] = {
     {"gemm_f32", check_gemm, FORMAT_F32},
     {"gemm_f16", check_gemm, FORMAT_F16},
-    {"gemm_i8", check_gemm, FORMAT_I8},
-    {"gemm_u8_blocks", check_blocks, FORMAT_U8_BLOCKS},
-    {"gemm_u4_blocks", check_blocks, FORMAT_U4_BLOCKS},
+    {"gemm_bytes", check_blocks, FORMAT_BYTES},
+    {"gemm_nibbles", check_blocks, FORMAT_NIBBLES},
+    {"gemm_dynamic_bytes", check_dynamic, FORMAT_DYNAMIC_BYTES},
+    {"gemm_dynamic_nibbles", check_dynamic, FORMAT_DYNAMIC_NIBBLES},
     {"gemm_q8", check_gemm, FORMAT_Q8},
     /* Twice the filter's width, or 0 for any, plus 1 if quantised. */
     {"depthwise_f32_any", check_depthwise, 0},

@@ -54,15 +54,18 @@ static float random_ratio(trial *t, int usual) {
 }
 
 static void check_fixed_product(trial *t) {
-    fixed_matrix m = {.flip = 0x80};
+    fixed_matrix m = {0};
     m.columns = pick(t, 1, 128);
     m.depths[0] = pick(t, 1, 256);
-    m.parts[0] = random_bytes(t, m.columns * m.depths[0]);
+    value weights = {.place = IN_CONSTANT,
+                     .data = random_bytes(t, (size_t)m.columns * m.depths[0])};
     m.weight_zero = pick(t, 0, 255);
     m.in_zero = pick(t, 0, 255);
     m.ratio = random_ratio(t, -7);
     char *blocks = scratch(t, fixed_matrix_bytes(&m));
-    nnport_pack_fixed_matrix(&m, blocks);
+    value packed = {.place = IN_CONSTANT, .data = blocks};
+    const node pack = {.in = {&weights}, .out = &packed, .parameters = &m};
+    nnport_fixed_pack_kind.run(&pack, NULL, 0, div_up(m.columns, FIXED_BLOCK));
 
     fixed_product_job job = {
         .blocks = blocks, .depth = m.depths[0], .columns = m.columns, .weight_zero = m.weight_zero};

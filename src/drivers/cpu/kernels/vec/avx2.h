@@ -55,6 +55,7 @@ INLINE vi vi_from_bytes(vb v) { return (vi)_mm256_cvtepu8_epi32(_mm256_castsi256
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm256_cvtepu8_epi16(_mm256_castsi256_si128(SI(v))); }
 
 INLINE vi vi_madd(vh a, vh b) { return (vi)_mm256_madd_epi16(SI(a), SI(b)); }
+INLINE uint32_t vi_signs(vi v) { return (uint32_t)_mm256_movemask_ps(PS(v)); }
 INLINE vi vi_byte_sums(vb v) { return (vi)_mm256_sad_epu8(SI(v), _mm256_setzero_si256()); }
 
 #ifdef WITH_VNNI
@@ -62,7 +63,6 @@ enum { DOT_DEPTH = 4 };
 INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)DPBUSD("%{vex%} ", sum, a, w); }
 INLINE vi vi_dot_shorts(vi sum, vi a, vi w) { return (vi)DPWSSD("%{vex%} ", sum, a, w); }
 #else
-/* vpmaddubsw would take four bytes at a time, but it saturates. */
 enum { DOT_DEPTH = 2 };
 INLINE vi vi_dot(vi sum, vi a, vi w) {
     vi dot = (vi)((vu)sum + (vu)vi_madd((vh)a, (vh)w));
@@ -70,6 +70,15 @@ INLINE vi vi_dot(vi sum, vi a, vi w) {
     return dot;
 }
 INLINE vi vi_dot_shorts(vi sum, vi a, vi w) { return vi_dot(sum, a, w); }
+
+/* The sums of two products of unsigned by signed bytes. They saturate. */
+#define BYTE_PAIRS
+INLINE vh vh_multiply_pairs(vb a, vb b) { return (vh)_mm256_maddubs_epi16(SI(a), SI(b)); }
+INLINE vh vh_max(vh a, vh b) { return (vh)_mm256_max_epi16(SI(a), SI(b)); }
+/* Lane i comes from lane i ^ `apart`, which is 1 or 2. */
+INLINE vi vi_swap(vi v, const int apart) {
+    return (vi)(apart == 1 ? _mm256_shuffle_epi32(SI(v), 0xb1) : _mm256_shuffle_epi32(SI(v), 0x4e));
+}
 #endif
 
 INLINE vh vh_pack(vi a, vi b) { return (vh)_mm256_packs_epi32(SI(a), SI(b)); }

@@ -1,8 +1,8 @@
-/* AVX-512 F, BW, DQ and VL, with VNNI. */
+/* AVX-512 F, BW, DQ and VL, and with VNNI if WITH_VNNI is defined. */
 #include "drivers/cpu/kernels/vec/x86.h"
 
 VECTOR_TYPES(64);
-enum { ACCUMULATORS = 24, PANEL_VECS = 4, DOT_DEPTH = 4 };
+enum { ACCUMULATORS = 24, PANEL_VECS = 4 };
 
 #define PS(v) ((__m512)(v))
 #define SI(v) ((__m512i)(v))
@@ -34,9 +34,31 @@ INLINE vi vi_from_bytes(vb v) { return (vi)_mm512_cvtepu8_epi32(_mm512_castsi512
 INLINE vh vh_from_bytes(vb v) { return (vh)_mm512_cvtepu8_epi16(_mm512_castsi512_si256(SI(v))); }
 
 INLINE vi vi_madd(vh a, vh b) { return (vi)_mm512_madd_epi16(SI(a), SI(b)); }
+INLINE uint32_t vi_signs(vi v) { return _mm512_movepi32_mask(SI(v)); }
+INLINE vi vi_byte_sums(vb v) { return (vi)_mm512_sad_epu8(SI(v), _mm512_setzero_si512()); }
+
+#ifdef WITH_VNNI
+enum { DOT_DEPTH = 4 };
 INLINE vi vi_dot(vi sum, vi a, vi w) { return (vi)DPBUSD("", sum, a, w); }
 INLINE vi vi_dot_shorts(vi sum, vi a, vi w) { return (vi)DPWSSD("", sum, a, w); }
-INLINE vi vi_byte_sums(vb v) { return (vi)_mm512_sad_epu8(SI(v), _mm512_setzero_si512()); }
+#else
+enum { DOT_DEPTH = 2 };
+INLINE vi vi_dot(vi sum, vi a, vi w) {
+    vi dot = (vi)((vu)sum + (vu)vi_madd((vh)a, (vh)w));
+    KEEP_IN_REGISTER(dot);
+    return dot;
+}
+INLINE vi vi_dot_shorts(vi sum, vi a, vi w) { return vi_dot(sum, a, w); }
+
+/* The sums of two products of unsigned by signed bytes. They saturate. */
+#define BYTE_PAIRS
+INLINE vh vh_multiply_pairs(vb a, vb b) { return (vh)_mm512_maddubs_epi16(SI(a), SI(b)); }
+INLINE vh vh_max(vh a, vh b) { return (vh)_mm512_max_epi16(SI(a), SI(b)); }
+INLINE vi vi_swap(vi v, const int apart) {
+    return (vi)(apart == 1 ? _mm512_shuffle_epi32(SI(v), _MM_PERM_CDAB)
+                           : _mm512_shuffle_epi32(SI(v), _MM_PERM_BADC));
+}
+#endif
 
 INLINE vh vh_pack(vi a, vi b) { return (vh)_mm512_packs_epi32(SI(a), SI(b)); }
 INLINE vb vb_pack(vh a, vh b) { return (vb)_mm512_packus_epi16(SI(a), SI(b)); }

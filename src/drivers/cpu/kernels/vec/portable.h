@@ -72,6 +72,11 @@ INLINE vi vi_byte_sums(vb v) {
     return LANEWISE(vi, v[4 * i] + v[4 * i + 1] + v[4 * i + 2] + v[4 * i + 3]);
 }
 
+/* Bit i is the sign of lane i. */
+INLINE uint32_t vi_signs(vi v) {
+    return (v[0] < 0) | (v[1] < 0) << 1 | (v[2] < 0) << 2 | (v[3] < 0) << 3;
+}
+
 /* Packs saturate. */
 INLINE vh vh_pack(vi a, vi b) {
     return LANEWISE(vh, (int16_t)clamp_i64((i < 4 ? a : b)[i % 4], INT16_MIN, INT16_MAX));
