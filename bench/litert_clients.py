@@ -24,10 +24,12 @@ Results = dict[str, Any]
 
 
 def _whistles(seconds: int, rate: int) -> NDArray[np.float32]:
-    """Falling notes over noise."""
-    t = np.arange(seconds * rate) / rate
-    notes = np.sin(2 * np.pi * np.cumsum(4000 - 900 * (t % 0.6)) / rate) * (t % 0.6 < 0.4) * (t % 3 < 1.2)
-    return np.asarray(0.3 * notes + np.random.default_rng(0).normal(0, 0.01, t.size), np.float32)
+    """Two notes every three seconds, as a chickadee sings them, over noise."""
+    t = np.arange(seconds * rate) / rate % 3
+    first, second = (np.sin(np.pi * np.clip((t - start) / 0.42, 0, 1)) for start in (0.8, 1.35))
+    pitch = np.where(t < 1.3, 4150 - 500 * (t - 0.8), 3480)
+    notes = (first + second) * np.sin(2 * np.pi * np.cumsum(pitch) / rate)
+    return np.asarray(0.2 * notes + np.random.default_rng(0).normal(0, 0.005, t.size), np.float32)
 
 
 def _birdnet(with_embeddings: bool) -> Callable[[], Results]:

@@ -36,7 +36,9 @@ class Model:
         """Takes inputs in the model's order or by name. Returns the one output, or a tuple if there are several."""
         if named or len(values) != len(self.inputs):
             values = self._in_order(values, named)
-        results = self._runner.compute(values, self._no_targets, self._convert)
+        results = self._runner.try_call(values, self._no_targets)
+        if results is None:
+            results = self._runner.compute(values, self._no_targets, self._convert)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(self, inputs: Mapping[str, ArrayLike], out: Mapping[str, Array] | None = None) -> dict[str, Array]:

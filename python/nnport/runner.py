@@ -48,6 +48,8 @@ class Runner:
     """One signature of a compiled model, from a path or the file's bytes. Calls from several threads take turns."""
 
     _signature: Signature | None  # None once it is closed
+    # The start of `compute`, for callers to whom one more call matters. If it gives None, nothing has happened.
+    try_call: Callable[[tuple[Any, ...], tuple[Array | None, ...] | None], list[Array] | None]
 
     def __init__(
         self,
@@ -85,17 +87,21 @@ class Runner:
         `targets` has, for each output, an array to write into or None; `outputs` then need not show the results.
         `convert` gets the index and value of each input that is not yet an array of its type and present shape.
         """
-        signature = self._signature or self._open()
-        with signature.session.lock:
-            call = signature.native.call
-            results = signature.compute(call, values, targets) if signature.quick else None
-            if results is None:
-                results = signature.compute(call, _fitted(signature, values, convert), targets)
-                assert results is not None
+        results = self.try_call(values, targets)
+        if results is not None:
             return results
+        signature = self._open()
+        with signature.session.turn:
+            values = _fitted(signature, values, convert)
+            results = signature.native.try_call(values, targets)
+            if results is None:
+                results = signature.as_job(functools.partial(signature.native.call, values, targets))
+        assert results is not None
+        return results
 
     def close(self) -> None:
         self._signature = None
+        self.try_call = _try_nothing
 
     @property
     def closed(self) -> bool:
@@ -129,20 +135,20 @@ class Runner:
 
     def resize(self, index: int, shape: Sequence[int]) -> None:
         signature = self._open()
-        with signature.session.lock:
+        with signature.session.turn:
             signature.resize(index, tuple(shape))
 
     def prepare(self) -> None:
         """Gives the outputs the shapes that go with the inputs', as a run would."""
         signature = self._open()
-        with signature.session.lock:
+        with signature.session.turn:
             signature.prepare()
 
     def set_input(self, index: int, value: ArrayLike) -> None:
         """Copies `value` into an input, for `run` and `profile`."""
         signature = self._open()
         index = range(signature.input_count)[index]
-        with signature.session.lock:
+        with signature.session.turn:
             signature.session.wait()
             if not signature.native.write(index, value):
                 signature.native.write(index, _fit(signature, index, as_array(value)))
@@ -150,38 +156,37 @@ class Runner:
     def set_seed(self, seed: int) -> None:
         """Restarts, from this seed, the random operators to which the file gives none."""
         session = self._open().session
-        with session.lock:
+        with session.turn:
             session.wait()
             session.native.set_seed(unsigned("seed", seed, 64))
 
     def set_time_limit(self, seconds: float | None) -> None:
         """A run that computes for longer raises NnportError. None is no limit."""
         signature = self._open()
-        with signature.session.lock:
+        with signature.session.turn:
             signature.set_time_limit(seconds)
             self._time_limit = seconds
 
     def run(self) -> None:
-        signature = self._signature or self._open()
-        with signature.session.lock:
-            signature.compute(signature.native.run)
+        (self._signature or self._open()).run()
 
     def reset(self) -> None:
         session = self._open().session
-        with session.lock:
+        with session.turn:
             session.wait()
             session.native.reset()
 
     def profile(self) -> list[Step]:
         """Runs once, and returns the steps of that run."""
         signature = self._open()
-        with signature.session.lock:
-            return [Step(*step[:-1], tuple(step[-1])) for step in signature.compute(signature.native.profile)]
+        with signature.session.turn:
+            return [Step(*step[:-1], tuple(step[-1])) for step in signature.as_job(signature.native.profile)]
 
     def _start(self, session: Session, name: str | None, seed: int | None, time_limit: float | None) -> None:
         create = functools.partial(session.native.signature, None if name is None else c_string("signature", name))
-        with session.lock:
+        with session.turn:
             self._signature = Signature(session, session.compile(create))
+        self.try_call = self._signature.native.try_call
         self._name, self._seed = name, seed
         self.set_time_limit(time_limit)
 
@@ -197,6 +202,10 @@ class Runner:
         return signature
 
 
+def _try_nothing(*_: object) -> None:
+    return None
+
+
 def _new_session(module: Module, seed: int | None) -> Session:
     session = Session(module)
     if seed is not None:
@@ -206,7 +215,7 @@ def _new_session(module: Module, seed: int | None) -> Session:
 
 def _tensors(signature: Signature, first: int, count: int) -> list[Tensor]:
     tensors = []
-    with signature.session.lock:
+    with signature.session.turn:
         signature.session.wait()
         for end in range(first, first + count):
             name, _, _, open_bits, scale, zero_point = signature.native.describe(end)

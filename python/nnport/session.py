@@ -3,14 +3,13 @@
 import functools
 import math
 import os
-import threading
 import time
-import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from nnport import native
-from nnport.errors import BAD_STATE, MISSED_DEADLINE_TRANSIENT, NnportError
+from nnport.errors import BAD_STATE, NnportError
 from nnport.job import Job
 from nnport.native import c_string, engine, unsigned
 
@@ -51,22 +50,17 @@ class Module:
 
 
 class Session:
-    """One stream's variables. Whoever uses it or its signatures holds `lock`."""
+    """One stream's variables. Whoever uses it or its signatures takes a `turn`."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
         self.native = module.native.new_session()
-        self.lock = threading.RLock()  # a signal's handler may come back in
+        self.turn: AbstractContextManager[None] = self.native
         self.job: Job[Any] | None = None  # in progress, or left behind by an exception
         self._interrupt: Callable[[], None] = _do_nothing
-        self._forked_in_use = False
-        _sessions.add(self)
 
     def wait(self) -> None:
         """Makes sure that no earlier call is still going on."""
-        if self._forked_in_use:
-            reason = "another thread was using the model when this process was forked; load or copy it again"
-            raise NnportError(reason, BAD_STATE)
         if self.job and not self.job.end(self._interrupt, _PATIENCE_SECONDS):
             reason = "an interrupted run has not ended: its device is slow or stuck; wait, or load the model again"
             raise NnportError(reason, BAD_STATE)
@@ -92,71 +86,51 @@ class Session:
         self.job = None
         self._interrupt = _do_nothing
 
-    def _after_fork(self) -> None:
-        """A call that another thread was making stops halfway in the child, and never lets go of what it used."""
-        locked = not self.lock.acquire(blocking=False)
-        if locked:
-            self.lock = threading.RLock()
-        else:
-            self.lock.release()
-        if locked or (self.job and not self.job.ended):
-            self._forked_in_use = True
-            self.job = self.job or Job(_do_nothing)  # so that every call comes by `wait`
-
 
 class Signature:
     """One of a model's graphs, within a session.
 
-    A run is a Job, which Ctrl-C can leave, until one has been quick on the built-in devices. Later runs spare that
-    thread, and have a short time limit instead. One that meets it has changed no state, and is repeated as a Job.
+    A run is a Job, which Ctrl-C can leave, until one has been quick on the built-in devices. Later runs are tried
+    first, without that thread but with a short time limit. One that meets it is repeated as a Job.
     """
 
     def __init__(self, session: Session, made: engine.Signature) -> None:
         self.session = session
         self.native = made
         self.input_count, self.output_count = made.counts()
-        self.quick = self._overran = False
-        self._limit_ns = 0
-        self._largest = [made.resize(i, made.shape(i)) for i in range(self.input_count)]
+        self._largest = [math.prod(made.shape(index)) for index in range(self.input_count)]
 
     def set_time_limit(self, seconds: float | None) -> None:
         if seconds is not None and not seconds > 0:
             raise ValueError(f"time_limit: expected None or more than 0 seconds, found {seconds}")
-        self._limit_ns = 0 if seconds is None else math.ceil(min(seconds * 1e9, 2**63))
-        self.quick = False
+        self.native.set_time_limit(0 if seconds is None else math.ceil(min(seconds * 1e9, 2**63)))
 
     def resize(self, index: int, shape: tuple[int, ...]) -> None:
         self.session.wait()
-        length = self.native.resize(unsigned("index", index), shape)
-        if length > self._largest[index] or self.session.module.may_use_plug_in():
-            self.quick = False
-        self._largest[index] = max(self._largest[index], length)
+        self.native.resize(unsigned("index", index), shape)
+        count = math.prod(map(int, shape))
+        if count > self._largest[index] or self.session.module.may_use_plug_in():
+            self.native.set_quick_limit(0)
+        self._largest[index] = max(self._largest[index], count)
 
     def prepare(self) -> None:
         self.session.wait()
         if not self.native.is_prepared():
             self.session.compile(self.native.prepare)
 
-    def compute(self, method: Callable[..., Result], *arguments: object) -> Result:
-        """Calls a method of `native` that runs the model."""
-        if self.quick and not self.session.job:
-            try:
-                return method(*arguments)
-            except NnportError as error:
-                if error.code != MISSED_DEADLINE_TRANSIENT or 0 < self._limit_ns <= _QUICK_LIMIT_NS:
-                    raise
-                self._overran = True
-        return self._compute_as_job(functools.partial(method, *arguments))
+    def run(self) -> None:
+        """Takes its own turn."""
+        if not self.native.try_run():
+            with self.session.turn:
+                if not self.native.try_run():
+                    self.as_job(self.native.run)
 
-    def _compute_as_job(self, run: Callable[[], Result]) -> Result:
-        self.session.wait()
-        self.quick = False
-        self.native.set_time_limit(self._limit_ns)
+    def as_job(self, run: Callable[[], Result]) -> Result:
+        self.native.set_quick_limit(0)
         start = time.monotonic()
         result = self.session.as_job(run, self.native.interrupt)
-        if time.monotonic() - start < _QUICK_SECONDS and not self._overran and self._is_built_in():
-            self.native.set_time_limit(min(self._limit_ns or _QUICK_LIMIT_NS, _QUICK_LIMIT_NS))
-            self.quick = True
+        if time.monotonic() - start < _QUICK_SECONDS and self._is_built_in():
+            self.native.set_quick_limit(_QUICK_LIMIT_NS)
         return result
 
     def _is_built_in(self) -> bool:
@@ -169,12 +143,3 @@ class Signature:
 
 def _do_nothing() -> None:
     pass
-
-
-def _after_fork() -> None:
-    for session in list(_sessions):
-        session._after_fork()
-
-
-_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)

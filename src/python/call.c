@@ -28,12 +28,43 @@ PyObject *nnport_py_prepare(PyObject *object, PyObject *Py_UNUSED(unused)) {
     return begin(self) ? finish(self, none_unless(prepare(self))) : NULL;
 }
 
-PyObject *nnport_py_run(PyObject *object, PyObject *Py_UNUSED(unused)) {
-    const signature_object *self = (signature_object *)object;
-    if (!begin(self)) return NULL;
+/* Returns True, or None if it is a try that gave up. */
+static PyObject *run(signature_object *self, bool is_try, const void *const *inputs,
+                     void *const *outputs) {
+    const uint64_t limit = self->time_limit_ns;
+    const bool may_give_up = is_try && (!limit || limit > self->quick_limit_ns);
+    nnport_signature_set_time_limit(self->signature, may_give_up ? self->quick_limit_ns : limit);
     int code;
-    WITHOUT_GIL(code = nnport_signature_run(self->signature, NULL, NULL));
-    return finish(self, none_unless(code));
+    WITHOUT_GIL(code = nnport_signature_run(self->signature, inputs, outputs));
+    if (!code) return Py_NewRef(Py_True);
+    if (!may_give_up || code != ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT)
+        return nnport_py_fail(code);
+    self->overran = true;
+    self->quick_limit_ns = 0;
+    return Py_NewRef(Py_None);
+}
+
+/* A try waits for nobody, and sets no exception. */
+static bool begin_try(const signature_object *self) {
+    session_object *session = self->session;
+    if (!self->quick_limit_ns || session->busy || !nnport_py_try_turn(&session->turn)) return false;
+    session->busy = true;
+    return true;
+}
+
+static PyObject *finish_try(const signature_object *self, PyObject *result) {
+    nnport_py_end_turn(&self->session->turn);
+    return finish(self, result);
+}
+
+PyObject *nnport_py_run(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    signature_object *self = (signature_object *)object;
+    return begin(self) ? finish(self, run(self, false, NULL, NULL)) : NULL;
+}
+
+PyObject *nnport_py_try_run(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    signature_object *self = (signature_object *)object;
+    return begin_try(self) ? finish_try(self, run(self, true, NULL, NULL)) : Py_NewRef(Py_None);
 }
 
 /* ---- A run on the caller's arrays. ---- */
@@ -106,33 +137,44 @@ static bool copy_other_outputs(signature_object *self, PyObject *results) {
     return true;
 }
 
-static bool compute(signature_object *self, PyObject *targets, PyObject *results) {
-    if (targets != Py_None && !place_outputs(self, targets, results)) return false;
-    const void *const *inputs = (const void *const *)self->given;
+static PyObject *compute(signature_object *self, bool is_try, PyObject *targets,
+                         PyObject *results) {
+    if (targets != Py_None && !place_outputs(self, targets, results)) return NULL;
     void *const *outputs = targets == Py_None ? NULL : self->given + self->input_count;
-    int code;
-    WITHOUT_GIL(code = nnport_signature_run(self->signature, inputs, outputs));
-    return code ? nnport_py_fail(code) != NULL : copy_other_outputs(self, results);
+    PyObject *done = run(self, is_try, (const void *const *)self->given, outputs);
+    if (done != Py_True) return done;
+    Py_DECREF(done);
+    return copy_other_outputs(self, results) ? Py_NewRef(results) : NULL;
 }
 
-static PyObject *call(signature_object *self, PyObject *values, PyObject *targets) {
-    if (!open_inputs(self, values)) return Py_NewRef(Py_None);
+static PyObject *call(signature_object *self, bool is_try, PyObject *values, PyObject *targets) {
     PyObject *results = PyList_New(self->end_count - self->input_count);
-    if (results && !compute(self, targets, results)) Py_CLEAR(results);
-    return results;
+    if (!results) return NULL;
+    PyObject *answer =
+        open_inputs(self, values) ? compute(self, is_try, targets, results) : Py_NewRef(Py_None);
+    close_views(self);
+    Py_DECREF(results);
+    return answer;
+}
+
+static bool check_call(const signature_object *self, PyObject *const *arguments, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "expected the inputs and the targets");
+    PyObject *values = arguments[0], *targets = arguments[1];
+    return is_tuple_of(values, self->input_count) &&
+           (targets == Py_None || is_tuple_of(targets, self->end_count - self->input_count));
 }
 
 PyObject *nnport_py_call(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
     signature_object *self = (signature_object *)object;
-    if (count != 2) return PyErr_Format(PyExc_TypeError, "expected the inputs and the targets");
-    PyObject *values = arguments[0], *targets = arguments[1];
-    if (!is_tuple_of(values, self->input_count)) return NULL;
-    if (targets != Py_None && !is_tuple_of(targets, self->end_count - self->input_count))
-        return NULL;
-    if (!begin(self)) return NULL;
-    PyObject *results = call(self, values, targets);
-    close_views(self);
-    return finish(self, results);
+    if (!check_call(self, arguments, count) || !begin(self)) return NULL;
+    return finish(self, call(self, false, arguments[0], arguments[1]));
+}
+
+PyObject *nnport_py_try_call(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
+    signature_object *self = (signature_object *)object;
+    if (!check_call(self, arguments, count)) return NULL;
+    if (!begin_try(self)) return Py_NewRef(Py_None);
+    return finish_try(self, call(self, true, arguments[0], arguments[1]));
 }
 
 PyObject *nnport_py_misfits(PyObject *object, PyObject *values) {
@@ -170,6 +212,7 @@ PyObject *nnport_py_profile(PyObject *object, PyObject *Py_UNUSED(unused)) {
     if (!begin(self)) return NULL;
     PyObject *steps = PyList_New(0);
     int code;
+    nnport_signature_set_time_limit(self->signature, self->time_limit_ns);
     nnport_signature_set_profiler(self->signature, record, (void *)&steps);
     WITHOUT_GIL(code = nnport_signature_run(self->signature, NULL, NULL));
     nnport_signature_set_profiler(self->signature, NULL, NULL);

@@ -81,7 +81,8 @@ static bool add_type(PyObject *engine, PyType_Spec *spec, PyObject **out) {
 
 static bool fill(PyObject *engine) {
     nnport_py.dtype_attribute = PyUnicode_InternFromString("dtype");
-    return nnport_py.dtype_attribute && take_from("numpy", "ndarray", &nnport_py.ndarray) &&
+    return nnport_py.dtype_attribute && nnport_py_watch_forks() &&
+           take_from("numpy", "ndarray", &nnport_py.ndarray) &&
            take_from("numpy", "empty", &nnport_py.empty) &&
            take_from("nnport.arrays", "dtype_named", &nnport_py.dtype_named) &&
            take_from("nnport.errors", "NnportError", &nnport_py.error) &&

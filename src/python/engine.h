@@ -9,6 +9,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <nnport/tflite.h>
+#include <semaphore.h>
 
 /* The buffer protocol joined the limited API in 3.11. Python 3.10 exports the same functions, with
  * the same structure, but its headers hide them. */
@@ -68,6 +69,19 @@ static inline void append_or_clear(PyObject **list, PyObject *item) {
     Py_XDECREF(item);
 }
 
+/* ---- turn.c ---- */
+
+typedef struct {
+    unsigned long owner;
+    unsigned depth, waiters, generation;
+    sem_t handed_over;
+} turn;
+
+bool nnport_py_watch_forks(void);
+bool nnport_py_try_turn(turn *t); /* sets no exception */
+bool nnport_py_take_turn(turn *t);
+void nnport_py_end_turn(turn *t);
+
 /* ---- module.c ---- */
 
 typedef struct {
@@ -78,8 +92,8 @@ typedef struct {
 typedef struct {
     PyObject ob_base;
     nnport_session *session;
-    /* A call is using it or one of its signatures. That lasts for ever in the child of a fork, if
-     * the call was another thread's. */
+    turn turn;
+    /* A call is using it or one of its signatures. One that Ctrl-C has left outlasts its turn. */
     bool busy;
 } session_object;
 
@@ -129,6 +143,9 @@ typedef struct {
     uint32_t input_count, end_count;
     end *ends;    /* inputs, then outputs */
     void **given; /* for each of those, what a call gives the library */
+    uint64_t time_limit_ns;
+    uint64_t quick_limit_ns; /* after which a try gives up; 0 if nothing is to be tried */
+    bool overran;            /* one has given up, so nothing is tried again */
 } signature_object;
 
 extern PyType_Spec nnport_py_signature_spec;
@@ -139,9 +156,11 @@ PyObject *nnport_py_adopt_signature(session_object *session, int code, nnport_si
 /* ---- call.c: methods of a signature ---- */
 
 PyObject *nnport_py_call(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
+PyObject *nnport_py_try_call(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nnport_py_misfits(PyObject *self, PyObject *values);
 PyObject *nnport_py_prepare(PyObject *self, PyObject *unused);
 PyObject *nnport_py_run(PyObject *self, PyObject *unused);
+PyObject *nnport_py_try_run(PyObject *self, PyObject *unused);
 PyObject *nnport_py_profile(PyObject *self, PyObject *unused);
 
 #endif

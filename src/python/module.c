@@ -54,6 +54,7 @@ static PyObject *file_bytes(PyObject *self, PyObject *Py_UNUSED(unused)) {
 static PyObject *new_session(PyObject *self, PyObject *Py_UNUSED(unused)) {
     session_object *made = (session_object *)new_object(nnport_py.session_type);
     if (!made) return NULL;
+    sem_init(&made->turn.handed_over, false, 0);
     const int code = nnport_session_create(module_of(self), &made->session);
     if (!code) return &made->ob_base;
     Py_DECREF(&made->ob_base);
@@ -90,8 +91,19 @@ bool nnport_py_is_idle(const session_object *session) {
 }
 
 static void free_session(PyObject *object) {
-    WITHOUT_GIL(nnport_session_free(((session_object *)object)->session));
+    session_object *self = (session_object *)object;
+    sem_destroy(&self->turn.handed_over);
+    WITHOUT_GIL(nnport_session_free(self->session));
     nnport_py_free(object);
+}
+
+static PyObject *enter(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return nnport_py_take_turn(&((session_object *)self)->turn) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *leave(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    nnport_py_end_turn(&((session_object *)self)->turn);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *reset(PyObject *object, PyObject *Py_UNUSED(unused)) {
@@ -162,6 +174,8 @@ static PyObject *graph_signature(PyObject *object, PyObject *arguments) {
 }
 
 static PyMethodDef session_methods[] = {
+    {"__enter__", enter, METH_NOARGS},
+    {"__exit__", leave, METH_VARARGS},
     {"reset", reset, METH_NOARGS},
     {"set_seed", set_seed, METH_VARARGS},
     {"reset_graph", reset_graph, METH_VARARGS},

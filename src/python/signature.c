@@ -117,8 +117,7 @@ static PyObject *resize(PyObject *object, PyObject *arguments) {
     nnport_shape wanted;
     if (!PyArg_ParseTuple(arguments, "IO!", &input, &PyTuple_Type, &sizes)) return NULL;
     if (!nnport_py_read_shape(sizes, &wanted) || !nnport_py_is_idle(self->session)) return NULL;
-    const int code = nnport_signature_resize(self->signature, input, &wanted);
-    return code ? nnport_py_fail(code) : PyLong_FromSize_t(self->ends[input].tensor->length);
+    return none_unless(nnport_signature_resize(self->signature, input, &wanted));
 }
 
 static PyObject *keep_tensors(PyObject *object, PyObject *arguments) {
@@ -163,11 +162,18 @@ static PyObject *placement(PyObject *object, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *set_time_limit(PyObject *object, PyObject *arguments) {
-    const signature_object *self = (signature_object *)object;
     unsigned long long nanoseconds;
-    if (!PyArg_ParseTuple(arguments, "K", &nanoseconds) || !nnport_py_is_idle(self->session))
-        return NULL;
-    return none_unless(nnport_signature_set_time_limit(self->signature, nanoseconds));
+    if (!PyArg_ParseTuple(arguments, "K", &nanoseconds)) return NULL;
+    ((signature_object *)object)->time_limit_ns = nanoseconds;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *set_quick_limit(PyObject *object, PyObject *arguments) {
+    signature_object *self = (signature_object *)object;
+    unsigned long long nanoseconds;
+    if (!PyArg_ParseTuple(arguments, "K", &nanoseconds)) return NULL;
+    self->quick_limit_ns = self->overran ? 0 : nanoseconds;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *interrupt(PyObject *self, PyObject *Py_UNUSED(unused)) {
@@ -191,12 +197,15 @@ static PyMethodDef methods[] = {
     {"writes_variables", writes_variables, METH_NOARGS},
     {"placement", placement, METH_NOARGS},
     {"set_time_limit", set_time_limit, METH_VARARGS},
+    {"set_quick_limit", set_quick_limit, METH_VARARGS},
     {"interrupt", interrupt, METH_NOARGS},
     {"prepare", nnport_py_prepare, METH_NOARGS},
     {"run", nnport_py_run, METH_NOARGS},
+    {"try_run", nnport_py_try_run, METH_NOARGS},
     {"profile", nnport_py_profile, METH_NOARGS},
     {"misfits", nnport_py_misfits, METH_O},
     {"call", FAST(nnport_py_call)},
+    {"try_call", FAST(nnport_py_try_call)},
     {0},
 };
 

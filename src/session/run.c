@@ -12,21 +12,16 @@ static uint32_t tie_of(const nnport_signature *s, uint32_t output) {
 /* An output whose shape depends on data, unless the caller has given it a buffer. */
 static bool may_grow(const end *e) { return e->open && e->given == e->own.data; }
 
-static size_t room_of(const nnport_signature *s, uint32_t i) {
-    return may_grow(&s->ends[i]) ? s->ends[i].own.capacity : s->tensors[i].length;
-}
-
-static bool overlap(const nnport_signature *s, uint32_t a, uint32_t b) {
-    const uintptr_t first = (uintptr_t)s->ends[a].given, second = (uintptr_t)s->ends[b].given;
-    return room_of(s, a) && room_of(s, b) && first < second + room_of(s, b) &&
-           second < first + room_of(s, a);
+static bool overlap(const end *a, const end *b) {
+    const uintptr_t first = (uintptr_t)a->given, second = (uintptr_t)b->given;
+    return first < second + b->room && second < first + a->room && a->room && b->room;
 }
 
 /* An output that lies over an input is computed elsewhere, and copied at the end. */
 static int choose_placing(const nnport_signature *s, uint32_t output, placing *how) {
     const end *e = &s->ends[output];
     for (uint32_t i = 0; i < output; i++) {
-        if (!overlap(s, i, output)) continue;
+        if (!overlap(&s->ends[i], e)) continue;
         if (i >= input_count_of(s))
             return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
                                          "%s: the outputs \"%.80s\" and \"%.80s\" overlap",
@@ -49,6 +44,7 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
         s->bound &= given == s->ends[i].given;
         s->bound &= !s->ends[i].open || given == s->tensors[i].data; /* its shape may be another */
         s->ends[i].given = given;
+        s->ends[i].room = may_grow(&s->ends[i]) ? s->ends[i].own.capacity : s->tensors[i].length;
     }
     for (uint32_t i = 0; i < end_count_of(s) && !s->bound; i++) {
         const end *e = &s->ends[i];
@@ -56,8 +52,7 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
         nnport_status st;
         if (e->binding == NONE) continue;
         if (foreign && i >= input_count_of(s)) TRY(choose_placing(s, i, &how));
-        if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, room_of(s, i), how,
-                                    &st))
+        if (nnport_execution_rebind(s->execution, e->binding, (void *)e->given, e->room, how, &st))
             return module_failure(s->session->module, &st);
         if (e->open)
             s->execution->bindings[e->binding].declared =

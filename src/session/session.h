@@ -43,6 +43,7 @@ int nnport_session_variable_tensor(nnport_session *s, uint32_t graph, int32_t nu
 typedef struct {
     buffer own;
     const void *given; /* where the execution has it */
+    size_t room;       /* the bytes there */
     uint32_t binding;  /* its place among the execution's, or NONE if it is empty */
     bool open;         /* an output whose shape depends on data */
 } end;

@@ -179,3 +179,22 @@ print(os.wait()[1])
 """
     plug_in = stuck_in("describe")["NNPORT_DRIVERS"]
     assert lines_of(start(script, PLUG_IN=plug_in, STUCK_IN="describe")) == ["0 True", "0"]
+
+
+def test_ctrl_c_ends_the_wait_for_a_turn(start):
+    script = """
+model = nnport.load("counter.tflite")
+turn = model._runner._signature.session.turn
+taken, done = threading.Event(), threading.Event()
+def hold():
+    with turn:
+        taken.set()
+        done.wait()
+threading.Thread(target=hold).start()
+taken.wait()
+threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+outcome(model, 1)
+threading.Timer(0.1, done.set).start()
+outcome(model, 3)
+"""
+    assert lines_of(start(script)) == ["KeyboardInterrupt ", "[3.]"]

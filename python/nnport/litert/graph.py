@@ -1,7 +1,6 @@
 """One graph of a file with LiteRT's rules: tensors go by their numbers, and have data once they are allocated."""
 
 import contextlib
-import functools
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from nnport.session import Session, Signature
 
 if TYPE_CHECKING:
     from nnport._engine import FileTensor
+    from nnport.native import engine
 
 _MOST_KEPT_SINGLY = 4  # each compiles the graph again, so whoever reads more inner tensors gets them all
 
@@ -24,35 +24,37 @@ def as_index(value: Any) -> int:
 
 
 class Graph:
-    """`ready` gives the end of `signature` for each input, output and kept tensor that has data."""
+    """`_ready` gives the end of the signature for each input, output and kept tensor that has data."""
+
+    _native: "engine.Signature"  # the signature's, once there is one
 
     def __init__(self, session: Session, number: int, keeps_all: bool, compresses_zero_points: bool) -> None:
         self._session, self._module, self._number = session, session.module.native, number
         self._keeps_all, self._compresses_zero_points = keeps_all, compresses_zero_points
         self.tensor_count, self.inputs, self.outputs, _ = self._module.graph(number, False)
+        self._has_variables = self._module.has_variables(number)
+        self._made: Signature | None = None
         self._tensors: dict[int, FileTensor] = {}
         self._kept: list[int] = []
         self._ends = self._find_ends([])
-        self.ready: dict[int, int] = {}
+        self._ready: dict[int, int] = {}
         self._asked: dict[int, tuple[int, ...]] = {}  # shapes given since the last allocation
         self._allocated = self._ever_allocated = self._ever_resized = self._has_run = False
         self.repeatable = False  # the inputs are still those of the last run
 
-    @functools.cached_property
+    @property
     def signature(self) -> Signature:
         """Made on demand, since a model that cannot run can still be described."""
-        return Signature(self._session, self._session.native.graph_signature(self._number))
+        if not self._made:
+            self._native = self._session.native.graph_signature(self._number)
+            self._made = Signature(self._session, self._native)
+        return self._made
 
-    @property
-    def lock(self) -> contextlib.AbstractContextManager[Any]:
-        return self._session.lock
-
-    @functools.cached_property
     def operators(self) -> list[tuple[str, list[int], list[int]]]:
         return self._module.graph(self._number, True)[3]
 
     def details(self, index: int) -> Details:
-        with self._turn(ValueError):
+        with self.turn(ValueError):
             tensor = self._tensor(index)
             details = details_of(tensor, index, self._shape(index), self._compresses_zero_points)
             for key, holder in ("scales", tensor["block_scales"]), ("zero_points", tensor["block_zero_points"]):
@@ -64,7 +66,7 @@ class Graph:
         """Takes other tensors than inputs too, as programs resize outputs. Allocating gives those their true shapes."""
         if not strict and self._has_shape(index, shape):
             return
-        with self._turn(RuntimeError):
+        with self.turn(RuntimeError):
             if not 0 <= index < self.tensor_count:
                 raise RuntimeError(self._no_tensor(index))
             present = self._shape(index)
@@ -81,39 +83,38 @@ class Graph:
             elif self._tensor(index)["is_variable"]:
                 self._variable(index, shape)
             self._asked[index] = shape
-            self.ready = {tensor: end for tensor, end in self.ready.items() if tensor != index}
+            self._ready = {tensor: end for tensor, end in self._ready.items() if tensor != index}
             self._allocated = self._has_run = self.repeatable = False
             self._ever_resized = True
 
     def allocate(self) -> None:
         if self._allocated:
             return
-        with self._turn(RuntimeError):
+        with self.turn(RuntimeError):
             if self._has_variables:
                 self._session.native.reset_graph(self._number)
             if self._keeps_all and not self._kept:
                 self._adopt(*self._with_kept(self._inner_tensors()))
             try:
                 self.signature.prepare()
-                self.ready = self._known_ends()
+                self._ready = self._known_ends()
             except NnportError as error:
                 # The file's own shapes are often placeholders. LiteRT may find that out only in a run.
                 if error.code != OP_FAILED or self._ever_resized:
                     raise
-                self.ready = {tensor: self._ends[tensor] for tensor in self.inputs}
+                self._ready = {tensor: self._ends[tensor] for tensor in self.inputs}
             self._asked = {}
             self._allocated = self._ever_allocated = True
 
     def run(self) -> None:
         if not self._allocated:
             raise RuntimeError("Invoke called on model that is not ready: call allocate_tensors() first")
-        signature = self.signature
         try:
-            with self._session.lock:
-                signature.compute(signature.native.run)
+            if not self._native.try_run():
+                self.signature.run()
         except NnportError as error:
             raise RuntimeError(str(error)) from None
-        self.ready = self._ends
+        self._ready = self._ends
         self._has_run = self.repeatable = True
 
     def reset_variables(self) -> None:
@@ -121,12 +122,12 @@ class Graph:
             return
         if not self._ever_allocated:
             raise RuntimeError("the variable tensors have no data: call allocate_tensors() first")
-        with self._turn(RuntimeError):
+        with self.turn(RuntimeError):
             self._session.native.reset_graph(self._number)
 
     def view(self, index: int) -> Array:
         """The tensor's own memory; for a constant, a read-only copy."""
-        with self._turn(ValueError):
+        with self.turn(ValueError):
             tensor = self._tensor(index)
             if self._is_constant(index):
                 constant = self._constant(index)
@@ -136,8 +137,8 @@ class Graph:
                 return self._variable(index)
             if index not in self._ends and self._allocated:
                 self._keep(index)
-            if index in self.ready:
-                return self.signature.native.view(self.ready[index]).view(dtype_of(tensor))
+            if index in self._ready:
+                return self._native.view(self._ready[index]).view(dtype_of(tensor))
             if self._allocated and -1 not in tensor["shape_signature"]:
                 return np.zeros(shape_of(tensor), dtype_of(tensor))  # only a run will confirm that shape
             advice = "invoke()" if self._allocated else "allocate_tensors()"
@@ -145,17 +146,17 @@ class Graph:
 
     def get(self, index: int) -> Any:
         try:
-            array = self.signature.native.read(self.ready[index]) if type(index) is int and self.ready else None
+            array = self._native.read(self._ready[index]) if type(index) is int and self._ready else None
         except (KeyError, NnportError):
             array = None
         if array is None:
-            with self.lock:
+            with self.turn(ValueError):
                 array = self.view(as_index(index)).copy()
         return array if array.ndim else array[()]
 
     def set(self, index: int, value: Any) -> None:
         try:
-            written = type(index) is int and self.ready and self.signature.native.write(self.ready[index], value)
+            written = type(index) is int and self._ready and self._native.write(self._ready[index], value)
         except (KeyError, NnportError):
             written = False
         if not written:
@@ -163,7 +164,7 @@ class Graph:
         self.repeatable = False
 
     def _write(self, index: int, value: Any) -> None:
-        with self._turn(ValueError):
+        with self.turn(ValueError):
             tensor = self._tensor(index)
             array, dtype, shape = np.asarray(value), dtype_of(tensor), self._shape(index)
             if array.dtype.newbyteorder("=") != dtype:
@@ -174,16 +175,16 @@ class Graph:
                 raise ValueError(f"Cannot set tensor: Dimension mismatch. {found} for input {index}.")
             if self._is_constant(index):
                 raise ValueError(f"Cannot set tensor: tensor {index} is a constant")
-            if index not in self.ready and not (tensor["is_variable"] and self._ever_allocated):
+            if index not in self._ready and not (tensor["is_variable"] and self._ever_allocated):
                 reason = "an operator computes it" if self._allocated else "try calling allocate_tensors() first"
                 raise ValueError(f"Cannot set tensor: Tensor is unallocated; {reason}")
             self.view(index)[...] = array
 
     @contextlib.contextmanager
-    def _turn(self, kind: type[Exception]) -> Iterator[None]:
+    def turn(self, kind: type[Exception]) -> Iterator[None]:
         """Waits for other calls, and raises the library's refusals as `kind`."""
         try:
-            with self._session.lock:
+            with self._session.turn:
                 self._session.wait()
                 yield
         except NnportError as error:
@@ -206,18 +207,14 @@ class Graph:
     def _constant(self, index: int) -> Array:
         return constant_of(self._tensor(index), self._module.constant(self._number, index))
 
-    @functools.cached_property
-    def _has_variables(self) -> bool:
-        return self._module.has_variables(self._number)
-
     def _variable(self, index: int, shape: tuple[int, ...] | None = None) -> Array:
         return self._session.native.variable(self._number, index, dtype_of(self._tensor(index)), shape)
 
     def _shape(self, index: int) -> tuple[int, ...]:
         if index in self._asked:
             return self._asked[index]
-        if index in self.ready:
-            return self.signature.native.shape(self.ready[index])
+        if index in self._ready:
+            return self._native.shape(self._ready[index])
         if self._tensor(index)["is_variable"] and self._ever_allocated:
             return self._variable(index).shape
         return shape_of(self._tensor(index))
@@ -225,7 +222,7 @@ class Graph:
     def _has_shape(self, index: int, shape: tuple[int, ...]) -> bool:
         """A short cut, for programs that resize before every run."""
         try:
-            return index in self.ready and self.signature.native.shape(self.ready[index]) == shape
+            return index in self._ready and self._native.shape(self._ready[index]) == shape
         except NnportError:
             return False
 
@@ -234,12 +231,12 @@ class Graph:
         return {tensor: end for end, tensor in reversed(list(enumerate(self.inputs + self.outputs + kept)))}
 
     def _known_ends(self) -> dict[int, int]:
-        return {tensor: end for tensor, end in self._ends.items() if not self.signature.native.is_open(end)}
+        return {tensor: end for tensor, end in self._ends.items() if not self._native.is_open(end)}
 
     # ---- Inner tensors are kept by making them outputs. ----
 
     def _inner_tensors(self) -> list[int]:
-        written = (index for _, _, outputs in self.operators for index in outputs if index != -1)
+        written = (index for _, _, outputs in self.operators() for index in outputs if index != -1)
         return [index for index in dict.fromkeys(written) if index not in self._ends]
 
     def _with_kept(self, wanted: list[int], needed: int | None = None) -> tuple[Signature, list[int]]:
@@ -258,14 +255,15 @@ class Graph:
         return Signature(self._session, native), kept
 
     def _adopt(self, signature: Signature, kept: list[int]) -> None:
-        self.signature, self._kept, self._ends = signature, kept, self._find_ends(kept)
+        self._made, self._native = signature, signature.native
+        self._kept, self._ends = kept, self._find_ends(kept)
 
     def _keep(self, index: int) -> None:
         """Keeps it from now on, and repeats the last run to find its present value."""
         inner = self._inner_tensors()
         if index not in inner:
             raise ValueError(f"Tensor data is null: no operator writes tensor {index}")
-        if self._has_run and (not self.repeatable or self.signature.native.writes_variables()):
+        if self._has_run and (not self.repeatable or self._native.writes_variables()):
             advice = "pass experimental_preserve_all_tensors=True"
             raise ValueError(
                 f"Tensor data is null: tensor {index} was not kept, and the run cannot be repeated; {advice}"
@@ -273,9 +271,9 @@ class Graph:
         signature, kept = self._with_kept([index] if len(self._kept) < _MOST_KEPT_SINGLY else inner, index)
         signature.prepare()
         if self._has_run:
-            signature.compute(signature.native.run)
+            signature.run()
         self._adopt(signature, kept)
-        self.ready = self._ends if self._has_run else self._known_ends()
+        self._ready = self._ends if self._has_run else self._known_ends()
 
 
 def _check_strictly(index: int, declared: tuple[int, ...], present: tuple[int, ...], shape: tuple[int, ...]) -> None:

@@ -169,20 +169,13 @@ class Interpreter:
         return self._graph(subgraph_index).details(int(tensor_index))
 
     def _get_op_details(self, op_index: int) -> Details:
-        if not 0 <= op_index < len(self._main.operators):
+        operators = self._main.operators()
+        if not 0 <= op_index < len(operators):
             raise ValueError(f"Invalid node index {op_index}")
-        name, inputs, outputs = self._main.operators[op_index]
-        return {
-            "index": int(op_index),
-            "op_name": name,
-            "inputs": np.array(inputs, np.int32),
-            "outputs": np.array(outputs, np.int32),
-            "operand_types": [self._main.details(index)["dtype"] for index in inputs if index != -1],
-            "result_types": [self._main.details(index)["dtype"] for index in outputs if index != -1],
-        }
+        return self._describe_operator(int(op_index), *operators[op_index])
 
     def _get_ops_details(self) -> list[Details]:
-        return [self._get_op_details(index) for index in range(len(self._main.operators))]
+        return [self._describe_operator(index, *each) for index, each in enumerate(self._main.operators())]
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {key: {"inputs": dict(d.inputs), "outputs": dict(d.outputs)} for key, d in self._definitions.items()}
@@ -199,6 +192,16 @@ class Interpreter:
             except NnportError as error:
                 raise ValueError(str(error)) from None
         return self._graphs[number]
+
+    def _describe_operator(self, index: int, name: str, inputs: list[int], outputs: list[int]) -> Details:
+        return {
+            "index": index,
+            "op_name": name,
+            "inputs": np.array(inputs, np.int32),
+            "outputs": np.array(outputs, np.int32),
+            "operand_types": [self._main.details(tensor)["dtype"] for tensor in inputs if tensor != -1],
+            "result_types": [self._main.details(tensor)["dtype"] for tensor in outputs if tensor != -1],
+        }
 
     def _check_no_views(self) -> None:
         if self._views:
@@ -231,7 +234,7 @@ class SignatureRunner:
             unknown = sorted(kwargs.keys() - self._inputs.keys())
             missing = sorted(self._inputs.keys() - kwargs.keys())
             raise ValueError(f"Invalid inputs for the signature: unknown {unknown}, missing {missing}")
-        with graph.lock:
+        with graph.turn(RuntimeError):
             for name, value in kwargs.items():
                 graph.resize(self._inputs[name], tuple(value.shape), False)
             graph.allocate()
