@@ -75,12 +75,13 @@ class Session:
 class Signature:
     """Its ends are its inputs and then its outputs. A size that is not known yet shows as 0.
 
-    An array fits an end if it is a C-contiguous np.ndarray of the end's type and present shape.
+    An array fits an end if it is a C-contiguous np.ndarray of the end's type and present shape, whose
+    numbers have no more bits than the end's.
     """
 
     def counts(self) -> tuple[int, int]: ...
-    def describe(self, end: int, /) -> tuple[str, np.dtype[Any], tuple[int, ...], int, float, int]:
-        """The name, type, shape, dynamic_dims, scale and zero point."""
+    def describe(self, end: int, /) -> tuple[str, np.dtype[Any], tuple[int, ...], int, float, int, int]:
+        """The name, type, shape, dynamic_dims, scale, zero point, and the bits of a type that has under 8."""
 
     def shape(self, end: int, /) -> tuple[int, ...]: ...
     def is_open(self, end: int, /) -> bool: ...

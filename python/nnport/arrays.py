@@ -14,7 +14,8 @@ Array = NDArray[Any]
 
 @functools.cache
 def dtype_named(name: str) -> np.dtype[Any]:
-    """The types that NumPy lacks are those of the package ml_dtypes."""
+    """Integers of under 8 bits have a byte each. The other types that NumPy lacks are those of ml_dtypes."""
+    name = {"int2": "int8", "int4": "int8", "uint4": "uint8"}.get(name, name)
     if hasattr(np, name) or name == "bool":
         return np.dtype(name)
     try:
@@ -31,6 +32,20 @@ def as_array(value: ArrayLike) -> Array:
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError("expected values without a mask, found masked ones; `filled` gives them a value")
     return np.asarray(value)
+
+
+def limits_of(dtype: np.dtype[Any], bits: int = 0) -> tuple[int, int]:
+    """Of an integer type, or of so many of its bits."""
+    count = 2 ** (bits or 8 * dtype.itemsize)
+    return (0, count - 1) if dtype.kind == "u" else (-count // 2, count // 2 - 1)
+
+
+def check_range(name: str, integers: Array, dtype: np.dtype[Any], bits: int) -> None:
+    lowest, highest = limits_of(dtype, bits)
+    low, high = int(integers.min(initial=0)), int(integers.max(initial=0))
+    if low < lowest or high > highest:
+        room = f"{bits} bits" if bits else dtype
+        raise ValueError(f"input {name!r}: expected values that fit {room}, found {low if low < lowest else high}")
 
 
 def refuse_target(name: str, dtype: np.dtype[Any], shape: tuple[int, ...], target: object) -> NoReturn:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnport.arrays import Array, as_array
+from nnport.arrays import Array, as_array, check_range
 from nnport.native import c_string, unsigned
 from nnport.session import Module, Session, Signature, Source
 
@@ -30,6 +30,7 @@ class Tensor:
     scale: float
     zero_point: int
     open_rank: bool = False  # the model does not even say how many dimensions it has
+    bits: int = 0  # of a number that has fewer than its int8 or uint8; otherwise 0
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,7 @@ class Runner:
             return results
         signature = self._open()
         with signature.session.turn:
-            values = _fitted(signature, values, convert)
-            results = signature.native.try_call(values, targets)
-            if results is None:
-                results = signature.as_job(functools.partial(signature.native.call, values, targets))
-        assert results is not None
-        return results
+            return signature.call(_fitted(signature, values, convert), targets)
 
     def close(self) -> None:
         self._signature = None
@@ -218,18 +214,20 @@ def _tensors(signature: Signature, first: int, count: int) -> list[Tensor]:
     with signature.session.turn:
         signature.session.wait()
         for end in range(first, first + count):
-            name, _, _, open_bits, scale, zero_point = signature.native.describe(end)
+            name, _, _, open_bits, scale, zero_point, bits = signature.native.describe(end)
             dynamic_dims = tuple(i for i in range(_OPEN_RANK_BIT) if open_bits >> i & 1)
             open_rank = bool(open_bits >> _OPEN_RANK_BIT)
-            tensors.append(Tensor(name, signature.native.view(end), dynamic_dims, scale, zero_point, open_rank))
+            tensors.append(Tensor(name, signature.native.view(end), dynamic_dims, scale, zero_point, open_rank, bits))
     return tensors
 
 
 def _fit(signature: Signature, index: int, array: Array) -> Array:
     """Gives the input the array's shape, and returns the array as a contiguous one. The types must be equal."""
-    name, dtype, shape, *_ = signature.native.describe(index)
+    name, dtype, shape, *_, bits = signature.native.describe(index)
     if array.dtype != dtype:
         raise TypeError(f"input {name!r}: expected {dtype}, found {array.dtype}")
+    if bits:
+        check_range(name, array, dtype, bits)
     if array.shape != shape:
         signature.resize(index, array.shape)
     return np.asarray(array, order="C")

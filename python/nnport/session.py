@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from nnport import native
+from nnport.arrays import Array
 from nnport.errors import BAD_STATE, NnportError
 from nnport.job import Job
 from nnport.native import c_string, engine, unsigned
@@ -124,6 +125,14 @@ class Signature:
             with self.session.turn:
                 if not self.native.try_run():
                     self.as_job(self.native.run)
+
+    def call(self, values: tuple[object, ...], targets: tuple[object, ...] | None) -> list[Array]:
+        """Runs on values that fit, as `native.call` does."""
+        results = self.native.try_call(values, targets)
+        if results is None:
+            results = self.as_job(functools.partial(self.native.call, values, targets))
+        assert results is not None
+        return results
 
     def as_job(self, run: Callable[[], Result]) -> Result:
         self.native.set_quick_limit(0)

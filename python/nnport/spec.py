@@ -1,6 +1,5 @@
 """What a model says of its inputs and outputs, and which values may be converted to fit them."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnport.arrays import Array, as_array
+from nnport.arrays import Array, as_array, check_range, limits_of
 from nnport.runner import Tensor
 
-_KINDS = {"bfloat16": "f", "int2": "i", "int4": "i", "uint4": "u"}  # of the types that NumPy lacks
+_WIDENED = {"bfloat16": "f4", "int2": "i1", "int4": "i1", "uint4": "u1"}  # the types of ml_dtypes, as NumPy's own
 
 
 def _kind(dtype: np.dtype[Any]) -> str:
-    return _KINDS.get(dtype.type.__name__, dtype.kind)
-
-
-def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
-    limits = (importlib.import_module("ml_dtypes") if dtype.type.__name__ in _KINDS else np).iinfo(dtype)
-    return limits.min, limits.max
+    return np.dtype(_WIDENED.get(dtype.type.__name__, dtype)).kind
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,7 @@ class Spec:
     scale: float = 0
     zero_point: int = 0
     open_rank: bool = False  # any shape will do
+    bits: int = 0  # of a number that has fewer than its int8 or uint8; otherwise 0
 
     def quantise(self, real: ArrayLike) -> Array:
         """The stored values nearest to real ones. For a tensor that is not quantised, the values themselves."""
@@ -41,7 +36,7 @@ class Spec:
             return self._typed(values)
         if _kind(values.dtype) not in "biuf":
             raise TypeError(f"{self.name!r}: expected real numbers, found {values.dtype}")
-        lowest, highest = _limits(self.dtype)
+        lowest, highest = limits_of(self.dtype, self.bits)
         steps = np.rint(values.astype(np.float64) / self.scale) + self.zero_point
         if np.isnan(steps).any():
             raise ValueError(f"{self.name!r}: cannot quantise NaN")
@@ -58,12 +53,10 @@ class Spec:
         if array.dtype == self.dtype:
             return array
         ours, theirs = _kind(self.dtype), _kind(array.dtype)
+        if theirs in "iu" and array.dtype.type.__name__ in _WIDENED:
+            return self._typed(array.astype(_WIDENED[array.dtype.type.__name__]))
         if ours in "iu" and theirs in "iu" and not self.scale:
-            lowest, highest = _limits(self.dtype)
-            low, high = int(array.min(initial=0)), int(array.max(initial=0))
-            if low < lowest or high > highest:
-                found = low if low < lowest else high
-                raise ValueError(f"input {self.name!r}: expected values that fit {self.dtype}, found {found}")
+            check_range(self.name, array, self.dtype, self.bits)
         elif ours in "fc" and theirs in ("f", ours):
             return self._rounded(array)
         elif array.dtype.newbyteorder() != self.dtype:
@@ -102,5 +95,7 @@ def specs_of(tensors: Sequence[Tensor]) -> tuple[Spec, ...]:
         while name in specs:  # a file may repeat a name, or give none
             name += f":{index}"
         shape = tuple(None if i in tensor.dynamic_dims else size or None for i, size in enumerate(tensor.array.shape))
-        specs[name] = Spec(name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point, tensor.open_rank)
+        specs[name] = Spec(
+            name, tensor.array.dtype, shape, tensor.scale, tensor.zero_point, tensor.open_rank, tensor.bits
+        )
     return tuple(specs.values())

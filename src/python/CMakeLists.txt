@@ -11,7 +11,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(nnport-python MODULE ${sources})
 target_include_directories(nnport-python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
-target_link_libraries(nnport-python PRIVATE nnport-tflite Threads::Threads)
+target_link_libraries(nnport-python PRIVATE neuralnetworks Threads::Threads)
 set_target_properties(nnport-python PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nnport/python INSTALL_RPATH "$ORIGIN/../..")
 if(SKBUILD)

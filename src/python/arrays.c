@@ -61,6 +61,14 @@ static bool has_shape(const array_view *view, const nnport_signature_tensor *t) 
     return true;
 }
 
+static bool is_in_range(const end *e) {
+    const bool is_signed = nnport_dtype_get_info(e->tensor->dtype)->kind == 'i';
+    const uint8_t *numbers = e->view.buf, offset = is_signed << (e->narrow_bits - 1);
+    uint8_t seen = 0;
+    for (Py_ssize_t i = 0; i < e->view.len; i++) seen |= (uint8_t)(numbers[i] + offset);
+    return !(seen >> e->narrow_bits);
+}
+
 bool nnport_py_open_view(end *e, PyObject *array, int flags) {
     /* A subclass may give its elements another meaning, as a mask does. */
     PyTypeObject *type = Py_TYPE(array), *ndarray = (PyTypeObject *)nnport_py.ndarray;
@@ -70,7 +78,8 @@ bool nnport_py_open_view(end *e, PyObject *array, int flags) {
         PyErr_Clear();
         return false;
     }
-    if (has_shape(&e->view, e->tensor)) return true;
+    const bool any_content = !e->narrow_bits || flags & VIEW_WRITABLE;
+    if (has_shape(&e->view, e->tensor) && (any_content || is_in_range(e))) return true;
     PyBuffer_Release(&e->view);
     return false;
 }

@@ -8,7 +8,7 @@
 #define Py_LIMITED_API 0x030A0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <nnport/tflite.h>
+#include <nnport/module.h>
 #include <semaphore.h>
 
 /* The buffer protocol joined the limited API in 3.11. Python 3.10 exports the same functions, with
@@ -115,7 +115,8 @@ PyObject *nnport_py_constant(PyObject *self, PyObject *arguments);
 typedef struct {
     const nnport_signature_tensor *tensor;
     PyObject *dtype;
-    PyObject *sizes; /* `sizes_of`, as a tuple */
+    unsigned narrow_bits; /* of a number that has fewer than its byte; otherwise 0 */
+    PyObject *sizes;      /* `sizes_of`, as a tuple */
     nnport_shape sizes_of;
     array_view view; /* of the array that a call has for it; `obj` is NULL if there is none */
 } end;
@@ -125,8 +126,8 @@ extern PyType_Spec nnport_py_memory_spec;
 /* Its present shape, in which what is unknown shows as 0. The reference is borrowed. */
 PyObject *nnport_py_sizes(end *e);
 bool nnport_py_read_shape(PyObject *sizes, nnport_shape *shape); /* from a tuple */
-/* Opens `e->view` if `array` is a contiguous ndarray of the tensor's type and shape. If not, it
- * returns false and sets no exception. */
+/* Opens `e->view` if `array` is a contiguous ndarray of the tensor's type, shape and range. If not,
+ * it returns false and sets no exception. */
 bool nnport_py_open_view(end *e, PyObject *array, int flags);
 /* An array with no content yet, to which `e->view` is opened. */
 PyObject *nnport_py_new_array(end *e);

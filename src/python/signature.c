@@ -25,8 +25,9 @@ static bool find_ends(signature_object *self) {
         end *e = &self->ends[i];
         e->tensor = i < self->input_count ? nnport_signature_input(s, i)
                                           : nnport_signature_output(s, i - self->input_count);
-        const char *type = nnport_dtype_name(e->tensor->dtype);
-        e->dtype = PyObject_CallFunction(nnport_py.dtype_named, "s", type);
+        const nnport_dtype_info *type = nnport_dtype_get_info(e->tensor->dtype);
+        e->narrow_bits = type->kind != 'b' && type->bits < 8 ? type->bits : 0;
+        e->dtype = PyObject_CallFunction(nnport_py.dtype_named, "s", type->name);
         if (!e->dtype) return false;
     }
     return true;
@@ -69,8 +70,8 @@ static PyObject *shape_of(end *e) { return Py_XNewRef(nnport_py_sizes(e)); }
 
 static PyObject *description_of(end *e) {
     const nnport_signature_tensor *t = e->tensor;
-    return Py_BuildValue("NONIdi", nnport_py_text(t->name), e->dtype, shape_of(e), t->dynamic_dims,
-                         (double)t->scale, t->zero_point);
+    return Py_BuildValue("NONIdiI", nnport_py_text(t->name), e->dtype, shape_of(e), t->dynamic_dims,
+                         (double)t->scale, t->zero_point, e->narrow_bits);
 }
 
 static PyObject *describe(PyObject *self, PyObject *index) {

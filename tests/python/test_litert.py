@@ -226,6 +226,10 @@ ALIKE = {
         unary("NEG", f32(1)),
         *[inputs, allocate, put(0, np.float32(2)), invoke, get(1), put(0, 2.0), lambda i: i.tensor(1)()],
     ),
+    "four bits": run(
+        unary("QUANTIZE", f32([-9, 1, 3]), tensor(np.int8([0, 0, 0]), type="INT4", scale=1.0)),
+        *[outputs, allocate, put(0, f32([-9, 1, 3])), invoke, get(1)],
+    ),
     "a shape that depends on data": run(
         unique(), allocate, outputs, get(1), put(0, i32([1, 2, 2])), invoke, outputs, get(1), get(2)
     ),

@@ -10,6 +10,7 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -167,6 +168,32 @@ def test_quantised_values():
     for other in A, stored.astype(np.int64):
         with pytest.raises(TypeError, match=r"expected int8, found .*quantise"):
             model(other)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, ml_dtypes.bfloat16, np.complex64, np.uint16, np.uint32, np.uint64])
+def test_rare_types(dtype):
+    x = np.arange(6).reshape(2, 3).astype(dtype)
+    file = File()
+    file.main.outputs = [file.main.add("TRANSPOSE", [file.main.input(x), [1, 0]], x.T)]
+    model = nnport.load(file.write())
+    kind, too_large = (int, -1) if x.dtype.kind == "u" else (float, 1e300)
+    for value in x, x, np.arange(6, dtype=kind).reshape(2, 3).tolist():
+        np.testing.assert_array_equal(model(value), x.T, strict=True)
+    if dtype is not np.float64:
+        with pytest.raises(ValueError, match=f"expected values that fit {x.dtype}"):
+            model(np.full((2, 3), too_large))
+
+
+@pytest.mark.parametrize(("name", "x"), [("INT4", np.int8([-8, 0, 7])), ("UINT4", np.uint8([0, 8, 15]))])
+def test_four_bits_come_in_bytes(name, x):
+    file = File()
+    file.main.outputs = [file.main.add("DEQUANTIZE", [file.main.input(x, type=name, scale=0.5)], x.astype(np.float32))]
+    model = nnport.load(file.write())
+    for value in x, x, x.astype(getattr(ml_dtypes, name.lower())):
+        np.testing.assert_array_equal(model(value), x / 2)
+    assert model.inputs[0].quantise([-100, 100]).tolist() == [x[0], x[-1]]
+    with pytest.raises(ValueError, match=f"expected values that fit 4 bits, found {x[-1] + 1}"):
+        model(x + 1)
 
 
 def test_a_contiguous_array_is_read_in_place():
