@@ -26,6 +26,8 @@ value *nnport_literal(net *n, const value *like, double number) {
         *(uint16_t *)data = float_to_half((float)number);
     else if (v->type == I32 || v->type == SCALAR_I32)
         *(int32_t *)data = to_int(number);
+    else if (v->type == U32 || v->type == U64)
+        store_stored(&(tensor){v->type, .data = data}, 0, number);
     else
         memcpy(data, &whole, type_size(v->type));
     return v;
@@ -215,7 +217,8 @@ value *nnport_dilate(net *n, value *x, uint32_t axis, int32_t factor) {
     if (factor < 1) REFUSE(n->scope, "expected a dilation of at least 1, found %d", factor);
     if (factor == 1 || size < 2) return x;
     int32_t dims[NNPORT_MAX_RANK];
-    for (uint32_t i = 0; i < x->shape.rank; i++) dims[i] = i == axis ? -1 : nnport_dim(n, x, i);
+    for (uint32_t i = 0; i < x->shape.rank; i++) dims[i] = nnport_dim(n, x, i);
+    dims[axis] = to_int((double)size * factor);
     value *spread =
         nnport_pad_along(n, expand_dims(n, x, (int32_t)axis + 1), axis + 1, 0, factor - 1);
     spread = nnport_reshape(n, spread, nnport_int_vector(n, dims, x->shape.rank));

@@ -34,7 +34,7 @@ static void start(net *n) {
 static void add_operand(net *n, value *v) {
     scope *s = n->scope;
     nnport_status st;
-    if (v->type == COMPLEX) REFUSE(s, "expected real numbers, found a COMPLEX64 tensor");
+    if (v->type == COMPLEX) REFUSE(s, "expected real numbers, found complex ones");
     if (v->type == HANDLE) REFUSE(s, "expected numbers, found a RESOURCE tensor");
     if (v->maker && v->maker != n)
         REFUSE(s, "damaged: a loop or branch reads a tensor that is not passed to it");

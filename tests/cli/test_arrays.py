@@ -26,7 +26,12 @@ def test_each_type_comes_back_as_it_went_in(dtype):
 @pytest.mark.parametrize(
     ("dtype", "given", "kept", "text"),
     [
-        ("complex64", np.complex128([[1 + 2j, -3j], [4, 0.5]]).T, np.complex64([[1 + 2j, 4], [-3j, 0.5]]), " 1+2j 4+0j"),
+        (
+            "complex64",
+            np.complex128([[1 + 2j, -3j], [4, 0.5]]).T,
+            np.complex64([[1 + 2j, 4], [-3j, 0.5]]),
+            " 1+2j 4+0j",
+        ),
         ("complex128", np.complex128([1e300 - 0.1j]), np.complex128([1e300 - 0.1j]), " 1e+300-0.1j"),
         ("float64", np.float64([1 + 2**-40]), np.float64([1 + 2**-40]), " 1.0000000000009095"),
         ("uint64", np.uint64([2**64 - 1]), np.uint64([2**64 - 1]), " 18446744073709551615"),

@@ -124,7 +124,9 @@ def as_tensor(value):
     if isinstance(value, list | tuple):
         return I32.stored(value)
     if isinstance(value, np.ndarray):
-        return next(kind for kind in (F32, F16, F64, I32, I64, U32, U64, B8, U8, S8) if kind.dtype == value.dtype).stored(value)
+        return next(
+            kind for kind in (F32, F16, F64, I32, I64, U32, U64, B8, U8, S8) if kind.dtype == value.dtype
+        ).stored(value)
     scalars = (bool | np.bool_, BOOL), (int | np.integer, INT32), (np.float16, FLOAT16), (float | np.floating, FLOAT32)
     return next(kind for types, kind in scalars if isinstance(value, types)).stored(value)
 

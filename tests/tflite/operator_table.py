@@ -12,7 +12,7 @@ MARK = "<!-- Written by tests/tflite/operator_table.py. -->\n"
 
 def rows():
     """The operators of each file of lowerings."""
-    pattern = r'\{TFL_(\w+),[^{}]*?(?:\.custom = "(\w+)")?\}'
+    pattern = r'\{TFL_(\w+),[^{}]*?(?:\.custom = "([\w.]+)")?\}'
     files = sorted((ROOT / "src" / "import" / "tflite" / "lower").glob("*.c"))
     found = {path.stem: [custom or name for name, custom in re.findall(pattern, path.read_text())] for path in files}
     return {family: sorted(names) for family, names in found.items() if names}

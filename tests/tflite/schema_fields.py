@@ -33,6 +33,7 @@ HONOURED = {
     "DepthToSpaceOptions": "blockSize",
     "DepthwiseConv2DOptions": "padding strideW strideH fusedActivationFunction dilationWFactor dilationHFactor",
     "DivOptions": "fusedActivationFunction",
+    "EmbeddingLookupSparseOptions": "combiner",
     "FakeQuantOptions": "min max numBits narrowRange",
     "FullyConnectedOptions": "fusedActivationFunction weightsFormat keepNumDims quantSpec",
     "GatherOptions": "axis batchDims",
@@ -50,6 +51,7 @@ HONOURED = {
     "Pool2DOptions": "padding strideW strideH filterWidth filterHeight fusedActivationFunction",
     "RNNOptions": "fusedActivationFunction",
     "RandomOptions": "seed seed2",
+    "ReduceWindowOptions": "reduceFunction",
     "ReducerOptions": "keepDims",
     "ReshapeOptions": "newShape",
     "ResizeBilinearOptions": "alignCorners halfPixelCenters",
@@ -62,7 +64,13 @@ HONOURED = {
     "SqueezeOptions": "squeezeDims",
     "StableHLOCompositeOptions": "decompositionSubgraphIndex",
     "StablehloCaseOptions": "branchSubgraphIndices",
+    "StablehloGatherOptions": "offsetDims collapsedSliceDims startIndexMap indexVectorDim sliceSizes",
     "StablehloPadOptions": "edgePaddingLow edgePaddingHigh interiorPadding",
+    "StablehloReduceWindowOptions": "windowDimensions windowStrides baseDilations windowDilations padding "
+    "bodySubgraphIndex",
+    "StablehloRngBitGeneratorOptions": "algorithm",
+    "StablehloScatterOptions": "updateWindowDims insertedWindowDims scatterDimsToOperandDims indexVectorDim "
+    "updateComputationSubgraphIndex",
     "StridedSliceOptions": "beginMask endMask ellipsisMask newAxisMask shrinkAxisMask offset",
     "SubOptions": "fusedActivationFunction",
     "TransposeConvOptions": "padding strideW strideH fusedActivationFunction",
@@ -84,7 +92,8 @@ NO_EFFECT = {
     "It chooses how LiteRT approximates the formula.": "asymmetricQuantizeInputs potScaleInt16 quantizedBiasType",
     "The decomposition defines the result.": "StableHLOCompositeOptions.name StableHLOCompositeOptions.version "
     "StableHLOCompositeOptions.compositeAttributes StableHLOCompositeOptions.compositeAttributesFormat",
-    "Indices are always checked for range, and their order does not matter.": "SparseToDenseOptions.validateIndices",
+    "Indices are always checked for range, and their order does not matter.": "SparseToDenseOptions.validateIndices "
+    "indicesAreSorted uniqueIndices",
     "It matters only for tensors that are refused.": "Tensor.variantTensors Model.externalBufferGroups "
     "Model.externalBuffers",
 }

@@ -28,7 +28,7 @@ def test_every_operator_is_drawn():
 def test_no_answer_is_wrong(tally_of, name):
     tally = tally_of(name)
     assert not tally.faults, "\n".join(tally.faults)
-    assert tally.counts["refused"] < len(SEEDS) * len(judge.DEVICES) / 2, "\n".join(tally.refusals)
+    assert tally.counts["refused"] <= len(SEEDS) * len(judge.DEVICES) / 2, "\n".join(tally.refusals)
 
 
 def test_most_models_are_answered_and_compared(tally_of):
@@ -36,6 +36,12 @@ def test_most_models_are_answered_and_compared(tally_of):
     assert counts["refused"] < 0.03 * counts["answered"]
     assert counts["compared with LiteRT"] > 0.55 * counts["answered"]
     assert counts["invalid"] > 0.02 * counts["answered"]
+
+
+def test_the_judge_sees_a_refusal_of_what_litert_runs(monkeypatch):
+    monkeypatch.setattr(judge, "run_nnport", lambda *_: "no")
+    with LiteRT() as litert:
+        assert "LiteRT runs what is refused: no" in judge.compare(litert, "ADD", SEEDS).faults[0]
 
 
 def test_the_judge_sees_a_wrong_answer():

@@ -55,7 +55,7 @@ void nnport_schema_check_buffer(flat_table buffer);
 
 const char *nnport_file_type_name(uint8_t type);
 flat_bytes nnport_buffer_bytes(const model_file *file, uint32_t index);
-/* Whether a tensor has a type that can be imported; some are only for constants. */
+/* Whether a tensor has a type that can be imported. */
 bool nnport_tensor_is_supported(flat_table tensor);
 /* Of a supported tensor of numbers. */
 nnport_dtype nnport_tensor_dtype(flat_table tensor);

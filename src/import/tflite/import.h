@@ -55,7 +55,7 @@ struct site {
 extern const operator_row nnport_lower_arithmetic[], nnport_lower_control[],
     nnport_lower_convolution[], nnport_lower_custom[], nnport_lower_indexing[],
     nnport_lower_movement[], nnport_lower_recurrent[], nnport_lower_reduction[],
-    nnport_lower_signal[];
+    nnport_lower_signal[], nnport_lower_audio[], nnport_lower_stablehlo[];
 
 /* Whether the operator's lowering takes weights that an operation unpacks, in place
  * of a constant. */
@@ -67,6 +67,7 @@ static inline bool takes_packed(const site *op) {
            code == TFL_GATHER || code == TFL_DEQUANTIZE;
 }
 
+int32_t nnport_builtin_of(flat_table code);
 /* The row of an entry of the file's operator codes, or NULL; and its name either way. */
 const operator_row *nnport_operator_row(flat_table code, const char **name);
 /* Refuses, with one list, every operator and type that is not supported in a subgraph and those

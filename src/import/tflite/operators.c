@@ -7,9 +7,10 @@ static const operator_row *const families[] = {
     nnport_lower_convolution, nnport_lower_arithmetic, nnport_lower_movement,
     nnport_lower_reduction,   nnport_lower_indexing,   nnport_lower_control,
     nnport_lower_recurrent,   nnport_lower_signal,     nnport_lower_custom,
+    nnport_lower_audio,       nnport_lower_stablehlo,
 };
 
-static int32_t builtin_of(flat_table code) {
+int32_t nnport_builtin_of(flat_table code) {
     const int32_t small = flat_byte(code, CODE_OLD_BUILTIN), large = flat_int(code, CODE_BUILTIN);
     return MAX(small, large);
 }
@@ -17,7 +18,7 @@ static int32_t builtin_of(flat_table code) {
 const operator_row *nnport_operator_row(flat_table code, const char **name) {
 #define AS_NAME(name) #name,
     static const char *const names[] = {TFLITE_OPERATORS(AS_NAME)};
-    const int32_t builtin = builtin_of(code);
+    const int32_t builtin = nnport_builtin_of(code);
     *name = builtin == TFL_CUSTOM ? nnport_flat_string(code, CODE_CUSTOM)
             : builtin < TFL_COUNT ? names[builtin]
                                   : NULL;
@@ -58,8 +59,8 @@ static void note(name_list *list, const char *name) {
 
 static void note_operator(survey *v, flat_table code, const char *name) {
     char number[32];
-    snprintf(number, sizeof number, "builtin %d", builtin_of(code));
-    if (!name || builtin_of(code) != TFL_CUSTOM)
+    snprintf(number, sizeof number, "builtin %d", nnport_builtin_of(code));
+    if (!name || nnport_builtin_of(code) != TFL_CUSTOM)
         note(&v->lists[BUILTINS], name ? name : number);
     else if (!strcmp(name, "edgetpu-custom-op"))
         v->edge_tpu = true;

@@ -56,6 +56,9 @@ static const enumeration option_enumerations[OPTIONS_COUNT][MOST_ENUMERATIONS] =
     [OPTIONS_MirrorPad] = {{"mode", 0, 2}},
     [OPTIONS_Unique] = {{"idx_out_type", 0, TYPE_COUNT}},
     [OPTIONS_Conv3D] = {PADDING(0), ACTIVATION(4)},
+    [OPTIONS_EmbeddingLookupSparse] = {{"combiner", 0, 3}},
+    [OPTIONS_StablehloRngBitGenerator] = {{"algorithm", 0, 3}},
+    [OPTIONS_ReduceWindow] = {{"reduce_function", 0, 7}},
     [OPTIONS_StableHLOComposite] = {{"composite_attributes_format", 3, 1}},
 };
 

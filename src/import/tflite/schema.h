@@ -60,7 +60,9 @@
     X(ReverseSequence, 1, 87, 2) X(If, 1, 92, 2) X(While, 1, 93, 2) X(DepthToSpace, 1, 94, 1) \
     X(BatchMatMul, 1, 101, 3) X(Cumsum, 1, 102, 2) X(CallOnce, 1, 103, 1) X(Conv3D, 1, 106, 8) \
     X(VarHandle, 1, 111, 2) X(Random, 1, 114, 2) X(Bucketize, 1, 115, 1) X(Gelu, 1, 116, 1) \
-    X(StablehloPad, 2, 10, 3) X(StableHLOComposite, 2, 21, 5) X(StablehloCase, 2, 23, 1)
+    X(StablehloPad, 2, 10, 3) X(StableHLOComposite, 2, 21, 5) X(StablehloCase, 2, 23, 1) X(EmbeddingLookupSparse, 1, 20, 1) \
+    X(StablehloScatter, 2, 7, 7) X(StablehloReduceWindow, 2, 13, 6) X(StablehloGather, 2, 16, 6) \
+    X(StablehloRngBitGenerator, 2, 19, 1) X(ReduceWindow, 2, 20, 1)
 
 /* Which operators take each. */
 #define TFLITE_OPTION_USERS(X) \
@@ -81,7 +83,10 @@
     X(BATCH_MATMUL, BatchMatMul) X(CUMSUM, Cumsum) X(CALL_ONCE, CallOnce) X(CONV_3D, Conv3D) X(REDUCE_ALL, Reducer) \
     X(CONV_3D_TRANSPOSE, Conv3D) X(VAR_HANDLE, VarHandle) X(RANDOM_STANDARD_NORMAL, Random) X(BUCKETIZE, Bucketize) \
     X(RANDOM_UNIFORM, Random) X(MULTINOMIAL, Random) X(GELU, Gelu) X(STABLEHLO_PAD, StablehloPad) \
-    X(STABLEHLO_COMPOSITE, StableHLOComposite) X(STABLEHLO_CASE, StablehloCase)
+    X(STABLEHLO_COMPOSITE, StableHLOComposite) X(STABLEHLO_CASE, StablehloCase) \
+    X(EMBEDDING_LOOKUP_SPARSE, EmbeddingLookupSparse) X(STABLEHLO_SCATTER, StablehloScatter) \
+    X(STABLEHLO_REDUCE_WINDOW, StablehloReduceWindow) X(STABLEHLO_GATHER, StablehloGather) \
+    X(STABLEHLO_RNG_BIT_GENERATOR, StablehloRngBitGenerator) X(REDUCE_WINDOW, ReduceWindow)
 
 #define AS_OPERATOR(name) TFL_##name,
 #define AS_TYPE(name) TYPE_##name,

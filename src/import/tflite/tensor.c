@@ -275,10 +275,13 @@ value *nnport_tensor_quantise(net *n, flat_table tensor, value *real) {
     form->shape = real->shape;
     const channel_steps steps = steps_of(n, form, flat_child(tensor, TENSOR_QUANTISATION));
     const value plain = {.type = form->type, .scale = 1};
-    /* Quantising rounds halves away from zero, so the zero points come after it. */
-    value *count =
-        nnport_convert(n, divide(n, real, steps.scales), &(value){.type = SYM16, .scale = 1});
-    value *stored = nnport_convert(n, add(n, nnport_real(n, count), steps.zero_points), &plain);
+    /* Whole halves of a step are exact, and one more away from zero rounds as quantising does. */
+    const value *whole = OF_TYPE(I32);
+    value *halves = nnport_cast(
+        n, clamp(n, times(n, divide(n, real, steps.scales), 2), -0x1p20, 0x1p20), whole);
+    value *rounded = nnport_cast(n, add(n, halves, clamp(n, halves, -1, 1)), real);
+    value *count = nnport_cast(n, nnport_cast(n, times(n, rounded, 0.5), whole), real);
+    value *stored = nnport_convert(n, add(n, count, steps.zero_points), &plain);
     return nnport_round_to(n, stored, nnport_tensor_dtype(tensor));
 }
 

@@ -133,7 +133,7 @@ static void threefry_block(uint64_t key, uint64_t block, uint32_t x[2]) {
     }
 }
 
-/* Philox counts in 128 bits. A state of two elements has the key for the upper half. */
+/* The upper half of Philox's counter does not change. A state of two elements has the key there. */
 static int compute_bits(const op_call *call) {
     const tensor *state = &call->in[BITS_STATE], *next = &call->out[BITS_OUT_STATE];
     const tensor *y = &call->out[BITS_OUT_VALUES];
@@ -142,7 +142,8 @@ static int compute_bits(const op_call *call) {
                  length = shape_count(&y->shape) * type_size(y->type);
     const uint64_t *given = state->data, key = given[STATE_KEY];
     const bool has_stream = state->shape.dim[0] > STATE_STREAM;
-    uint64_t counter = given[STATE_COUNTER], stream = has_stream ? given[STATE_STREAM] : key;
+    uint64_t counter = given[STATE_COUNTER];
+    const uint64_t stream = has_stream ? given[STATE_STREAM] : key;
     for (size_t at = 0; at < length; at += block_size) {
         uint32_t words[4];
         if (threefry)
@@ -151,7 +152,6 @@ static int compute_bits(const op_call *call) {
             philox_block(key, stream, counter, words);
         memcpy((char *)y->data + at, words, MIN(block_size, length - at));
         counter++;
-        stream += counter == 0;
     }
     copy_elements(next, 0, state, 0, state->shape.dim[0]);
     store_int(next, STATE_COUNTER, (int64_t)counter);

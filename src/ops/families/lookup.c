@@ -96,8 +96,8 @@ static int shape_projection(const op_call *call) {
     TRY(nnport_expect_range(call, PROJECTION_MODE, SPARSE_WITHOUT_OFFSET, SPARSE));
     const int32_t mode = int_of(&call->in[PROJECTION_MODE]);
     const bool dense = mode == DENSE;
-    REQUIRE(call->in[PROJECTION_WEIGHTS].omitted != dense, "weights must be %s in mode %d",
-            dense ? "given" : "omitted", mode);
+    REQUIRE(call->in[PROJECTION_WEIGHTS].omitted != dense || (call->extended && !dense),
+            "weights must be %s in mode %d", dense ? "given" : "omitted", mode);
     TRY(nnport_expect_shape(call, PROJECTION_WEIGHTS,
                             SHAPE(call->in[PROJECTION_DATA].shape.dim[0])));
     call->out[OUTPUT].shape = SHAPE(dense ? hashes * bits : hashes);

@@ -108,6 +108,6 @@ static void sample_resize(sampler *s) {
 
 const op_row nnport_resize_rows[] = {
     {OP(RESIZE_BILINEAR), RESIZE(MAY_END, {1, T_FLOAT}, {3, T_Q8})},
-    {OP(RESIZE_NEAREST_NEIGHBOR), RESIZE(0, {3, T_FLOAT | T_Q8}, {EXTENDED, T_I32})},
+    {OP(RESIZE_NEAREST_NEIGHBOR), RESIZE(0, {3, T_FLOAT | T_Q8})},
     {0},
 };

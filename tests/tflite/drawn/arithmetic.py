@@ -6,17 +6,21 @@ import numpy as np
 
 from tests.tflite.drawn.dice import (
     ANY,
+    COMPLEX,
     FLOATS,
+    INTEGERS,
     NARROW,
     NOT_FINITE,
     NUMBERS,
     QUANTISED,
     REALS,
+    UNSIGNED,
     WIDE,
+    Answer,
     draws,
     real,
 )
-from tests.tflite.writer import TYPES, Tensor, byte
+from tests.tflite.writer import TYPES, Tensor, byte, tensor
 
 
 def type_code(name):
@@ -96,12 +100,12 @@ def floor_divide(a, b):
 
 
 BINARY = {
-    "ADD": (np.add, NUMBERS + NARROW),
+    "ADD": (np.add, NUMBERS + NARROW + COMPLEX),
     "SUB": (np.subtract, NUMBERS + NARROW),
-    "MUL": (np.multiply, NUMBERS + NARROW),
+    "MUL": (np.multiply, NUMBERS + NARROW + COMPLEX),
     "DIV": (divide, NUMBERS + NARROW),
-    "FLOOR_DIV": (floor_divide, ["float32", *WIDE, *NARROW]),
-    "FLOOR_MOD": (np.mod, FLOATS + WIDE + NARROW),
+    "FLOOR_DIV": (floor_divide, ["float32", *INTEGERS]),
+    "FLOOR_MOD": (np.mod, FLOATS + INTEGERS),
     "POW": (np.power, FLOATS + WIDE),
     "ATAN2": (np.arctan2, FLOATS),
     "MAXIMUM": (np.maximum, NUMBERS + NARROW),
@@ -110,10 +114,10 @@ BINARY = {
     "PRELU": (lambda a, b: np.where(a >= 0, a, a * b), REALS),
     "LOGICAL_AND": (np.logical_and, ["bool"]),
     "LOGICAL_OR": (np.logical_or, ["bool"]),
-    "BITWISE_XOR": (np.bitwise_xor, WIDE + NARROW),
-    "STABLEHLO_AND": (np.bitwise_and, [*WIDE, *NARROW, "bool"]),
-    "STABLEHLO_SHIFT_LEFT": (np.left_shift, WIDE + NARROW),
-    "RIGHT_SHIFT": (lambda a, b: a >> b.clip(0, 8 * a.itemsize - 1), WIDE + NARROW),
+    "BITWISE_XOR": (np.bitwise_xor, INTEGERS),
+    "STABLEHLO_AND": (np.bitwise_and, [*INTEGERS, "bool"]),
+    "STABLEHLO_SHIFT_LEFT": (np.left_shift, INTEGERS),
+    "RIGHT_SHIFT": (lambda a, b: a >> b.clip(0, 8 * a.itemsize - 1), INTEGERS),
 }
 STABLEHLO = {
     "ADD": "ADD",
@@ -136,7 +140,7 @@ def binary(d, name):
     b = d.tensor(form, shape if stablehlo or name == "ATAN2" else d.part_of(shape), like=a if picks else None)
     if name == "ATAN2":
         a = d.tensor(form, shape)
-    integers = form in WIDE + NARROW
+    integers = form in INTEGERS
     size = math.prod(np.broadcast_shapes(a.array.shape, b.array.shape))
     if integers and name in ("DIV", "FLOOR_DIV", "FLOOR_MOD"):
         b.array[b.array == 0] = 1
@@ -154,6 +158,8 @@ def binary(d, name):
         y, options = activate(y), [code, False] if name in ("ADD", "SUB") else [code]
     d.draw.litert_room = 0.005 * (form in QUANTISED)
     answer = d.result(form, y, steps=(a.scale, a.zero_point) if picks else None)
+    if form in COMPLEX:  # whether a part that overflows is infinite or NaN depends on the order
+        answer.free = ~np.isfinite(answer.values)
     if name == "FLOOR_DIV" and not integers:  # a subnormal quotient may count as 0
         answer.free = (real(a) != 0) & np.isfinite(real(b)) & (abs(real(a) / real(b)) < np.finfo(form).tiny)
     d.operator([a, b], answer, options)
@@ -199,24 +205,32 @@ def add_all(d, _):
 @draws("CAST")
 def cast(d, _):
     x, to = (
-        d.tensor(d.pick([*FLOATS, *WIDE, *NARROW, "bool"]), d.shape(), -9, 9),
-        d.pick([*FLOATS, *WIDE, *NARROW, "bool"]),
+        d.tensor(d.pick([*FLOATS, *INTEGERS, *COMPLEX, "bool"]), d.shape(), -9, 9),
+        d.pick([*FLOATS, *INTEGERS, *COMPLEX, "bool"]),
     )
     answer = d.exact(x.array.astype(to))
-    if x.array.dtype.kind == "f" and to in WIDE + NARROW:  # C leaves the rest open
-        answer.free = ~((real(x) > np.iinfo(to).min - 1.0) & (real(x) < np.iinfo(to).max + 1.0))
+    if x.array.dtype.kind in "fc" and to in INTEGERS:  # C leaves the rest open
+        answer.free = ~((real(x).real > np.iinfo(to).min - 1.0) & (real(x).real < np.iinfo(to).max + 1.0))
     d.operator([x], answer, [type_code(x.array.dtype.name), type_code(to)])
 
 
 @draws("BITCAST")
 def bitcast(d, _):
-    source, to = (np.dtype(d.pick(["float32", *WIDE, *NARROW])) for _ in range(2))
+    source, to = (np.dtype(d.pick(["float32", "float64", *INTEGERS])) for _ in range(2))
     wider = [to.itemsize // source.itemsize] * (to.itemsize > source.itemsize)
     x = d.tensor(source.name, d.shape(0, 3) + wider)
     narrower = [source.itemsize // to.itemsize] * (to.itemsize < source.itemsize)
     shape = [*x.array.shape[: x.array.ndim - len(wider)], *narrower]
     answer = d.exact(x.array.reshape(-1).view(to).reshape(shape))
     d.operator([x], answer)
+
+
+def by_channel(d, x, dtype):
+    axis, info = d.between(0, x.array.ndim - 1), np.iinfo(dtype)
+    scales, zero_points = zip(*[d.steps(dtype, -3, d.between(1, 3)) for _ in range(x.array.shape[axis])], strict=True)
+    y = Tensor(x.array, np.float32(scales), np.int64(zero_points), axis)
+    stored = (np.rint(np.nan_to_num(real(x)) / y.along(y.scale)) + y.along(y.zero_point)).clip(info.min, info.max)
+    return Answer(tensor(y, array=stored.astype(dtype)), stored.astype(dtype), 1, np.isnan(x.array))
 
 
 @draws("QUANTIZE")
@@ -229,6 +243,12 @@ def quantise(d, _):
         x = d.tensor(form, d.shape())
     if form in QUANTISED and d.chance(0.2):
         answer = d.result("qint32", real(x), steps=(x.scale / d.pick([1, 3, 16]), d.pick([0, 0, 77])))
+    elif form == "float32" and x.array.ndim and x.array.size and d.chance(0.5):
+        answer = by_channel(d, x, to[1:])
+    elif form == "float32" and to != "qint16" and d.chance(0.5):
+        low, high, scale = (-8, 7, 0.25) if to == "qint8" else (0, 15, 0.125)
+        answer = d.result(to, real(x).clip(scale * (low - 1), scale * (high - 1)), steps=(scale, 1))
+        answer.declared = tensor(answer.declared, type=to[1:].upper().replace("8", "4"))
     else:
         answer = d.result(to, real(x), steps=d.steps(to[1:], -3, 3))
     d.operator([x], answer)
@@ -251,9 +271,9 @@ def fake_quantise(d, _):
 
 @draws("BUCKETIZE")
 def bucketise(d, _):
-    x = d.tensor(d.pick(["float32", *WIDE]), d.shape())
+    x = d.tensor(d.pick(["float32", "float64", *WIDE]), d.shape())
     boundaries = np.sort(np.float32(d.between(-6, 6, d.between(0, 5))) / 2)
-    d.operator([x], d.exact(np.searchsorted(boundaries, np.float32(x.array), "right"), np.int32), [boundaries])
+    d.operator([x], d.exact(np.searchsorted(boundaries, np.float64(x.array), "right"), np.int32), [boundaries])
 
 
 def mean(x, axes, keepdims):
@@ -328,7 +348,7 @@ def top_k(d, _):
 
 @draws("CUMSUM")
 def running_sum(d, _):
-    form, exclusive, backwards = d.pick(FLOATS + WIDE), d.chance(0.5), d.chance(0.5)
+    form, exclusive, backwards = d.pick(FLOATS + WIDE + UNSIGNED), d.chance(0.5), d.chance(0.5)
     x = d.tensor(form, d.shape(1), **({"edges": NOT_FINITE} if form in FLOATS else {}))
     axis, turn = d.axis(x.array.ndim), slice(None, None, -1 if backwards else 1)
     lanes = np.moveaxis(real(x), axis, 0)[turn]
@@ -345,7 +365,10 @@ def softmax(d, name):
     logs = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
     d.draw.litert_room = 0.01 * (form in QUANTISED)
     if name == "SOFTMAX":
-        d.operator([x], d.result(form, np.exp(logs), steps=UNIT_STEPS.get(form)), [beta])
+        form, steps = (
+            ("qint16", (2**-16, -(2**15))) if form == "qint8" and d.chance(0.3) else (form, UNIT_STEPS.get(form))
+        )
+        d.operator([x], d.result(form, np.exp(logs), steps=steps), [beta])
     else:
         d.operator([x], d.result(form, logs, steps={"qint8": (1 / 16, 127), "quint8": (1 / 16, 255)}.get(form)))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.tflite.drawn.arithmetic import type_code, with_ties
-from tests.tflite.drawn.dice import ANY, FLOATS, NARROW, NOT_FINITE, WIDE, draws, real
+from tests.tflite.drawn.dice import ANY, FLOATS, INTEGERS, NOT_FINITE, WIDE, draws, real
 from tests.tflite.drawn.movement import another, some
 from tests.tflite.writer import Tensor, byte, const, flex_map
 
@@ -90,7 +90,7 @@ def reverse_sequence(d, _):
 
 @draws("SCATTER_ND")
 def scatter_nd(d, _):
-    form, shape = d.pick([*FLOATS, *WIDE, *NARROW, "bool"]), filled_shape(d, 1, 4)
+    form, shape = d.pick([*FLOATS, *INTEGERS, "bool"]), filled_shape(d, 1, 4)
     depth = d.between(1, len(shape))
     places = indices(d, [*d.shape(1, 2), depth], shape[:depth], ["int32", "int32", "int64"])
     updates = d.tensor(form, [*places.array.shape[:-1], *shape[depth:]], edges=NOT_FINITE)
@@ -139,6 +139,24 @@ def segments(d, name):
     d.operator([x, ids, *given], d.result(form, y, 1e-4))
 
 
+@draws("EMBEDDING_LOOKUP_SPARSE")
+def sparse_embedding(d, _):
+    table, dense, combiner = (
+        d.tensor("float32", filled_shape(d, 2, 3), edges=[]),
+        filled_shape(d, 2, 3),
+        d.between(0, 2),
+    )
+    places = np.int32(np.argwhere(d.rng.random(dense) < 0.4))
+    ids, weights = indices(d, [len(places)], len(table.array), ["int32"]), d.tensor("float32", [len(places)], 1, 2, [])
+    each = real(weights).reshape(-1, *[1] * (table.array.ndim - 1))
+    sums, totals = (np.zeros([*dense[:-1], *table.array.shape[1:]]) for _ in range(2))
+    np.add.at(sums, tuple(places.T[:-1]), each * table.array[ids.array])
+    np.add.at(totals, tuple(places.T[:-1]), each**combiner)
+    y = sums / np.where(totals, totals ** (1 / combiner), 1) if combiner else sums
+    inputs = [d.spoil(ids, -1, len(table.array)), places, d.parameter(dense, "int32"), weights, table]
+    d.operator(inputs, d.result("float32", y, 1e-4), [byte(combiner)])
+
+
 @draws("DYNAMIC_UPDATE_SLICE")
 def update_slice(d, _):
     x = some(d, 1, 4)
@@ -163,7 +181,7 @@ def one_hot(d, _):
 
 @draws("MATRIX_DIAG")
 def diagonal_matrix(d, _):
-    d.form = d.pick([*FLOATS, *WIDE, *NARROW])
+    d.form = d.pick([*FLOATS, *INTEGERS])
     x = d.tensor(d.form, d.shape(1, 3))
     d.operator([x], d.moved(x, np.where(np.eye(x.array.shape[-1], dtype=bool), x.array[..., None], 0)))
 
@@ -196,7 +214,7 @@ def range_(d, _):
 
 @draws("WHERE")
 def where(d, _):
-    x, d.open = d.tensor(d.pick([*FLOATS, *WIDE, *NARROW, "bool", "bool"]), d.shape(1, 4)), True
+    x, d.open = d.tensor(d.pick([*FLOATS, *INTEGERS, "bool", "bool"]), d.shape(1, 4)), True
     x.array[d.rng.random(x.array.shape) < 0.5] = 0
     d.operator([x], d.exact(np.argwhere(x.array), np.int64))
 

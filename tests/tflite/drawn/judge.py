@@ -1,19 +1,20 @@
 """Holding nnport to LiteRT on drawn models.
 
 Where all of LiteRT's modes that run a model agree, nnport must agree with them, unless that is a known fault of
-LiteRT's. Otherwise NumPy decides. A refusal is counted, and is never a wrong answer.
+LiteRT's. Otherwise NumPy decides. A refusal is a fault if any mode of LiteRT's gives the answer.
 
     python -m tests.tflite.drawn.judge FIRST_SEED COUNT [OPERATOR...]
 """
 
 import collections
+import functools
 import sys
 
 import numpy as np
 
 from nnport import NnportError
 from nnport.runner import Runner
-from tests.tflite.drawn import arithmetic, indexing, layers, movement, state  # noqa: F401 (they add their recipes)
+from tests.tflite.drawn import arithmetic, custom, indexing, layers, movement, stablehlo, state  # noqa: F401 (they add their recipes)
 from tests.tflite.drawn.dice import Answer, draw, recipes
 from tests.tflite.drawn.litert import LiteRT
 from tests.tflite.drawn.litert_faults import litert_fault
@@ -27,11 +28,14 @@ def difference(found, right, answer, share=0):
     if (found.dtype, found.shape) != (right.dtype, right.shape):
         return f"{found.dtype}{list(found.shape)}, not {right.dtype}{list(right.shape)}"
     close = (found == right) | (answer.free if answer.values.shape == right.shape else False)
-    if answer.room:
-        a, b = found.astype(float), right.astype(float)
+    if answer.room or answer.precision:
+        a, b = (y.astype(np.result_type(y, float)) for y in (found, right))
         size = np.where(np.isfinite(b), abs(b), 0)
-        if right.dtype.kind == "f":
-            room = answer.room + share * size.max(initial=1) + max(1e-4, 4 * np.finfo(right.dtype).eps) * size
+        if right.dtype.kind in "fc":
+            precision = max(
+                1e-12 if right.dtype == np.float64 else 1e-4, 4 * np.finfo(right.dtype).eps, answer.precision
+            )
+            room = answer.room + share * size.max(initial=1) + precision * size
         else:
             room = answer.room + share * 2.0 ** (8 * right.itemsize)
         with np.errstate(invalid="ignore"):
@@ -49,10 +53,14 @@ def first_difference(found, right, answers, share=0):
     return next((f"output {i} has {how}" for i, three in enumerate(each) if (how := difference(*three, share))), None)
 
 
+def as_litert_gives(y):
+    return y.astype(y.dtype.name.replace("4", "8")) if y.dtype.name in ("int4", "uint4") else y
+
+
 def run_nnport(model, runs, device):
     try:
         with Runner(model, device=device, threads=1) as runner:
-            return [y for inputs in runs for y in runner(*inputs)]
+            return [as_litert_gives(y) for inputs in runs for y in runner(*inputs)]
     except NnportError as error:
         return str(error)
 
@@ -79,13 +87,18 @@ def fault_in(found, d, results):
     return None
 
 
+def is_answered_by(results, d):
+    right = d.answers and [answer.values for answer in d.answers]
+    return any(not right or not first_difference(result, right, d.answers, d.litert_room) for result in results)
+
+
 def describe(d):
     def form(t):
         steps = "" if t.scale is None else "q"
         values = t.array.tolist() if t.array.size <= 6 else ""
         return f"{'const ' * t.constant}{steps}{t.type or t.array.dtype}{list(t.array.shape)}{values}"
 
-    name, inputs, outputs, options, _ = d.file.main.operators[-1]
+    name, inputs, outputs, options = d.operator
     return f"{name}({', '.join(form(t) for t in inputs if t)}) -> {', '.join(map(form, outputs))}; {options}"
 
 
@@ -97,11 +110,8 @@ class Tally:
     def judge(self, litert, name, seed):
         d = draw(name, seed)
         model = d.file.write()
-        results = (
-            []
-            if d.invalid or litert_fault(d)
-            else [result for result in litert(model, d.runs) if isinstance(result, list)]
-        )
+        peer = functools.cache(lambda: [result for result in litert(model, d.runs) if isinstance(result, list)])
+        results = [] if d.invalid or litert_fault(d) else peer()
         for device in DEVICES:
             found = run_nnport(model, d.runs, device)
             where = f"{name}, seed {seed}, on {device or 'the default devices'}"
@@ -112,6 +122,8 @@ class Tally:
                     self.faults.append(f"{where}: {why}\n    {describe(d)}")
             elif d.invalid:
                 self.counts["invalid"] += 1
+            elif is_answered_by(peer(), d):
+                self.faults.append(f"{where}: LiteRT runs what is refused: {found}\n    {describe(d)}")
             else:
                 self.counts["refused"] += 1
                 self.refusals.append(f"{where}: {found}")

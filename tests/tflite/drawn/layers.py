@@ -163,10 +163,23 @@ def with_quant_spec(d):
     )
 
 
+def with_shuffled_weights(d):
+    rows, units, depth = d.pick([1, 4]), 4 * d.between(1, 3), 16 * d.between(1, 3)
+    x = Tensor(np.uint8(d.rng.integers(0, 256, (rows, depth))), 2**-7, 128)
+    w = Tensor(np.uint8(d.rng.integers(1, 256, (units, depth))), 2**-8, 128, constant=True)
+    bias = Tensor(np.int32(d.between(-9999, 9999, units)), 2**-15, constant=True)
+    tiles = w.array.reshape(-1, 4, depth // 16, 16).swapaxes(1, 2) ^ 0x80
+    y = d.result("qint16", real(x) @ real(w).T + real(bias), steps=(2**-12, 0))
+    d.operator([x, tensor(w, stored=tiles.tobytes()), bias], [y, d.moved(x, x.array)], [byte(0), byte(1)])
+    d.main.outputs, d.draw.answers = d.main.outputs[:1], [y]
+
+
 @draws("FULLY_CONNECTED")
 def fully_connected(d, _):
     if d.chance(0.15):
         return with_quant_spec(d)
+    if d.chance(0.05):
+        return with_shuffled_weights(d)
     depth, units, keep = d.pick([2 * d.between(1, 20), d.between(1, 9), 64]), d.size() or 1, d.chance(0.5)
 
     def function(x, w):
@@ -267,7 +280,7 @@ def pool(d, name):
 
 @draws("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
 def resize(d, name):
-    form, size = d.pick(REALS), d.between(1, 12, 2)
+    form, size = d.pick(REALS + ["int32"] * (name != "RESIZE_BILINEAR")), d.between(1, 12, 2)
     x = d.tensor(
         form, [d.size(2), *d.between(1, 8, 2), d.size() or 1], edges=[] if name == "RESIZE_BILINEAR" else NOT_FINITE
     )

@@ -25,7 +25,7 @@ def has_one_scale_for_floats(x, *_):
 
 
 def is_extreme(t):
-    return t.array.dtype.kind == "f" and not (abs(t.array.astype(float)) < 1e9).all()
+    return t.array.dtype.kind in "fc" and not (abs(t.array.astype(complex)) < 1e9).all()
 
 
 def passes_32_bits(t):
@@ -36,6 +36,11 @@ def passes_32_bits(t):
 FAULTS = [
     ("", "it clamps infinities, and loses NaN", lambda x, y, _: any(map(is_extreme, x + y))),
     ("", "empty tensors get wrong shapes, or are not written", lambda x, y, _: not all(t.array.size for t in x + y)),
+    (
+        "",
+        "it ignores the zero points of int16",
+        lambda x, y, _: any(is_a(t, "qint16") and np.any(t.zero_point) for t in x + y),
+    ),
     ("NEG", "it ignores scales", lambda x, *_: x[0].scale),
     (f"PRELU {COMPARISONS}", "it mishandles int16", lambda x, *_: is_a(x[0], "qint16", "int16")),
     ("MUL DIV", "it takes plain integers to have a scale of 0", lambda x, *_: is_a(x[0], "int8", "uint8", "int16")),
@@ -46,21 +51,22 @@ FAULTS = [
     ("TRANSPOSE RESHAPE", "it does not read int64", lambda x, *_: is_a(x[-1], "int64")),
     ("POW RANGE", "its integers overflow otherwise", lambda x, *_: any(is_huge(t) for t in x)),
     ("STRIDED_SLICE", "an ellipsis goes wrong with an offset, or for no dimensions", has_awkward_ellipsis),
+    ("STRIDED_SLICE", "an offset overrules the end mask only in the shape", lambda _, __, o: o[5] and o[1]),
     ("DEPTHWISE_CONV_2D", "hybrid, it wants a scale for each channel", has_one_scale_for_floats),
     ("DEPTHWISE_CONV_2D", "it does not unpack weights for int16", lambda x, *_: is_a(x[0], "qint16") and x[1].type),
     ("ONE_HOT", "it narrows int64", lambda x, *_: passes_32_bits(x[0])),
     (
         "MATRIX_DIAG MATRIX_SET_DIAG",
         "it reads them as float32",
-        lambda x, *_: is_a(x[0], "float16", "bool", "int16", "qint16"),
+        lambda x, *_: x[0].type or not is_a(x[0], "float32", "int32", "int64", "int8", "uint8", "qint8", "quint8"),
     ),
     ("MaxPoolingWithArgmax2D MaxUnpooling2D", "its indices are integers in a float's bits", lambda *_: True),
 ]
 
 
 def litert_fault(d):
-    """The first that applies to a model's last operator, or None."""
-    name, inputs, outputs, options, _ = d.file.main.operators[-1]
+    """The first that applies to a model's operator, or None."""
+    name, inputs, outputs, options = d.operator
     applying = (
         reason
         for names, reason, applies in FAULTS

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from tests.tflite.cases import NONE
-from tests.tflite.drawn.dice import draws, real
+from tests.tflite.drawn.dice import COMPLEX, draws, real
 from tests.tflite.writer import Graph, byte, const, flex_map, tensor
 
 RUNS = 3
@@ -242,12 +242,21 @@ def lstm(d, name):
 
 @draws("RFFT2D", "REAL", "IMAG", "COMPLEX_ABS")
 def fourier(d, name):
+    if name != "RFFT2D" and d.chance(0.6):
+        z = d.tensor(d.pick(COMPLEX), d.shape())
+        y = {"REAL": np.real, "IMAG": np.imag, "COMPLEX_ABS": np.abs}[name](z.array)
+        answer = d.result(y.dtype.name, y, 0)
+        answer.precision, answer.free = 1e-12, np.isnan(z.array) & (name == "COMPLEX_ABS")
+        return d.operator([z], answer)
     x = d.main.input(d.tensor("float32", d.between(1, 12, d.between(2, 4)), edges=[]), constant=False)
     lengths, name = [2 ** d.between(0, 3), 2 ** d.between(1, 5)], d.pick(["REAL", "IMAG"]) if name == "RFFT2D" else name
     z = np.fft.rfft2(real(x), lengths)
+    if d.name == "RFFT2D" and d.chance(0.5):
+        return d.operator([x, d.parameter(lengths, "int32")], d.result("complex64", z, 1e-4))
     answer = d.result("float32", {"REAL": np.real, "IMAG": np.imag, "COMPLEX_ABS": np.abs}[name](z), 1e-4)
     d.main.outputs = [d.main.add(name, [d.main.add("RFFT2D", [x, lengths], np.complex64(z))], answer.declared)]
     d.draw.runs, d.draw.answers = [[x.array]], [answer]
+    return None
 
 
 def seeds(d):

@@ -287,10 +287,26 @@ static layer as_specified(net *n, const site *op, layer l, flat_vector stored) {
     return l;
 }
 
+/* SHUFFLED4x16INT8: uint8 weights with their top bits flipped, in tiles of 4 rows by 16 columns. A
+ * second output is LiteRT's working room. */
+static void unshuffle(net *n, site *op) {
+    enum { ROWS = 4, COLUMNS = 16 };
+    value *w = stored_input(n, op, 1);
+    const int32_t units = nnport_dim(n, w, 0), depth = nnport_dim(n, w, 1);
+    if (w->type != U8 || units % ROWS || depth % COLUMNS)
+        REFUSE(n->scope, "expected shuffled uint8 weights in whole tiles of %d by %d", ROWS,
+               COLUMNS);
+    const value flipped = {.type = S8, .scale = w->scale, .zero_point = w->zero_point - 128};
+    value *tiles = RESHAPE(n, w, units / ROWS, depth / COLUMNS, ROWS, COLUMNS);
+    tiles = EMIT(n, NN(TRANSPOSE), tiles, INTS(n, 0, 2, 1, 3));
+    op->in[1] = EMIT_AS(n, &flipped, NNPORT_OP_BITCAST, RESHAPE(n, tiles, units, depth));
+    compute_in_float(op);
+    if (op->out_count > 1) op->results[1] = stored_input(n, op, 0);
+}
+
 static value *fully_connected(net *n, site *op) {
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_RANK, QUANT_SPEC = 5 };
-    if (flat_byte(op->options, WEIGHTS_FORMAT))
-        REFUSE(n->scope, "shuffled weights are not supported");
+    if (flat_byte(op->options, WEIGHTS_FORMAT)) unshuffle(n, op);
     layer l = layer_of(n, op, 0, 1, 2, 0, true);
     value *x = l.x;
     const flat_vector spec = nnport_flat_vector(op->options, QUANT_SPEC, 1);
@@ -363,6 +379,33 @@ static value *resize(net *n, site *op) {
                 bool_scalar(n, flat_byte(op->options, half_pixel)));
 }
 
+/* Picks along one axis. Positions are in float32, as in the operation. */
+static value *nearest_along(net *n, value *x, uint32_t axis, int32_t size, bool align, bool half) {
+    if (size < 1) REFUSE(n->scope, "expected a size of at least 1, found %d", size);
+    const float from = (float)nnport_dim(n, x, axis);
+    const float ratio = align && size > 1 ? (from - 1) / (float)(size - 1) : from / (float)size;
+    value *at = count_to(n, nnport_literal(n, OF_TYPE(F32), size));
+    at = times(n, plus(n, at, half ? 0.5 : 0), ratio);
+    /* Twice the position is exact, and rounds halves up. */
+    value *halves = nnport_cast(n, times(n, at, 2), OF_TYPE(I32));
+    value *nearest = divide(n, plus(n, halves, align), INTS(n, 2));
+    return gather(n, x, axis, clamp(n, nearest, 0, from - 1));
+}
+
+/* NNAPI's operation takes no integers, and only one of the two options. */
+static value *resize_nearest(net *n, site *op) {
+    enum { ALIGN_CORNERS, HALF_PIXEL };
+    const bool align = flat_byte(op->options, ALIGN_CORNERS),
+               half = flat_byte(op->options, HALF_PIXEL);
+    value *x = input(n, op, 0);
+    if (!(align && half) && (x->type == F32 || type_is_q8(x->type))) return resize(n, op);
+    expect_rank(n, x, 4, "the input");
+    for (uint32_t i = 0; i < 2; i++)
+        x = nearest_along(n, x, i + 1, int_at(n, stored_input(n, op, 1), i, "the size"), align,
+                          half);
+    return x;
+}
+
 const operator_row nnport_lower_convolution[] = {
     {TFL_CONV_2D, convolution, ANY_SCALE},
     {TFL_DEPTHWISE_CONV_2D, depthwise, ANY_SCALE},
@@ -375,6 +418,6 @@ const operator_row nnport_lower_convolution[] = {
     {TFL_MAX_POOL_2D, pool, SAME_SCALE, NN(MAX_POOL_2D)},
     {TFL_L2_POOL_2D, pool, REAL, NN(L2_POOL_2D)},
     {TFL_RESIZE_BILINEAR, resize, SAME_SCALE, NN(RESIZE_BILINEAR)},
-    {TFL_RESIZE_NEAREST_NEIGHBOR, resize, SAME_SCALE, NN(RESIZE_NEAREST_NEIGHBOR)},
+    {TFL_RESIZE_NEAREST_NEIGHBOR, resize_nearest, SAME_SCALE, NN(RESIZE_NEAREST_NEIGHBOR)},
     {0},
 };

@@ -1,24 +1,12 @@
-/* The custom operators that public models use: the object detection API's and MediaPipe's. */
+/* Custom operators: the object detection API's, MediaPipe's, and those of LiteRT's quantisers. */
 #include <float.h>
 #include <math.h>
 
+#include "import/tflite/lower/custom.h"
 #include "import/tflite/lower/window.h"
-
-static flat_bytes custom_options(const site *op) {
-    const flat_bytes *file = op->table.bytes;
-    const flat_vector inside = nnport_flat_vector(op->table, OPERATOR_CUSTOM_OPTIONS, 1);
-    const uint64_t offset = flat_unsigned(op->table, OPERATOR_LARGE_OPTIONS_OFFSET, 8, 0);
-    const uint64_t size =
-        offset > 1 ? flat_unsigned(op->table, OPERATOR_LARGE_OPTIONS_SIZE, 8, 0) : inside.count;
-    return (flat_bytes){file->scope, nnport_flat_span(file, offset > 1 ? offset : inside.at, size),
-                        (size_t)size};
-}
 
 static value *flex_float(net *n, const flat_bytes *map, const char *key) {
     return float_scalar(n, nnport_flex_number(map, key, 0));
-}
-static int32_t flex_int(const flat_bytes *map, const char *key, int32_t fallback) {
-    return to_int(nnport_flex_number(map, key, fallback));
 }
 
 /* The neighbour of a threshold on one side. Subnormal numbers would count as 0. */
@@ -145,7 +133,53 @@ static value *unpool(net *n, site *op) {
     return RESHAPE(n, y, batches, to_int((double)rows * height), -1, depth);
 }
 
+/* Sylvester's matrix, over the root of its size. */
+static value *hadamard_matrix(net *n, uint32_t size) {
+    float *entries;
+    value *matrix = nnport_constant(n, OF_TYPE(F32), SHAPE(size, size), (void *)&entries);
+    for (uint32_t row = 0; row < size; row++)
+        for (uint32_t column = 0; column < size; column++)
+            *entries++ = (__builtin_parity(row & column) ? -1.0f : 1.0f) / sqrtf((float)size);
+    return matrix;
+}
+
+/* A large matrix is the Kronecker product of small ones, which are applied in turn. LiteRT does not
+ * use the option random_binary_vector. */
+static value *rotate(net *n, site *op) {
+    enum { LARGEST_FACTOR = 32 };
+    const flat_bytes options = custom_options(op);
+    const int32_t size = flex_int(&options, "hadamard_size", 0);
+    value *x = input(n, op, 0), *y = x;
+    if (size < 1 || size & (size - 1) || nnport_dim(n, x, -1) % size)
+        REFUSE(n->scope, "hadamard_size: expected a power of two that divides %d, found %d",
+               nnport_dim(n, x, -1), size);
+    for (int32_t done = 1; done < size && !is_empty(x);) {
+        const int32_t factor = MIN(size / done, LARGEST_FACTOR);
+        value *matrix = hadamard_matrix(n, (uint32_t)factor), *plain = bool_scalar(n, false);
+        if (done == 1)
+            y = EMIT(n, NN(BATCH_MATMUL), RESHAPE(n, y, -1, factor), matrix, plain, plain);
+        else
+            y = EMIT(n, NN(BATCH_MATMUL), matrix, RESHAPE(n, y, -1, factor, done), plain, plain);
+        done *= factor;
+    }
+    return nnport_reshape(n, y, nnport_shape_of(n, x));
+}
+
+/* The error of a quantised tensor. A tolerance counts in its steps, and under 0.1 is off. */
+static value *verify(net *n, site *op) {
+    const flat_bytes options = custom_options(op);
+    value *error = subtract(n, input(n, op, 0), input(n, op, 1));
+    const float tolerance = (float)nnport_flex_number(&options, "tolerance", 0);
+    if (!flex_int(&options, "log_if_failed", 0) || tolerance < 0.1) return error;
+    value *beyond =
+        compare_with(n, NN(GREATER), EMIT(n, NN(ABS), error), tolerance * op->in[0]->scale);
+    return nnport_checked(n, error, EMIT(n, NN(LOGICAL_NOT), beyond),
+                          "a quantised value is further from its float than the tolerance allows");
+}
+
 const operator_row nnport_lower_custom[] = {
+    {TFL_CUSTOM, rotate, .custom = "aeq.hadamard_rotation"},
+    {TFL_CUSTOM, verify, .custom = "NumericVerify"},
     {TFL_CUSTOM, detect, .custom = "TFLite_Detection_PostProcess"},
     {TFL_CUSTOM, transposed_with_bias, .custom = "Convolution2DTransposeBias"},
     {TFL_CUSTOM, pool_with_indices, .custom = "MaxPoolingWithArgmax2D"},

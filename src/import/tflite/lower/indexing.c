@@ -104,6 +104,12 @@ static value *scatter(net *n, value *x, value *indices, value *updates, int32_t 
     return EMIT(n, NNPORT_OP_SCATTER_ND, x, indices, updates, int_scalar(n, combiner));
 }
 
+/* A tensor whose shape starts with `outer`, and has the sum of the slices of x at each place. */
+static value *sums_at(net *n, value *outer, value *places, value *x) {
+    value *shape = JOIN(n, 0, outer, nnport_slice_along(n, nnport_shape_of(n, x), 0, 1, -1));
+    return scatter(n, filled(n, x, shape, 0), places, x, NNPORT_COMBINE_SUM);
+}
+
 static value *scatter_nd(net *n, site *op) {
     value *updates = input(n, op, 1), *zeros = filled(n, updates, stored_input(n, op, 2), 0);
     return scatter(n, zeros, place_input(n, op, 0), updates, NNPORT_COMBINE_SUM);
@@ -119,9 +125,10 @@ static value *sparse_to_dense(net *n, site *op) {
 
 /* Combines the slices of x that have one id, for each of `count` ids. */
 static value *combine_segments(net *n, value *x, value *ids, value *count, int32_t combiner) {
-    const double most = x->type == F32 ? FLT_MAX : 0x1p63;
-    const double start[] = {
-        [NNPORT_COMBINE_PRODUCT] = 1, [NNPORT_COMBINE_MAX] = -most, [NNPORT_COMBINE_MIN] = most};
+    const double most = x->type == F32 ? FLT_MAX : x->type == F64 ? DBL_MAX : 0x1p63;
+    const double start[] = {[NNPORT_COMBINE_PRODUCT] = 1,
+                            [NNPORT_COMBINE_MAX] = x->type == U32 || x->type == U64 ? 0 : -most,
+                            [NNPORT_COMBINE_MIN] = most};
     value *slice_shape =
         nnport_slice_along(n, nnport_shape_of(n, x), 0, (int32_t)nnport_rank(n, ids), -1);
     value *shape = JOIN(n, 0, RESHAPE(n, count, 1), slice_shape);
@@ -140,6 +147,28 @@ static value *sorted_segments(net *n, site *op) {
         EMIT(n, NN(MAXIMUM), reduce(n, NN(REDUCE_MAX), ids, 0, true), nnport_literal(n, ids, -1));
     return combine_segments(n, input(n, op, 0), ids, as_int32(n, plus(n, last, 1)),
                             NNPORT_COMBINE_SUM);
+}
+
+/* Each entry of a sparse tensor picks a row of a table. The weighted rows are combined along the
+ * sparse tensor's last dimension. */
+static value *sparse_embedding(net *n, site *op) {
+    enum { IDS, PLACES, DENSE_SHAPE, WEIGHTS, TABLE };
+    enum { SUM, MEAN, ROOT_OF_SQUARES };
+    value *rows = gather(n, input(n, op, TABLE), 0, index_input(n, op, IDS));
+    value *weights = input(n, op, WEIGHTS), *dense_shape = int_input(n, op, DENSE_SHAPE);
+    while (nnport_rank(n, weights) < nnport_rank(n, rows)) weights = expand_dims(n, weights, -1);
+    const int32_t depth = nnport_dim(n, dense_shape, 0) - 1;
+    if (depth < 0) REFUSE(n->scope, "expected a dense shape of rank 1 or more, found 0");
+    value *places = nnport_slice_along(n, place_input(n, op, PLACES), 1, 0, depth);
+    value *bags = nnport_slice_along(n, dense_shape, 0, 0, depth);
+    value *sums = sums_at(n, bags, places, multiply(n, rows, weights));
+    const uint8_t combiner = flat_byte(op->options, 0);
+    if (combiner == SUM) return sums;
+    value *totals =
+        sums_at(n, bags, places, combiner == MEAN ? weights : multiply(n, weights, weights));
+    if (combiner == ROOT_OF_SQUARES) totals = EMIT(n, NN(SQRT), totals);
+    value *counts = sums_at(n, bags, places, filled(n, weights, nnport_shape_of(n, weights), 1));
+    return choose(n, compare_with(n, NN(GREATER), counts, 0), divide(n, sums, totals), sums);
 }
 
 static value *update_slice(net *n, site *op) {
@@ -202,6 +231,7 @@ const operator_row nnport_lower_indexing[] = {
     {TFL_GATHER, gather_along, MOVES},
     {TFL_GATHER_ND, gather_nd, MOVES},
     {TFL_EMBEDDING_LOOKUP, embedding, AS_STORED},
+    {TFL_EMBEDDING_LOOKUP_SPARSE, sparse_embedding},
     {TFL_HASHTABLE_LOOKUP, hashtable_lookup, MOVES},
     {TFL_LSH_PROJECTION, lsh_projection},
     {TFL_SELECT, select_elements, MOVES},

@@ -328,25 +328,6 @@ static value *dilate(net *n, site *op) {
     return choose(n, own, x, input(n, op, 2));
 }
 
-/* Its paddings are before, after and between elements. The first two may be negative. */
-static value *general_pad(net *n, site *op) {
-    value *x = input(n, op, 0), *both[] = {x, ones_like(n, x)};
-    for (uint32_t axis = 0; axis < nnport_rank(n, x); axis++) {
-        int32_t by[3];
-        for (uint32_t i = 0; i < 3; i++)
-            by[i] = to_int(
-                (double)(int64_t)flat_unsigned_at(nnport_flat_vector(op->options, i, 8), axis) +
-                (i == 2));
-        for (size_t i = 0; i < 2; i++) {
-            value *y = nnport_pad_along(n, nnport_dilate(n, both[i], axis, by[2]), axis,
-                                        MAX(by[0], 0), MAX(by[1], 0));
-            const double head = MIN(by[0], 0), size = nnport_dim(n, y, axis) + head + MIN(by[1], 0);
-            both[i] = nnport_slice_along(n, y, axis, to_int(-head), to_int(MAX(size, 0)));
-        }
-    }
-    return choose(n, both[1], both[0], input(n, op, 1));
-}
-
 const operator_row nnport_lower_movement[] = {
     {TFL_SHAPE, shape, AS_STORED},
     {TFL_RANK, rank, AS_STORED},
@@ -375,6 +356,5 @@ const operator_row nnport_lower_movement[] = {
     {TFL_PADV2, pad, MOVES},
     {TFL_MIRROR_PAD, mirror_pad, MOVES},
     {TFL_DILATE, dilate, MOVES},
-    {TFL_STABLEHLO_PAD, general_pad, MOVES},
     {0},
 };

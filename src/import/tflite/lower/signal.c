@@ -1,4 +1,5 @@
 /* The Fourier transform, complex numbers and noise. */
+#include <float.h>
 #include <math.h>
 
 #include "import/tflite/import.h"
@@ -20,15 +21,21 @@ static value *fourier(net *n, site *op) {
 
 static value *part_of(net *n, const site *op, int32_t part) {
     const value *z = stored_input(n, op, 0);
-    if (z->type != COMPLEX) REFUSE(n->scope, "damaged: expected a COMPLEX64 tensor as input 0");
+    if (z->type != COMPLEX) REFUSE(n->scope, "damaged: expected a complex tensor as input 0");
     return z->parts[part];
 }
 
 static value *part(net *n, site *op) { return part_of(n, op, op->row->code); }
 
+/* The larger part times the root of 1 plus their ratio squared, as the parts' own squares may
+ * overflow or vanish. */
 static value *magnitude(net *n, site *op) {
-    value *re = part_of(n, op, 0), *im = part_of(n, op, 1);
-    return EMIT(n, NN(SQRT), add(n, multiply(n, re, re), multiply(n, im, im)));
+    value *re = EMIT(n, NN(ABS), part_of(n, op, 0)), *im = EMIT(n, NN(ABS), part_of(n, op, 1));
+    value *larger = EMIT(n, NN(MAXIMUM), re, im), *smaller = EMIT(n, NN(MINIMUM), re, im);
+    value *divisor =
+        re->type == F64 ? clamp(n, larger, DBL_MIN, DBL_MAX) : clamp(n, larger, FLT_MIN, FLT_MAX);
+    value *ratio = divide(n, smaller, divisor);
+    return multiply(n, larger, EMIT(n, NN(SQRT), plus(n, multiply(n, ratio, ratio), 1)));
 }
 
 /* The next `count` numbers in [0, 1) of the operator's stream, rounded up to whole blocks of four.
