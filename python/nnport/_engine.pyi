@@ -98,8 +98,8 @@ class Signature:
         """The device of each operation."""
 
     def set_time_limit(self, nanoseconds: int, /) -> None: ...
-    def set_quick_limit(self, nanoseconds: int, /) -> None:
-        """Lets a try run for so long; 0 switches tries off. So does one that overruns, for good."""
+    def set_quick_limit(self, nanoseconds: int, /) -> bool:
+        """Lets a try run for so long. 0 switches tries off, as does one that overruns; returns whether one had."""
 
     def interrupt(self) -> None: ...
     def prepare(self) -> None: ...

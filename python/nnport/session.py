@@ -99,6 +99,7 @@ class Signature:
         self.session = session
         self.native = made
         self.input_count, self.output_count = made.counts()
+        self._erratic = False  # its runs are quick or slow by their data, so trying them wastes time
         self._largest = [math.prod(made.shape(index)) for index in range(self.input_count)]
 
     def set_time_limit(self, seconds: float | None) -> None:
@@ -135,10 +136,13 @@ class Signature:
         return results
 
     def as_job(self, run: Callable[[], Result]) -> Result:
-        self.native.set_quick_limit(0)
+        is_repeat = self.native.set_quick_limit(0)
+        was_erratic = self._erratic
+        self._erratic |= is_repeat
         start = time.monotonic()
         result = self.session.as_job(run, self.native.interrupt)
-        if time.monotonic() - start < _QUICK_SECONDS and self._is_built_in():
+        if time.monotonic() - start < _QUICK_SECONDS and not was_erratic and self._is_built_in():
+            self._erratic = False  # if a try overran, that was the machine's doing
             self.native.set_quick_limit(_QUICK_LIMIT_NS)
         return result
 

@@ -146,7 +146,7 @@ typedef struct {
     void **given; /* for each of those, what a call gives the library */
     uint64_t time_limit_ns;
     uint64_t quick_limit_ns; /* after which a try gives up; 0 if nothing is to be tried */
-    bool overran;            /* one has given up, so nothing is tried again */
+    bool overran;            /* one has given up since that was last set */
 } signature_object;
 
 extern PyType_Spec nnport_py_signature_spec;

@@ -173,8 +173,10 @@ static PyObject *set_quick_limit(PyObject *object, PyObject *arguments) {
     signature_object *self = (signature_object *)object;
     unsigned long long nanoseconds;
     if (!PyArg_ParseTuple(arguments, "K", &nanoseconds)) return NULL;
-    self->quick_limit_ns = self->overran ? 0 : nanoseconds;
-    return Py_NewRef(Py_None);
+    const bool overran = self->overran;
+    self->quick_limit_ns = nanoseconds;
+    self->overran = false;
+    return PyBool_FromLong(overran);
 }
 
 static PyObject *interrupt(PyObject *self, PyObject *Py_UNUSED(unused)) {

@@ -74,7 +74,8 @@ def unique():
 
 CHAIN, RECURRENT, ADDERS = chain(), recurrent(), adders()
 BLOCKED = packed(tensor(BYTES.array, blocks=Blocks(const(np.float16([[1], [2], [3], [4]])), size=8)), 4)
-CONSTANTS = [dense(w) for w in (BYTES, packed(BYTES, 4), packed(BYTES, 2), sparse(WEIGHTS, 1, 4), BLOCKED)]
+SPARSE = sparse(WEIGHTS, 1, 4), sparse(WEIGHTS, 1, 1)
+CONSTANTS = [dense(w) for w in (BYTES, packed(BYTES, 4), packed(BYTES, 2), *SPARSE, BLOCKED)]
 
 
 def outcome(call, *arguments):
@@ -385,6 +386,18 @@ def test_reading_every_inner_tensor_of_a_real_model():
         return [interpreter.get_tensor(details["index"]) for details in interpreter.get_tensor_details()]
 
     np.testing.assert_equal(all_values(), all_values(experimental_preserve_all_tensors=True))
+
+
+@pytest.mark.parametrize("model", [CHAIN, RECURRENT, ADDERS, *CONSTANTS], ids=lambda model: len(model))
+def test_a_damaged_file_raises_only_the_usual_errors(model):
+    dice = random.Random(len(model))
+    steps = [inputs, outputs, call("get_tensor_details"), call("get_signature_list"), call("_get_ops_details")]
+    for _ in range(100):
+        damaged = bytearray(model)
+        damaged[dice.choice([at for at, value in enumerate(model) if value])] = dice.choice([0, 1, 3, 9, 255])
+        results = outcome(run(damaged, *steps, allocate, reset, *map(get, range(7))), ours)
+        errors = {each for each in (results if type(results) is list else [results]) if isinstance(each, type)}
+        assert errors <= {ValueError, RuntimeError}
 
 
 def test_a_delegate_is_refused_with_a_reason():
