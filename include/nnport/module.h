@@ -188,7 +188,7 @@ ANeuralNetworksCompilation *nnport_signature_compilation(const nnport_signature 
 
 typedef struct nnport_numbers {
     uint32_t count;
-    const int32_t *items;
+    const int32_t *items; /* NULL if the file has no such list, not even an empty one */
 } nnport_numbers;
 
 /* What a signature calls a tensor of its graph. */

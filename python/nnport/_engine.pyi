@@ -38,7 +38,7 @@ class FileTensor(TypedDict):
     block_scales: int
     block_zero_points: int
     traversal_order: list[int]
-    block_map: list[int]
+    block_map: list[int] | None
     levels: list[tuple[bool, int, bytes, bytes]]
 
 class Module:

@@ -112,7 +112,7 @@ PyObject *nnport_py_tensor(PyObject *self, PyObject *arguments) {
         "block_scales", t->block_scales,
         "block_zero_points", t->block_zero_points,
         "traversal_order", list_of(t->traversal_order),
-        "block_map", list_of(t->block_map),
+        "block_map", t->block_map.items ? list_of(t->block_map) : Py_NewRef(Py_None),
         "levels", levels_of(t));
     // clang-format on
 }

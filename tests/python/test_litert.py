@@ -74,7 +74,8 @@ def unique():
 
 CHAIN, RECURRENT, ADDERS = chain(), recurrent(), adders()
 BLOCKED = packed(tensor(BYTES.array, blocks=Blocks(const(np.float16([[1], [2], [3], [4]])), size=8)), 4)
-SPARSE = sparse(WEIGHTS, 1, 4), sparse(WEIGHTS, 1, 1)
+SPARSE = sparse(WEIGHTS, 1, 4), sparse(WEIGHTS, 1, 1), sparse(WEIGHTS, 1, 1)
+del SPARSE[-1].extra[6][1]  # no map of blocks at all, as some converters write it
 CONSTANTS = [dense(w) for w in (BYTES, packed(BYTES, 4), packed(BYTES, 2), *SPARSE, BLOCKED)]
 
 
@@ -388,7 +389,7 @@ def test_reading_every_inner_tensor_of_a_real_model():
     np.testing.assert_equal(all_values(), all_values(experimental_preserve_all_tensors=True))
 
 
-@pytest.mark.parametrize("model", [CHAIN, RECURRENT, ADDERS, *CONSTANTS], ids=lambda model: len(model))
+@pytest.mark.parametrize("model", [CHAIN, RECURRENT, ADDERS, *CONSTANTS], ids=len)
 def test_a_damaged_file_raises_only_the_usual_errors(model):
     dice = random.Random(len(model))
     steps = [inputs, outputs, call("get_tensor_details"), call("get_signature_list"), call("_get_ops_details")]

@@ -50,7 +50,7 @@ def _sparsity(tensor: "FileTensor") -> Details:
         return {}
     return {
         "traversal_order": np.array(tensor["traversal_order"], np.int32),
-        **({"block_map": np.array(tensor["block_map"], np.int32)} if tensor["block_map"] else {}),
+        **({"block_map": np.array(tensor["block_map"], np.int32)} if tensor["block_map"] is not None else {}),
         "dim_metadata": [
             {"format": 1, "array_segments": _integers(segments), "array_indices": _integers(indices)}
             if compressed
