@@ -5,8 +5,8 @@
 #ifndef NNPORT_PYTHON_ENGINE_H
 #define NNPORT_PYTHON_ENGINE_H
 
+/* Use no format with "#": what the headers of 3.13 make of one fails on older Pythons. */
 #define Py_LIMITED_API 0x030A0000
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <nnport/module.h>
 #include <semaphore.h>

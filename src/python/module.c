@@ -7,13 +7,13 @@ static nnport_module *module_of(PyObject *self) { return ((module_object *)self)
 
 static PyObject *open_module(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
                              PyObject *Py_UNUSED(keywords)) {
-    const char *bytes; /* a path, or the file's own */
-    Py_ssize_t length;
-    nnport_module_options options = {sizeof options};
+    PyObject *source; /* a path, or the file's own bytes */
     int is_path;
-    if (!PyArg_ParseTuple(arguments, "y#pzI", &bytes, &length, &is_path, &options.device,
-                          &options.threads))
+    nnport_module_options options = {sizeof options};
+    if (!PyArg_ParseTuple(arguments, "SpzI", &source, &is_path, &options.device, &options.threads))
         return NULL;
+    const char *bytes = PyBytes_AsString(source);
+    const size_t length = PyBytes_Size(source);
     module_object *self = (module_object *)new_object(nnport_py.module_type);
     if (!self) return NULL;
     int code;

@@ -123,11 +123,11 @@ static PyObject *resize(PyObject *object, PyObject *arguments) {
 
 static PyObject *keep_tensors(PyObject *object, PyObject *arguments) {
     const signature_object *self = (signature_object *)object;
-    const char *bytes;
-    Py_ssize_t length;
-    if (!PyArg_ParseTuple(arguments, "y#", &bytes, &length)) return NULL;
-    if (!nnport_py_is_idle(self->session)) return NULL;
-    const nnport_numbers tensors = {length / sizeof(int32_t), (const int32_t *)bytes};
+    PyObject *int32s;
+    if (!PyArg_ParseTuple(arguments, "S", &int32s) || !nnport_py_is_idle(self->session))
+        return NULL;
+    const nnport_numbers tensors = {PyBytes_Size(int32s) / sizeof(int32_t),
+                                    (const int32_t *)PyBytes_AsString(int32s)};
     nnport_signature *successor;
     int code;
     self->session->busy = true;
