@@ -17,17 +17,23 @@ set(ndk_headers ${CMAKE_INSTALL_INCLUDEDIR}/nnport/ndk)
 install(TARGETS android nativewindow EXPORT nnport DESTINATION ${private_folder}/ndk
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${ndk_headers})
 install(DIRECTORY include/android DESTINATION ${ndk_headers} PATTERN NeuralNetworks*.h EXCLUDE)
+set_target_properties(tensorflowlite_c PROPERTIES INSTALL_RPATH "$ORIGIN/../..;$ORIGIN")
+install(TARGETS tensorflowlite_c EXPORT nnport DESTINATION ${private_folder}/standin
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/nnport/standin)
 
 install(EXPORT nnport NAMESPACE nnport:: FILE nnportConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/nnport)
 write_basic_package_version_file(nnportConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/nnportConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/nnport)
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(name nnport nnport-tflite nnport-android)
+foreach(name nnport nnport-tflite nnport-android nnport-tensorflowlite-c)
     configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
 install(FILES LICENSE TYPE DOC RENAME copyright)
+if(NNPORT_BUNDLED_LICENCES)
+    install(DIRECTORY ${NNPORT_BUNDLED_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled)
+endif()
 
 # ---- Programs and plug-ins. ----
 

@@ -13,6 +13,8 @@ nnport_example(first_model_cpp first_model.cpp "11 22 0 44")
 nnport_example(pipeline pipeline.cpp "frame 1: -1 -2 -3 -4\nframe 2: -2 -4 -6 -8")
 nnport_example(ndk ndk.c "10 40 90 160")
 target_link_libraries(ndk PRIVATE android)
+nnport_example(tensorflow_lite tensorflow_lite.c "2 dimensions, 40 bytes" ${PROJECT_SOURCE_DIR}/demo/digits.tflite)
+target_link_libraries(tensorflow_lite PRIVATE tensorflowlite_c)
 
 # tests/python/test_chat.py runs this one, on a model that it makes.
 add_executable(generate generate.c)

@@ -7,7 +7,7 @@ function(nnport_layer name)
     target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder base graph ops drivers/reference drivers/cpu drivers/remote host builder rewrite import runtime session api runner python android conform cli)
+foreach(folder base graph ops drivers/reference drivers/cpu drivers/remote host builder rewrite import runtime session api runner python standin android conform cli)
     add_subdirectory(${folder})
 endforeach()
 

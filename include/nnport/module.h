@@ -37,6 +37,9 @@ int nnport_module_open(const char *path, const nnport_module_options *options,
                        nnport_module **module);
 int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options,
                              nnport_module **module);
+/* Another module of the same file, with other options. The two share no packed weights. */
+int nnport_module_reopen(nnport_module *module, const nnport_module_options *options,
+                         nnport_module **other);
 void nnport_module_free(nnport_module *module);
 
 uint32_t nnport_module_signature_count(const nnport_module *module);

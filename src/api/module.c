@@ -2,8 +2,8 @@
 #include "api/api.h"
 #include "session/session.h"
 
-static int open_module(const char *path, const void *bytes, size_t length,
-                       const nnport_module_options *options, nnport_module **module) {
+static int open_module(module_file file, const nnport_module_options *options,
+                       nnport_module **module) {
     const nnport_module_options given =
         options && options->size >= sizeof given ? *options : (nnport_module_options){0};
     if (options && !given.size)
@@ -16,21 +16,29 @@ static int open_module(const char *path, const void *bytes, size_t length,
     nnport_api_start();
     ANeuralNetworksDevice *device = NULL;
     if (given.device) TRY(nnport_find_device(given.device, &device));
-    return nnport_module_load(path, bytes, length, device, given.threads, module);
+    return nnport_module_load(file, device, given.threads, module);
 }
 
 int nnport_module_open(const char *path, const nnport_module_options *options,
                        nnport_module **module) {
     NEED_CLEARED(module);
     NEED(path);
-    return open_module(path, NULL, 0, options, module);
+    return open_module((module_file){.path = path}, options, module);
 }
 
 int nnport_module_open_bytes(const void *bytes, size_t length, const nnport_module_options *options,
                              nnport_module **module) {
     NEED_CLEARED(module);
     NEED(bytes);
-    return open_module(NULL, bytes, length, options, module);
+    return open_module((module_file){.bytes = bytes, .length = length}, options, module);
+}
+
+int nnport_module_reopen(nnport_module *module, const nnport_module_options *options,
+                         nnport_module **other) {
+    NEED_CLEARED(other);
+    NEED(module);
+    const module_file file = {.path = module->source.name, .mapped = module->origin.file};
+    return open_module(file, options, other);
 }
 
 void nnport_module_free(nnport_module *module) { nnport_module_release(module); }

@@ -38,25 +38,33 @@ static int map_file(nnport_module *m, int fd) {
     }
     nnport_status st;
     st.code = nnport_memory_from_file(fd, &m->origin.file, &st);
-    if (st.code) return module_failure(m, &st);
-    m->source.constants.file = m->origin.file->pool;
-    return 0;
+    return st.code ? module_failure(m, &st) : 0;
 }
 
-static int read_file(nnport_module *m, const char *path, const void *bytes, size_t length) {
+static int open_file(nnport_module *m, module_file file) {
+    if (file.mapped) {
+        ref_take(&file.mapped->references);
+        m->origin.file = file.mapped;
+        return 0;
+    }
     /* Opening a pipe must not wait for a writer. */
-    const int fd =
-        path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : file_of_bytes(bytes, length);
+    const int fd = file.path ? open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                             : file_of_bytes(file.bytes, file.length);
     if (fd < 0) return system_error(m->source.name);
     const int code = map_file(m, fd);
     close(fd);
-    TRY(code);
+    return code;
+}
+
+static int read_file(nnport_module *m, module_file file) {
+    TRY(open_file(m, file));
+    m->source.constants.file = m->origin.file->pool;
     TRY(nnport_module_begin_reading(m));
     return nnport_module_end_reading(m, nnport_source_open(&m->source));
 }
 
-int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device,
-                       uint32_t threads, nnport_module **out) {
+int nnport_module_load(module_file file, const rt_device *device, uint32_t threads,
+                       nnport_module **out) {
     nnport_module *m = calloc(1, sizeof *m);
     if (m) {
         m->origin.compile_deferred = nnport_sequel_get;
@@ -64,13 +72,13 @@ int nnport_module_load(const char *path, const void *bytes, size_t length, const
         m->devices = device ? (device_set)1 << (device - nnport_device_at(0)) : 0;
         m->threads = threads;
         m->stores = nnport_stores_create();
-        m->source.name = strdup(path ? path : "the model");
+        m->source.name = strdup(file.path ? file.path : "the model");
         m->source.keeps_narrow =
             device ? device->built_in : nnport_devices_all() == nnport_devices_built_in();
     }
     const int code =
         m && m->stores && m->source.name
-            ? read_file(m, path, bytes, length)
+            ? read_file(m, file)
             : nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "no memory for a module");
     if (code)
         nnport_module_release(m);

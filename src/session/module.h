@@ -42,9 +42,16 @@ struct nnport_module {
     uint32_t threads;
 };
 
-/* From a path, or else from bytes. */
-int nnport_module_load(const char *path, const void *bytes, size_t length, const rt_device *device,
-                       uint32_t threads, nnport_module **out);
+/* A file that is mapped already, which `path` only names; or else a path; or else bytes. */
+typedef struct {
+    rt_memory *mapped;
+    const char *path;
+    const void *bytes;
+    size_t length;
+} module_file;
+
+int nnport_module_load(module_file file, const rt_device *device, uint32_t threads,
+                       nnport_module **out);
 void nnport_module_release(nnport_module *m);
 /* Reports a failure under the file's name. */
 static inline int module_failure(const nnport_module *m, const nnport_status *st) {

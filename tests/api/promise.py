@@ -14,7 +14,10 @@ ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = ROOT / "include"
 LIBRARIES = ROOT / os.environ.get("NNPORT_BUILD", "build") / "lib"
 LIST = Path(__file__).with_suffix(".txt")
-OURS = re.compile(r"ANeuralNetworks|ANEURALNETWORKS_|AHardwareBuffer|AHARDWAREBUFFER_|ASharedMemory|nnport_|NNPORT_|\w+Code$")
+STANDIN = "nnport/standin/libtensorflowlite_c.so"
+OURS = re.compile(
+    r"ANeuralNetworks|ANEURALNETWORKS_|AHardwareBuffer|AHARDWAREBUFFER_|ASharedMemory|k?TfLite|nnport_|NNPORT_|\w+Code$"
+)
 
 
 def exports(library):
@@ -53,7 +56,8 @@ def spell(entries, user):
     if entry["tag"] == "subroutine_type":
         return f"{inner}({', '.join(spell(entries, parameter) for parameter in parts)})"
     if entry["tag"] == "array_type":
-        return inner + "".join(f"[{int(p.get('count', '0'), 0) or int(p['upper_bound'], 0) + 1}]" for p in parts)
+        lengths = (int(p.get("count", "0"), 0) or int(p.get("upper_bound", "-1"), 0) + 1 for p in parts)
+        return inner + "".join(f"[{length or ''}]" for length in lengths)
     return inner + {"pointer_type": "*", "const_type": " const"}[entry["tag"]]
 
 
@@ -86,7 +90,7 @@ def facts_of_headers(include=INCLUDE):
 
 
 def facts_of_libraries():
-    for library in "libneuralnetworks.so", "libnnport-tflite.so", "libandroid.so", "libnativewindow.so":
+    for library in "libneuralnetworks.so", "libnnport-tflite.so", "libandroid.so", "libnativewindow.so", STANDIN:
         yield from (f"export {library} {name}: {version or 'no version'}" for name, version in exports(library).items())
 
 

@@ -47,7 +47,10 @@ def test_android_headers_work_without_their_folder_name():
 
 
 def test_the_library_exports_what_the_headers_declare_and_nothing_else():
-    android, ours = functions_in(*ANDROID_HEADERS), functions_in(INCLUDE / "nnport" / "nnport.h", INCLUDE / "nnport" / "module.h")
+    android, ours = (
+        functions_in(*ANDROID_HEADERS),
+        functions_in(INCLUDE / "nnport" / "nnport.h", INCLUDE / "nnport" / "module.h"),
+    )
     assert len(android) == 75
     assert all(name.startswith("nnport_") for name in ours)
     assert exports(LIBRARY).keys() == android | ours

@@ -1,0 +1,2 @@
+/* Programs know this header by two names. */
+#include "../../c/c_api_experimental.h"

@@ -1,0 +1,2 @@
+/* Programs know this header by two names. */
+#include "../../c/common.h"
