@@ -12,6 +12,7 @@ CROSS_PACKAGES := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cr
 CROSS_LIBRARIES := $(filter-out libc6-dev,$(filter %-dev,$(BUILD_PACKAGES))) libcmocka-dev libstdc++6
 FUZZ_PACKAGES := clang libclang-rt-dev llvm
 DEB_PACKAGES := dpkg-dev file
+WHEEL_PACKAGES := autoconf automake autopoint cmake dpkg-dev libtool ninja-build pkg-config python3-venv
 
 PYTHON ?= python3
 VENVS ?= build-venvs
@@ -30,7 +31,7 @@ WHERE_ARM_IS_EMULATED = $(if $(shell [ `uname -m` = x86_64 ] && grep -x ID=debia
 
 .PHONY: aarch64 test-arm check-arm lint-arm bench-arm bench-crowding bench-scaling coverage faults soak
 .PHONY: all help setup demo test test-release test-asan test-tsan lint lint-format lint-layers lint-python lint-clang format \
-        bench bench-opencl bench-pytorch fuzz check-full deb wheel clean test-packages lint-packages
+        bench bench-opencl bench-pytorch fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
 .NOTPARALLEL:
 
 all: ## Build the libraries and the command into build/, with what is installed
@@ -51,8 +52,13 @@ deb: all ## Build Debian packages into build/packages/
 	cpack --config build/CPackConfig.cmake -B build/cpack
 	install -D -m 644 -t build/packages build/cpack/*.deb
 
-wheel: ## Build the Python package into build/packages/
-	$(PYTHON) -m pip wheel --no-deps -w build/packages .
+BUILD_WHEEL = PATH=$(abspath $(VENVS))/wheel/bin:$$PATH CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .ci/wheel
+
+wheel: build-wheel/x86_64/ready $(VENVS)/wheel/ready ## Build the portable x86-64 wheel into build/packages/ (Debian 12, micromamba)
+	$(BUILD_WHEEL) x86_64
+
+wheel-aarch64: build-wheel/aarch64/ready $(VENVS)/wheel/ready ## Cross-build the one for 64-bit Arm
+	$(BUILD_WHEEL) aarch64
 
 aarch64: build-aarch64/root/ready ## Cross-build the libraries, the command and the kernel checker (Debian)
 	@.ci/apt-install $(BUILD_PACKAGES) $(CROSS_PACKAGES)
@@ -119,8 +125,8 @@ faults: test-packages $(VENVS)/test/ready ## Fail each request in turn for every
 	$(VENVS)/test/bin/python -m tests.faults.tflite_files build-asan/cases
 	NNPORT_FAULT_MODELS="build-asan/cases/*.tflite" $(FIXED_ADDRESSES) build-asan/tests/test_faults_runner
 
-check-full: coverage fuzz faults soak $(call WHERE_ARM_IS_EMULATED,check-arm) test-packages $(foreach env,peers clients delegate,$(VENVS)/$(env)/ready) all ## Other frameworks, the packages and the manual
-	@.ci/apt-install git oclgrind mesa-opencl-icd $(DEB_PACKAGES)
+check-full: coverage fuzz faults soak $(call WHERE_ARM_IS_EMULATED,check-arm wheel wheel-aarch64) test-packages $(foreach env,peers clients delegate,$(VENVS)/$(env)/ready) all ## Other frameworks, the packages and the manual
+	@.ci/apt-install git bubblewrap espeak-ng oclgrind mesa-opencl-icd $(DEB_PACKAGES)
 	NNPORT_DELEGATE_PYTHON=$(VENVS)/delegate/bin/python $(VENVS)/peers/bin/python -m pytest tests/full
 	$(VENVS)/clients/bin/python -m pytest tests/full/clients
 
@@ -186,7 +192,7 @@ format: lint-packages $(VENVS)/lint/ready ## Format all C and Python
 	$(VENVS)/lint/bin/ruff format
 
 clean: ## Remove the builds, but not the Python environments
-	rm -rf build build-asan build-tsan build-fuzz build-clang build-coverage build-aarch64
+	rm -rf build build-asan build-tsan build-fuzz build-clang build-coverage build-aarch64 build-wheel
 
 # ---- Set-up. ----
 
@@ -198,14 +204,20 @@ build-aarch64/root/ready: Makefile
 	.ci/arm64-root $(@D) $(CROSS_LIBRARIES)
 	touch $@
 
+build-wheel/%/ready: .ci/wheel-root cmake/wheel.cmake.in cmake/bundled.txt
+	@.ci/apt-install $(WHEEL_PACKAGES)
+	.ci/wheel-root $*
+	touch $@
+
 lint-packages:
 	@.ci/apt-install $(LINT_PACKAGES)
 
 $(VENVS)/test/ready: tests/requirements.txt
 $(VENVS)/lint/ready: .ci/requirements.txt
 $(VENVS)/peers/ready: bench/requirements.txt bench/requirements-no-deps.txt
+$(VENVS)/wheel/ready: .ci/wheel-requirements.txt
 $(VENVS)/clients/ready: tests/full/clients/requirements.txt
-$(foreach env,test lint peers clients,$(VENVS)/$(env)/ready):
+$(foreach env,test lint peers wheel clients,$(VENVS)/$(env)/ready):
 	$(PYTHON) -m venv $(@D)
 	for list in $^; do \
 	    case $$list in *-no-deps.txt) deps=--no-deps;; *) deps=;; esac; \

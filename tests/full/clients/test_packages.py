@@ -1,4 +1,4 @@
-"""Each way to install gives a working nnport once the checkout is gone."""
+"""Each way to install gives a working nnport once the checkout is gone. test_wheels.py has the wheels."""
 
 import shutil
 import sys
@@ -16,6 +16,15 @@ find_package(nnport REQUIRED)
 add_executable(runner runner.c)
 target_link_libraries(runner PRIVATE nnport::tflite)
 """
+OTHERS_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(others LANGUAGES C)
+find_package(nnport REQUIRED)
+add_executable(ndk examples/ndk.c)
+target_link_libraries(ndk PRIVATE nnport::neuralnetworks nnport::android)
+add_executable(tensorflow_lite examples/tensorflow_lite.c)
+target_link_libraries(tensorflow_lite PRIVATE nnport::tensorflowlite_c)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -23,11 +32,10 @@ def installed(checkout, shell, tmp_path_factory):
     """A folder with a prefix for each way."""
     folder = tmp_path_factory.mktemp("installed")
     script = f"""
-        make -C {checkout} deb wheel PYTHON={sys.executable}
+        make -C {checkout} deb
         cmake --install {checkout}/build --prefix moved; mv moved cmake
         cp {checkout}/build/packages/* .
         dpkg-deb -x nnport_*.deb root; ln -s root/usr deb
-        {sys.executable} -m venv wheel; wheel/bin/pip install pillow nnport-*.whl
         {sys.executable} -m venv git; git/bin/pip install pillow git+file://{checkout}
     """
     shell(script, folder)
@@ -43,19 +51,18 @@ def here(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("way", ["cmake", "deb", "wheel", "git"])
+@pytest.mark.parametrize("way", ["cmake", "deb", "git"])
 def test_the_command(way, installed, shell, here):
     assert "seven" in shell(f"{installed}/{way}/bin/{CLASSIFY}", here)
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_python(way, installed, shell, here):
+def test_python(installed, shell, here):
     (here / "first.py").write_text(samples(ROOT / "docs/python.md")[0].text + "print(nnport.native.prefix())")
-    assert shell(f"{installed}/{way}/bin/python first.py", here).startswith(f"{installed}/{way}/")
-    assert list(installed.glob(f"{way}/lib/*/site-packages/nnport/py.typed"))
+    assert shell(f"{installed}/git/bin/python first.py", here).startswith(f"{installed}/git/")
+    assert list(installed.glob("git/lib/*/site-packages/nnport/py.typed"))
 
 
-@pytest.mark.parametrize("way", ["cmake", "wheel"])
+@pytest.mark.parametrize("way", ["cmake", "git"])
 @pytest.mark.parametrize("isolate", [0, 1])
 def test_plugins_and_their_host_are_found(way, isolate, installed, shell, here):
     assert "example" in shell(f"NNPORT_ISOLATE={isolate} {installed}/{way}/bin/nnport devices --device example", here)
@@ -79,6 +86,24 @@ def test_c_programs(way, installed, shell, here):
     for script in by_pkg_config, by_cmake:
         first, second = shell(script, here).splitlines()
         assert first == "11 22 0 44" and "starts with" in second
+
+
+@pytest.mark.parametrize("way", ["cmake", "deb"])
+def test_programs_for_other_libraries_build_only_if_they_ask(way, installed, shell, here):
+    (here / "CMakeLists.txt").write_text(OTHERS_PROJECT)
+    by_pkg_config = f"""
+        export PKG_CONFIG_PATH=$(echo {installed}/{way}/lib*/pkgconfig)
+        export LD_LIBRARY_PATH=$(pkg-config --variable=libdir nnport)
+        for name in ndk tensorflow_lite; do cc -E examples/$name.c $(pkg-config --cflags nnport) >&2 && exit 1; done
+        cc examples/ndk.c $(pkg-config --cflags --libs nnport-android) -o ndk
+        cc examples/tensorflow_lite.c $(pkg-config --cflags --libs nnport-tensorflowlite-c) -o tensorflow_lite
+    """
+    by_cmake = f"(cmake . -DCMAKE_PREFIX_PATH={installed}/{way}; rm ndk tensorflow_lite; cmake --build .) >&2"
+    for script in by_pkg_config, by_cmake:
+        printed = shell(f"{script}\n./ndk; ./tensorflow_lite demo/digits.tflite", here)
+        assert printed == "10 40 90 160\n2 dimensions, 40 bytes\n"
+    public = {path.name for path in (installed / way).glob("lib*/lib*.so")}
+    assert public == {"libneuralnetworks.so", "libnnport-tflite.so"}
 
 
 def test_the_deb_names_its_libraries_and_not_those_of_plugins(installed, shell):
