@@ -4,24 +4,45 @@
 
 #include "ops/common/shape.h"
 
+/* Evenly spaced runs of bytes. */
 typedef struct {
     char *at;
-    size_t length;
-} overwritten;
+    size_t length, count, stride;
+} comb;
+
+static inline __attribute__((always_inline)) void copy_each(char *to, size_t to_stride,
+                                                            const char *from, size_t from_stride,
+                                                            size_t length, size_t count) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * to_stride, from + i * from_stride, length);
+}
+
+/* A token of a transposed cache is single floats, each in a page of its own. Without a call for
+ * each, many of their misses overlap. */
+static void copy_runs(char *to, size_t to_stride, const char *from, size_t from_stride,
+                      const comb *c) {
+    if (c->length == sizeof(float))
+        copy_each(to, to_stride, from, from_stride, sizeof(float), c->count);
+    else
+        copy_each(to, to_stride, from, from_stride, c->length, c->count);
+}
+
+static void fill(const comb *c, const char *from) { copy_runs(c->at, c->stride, from, c->length, c); }
 
 void nnport_undo(undo_log *undo) {
     while (undo->length) {
-        overwritten run;
-        undo->length -= sizeof run;
-        memcpy(&run, undo->log + undo->length, sizeof run);
-        undo->length -= run.length;
-        memcpy(run.at, undo->log + undo->length, run.length);
+        comb c;
+        undo->length -= sizeof c;
+        memcpy(&c, undo->log + undo->length, sizeof c);
+        undo->length -= c.count * c.length;
+        fill(&c, undo->log + undo->length);
     }
 }
 
-static void remember(undo_log *undo, overwritten run) {
-    char *end = mempcpy(mempcpy(undo->log + undo->length, run.at, run.length), &run, sizeof run);
-    undo->length = (uint32_t)(end - undo->log);
+static void remember(undo_log *undo, const comb *c) {
+    copy_runs(undo->log + undo->length, c->length, c->at, c->stride, c);
+    undo->length += c->count * c->length;
+    memcpy(undo->log + undo->length, c, sizeof *c);
+    undo->length += sizeof *c;
 }
 
 /* `undo` may be NULL. */
@@ -37,21 +58,25 @@ static int write_slice(const tensor in[UPDATE_INPUTS], char *to, undo_log *undo,
     /* The dimensions from `outer` on are one run of bytes. */
     uint32_t outer = whole->rank;
     while (outer && (outer == whole->rank || slice->dim[outer] == whole->dim[outer])) outer--;
-    const size_t runs = shape_span(slice, 0, outer),
-                 length = shape_span(slice, outer, slice->rank) * type_size(in[UPDATE].type);
-    if (undo &&
-        !RESERVE(undo->log, undo->capacity, undo->length + runs * (length + sizeof(overwritten))))
+    comb c = {to, shape_span(slice, outer, slice->rank) * type_size(in[UPDATE].type), 1};
+    if (outer) {
+        outer--;
+        c.count = slice->dim[outer];
+        c.stride = strides[outer];
+    }
+    const size_t combs = shape_span(slice, 0, outer), bytes = c.count * c.length;
+    if (undo && !RESERVE(undo->log, undo->capacity, undo->length + combs * (bytes + sizeof c)))
         return nnport_out_of_memory(st, "what an update overwrites");
 
     const char *from = in[UPDATE].data;
     uint32_t index[NNPORT_MAX_RANK] = {0};
-    for (size_t run = 0; run < runs; run++, from += length) {
-        if (undo) remember(undo, (overwritten){to, length});
-        memcpy(to, from, length);
+    for (size_t i = 0; i < combs; i++, from += bytes) {
+        if (undo) remember(undo, &c);
+        fill(&c, from);
         for (uint32_t d = outer; d--;) {
-            to += strides[d];
+            c.at += strides[d];
             if (++index[d] < slice->dim[d]) break;
-            to -= strides[d] * index[d];
+            c.at -= strides[d] * index[d];
             index[d] = 0;
         }
     }

@@ -7,8 +7,8 @@
 
 enum { UPDATED, UPDATE, UPDATE_START, UPDATE_INPUTS }; /* its inputs */
 
-/* What a compute has overwritten in its client's memory: each run of bytes, and then
- * where it belongs. */
+/* What a compute has overwritten in its client's memory: some bytes, then where they
+ * belong, and so on. */
 typedef struct {
     char *log;
     uint32_t length, capacity;
