@@ -26,7 +26,9 @@ static void copy_runs(char *to, size_t to_stride, const char *from, size_t from_
         copy_each(to, to_stride, from, from_stride, c->length, c->count);
 }
 
-static void fill(const comb *c, const char *from) { copy_runs(c->at, c->stride, from, c->length, c); }
+static void fill(const comb *c, const char *from) {
+    copy_runs(c->at, c->stride, from, c->length, c);
+}
 
 void nnport_undo(undo_log *undo) {
     while (undo->length) {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/threads.h"
+#include "drivers/cpu/nodes/transformer.h"
 #include "drivers/cpu/schedule/schedule.h"
 
 enum {
@@ -54,7 +55,7 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
             step.quantised = true;
         else if (m->kind == &nnport_matmul_kind)
             step.quantised = multiplies_integers(&m->matmul.product);
-        else if (m->multiplies)
+        else if (m->multiplies && m->kind != &nnport_attention_kind)
             step.quantised = multiplies_integers(&m->product);
     }
     request->profiler(request->profiler_user, &step);
