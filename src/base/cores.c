@@ -154,9 +154,18 @@ uint32_t nnport_survey_cores(const char *folder, const cpu_set_t *allowed, cpu_s
     return (uint32_t)CPU_COUNT(&cores);
 }
 
+/* The kernel lists the level 1 data cache first and level 2 third, in KiB. */
+cache_sizes nnport_survey_caches(const char *folder, int cpu) {
+    const long l1 = fact_of(folder, cpu, "cache/index0/size");
+    const long l2 = fact_of(folder, cpu, "cache/index2/size");
+    return (cache_sizes){(size_t)(l1 > 0 ? clamp_i64(l1, 16, 64) : 32) << 10,
+                         (size_t)(l2 > 0 ? clamp_i64(l2, 256, 2048) : 1024) << 10};
+}
+
 static struct {
     pthread_once_t once;
     uint32_t usable;
+    cache_sizes caches;
     bool unequal;
     cpu_set_t slow;
 } machine = {PTHREAD_ONCE_INIT};
@@ -168,11 +177,19 @@ static void survey_machine(void) {
     const uint32_t quota = nnport_cgroup_quota("/proc/self/cgroup", "/proc/self/mountinfo");
     machine.usable = (uint32_t)clamp_i64(MIN(cores, quota), 1, MAX_THREADS);
     machine.unequal = CPU_COUNT(&machine.slow);
+    int fast = 0;
+    while (cores && (!CPU_ISSET(fast, &allowed) || CPU_ISSET(fast, &machine.slow))) fast++;
+    machine.caches = nnport_survey_caches("/sys/devices/system/cpu", fast);
 }
 
 uint32_t nnport_usable_cores(void) {
     pthread_once(&machine.once, survey_machine);
     return machine.usable;
+}
+
+cache_sizes nnport_cache_sizes(void) {
+    pthread_once(&machine.once, survey_machine);
+    return machine.caches;
 }
 
 const cpu_set_t *nnport_slow_cpus(void) {

@@ -1,8 +1,9 @@
-/* How many threads computations use. */
+/* The cores that computations use: how many, and their caches. */
 #ifndef NNPORT_BASE_CORES_H
 #define NNPORT_BASE_CORES_H
 
 #include <sched.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { MAX_THREADS = 64 };
@@ -21,6 +22,15 @@ uint32_t nnport_survey_cores(const char *folder, const cpu_set_t *allowed, cpu_s
  * up. `mounts` (as /proc/self/mountinfo) says where it is. The tightest limit among its ancestors
  * counts; UINT32_MAX if there is none. */
 uint32_t nnport_cgroup_quota(const char *membership, const char *mounts);
+
+typedef struct {
+    size_t l1, l2; /* bytes of data */
+} cache_sizes;
+
+/* Of a fast core. A size is kept within what plans can use, and is a common one if the kernel does
+ * not say. Looked up once. */
+cache_sizes nnport_cache_sizes(void);
+cache_sizes nnport_survey_caches(const char *folder, int cpu);
 
 /* The count last set, else NNPORT_THREADS, else the usable cores: from 1 to MAX_THREADS. */
 uint32_t nnport_default_threads(void);

@@ -21,19 +21,25 @@ enum {
     SLOW_BITE = 3,    /* likewise on a slow core, so that a fast one never waits long for it */
 };
 
+/* Members form groups, so that no thread writes to all the others, and no counter is written by
+ * all. The caller deals to its own group and to the first of each other, who deals on. */
+enum { GROUP_BITS = 3, GROUP = 1 << GROUP_BITS };
+
 /* A share is one word: the team's size, and the tiles [next, end) that nobody has claimed. A step
  * cannot end while a claimed tile is undone, so whoever wins a claim may read the step, however
  * long ago it loaded the word. */
 static uint64_t share_of(uint64_t size, uint64_t next, uint64_t end) {
     return size << 56 | next << 28 | end;
 }
-static uint32_t share_size(uint64_t share) { return (uint32_t)(share >> 56); }
+static uint32_t share_size(uint64_t share) { return share >> 56 & 0x7f; }
 static uint32_t share_next(uint64_t share) { return share >> 28 & 0xfffffff; }
 static uint32_t share_end(uint64_t share) { return share & 0xfffffff; }
+#define UNDEALT (UINT64_C(1) << 63) /* the share is a whole group's */
 
 typedef struct {
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t share;
     _Atomic uint32_t asleep;
+    _Atomic uint32_t undone; /* in the first of a group: of the tiles that the group was dealt */
     team *team;
     pthread_t thread;
 } member;
@@ -43,7 +49,6 @@ struct team {
     tile_function run;
     void *context;
     const cpu_set_t *slow; /* NULL if the cores are alike */
-    _Atomic uint32_t undone;
     _Alignas(2 * CACHE_LINE) atomic_bool stopping;
     uint32_t started; /* members with a thread, counting the caller */
     uint32_t size;    /* 0 while nobody has borrowed it */
@@ -55,6 +60,27 @@ static struct {
     uint32_t borrowed; /* members of borrowed teams, callers included */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void wake(member *m) {
+    if (atomic_load(&m->asleep) && atomic_exchange(&m->asleep, 0)) futex_wake_all(&m->asleep);
+}
+
+static void give(member *m, uint64_t share) {
+    atomic_store(&m->share, share);
+    wake(m);
+}
+
+/* What the `i`th member of the group that starts at `first` gets of the group's share. */
+static uint64_t part_of(uint64_t share, uint32_t first, uint32_t i) {
+    const uint32_t size = share_size(share), next = share_next(share);
+    const uint32_t tiles = share_end(share) - next, members = MIN(GROUP, size - first);
+    return share_of(size, next + tiles * i / members, next + tiles * (i + 1) / members);
+}
+
+static void deal_to_others(team *t, uint64_t share, uint32_t first) {
+    for (uint32_t i = 1; i < MIN(GROUP, share_size(share) - first); i++)
+        give(&t->members[first + i], part_of(share, first, i));
+}
+
 /* Runs a bite of what is left in a share: from the front for its owner, from the back
  * for a thief. */
 static uint32_t claim_and_run(team *t, uint32_t self, uint32_t owner, int bite) {
@@ -63,26 +89,45 @@ static uint32_t claim_and_run(team *t, uint32_t self, uint32_t owner, int bite) 
     for (;;) {
         const uint32_t size = share_size(share), next = share_next(share), end = share_end(share);
         if (next == end || self >= size) return 0;
-        const uint32_t count = ((end - next - 1) >> bite) + 1,
-                       begin = self == owner ? next : end - count;
-        const uint64_t rest =
-            self == owner ? share_of(size, next + count, end) : share_of(size, next, begin);
-        if (atomic_compare_exchange_weak_explicit(word, &share, rest, memory_order_acquire,
-                                                  memory_order_relaxed)) {
-            t->run(t->context, self, begin, begin + count);
-            return count;
+        const bool deals = share & UNDEALT && self == owner;
+        const uint32_t count =
+            ((end - next - 1) >> (share & UNDEALT ? bite + GROUP_BITS : bite)) + 1;
+        const uint64_t rest = deals ? part_of(share, self, 0)
+                              : self == owner
+                                  ? share_of(size, next + count, end)
+                                  : share_of(size, next, end - count) | (share & UNDEALT);
+        if (!atomic_compare_exchange_weak_explicit(word, &share, rest, memory_order_acq_rel,
+                                                   memory_order_relaxed))
+            continue;
+        if (deals) {
+            deal_to_others(t, share, self);
+            share = rest;
+            continue;
         }
+        const uint32_t begin = self == owner ? next : end - count;
+        t->run(t->context, self, begin, begin + count);
+        return count;
     }
 }
 
+static void empty_share(team *t, uint32_t self, uint32_t owner, int bite) {
+    uint32_t done = 0;
+    for (uint32_t count; (count = claim_and_run(t, self, owner, bite));) done += count;
+    if (done)
+        atomic_fetch_sub_explicit(&t->members[owner / GROUP * GROUP].undone, done,
+                                  memory_order_release);
+}
+
+/* A member steals within its group, and then from its like in each other group. The caller steals
+ * from all, so that it waits for no thread that has not started. */
 static void work(team *t, uint32_t self, uint32_t size) {
     const int bite = t->slow && CPU_ISSET(sched_getcpu(), t->slow) ? SLOW_BITE : FAST_BITE;
-    for (uint32_t i = 0; i < size; i++) {
-        uint32_t done = 0;
-        for (uint32_t count; (count = claim_and_run(t, self, (self + i) % size, bite));)
-            done += count;
-        if (done) atomic_fetch_sub_explicit(&t->undone, done, memory_order_release);
-    }
+    const uint32_t first = self / GROUP * GROUP, members = MIN(GROUP, size - first);
+    for (uint32_t i = 0; i < members; i++)
+        empty_share(t, self, first + (self - first + i) % members, bite);
+    const uint32_t places = round_up(size, GROUP);
+    for (uint32_t i = GROUP; i < places; i += self ? GROUP : 1)
+        if ((self + i) % places < size) empty_share(t, self, (self + i) % places, bite);
 }
 
 static bool has_tiles(uint64_t share) { return share_next(share) != share_end(share); }
@@ -108,10 +153,6 @@ static uint64_t await_share(member *m) {
     }
 }
 
-static void wake(member *m) {
-    if (atomic_load(&m->asleep) && atomic_exchange(&m->asleep, 0)) futex_wake_all(&m->asleep);
-}
-
 /* Narrows the calling thread's affinity. If that would leave nothing, the kernel refuses and it
  * stays as it was. */
 static void avoid(const cpu_set_t *slow) {
@@ -132,26 +173,33 @@ static void *member_main(void *argument) {
     return NULL;
 }
 
-void nnport_team_run(team *t, tile_function run, void *context, uint32_t tiles) {
-    const uint32_t size = MIN(t->size, tiles);
-    t->run = run;
-    t->context = context;
-    atomic_store_explicit(&t->undone, tiles, memory_order_relaxed);
-    /* The caller's share comes first, so that a member that is quick with its own finds that
-     * one to steal from. */
-    for (uint32_t i = 0; i < size; i++) {
-        atomic_store(&t->members[i].share,
-                     share_of(size, tiles * i / size, tiles * (i + 1) / size));
-        wake(&t->members[i]);
-    }
-    work(t, 0, size);
-    for (uint32_t spins = 1; atomic_load_explicit(&t->undone, memory_order_acquire); spins++) {
+static void await_group(const member *first) {
+    for (uint32_t spins = 1; atomic_load_explicit(&first->undone, memory_order_acquire); spins++) {
         /* The member that holds the last tile may be waiting for this very core. */
         if (spins % (8 * SPINS_PER_LOOK))
             spin_pause();
         else
             sched_yield();
     }
+}
+
+void nnport_team_run(team *t, tile_function run, void *context, uint32_t tiles) {
+    const uint32_t size = MIN(t->size, tiles);
+    t->run = run;
+    t->context = context;
+    /* The caller's group comes last, as the others have yet to deal. */
+    for (uint32_t first = round_up(size, GROUP); first;) {
+        first -= GROUP;
+        const uint32_t next = tiles * first / size, end = tiles * MIN(first + GROUP, size) / size;
+        const uint64_t share = share_of(size, next, end);
+        atomic_store_explicit(&t->members[first].undone, end - next, memory_order_relaxed);
+        /* The caller's share is there before the others', so that a member that is quick with its
+         * own finds that one to steal from. */
+        give(&t->members[first], first ? share | UNDEALT : part_of(share, 0, 0));
+        if (!first) deal_to_others(t, share, 0);
+    }
+    work(t, 0, size);
+    for (uint32_t first = 0; first < size; first += GROUP) await_group(&t->members[first]);
 }
 
 /* Starts threads until the team has `size` members or one fails to start. */

@@ -105,6 +105,18 @@ TEST(only_the_fast_physical_cores_of_the_mask_count) {
     expect_survey(0x1e0, 3, 0); /* nothing is known of 7 and 8 */
 }
 
+TEST(cache_sizes_are_read_and_kept_within_bounds) {
+    describe_cpu(9, NULL, "9\n");
+    cache_sizes found = nnport_survey_caches(".", 9);
+    assert_true(found.l1 == 32 << 10 && found.l2 == 1 << 20);
+    assert_false(mkdir("cpu9/cache", 0700) || mkdir("cpu9/cache/index0", 0700) ||
+                 mkdir("cpu9/cache/index2", 0700));
+    write_file("cpu9/cache/index0/size", "48K\n");
+    write_file("cpu9/cache/index2/size", "12288K\n");
+    found = nnport_survey_caches(".", 9);
+    assert_true(found.l1 == 48 << 10 && found.l2 == 2 << 20);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
     (void)status, (void)type, (void)walk;
     return remove(path);
@@ -115,6 +127,7 @@ int main(void) {
     if (!mkdtemp(folder) || chdir(folder)) return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tightest_ancestor_counts_rounded_up),
+        cmocka_unit_test(cache_sizes_are_read_and_kept_within_bounds),
         cmocka_unit_test(version_1_has_a_quota_and_a_period),
         cmocka_unit_test(a_mount_may_show_only_a_container_s_groups),
         cmocka_unit_test(only_the_fast_physical_cores_of_the_mask_count),
