@@ -1,4 +1,6 @@
 /* nnport profile: the time of each step of a run. */
+#include <inttypes.h>
+
 #include "files.h"
 #include "model.h"
 #include "timing.h"
@@ -13,7 +15,9 @@ typedef struct {
     double ms, multiplies;
     double ideal_ms; /* for those multiplies at the threads' peak */
     bool quantised;
-    double *times; /* one per run */
+    uint64_t tiles;   /* 0 if unknown, and for a sum */
+    double serial_ms; /* in steps of one tile */
+    double *times;    /* one per run */
 } step;
 
 typedef struct {
@@ -60,6 +64,7 @@ static void describe_step(void *user, const nnport_step_profile *seen) {
                 .step_count = 1};
     s->multiplies = (double)seen->multiplies;
     s->quantised = seen->quantised;
+    if (seen->size > offsetof(nnport_step_profile, tiles)) s->tiles = seen->tiles;
     s->times = zeroed(p->runs, sizeof *s->times);
     s->sources = zeroed(seen->source_count, sizeof *s->sources);
     for (uint32_t i = 0; i < seen->source_count; i++)
@@ -103,6 +108,7 @@ static bool measure(profile *p) {
     for (size_t i = 0; i < p->step_count; i++) {
         step *s = &p->steps[i];
         s->ms = quantile(s->times, p->runs, 0.5);
+        s->serial_ms = s->tiles == 1 ? s->ms : 0;
         s->ideal_ms = 1e3 * s->multiplies / (p->peak[s->quantised] * model_threads(m));
     }
     return true;
@@ -112,6 +118,7 @@ static void add_step(step *sum, const step *s) {
     sum->step_count++;
     sum->ms += s->ms;
     sum->multiplies += s->multiplies;
+    sum->serial_ms += s->serial_ms;
     sum->ideal_ms += s->ideal_ms;
 }
 
@@ -146,6 +153,7 @@ static json_t *step_json(const profile *p, const step *s) {
         json_object_set_new(row, "steps", json_integer(s->step_count));
         return row;
     }
+    json_object_set_new(row, "tiles", s->tiles ? json_integer((json_int_t)s->tiles) : json_null());
     json_t *operations = json_array();
     for (uint32_t i = 0; i < s->source_count; i++)
         json_array_append_new(
@@ -200,19 +208,20 @@ static void name_sources(const profile *p, const step *s, char *text, size_t siz
 
 static void print_row(size_t number, const step *s, double total_ms, int width, const char *name,
                       const char *rest) {
-    char rate[64] = "";
+    char rate[64] = "", tiles[32] = "";
+    if (s->tiles) snprintf(tiles, sizeof tiles, "%" PRIu64, s->tiles);
     if (s->multiplies && s->ms)
         snprintf(rate, sizeof rate, "%8.1f %5.1f%%", s->multiplies / s->ms * 1e-6,
                  100 * s->ideal_ms / s->ms);
-    say(stdout, "%5zu %10.1f %5.1f%% %15s  %-*s%s%s", number, s->ms * 1e3,
-        total_ms ? 100 * s->ms / total_ms : 0, rate, *rest ? width : 0, name, *rest ? "  " : "",
-        rest);
+    say(stdout, "%5zu %10.1f %5.1f%% %15s %6s  %-*s%s%s", number, s->ms * 1e3,
+        total_ms ? 100 * s->ms / total_ms : 0, rate, tiles, *rest ? width : 0, name,
+        *rest ? "  " : "", rest);
 }
 
 static void print_heading(const char *number, int width, const char *name, const char *rest) {
     fputc('\n', stdout);
-    say(stdout, "%5s %10s %6s %8s %6s  %-*s%s%s", number, "us", "time", "GMAC/s", "peak",
-        *rest ? width : 0, name, *rest ? "  " : "", rest);
+    say(stdout, "%5s %10s %6s %8s %6s %6s  %-*s%s%s", number, "us", "time", "GMAC/s", "peak",
+        strcmp(number, "step") ? "" : "tiles", *rest ? width : 0, name, *rest ? "  " : "", rest);
 }
 
 static void print_tables(const profile *p, const step *kernels, const step *devices,
@@ -237,6 +246,8 @@ static void print_tables(const profile *p, const step *kernels, const step *devi
     for (const step *s = devices; s->step_count; s++)
         print_row(s->step_count, s, total->ms, width, s->device, "");
     print_row(total->step_count, total, total->ms, width, "total", "");
+    say(stdout, "serial share: %.1f%% of the time is in steps of one tile",
+        total->ms ? 100 * total->serial_ms / total->ms : 0);
 }
 
 static void report(const profile *p) {
@@ -244,11 +255,12 @@ static void report(const profile *p) {
     for (size_t i = 0; i < p->step_count; i++) add_step(&total, &p->steps[i]);
     if (p->model.json)
         json_say(stdout,
-                 json_pack("{so ss si si s{so so} sf so so so so}", "model",
+                 json_pack("{so ss si si s{so so} sf so so so so so}", "model",
                            json_text(p->model.path), "isa", nnport_get_isa(), "threads",
                            (int)model_threads(&p->model), "runs", (int)p->runs, "core_peak",
                            "float32", json_figure(p->peak[0]), "int8", json_figure(p->peak[1]),
-                           "total_ms", total.ms, "share_of_peak",
+                           "total_ms", total.ms, "serial_share",
+                           json_figure(total.serial_ms / total.ms), "share_of_peak",
                            json_figure(total.ideal_ms / total.ms), "steps", steps_json(p, p->steps),
                            "kernels", steps_json(p, kernels), "devices", steps_json(p, devices)));
     else
@@ -261,7 +273,7 @@ bool command_profile(int argc, char **argv) {
     static const struct argp parser = {
         options, parse, NULL,
         "Times each step of a model on seeded random input, and shows its kernel, its "
-        "operations and its share of the threads' measured peak.\v"
+        "operations, its share of the threads' measured peak, and the tiles that they can share.\v"
         "Example:\n  nnport profile mobilenet.tflite --threads 1 --trace trace.json",
         model_arguments};
     profile p = {.runs = 21};

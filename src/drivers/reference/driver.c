@@ -68,6 +68,7 @@ static void report(const nnport_request *request, const nnport_operation *op, co
     const op_row *row = nnport_op_row(op->code);
     const nnport_step_profile step = {
         .size = sizeof step,
+        .tiles = 1,
         .source_count = 1,
         .sources = &op->source,
         .device = device_name,
