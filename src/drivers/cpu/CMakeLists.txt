@@ -43,6 +43,9 @@ nnport_kernels(nnport_cpu portable portable.h)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
     set(avx2 -mavx2 -mfma -mf16c)
     set_source_files_properties(kernels/x86/vbmi.c PROPERTIES COMPILE_OPTIONS -mavx512vbmi)
+    # The steps of several vectors' functions have to be interleaved, which GCC does only when asked.
+    set_property(SOURCE kernels/map.c ${operations} APPEND PROPERTY COMPILE_OPTIONS
+                 "$<$<C_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
     nnport_kernels(nnport_cpu avx2 avx2.h OPTIONS ${avx2})
     nnport_kernels(nnport_cpu avxvnni avx2.h DOT_ONLY OPTIONS ${avx2} -mavxvnni -DWITH_VNNI)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)

@@ -57,11 +57,14 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     nnport_prune(p);
     run_pass(p, nnport_keep_sums_quantised);
     run_pass(p, nnport_make_tables);
-    run_pass(p, nnport_flip_while_copying);
+    run_pass(p, nnport_split_folds);
     if (!(p->off & OFF_FUSION)) {
+        run_pass(p, nnport_match_functions);
         run_pass(p, nnport_fuse_epilogues);
         run_pass(p, nnport_hoist_strides);
+        run_pass(p, nnport_absorb_flips);
         run_pass(p, nnport_write_pieces_in_place);
+        run_pass(p, nnport_chain_scalings);
     }
     run_pass(p, nnport_elide_output_copies);
     run_pass(p, nnport_plan_nodes);

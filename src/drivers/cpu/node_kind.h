@@ -14,6 +14,7 @@ typedef struct {
     /* What its scratch holds from its last call, which the next may go on from. */
     const node *staged, *chained;
     size_t staged_from, staged_to, chained_to, rows_done[MAX_CHAIN];
+    size_t strip;         /* the first of those in hand */
     nnport_status status; /* for a kind that can fail */
 } worker;
 
@@ -22,6 +23,7 @@ static inline char *address_of(const worker *w, const value *v) {
     case IN_ARENA: return w->arena + v->at;
     case IN_INPUT: return w->inputs[v->at].data;
     case IN_OUTPUT: return w->outputs[v->at].data;
+    case IN_STRIP: return w->scratch + v->at - w->strip * v->strip_bytes;
     default: return v->data;
     }
 }

@@ -22,13 +22,14 @@ typedef struct node_kind node_kind;
 
 #define NO_LIMITS ((limits){-INFINITY, INFINITY, 0})
 
-typedef enum { IN_ARENA, IN_CONSTANT, IN_INPUT, IN_OUTPUT, IN_SCRATCH } place;
+typedef enum { IN_ARENA, IN_CONSTANT, IN_INPUT, IN_OUTPUT, IN_SCRATCH, IN_STRIP } place;
 
 struct value {
     size_t bytes;
     place place;
-    size_t at;      /* its offset in the arena, or the index of its argument or of its pool */
-    node *producer; /* NULL if it has none, or is written in pieces */
+    size_t at; /* its offset in the arena or in scratch, or the index of its argument or pool */
+    size_t strip_bytes; /* IN_STRIP: scratch holds only the strips that a thread is at */
+    node *producer;     /* NULL if it has none, or is written in pieces */
     uint32_t uses;
 
     /* A constant is in one of the graph's pools, or is ours. One with a recipe is computed
@@ -84,6 +85,12 @@ typedef struct {
     const ptrdiff_t *taps;               /* where each run of a filter starts */
     const char *padding;                 /* a row of zero points */
 } tiling;
+
+/* A window node that multiplies an image by IN_WEIGHTS, which has a factor for each channel. */
+typedef struct {
+    const pair *product;
+    int factors; /* which of its two inputs they are */
+} scaling;
 
 /* Indices of a node's inputs. Once it is planned, IN_WEIGHTS is packed and holds the
  * next three too. */
@@ -190,6 +197,7 @@ struct node {
             window window;
             product product; /* of a convolution */
             fold_kind pool;  /* of a pool */
+            scaling scaling;
             uint32_t element_size;
             epilogue epilogue;
             tiling tiling;

@@ -5,7 +5,7 @@
 
 typedef void (*strip_run)(const row_job *job, int32_t x);
 
-#define FILTERS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1) X(0, 0)
+#define FILTERS(X) X(3, 1) X(3, 2) X(1, 1) X(5, 1) X(5, 2) X(7, 1) X(0, 0)
 #define WIDTHS(X, k, s) X(1, k, s) X(2, k, s) X(3, k, s) X(4, k, s) X(5, k, s) X(6, k, s) X(7, k, s)
 
 #define DEFINE(pixels, kernel, stride)                                              \

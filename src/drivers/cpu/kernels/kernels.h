@@ -154,15 +154,25 @@ typedef struct {
     void (*output)(const winograd_job *job);
 } winograd_kernels;
 
+/* Rows of elements in up to three arrays. For a function of two, a step is the element's size, or 0
+ * to repeat it. */
+typedef struct {
+    char *data[3]; /* the output, then the inputs */
+    ptrdiff_t step[3], pitch[3];
+    size_t count, rows;
+    uint8_t flip; /* what a copy of bytes XORs them with */
+} block;
+
 enum { MAX_FORMULA_INPUTS = 4 };
 
-/* An element-wise function that brings its own kernel: see operations/operation.h. The arrays are
- * dense, and y may be one of the inputs. */
+/* An element-wise function that brings its own kernel: see operations/operation.h. The output may
+ * be one of the inputs. */
 typedef struct {
     const char *name;
-    void (*run)(void *y, const void *const x[], size_t count);
     uint32_t cycles; /* roughly, for each vector of floats */
     uint8_t out_size, input_count, in_sizes[MAX_FORMULA_INPUTS];
+    void (*run)(void *y, const void *const x[], size_t count); /* on dense arrays */
+    void (*run_pair)(const block *b);                          /* in its place, for two inputs */
 } formula;
 
 /* Functions of one element: X(CODE, name, input bytes, output bytes). */
@@ -182,6 +192,7 @@ typedef struct {
     X(ABS, abs, 4, 4)                     \
     X(NEG, neg, 4, 4)                     \
     X(FLOOR, floor, 4, 4)                 \
+    X(CEIL, ceil, 4, 4)                   \
     X(FORMULA, formula, 4, 4)             \
     X(QUANTISE, quantise, 4, 1)           \
     X(DEQUANTISE, dequantise, 1, 4)       \
@@ -196,7 +207,8 @@ typedef struct {
     X(LOOKUP, lookup, 1, 1)
 
 #define X(CODE, name, in, out) MAP_##CODE,
-typedef enum { MAP_NONE, MAP_KINDS(X) MAP_COUNT } map_kind;
+/* MAP_PRELU has no kernel here: it is for the last stage of a window node, by PAIR_PRELU. */
+typedef enum { MAP_NONE, MAP_KINDS(X) MAP_COUNT, MAP_PRELU = MAP_COUNT } map_kind;
 #undef X
 
 typedef struct {
@@ -204,9 +216,11 @@ typedef struct {
     float factor; /* the scale of QUANTISE and DEQUANTISE, the alpha of ELU */
     /* UNPACK gives bytes; it takes its numbers as signed if `zero` is not 0, and adds that. */
     limits limits;
+    uint8_t flip; /* what the bytes of QUANTISE and DEQUANTISE are XORed with */
     union {
         const uint8_t *table;
         const formula *formula;
+        const float *slopes; /* for each channel */
     };
 } map;
 
@@ -216,21 +230,22 @@ typedef void (*map_kernel)(const map *m, const void *x, void *y, size_t count, s
                            size_t pitch);
 
 /* Functions of two: X(CODE, name, element bytes). */
-#define PAIR_KINDS(X)    \
-    X(ADD, add, 4)       \
-    X(SUB, sub, 4)       \
-    X(MUL, mul, 4)       \
-    X(DIV, div, 4)       \
-    X(MAX, max, 4)       \
-    X(MIN, min, 4)       \
-    X(PRELU, prelu, 4)   \
-    X(ADD_Q8, add_q8, 1) \
-    X(MUL_Q8, mul_q8, 1) \
-    X(MAX_Q8, max_q8, 1) \
+#define PAIR_KINDS(X)                            \
+    X(ADD, add, 4)                               \
+    X(SUB, sub, 4)                               \
+    X(MUL, mul, 4)                               \
+    X(DIV, div, 4)                               \
+    X(MAX, max, 4)                               \
+    X(MIN, min, 4)                               \
+    X(PRELU, prelu, 4)                           \
+    X(SQUARED_DIFFERENCE, squared_difference, 4) \
+    X(ADD_Q8, add_q8, 1)                         \
+    X(MUL_Q8, mul_q8, 1)                         \
+    X(MAX_Q8, max_q8, 1)                         \
     X(MIN_Q8, min_q8, 1)
 
 #define X(CODE, name, size) PAIR_##CODE,
-typedef enum { PAIR_KINDS(X) PAIR_COUNT } pair_kind;
+typedef enum { PAIR_KINDS(X) PAIR_COUNT, PAIR_FORMULA = PAIR_COUNT } pair_kind;
 #undef X
 
 typedef struct {
@@ -239,16 +254,9 @@ typedef struct {
     quantised_sum sum;      /* ADD_Q8 */
     int16_t a_zero, b_zero; /* MUL_Q8 */
     float scale;
+    uint8_t flips[3]; /* what the bytes of the output and of each input are XORed with */
+    const formula *formula;
 } pair;
-
-/* Rows of elements in up to three arrays. In a pair kernel, a step is the element's size, or 0
- * to repeat it. */
-typedef struct {
-    char *data[3]; /* the output, then the inputs */
-    ptrdiff_t step[3], pitch[3];
-    size_t count, rows;
-    uint8_t flip; /* what a copy of bytes XORs them with */
-} block;
 
 typedef enum {
     FOLD_SUM,
@@ -271,6 +279,7 @@ typedef struct {
     int32_t offset;
     float scale;
     limits limits;
+    uint8_t flips[2]; /* what the bytes of y and of x are XORed with */
 } fold_job;
 
 typedef void fold_kernel(const fold_job *job);
@@ -326,8 +335,9 @@ typedef struct {
     void (*pair[PAIR_COUNT])(const pair *p, const block *b);
     void (*softmax)(const float *x, float *y, size_t count, size_t rows, float beta);
     /* To a scale of 1/256. `step` is beta times the input's scale, up to 100; `powers` is room for
-     * 4 * count bytes and 256 more. */
-    void (*softmax_q8)(const uint8_t *x, uint8_t *y, size_t count, float step, char *powers);
+     * 4 * count bytes and 1024 more. */
+    void (*softmax_q8)(const uint8_t *x, uint8_t *y, size_t count, size_t rows, float step,
+                       char *powers);
     void (*blend_rows)(const float *a, const float *b, float weight, float *y, size_t count);
     void (*blend_pixels)(const float *row, const blend *blends, size_t count, size_t channels,
                          float *y); /* overreads */

@@ -13,14 +13,16 @@ INLINE vf float_function(const map *m, vf x, const map_kind kind) {
     case MAP_GELU_TANH:
         return over_one_plus_exp(x,
                                  x * vf_fma(x * x, vf_splat(0.0713548163f), vf_splat(1.59576912f)));
-    case MAP_ELU: return vf_max(zero, x) + vf_min(zero, (vf_exp(x) - 1) * m->factor);
+    case MAP_ELU:
+        return vf_max(zero, x) + vf_min(zero, vf_expm1(vf_cap(x, vf_splat(88))) * m->factor);
     case MAP_EXP: return vf_exp(x);
     case MAP_LOG: return vf_log(x);
     case MAP_SQRT: return vf_sqrt(x);
-    case MAP_RSQRT: return 1 / vf_sqrt(x);
+    case MAP_RSQRT: return vf_rsqrt(x);
     case MAP_ABS: return vf_abs(x);
     case MAP_NEG: return -x;
     case MAP_FLOOR: return vf_floor(x);
+    case MAP_CEIL: return -vf_floor(-x);
     default: return vf_clamp(x, vf_splat(m->limits.lo), vf_splat(m->limits.hi));
     }
 }
@@ -56,11 +58,12 @@ INLINE vb finish_unpacking(const map *m, vb fields, const int bits) {
 
 INLINE vb apply(const map *m, vb x, const map_kind kind) {
     switch (kind) {
-    case MAP_QUANTISE: return to_bytes(quantise(m, (vf)x));
+    case MAP_QUANTISE: return to_bytes(quantise(m, (vf)x)) ^ m->flip;
     case MAP_QUANTISE_16: return to_shorts(quantise(m, (vf)x));
     case MAP_DEQUANTISE_16:
         return (vb)(__builtin_convertvector((half_vector){x}.shorts, vf) * m->factor);
-    case MAP_DEQUANTISE: return (vb)(vf_from_int(vi_from_bytes(x) - m->limits.zero) * m->factor);
+    case MAP_DEQUANTISE:
+        return (vb)(vf_from_int(vi_from_bytes(x ^ m->flip) - m->limits.zero) * m->factor);
     case MAP_TO_HALF: return vf_to_halves((vf)x);
     case MAP_FROM_HALF: return (vb)vf_from_halves(x);
     case MAP_WIDEN: return (vb)vh_from_bytes(x);
@@ -76,31 +79,47 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     }
 }
 
+enum { AT_ONCE = 4 }; /* vectors, as one step of a function would wait for the last */
+
+/* Takes `vecs` vectors of `count` elements, which are `apart` elements from each other. */
+INLINE void apply_to(const map *m, const char *x, char *y, size_t count, size_t apart,
+                     const int vecs, const map_kind kind, const size_t in, const size_t out) {
+    vb v[AT_ONCE];
+    EACH (i, vecs) v[i] = vb_load_n(x + i * apart * in, count * in);
+    if (kind == MAP_QUANTISE && vecs == AT_ONCE && apart == LANES) {
+        vi q[AT_ONCE];
+        EACH (i, vecs) q[i] = quantise(m, (vf)v[i]);
+        vb_store(y, vb_straighten(vb_pack(vh_pack(q[0], q[1]), vh_pack(q[2], q[3]))) ^ m->flip);
+        return;
+    }
+    EACH (i, vecs) v[i] = apply(m, v[i], kind);
+    EACH (i, vecs) vb_store_n(y + i * apart * out, v[i], count * out);
+}
+
+/* The vectors that go together are neighbours in a long row, and otherwise lie in one column. */
 INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, size_t pitch,
                 const map_kind kind, const size_t in, const size_t out) {
     const size_t width = VEC_BYTES / MAX(in, out);
+    const int vecs = kind == MAP_LOOKUP ? 1 : AT_ONCE;
     if (pitch == count) {
         count *= rows;
         rows = 1;
     }
-    for (; rows; rows--, x += pitch * in, y += pitch * out) {
-        if (kind == MAP_FORMULA) {
+    if (kind == MAP_FORMULA) {
+        for (; rows; rows--, x += pitch * in, y += pitch * out)
             m.formula->run(y, (const void *[]){x}, count);
-            continue;
-        }
-        size_t i = 0;
-        for (; i + width <= count; i += width) {
-            vb v = {0};
-            if (in >= out || i * in + VEC_BYTES <= count * in)
-                v = vb_load(x + i * in);
-            else
-                v = vb_load_n(x + i * in, width * in);
-            v = apply(&m, v, kind);
-            memcpy(y + i * out, &v, width * out);
-        }
-        if (i < count)
-            vb_store_n(y + i * out, apply(&m, vb_load_n(x + i * in, (count - i) * in), kind),
-                       (count - i) * out);
+        return;
+    }
+    for (size_t height; rows; rows -= height, x += height * pitch * in, y += height * pitch * out) {
+        height = rows >= (size_t)vecs ? vecs : 1;
+        const size_t apart = height > 1 ? pitch : width, step = height > 1 ? width : vecs * width;
+        size_t done = 0;
+        for (; done + step <= count; done += step)
+            apply_to(&m, x + done * in, y + done * out, width, apart, vecs, kind, in, out);
+        for (; done < count; done += width)
+            for (size_t row = 0, at = done; row < height; row++, at += pitch)
+                apply_to(&m, x + at * in, y + at * out, MIN(width, count - done), 0, 1, kind, in,
+                         out);
     }
 }
 

@@ -1,6 +1,10 @@
 /* Moving elements: copies, transposes, and the blends of a resize. */
 #include "drivers/cpu/kernels/vec/vec.h"
 
+typedef uint16_t __attribute__((may_alias, aligned(1))) any_16;
+typedef uint32_t __attribute__((may_alias, aligned(1))) any_32;
+typedef uint64_t __attribute__((may_alias, aligned(1))) any_64;
+
 /* ---- Rows of bytes. ---- */
 
 /* Up to a vector. */
@@ -16,10 +20,11 @@ INLINE void copy_piece(char *to, const char *from, uint8_t flip, const size_t si
             memcpy(to + i * sizeof v, &v, sizeof v);
         }
     } else {
-        uint64_t v = 0;
-        memcpy(&v, from, size);
-        v ^= flip * UINT64_C(0x0101010101010101);
-        memcpy(to, &v, size);
+        const uint64_t flips = flip * UINT64_C(0x0101010101010101);
+        if (size == 8) *(any_64 *)to = *(const any_64 *)from ^ flips;
+        if (size == 4) *(any_32 *)to = *(const any_32 *)from ^ (uint32_t)flips;
+        if (size == 2) *(any_16 *)to = *(const any_16 *)from ^ (uint16_t)flips;
+        if (size == 1) *(uint8_t *)to = *(const uint8_t *)from ^ flip;
     }
 }
 
@@ -107,10 +112,6 @@ INLINE void transpose_bytes(const block b, const int width) {
 
 /* ---- Elements at any steps. Where those are constants, the compiler finds the shuffles. ---- */
 
-typedef uint16_t __attribute__((may_alias, aligned(1))) any_16;
-typedef uint32_t __attribute__((may_alias, aligned(1))) any_32;
-typedef uint64_t __attribute__((may_alias, aligned(1))) any_64;
-
 INLINE void copy_one(char *to, ptrdiff_t i, const char *from, ptrdiff_t j, uint8_t flip,
                      const ptrdiff_t size) {
     if (size == 1) ((uint8_t *)to)[i] = ((const uint8_t *)from)[j] ^ flip;
@@ -130,26 +131,21 @@ INLINE void pick(block b, const ptrdiff_t step, const ptrdiff_t size) {
     }
 }
 
-/* From planes to pixels of a few channels. */
-INLINE void interleave(const block *b, const int channels, const ptrdiff_t size) {
-    const ptrdiff_t pixels = (ptrdiff_t)b->rows, plane = b->step[1];
-    const uint8_t flip = b->flip;
-    const char *from = b->data[1];
-    char *to = b->data[0];
-    SIMD for (ptrdiff_t i = 0; i < pixels; i++) {
-        EACH (c, channels) copy_one(to, i * channels + c, from + c * plane, i, flip, size);
+/* From planes to pixels of a few channels, or back. */
+INLINE void interleave(char *pixels, char *planes, ptrdiff_t plane, ptrdiff_t count, uint8_t flip,
+                       const bool back, const int channels, const ptrdiff_t size) {
+#define MOVE(c)                                                                  \
+    if ((c) < channels && back)                                                  \
+        copy_one(planes + (c)*plane, i, pixels, i * channels + (c), flip, size); \
+    if ((c) < channels && !back)                                                 \
+    copy_one(pixels, i *channels + (c), planes + (c)*plane, i, flip, size)
+    SIMD for (ptrdiff_t i = 0; i < count; i++) {
+        MOVE(0);
+        MOVE(1);
+        MOVE(2);
+        MOVE(3);
     }
-}
-
-/* And back. */
-INLINE void separate(const block *b, const int channels, const ptrdiff_t size) {
-    const ptrdiff_t pixels = (ptrdiff_t)b->count, plane = b->pitch[0];
-    const uint8_t flip = b->flip;
-    const char *from = b->data[1];
-    char *to = b->data[0];
-    SIMD for (ptrdiff_t i = 0; i < pixels; i++) {
-        EACH (c, channels) copy_one(to + c * plane, i, from, i * channels + c, flip, size);
-    }
+#undef MOVE
 }
 
 /* For a block whose rows are columns of the source. Returns false if it has no way. */
@@ -158,11 +154,13 @@ INLINE bool copy_transposed(const block *b, const ptrdiff_t size) {
     EACH (i, FEW - 1) {
         const int channels = i + 2;
         if (b->count == (size_t)channels && b->pitch[0] == channels * size) {
-            interleave(b, channels, size);
+            interleave(b->data[0], b->data[1], b->step[1], (ptrdiff_t)b->rows, b->flip, false,
+                       channels, size);
             return true;
         }
         if (b->rows == (size_t)channels && b->step[1] == channels * size) {
-            separate(b, channels, size);
+            interleave(b->data[1], b->data[0], b->pitch[0], (ptrdiff_t)b->count, b->flip, true,
+                       channels, size);
             return true;
         }
     }

@@ -158,6 +158,12 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
     return whole;
 }
 
+view nnport_unflipped(view v) {
+    const node *n = v.value->producer;
+    v.value = n && n->kind == &nnport_map_kind && n->map.kind == MAP_FLIP ? n->in[IN_DATA] : NULL;
+    return v;
+}
+
 view nnport_apply_map(program *p, view x, map m) {
     const order o = nnport_order_of(&x);
     const size_t size = nnport_map_out_size(m.kind);
@@ -200,8 +206,9 @@ view nnport_apply_pair(program *p, view a, view b, pair f) {
     a = pair_input(p, a, &shape, o);
     b = pair_input(p, b, &shape, o);
 
-    node *n = nnport_new_node(p, &nnport_pair_kind, a.value, shape_count(&shape) * a.size);
-    const view y = nnport_view(n->out, a.size, shape, o);
+    const size_t size = f.formula ? f.formula->out_size : a.size;
+    node *n = nnport_new_node(p, &nnport_pair_kind, a.value, shape_count(&shape) * size);
+    const view y = nnport_view(n->out, size, shape, o);
     n->in[1] = b.value;
     n->pair = f;
     n->loops = kept_loops(p, (const view *[]){&y, &a, &b}, 3, o);
@@ -212,6 +219,7 @@ view nnport_apply_pair(program *p, view a, view b, pair f) {
 view nnport_apply_formula(program *p, const formula *f, const view x[]) {
     if (f->input_count == 1 && f->in_sizes[0] == sizeof(float) && f->out_size == sizeof(float))
         return nnport_apply_map(p, *x, (map){MAP_FORMULA, .formula = f});
+    if (f->run_pair) return nnport_apply_pair(p, x[0], x[1], (pair){PAIR_FORMULA, .formula = f});
     nnport_shape shape = x->shape;
     const view *largest = x;
     for (int i = 1; i < f->input_count; i++) {
@@ -242,16 +250,24 @@ static bool split_at_folded(const nnport_shape *shape, order o, uint32_t dims, a
     return true;
 }
 
+/* The same order, but with the dimensions whose bits are set first, or last. */
+static order gathered(order was, uint32_t rank, uint32_t dims, bool first) {
+    order o = was;
+    for (uint32_t turn = 0, count = 0; turn < 2; turn++)
+        for (uint32_t i = 0; i < rank; i++)
+            if ((dims >> was.dim[i] & 1) == (turn ^ first)) o.dim[count++] = was.dim[i];
+    return o;
+}
+
 static view add_fold(program *p, view x, uint32_t dims, along_axis l) {
+    enum { FEW = 4, MANY = 64 };
     order o = nnport_order_of(&x);
-    if (!split_at_folded(&x.shape, o, dims, &l)) {
-        const order was = o;
-        uint32_t count = 0;
-        for (uint32_t folded = 0; folded < 2; folded++)
-            for (uint32_t i = 0; i < x.shape.rank; i++)
-                if ((dims >> was.dim[i] & 1) == folded) o.dim[count++] = was.dim[i];
-        split_at_folded(&x.shape, o, dims, &l);
-    }
+    if (!split_at_folded(&x.shape, o, dims, &l)) o = gathered(o, x.shape.rank, dims, false);
+    split_at_folded(&x.shape, o, dims, &l);
+    /* Rows that are far shorter than a vector are stood on end. */
+    if (l.inner == 1 && l.length > 1 && l.length <= FEW && l.outer >= MANY)
+        o = gathered(o, x.shape.rank, dims, true);
+    split_at_folded(&x.shape, o, dims, &l);
     node *n = nnport_new_node(p, &nnport_fold_kind, nnport_arrange(p, x, o).value,
                               l.outer * l.inner * x.size);
     n->lanes = l;

@@ -48,6 +48,9 @@ view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim
 view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[],
                 const void *element);
 
+/* The same view of what a node has flipped to make `v`; one without a value if none has. */
+view nnport_unflipped(view v);
+
 view nnport_apply_map(program *p, view x, map m);
 /* Broadcasts a and b. */
 view nnport_apply_pair(program *p, view a, view b, pair f);

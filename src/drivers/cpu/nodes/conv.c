@@ -66,8 +66,8 @@ static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = n->tiling.staged ? (size_t)w->y.stride * w->x.stride : 1;
     const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
-    const bool at_hand = n->in[IN_WEIGHTS]->bytes <= L2_BYTES / 4 && !n->tiling.widens_panels;
-    const size_t budget = at_hand ? L1_BYTES / 2 : L2_BYTES / 2;
+    const bool at_hand = n->in[IN_WEIGHTS]->bytes <= l2_bytes() / 4 && !n->tiling.widens_panels;
+    const size_t budget = at_hand ? l1_bytes() / 2 : l2_bytes() / 2;
     const size_t pixels = MIN(MAX(budget / pixel_bytes, LEAST_PIXELS), MOST_PIXELS);
     const size_t rows = (size_t)w->batches * w->y.out;
     const size_t at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
@@ -102,7 +102,7 @@ static void plan_dynamic(const program *p, node *n) {
     const window *w = &n->window;
     const product *m = &n->product;
     const size_t rows = (size_t)w->batches * w->y.out, pixels = out_pixels(w);
-    const size_t most_pixels = MIN(MAX(L2_BYTES / 8 / m->depth, 2 * TILE_ROWS), MOST_PIXELS);
+    const size_t most_pixels = MIN(MAX(l2_bytes() / 8 / m->depth, 2 * TILE_ROWS), MOST_PIXELS);
     const size_t sharing = MAX(MIN(p->threads, pixels / FEWEST_PIXELS), 1);
     const size_t blocks = round_up(div_up(pixels, most_pixels), sharing);
     nnport_plan_conv_block(n, div_up(rows, blocks));
@@ -272,8 +272,7 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
         multiply(n, &job, packed + g * group_bytes(m), columns, out + first * size,
                  residual ? residual + first * size : NULL, scratch);
     }
-    nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels,
-                       channels.end - channels.begin);
+    nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels, channels);
 }
 
 static void run_rows(const node *n, worker *w, const images *im, range rows, range channels) {
@@ -300,7 +299,7 @@ static void run_vector(const node *n, worker *wk, range channels) {
     multiply(n, &job, address_of(wk, n->in[IN_WEIGHTS]), channels, out,
              optional_input(n, wk, IN_RESIDUAL), wk->scratch + n->scratch_at);
     nnport_apply_after(n, out + channels.begin * n->element_size, m->columns * n->element_size, 1,
-                       channels.end - channels.begin);
+                       channels);
 }
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {

@@ -45,6 +45,11 @@ static void plan_rows(const program *p, node *n, size_t row_count) {
 }
 
 static void plan_depthwise(program *p, node *n) {
+    if (nnport_is_narrow_depthwise(n)) {
+        n->kind = &nnport_narrow_depthwise_kind;
+        n->kind->plan(p, n);
+        return;
+    }
     const window *w = &n->window;
     const depthwise_filter filter = filter_of(n);
     const size_t slots = (size_t)w->y.kernel * filter.parts;
@@ -75,13 +80,6 @@ static row_job job_of(const node *n, const worker *wk, const images *im, range c
                      .limits = n->epilogue.limits,
                      .in_zero = (uint8_t)n->product.in_zero,
                      .height = w->y.kernel};
-}
-
-/* The input row under a tap of the filter, or NULL in the padding. */
-static const char *row_under(const window *w, const image *in, uint32_t batch, uint32_t y,
-                             uint32_t tap, size_t offset) {
-    const uint32_t row = y * w->y.stride + tap * w->y.dilation - w->y.before;
-    return row < w->y.size ? image_row(in, (size_t)batch * w->y.size + row) + offset : NULL;
 }
 
 /* Pixels a dilation apart make a row of their own, on which the filter is not dilated. */
@@ -128,7 +126,7 @@ static void run_depthwise(const node *n, worker *wk, const images *im, range row
             run_interleaved(kernel, &job, under);
         else
             kernel(&job);
-        nnport_apply_after(n, job.out, job.out_pitch, w->x.out, job.channels);
+        nnport_apply_after(n, job.out, job.out_pitch, w->x.out, channels);
     }
 }
 
@@ -151,7 +149,7 @@ static void run_pool(const node *n, worker *wk, const images *im, range rows, ra
             under[job.row_count++] = in;
         job.out = image_row(&im->out, row) + offset;
         n->k->pool[n->pool](&job);
-        nnport_apply_after(n, job.out, job.out_pitch, w->x.out, job.channels);
+        nnport_apply_after(n, job.out, job.out_pitch, w->x.out, channels);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef NNPORT_CPU_DEPTHWISE_H
 #define NNPORT_CPU_DEPTHWISE_H
 
-#include "drivers/cpu/formats.h"
+#include "drivers/cpu/node_kind.h"
 
 /* Without its data. */
 static inline depthwise_filter depthwise_filter_of(const kernels *k, const product *m,
@@ -17,6 +17,13 @@ static inline depthwise_filter depthwise_filter_of(const kernels *k, const produ
                               .parts = splits ? 2 + (m->weight_zero == INT8_MIN) : 1,
                               .zero = m->weight_zero,
                               .in_zero = m->in_zero};
+}
+
+/* The input row under a tap of the filter, or NULL in the padding. */
+static inline const char *row_under(const window *w, const image *in, uint32_t batch, uint32_t y,
+                                    uint32_t tap, size_t offset) {
+    const uint32_t row = y * w->y.stride + tap * w->y.dilation - w->y.before;
+    return row < w->y.size ? image_row(in, (size_t)batch * w->y.size + row) + offset : NULL;
 }
 
 #endif

@@ -46,20 +46,29 @@ static void run_map(const node *n, worker *w, size_t begin, size_t end) {
 
 static void plan_pair(program *p, node *n) {
     (void)p;
-    plan_elements(n, pair_names[n->pair.kind], n->loops->size[0] == 1 ? 12 : 4);
+    const formula *f = n->pair.formula;
+    if (f)
+        plan_elements(n, f->name, f->cycles + 2);
+    else
+        plan_elements(n, pair_names[n->pair.kind], n->loops->size[0] == 1 ? 12 : 4);
 }
 
 /* Where a short line of one input repeats, as a scale for each channel does, this repeats it in
  * memory, so that the kernel sees long rows of whole vectors. It leaves `b` with the rows that are
  * left over. */
-static void run_repeating(const node *n, block *b, int repeats) {
-    enum { LONGEST = 128, VECTOR = 4 * MAX_LANES };
-    const size_t size = n->loops->size[0], line = b->count * size, times = VECTOR / size;
-    if (b->count > LONGEST || line % VECTOR == 0 || b->rows < 4 * times || b->pitch[repeats] ||
-        !b->step[repeats] || !b->step[3 - repeats] || b->pitch[3 - repeats] != (ptrdiff_t)line)
+static void run_repeating(const kernels *k, const pair *f, block *b, int repeats) {
+    enum { ROOM = 8192, VECTOR = 4 * MAX_LANES };
+    const int moves = 3 - repeats;
+    if (b->pitch[repeats] || !b->step[repeats] || !b->step[moves]) return;
+    const size_t size = (size_t)b->step[moves], line = b->count * size;
+    const size_t times = VECTOR / MIN(size, (size_t)b->step[0]);
+    const bool dense =
+        b->pitch[moves] == (ptrdiff_t)line && b->pitch[0] == b->step[0] * (ptrdiff_t)b->count;
+    if (!dense || line * times > ROOM || (line % VECTOR == 0 && line > 2 * VECTOR) ||
+        b->rows < 4 * times)
         return;
-    _Alignas(VECTOR) char lines[LONGEST * VECTOR];
-    n->k->copy_rows(&(block){{lines, b->data[repeats]}, {0}, {(ptrdiff_t)line, 0}, line, times});
+    _Alignas(VECTOR) char lines[ROOM];
+    k->copy_rows(&(block){{lines, b->data[repeats]}, {0}, {(ptrdiff_t)line, 0}, line, times});
     block wide = *b;
     wide.data[repeats] = lines;
     wide.count *= times;
@@ -69,13 +78,20 @@ static void run_repeating(const node *n, block *b, int repeats) {
         b->data[i] += wide.pitch[i] * (ptrdiff_t)wide.rows;
     }
     b->rows %= times;
-    n->k->pair[n->pair.kind](&n->pair, &wide);
+    apply_pair(k, f, &wide);
+}
+
+void nnport_run_pair(const kernels *k, const pair *f, block b) {
+    if (b.rows > 1) run_repeating(k, f, &b, b.pitch[1] ? 2 : 1);
+    apply_pair(k, f, &b);
 }
 
 static inline void pair_block(const void *context, block b) {
     const node *n = context;
-    if (b.rows > 1) run_repeating(n, &b, b.pitch[1] ? 2 : 1);
-    n->k->pair[n->pair.kind](&n->pair, &b);
+    if (b.rows > 1)
+        nnport_run_pair(n->k, &n->pair, b);
+    else
+        apply_pair(n->k, &n->pair, &b);
 }
 
 static void run_pair(const node *n, worker *w, size_t begin, size_t end) {
@@ -165,7 +181,10 @@ static void run_formula(const node *n, worker *w, size_t begin, size_t end) {
     bool dense[MAX_FORMULA_INPUTS];
     for (int i = 0; i < f->input_count; i++) {
         dense[i] = n->applied.inputs[i]->depth <= 1 && is_contiguous(n->applied.inputs[i]);
-        if (!dense[i]) at_once = MIN(at_once, (size_t)BUFFER_BYTES / f->in_sizes[i]);
+        if (dense[i]) continue;
+        const size_t line = n->applied.inputs[i]->loop[0].length;
+        at_once = MIN(at_once, (size_t)BUFFER_BYTES / f->in_sizes[i]);
+        if (at_once > line) at_once -= at_once % line;
     }
     for (size_t at = begin; at < end; at += at_once) {
         const size_t count = MIN(at_once, end - at);
@@ -175,7 +194,10 @@ static void run_formula(const node *n, worker *w, size_t begin, size_t end) {
             char *data = address_of(w, n->in[i]);
             const size_t skipped = at * f->in_sizes[i];
             x[i] = dense[i] ? data + l->offset[1] + skipped : buffers[i];
-            const bool filled = at > begin && l->depth == 1 && !l->loop[0].stride[1];
+            const bool one = l->depth == 1 && !l->loop[0].stride[1];
+            const bool periodic =
+                l->depth == 2 && !l->loop[1].stride[1] && at_once % l->loop[0].length == 0;
+            const bool filled = at > begin && (one || periodic);
             if (!dense[i] && !filled)
                 nnport_copy_range(n->k, l, buffers[i] - skipped, data, at, at + count);
         }

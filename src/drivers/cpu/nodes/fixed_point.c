@@ -84,7 +84,7 @@ static char *row_at(const worker *w, const value *v, row_places places, size_t r
 /* ---- A unit of a product is one block of columns, for a few rows. ---- */
 
 static size_t rows_at_once(const fixed_step *s) {
-    return MIN(MAX(L1_BYTES / 4 / fixed_row_bytes(s->product.depth), 8), s->rows);
+    return MIN(MAX(l1_bytes() / 4 / fixed_row_bytes(s->product.depth), 8), s->rows);
 }
 
 static void plan_product(program *p, node *n) {

@@ -54,7 +54,18 @@ void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end) {
     }
 }
 
-void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels) {
+void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, range channels) {
     const map *m = &n->epilogue.after;
-    if (m->kind) n->k->map[m->kind](m, pixels, pixels, channels, count, pitch / n->element_size);
+    const size_t width = channels.end - channels.begin;
+    if (m->kind == MAP_PRELU) {
+        const ptrdiff_t size = sizeof(float);
+        const block b = {{pixels, pixels, (char *)(m->slopes + channels.begin)},
+                         {size, size, size},
+                         {(ptrdiff_t)pitch, (ptrdiff_t)pitch, 0},
+                         width,
+                         count};
+        nnport_run_pair(n->k, &(pair){PAIR_PRELU, m->limits}, b);
+    } else if (m->kind) {
+        n->k->map[m->kind](m, pixels, pixels, width, count, pitch / n->element_size);
+    }
 }

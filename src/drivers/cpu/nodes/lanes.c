@@ -56,7 +56,7 @@ static void plan_softmax(program *p, node *n) {
     (void)p;
     n->kernel = "softmax";
     n->units = n->lanes.outer;
-    n->scratch = n->lanes.size == 1 ? 4 * n->lanes.length + 256 : 0;
+    n->scratch = n->lanes.size == 1 ? 4 * n->lanes.length + 1024 : 0;
     n->cycles = n->lanes.outer * (n->lanes.length + 60);
 }
 
@@ -64,13 +64,10 @@ static void run_softmax(const node *n, worker *w, size_t begin, size_t end) {
     const along_axis *l = &n->lanes;
     const void *x = address_of(w, n->in[0]) + begin * l->length * l->size;
     void *y = address_of(w, n->out) + begin * l->length * l->size;
-    if (l->size == sizeof(float)) {
+    if (l->size == sizeof(float))
         n->k->softmax(x, y, l->length, end - begin, l->beta);
-        return;
-    }
-    for (size_t at = 0; at < (end - begin) * l->length; at += l->length)
-        n->k->softmax_q8((const uint8_t *)x + at, (uint8_t *)y + at, l->length, l->beta,
-                         w->scratch);
+    else
+        n->k->softmax_q8(x, y, l->length, end - begin, l->beta, w->scratch);
 }
 
 const node_kind nnport_fold_kind = {plan_fold, run_fold, .small = true, .folds = true};

@@ -2,20 +2,21 @@
 #ifndef NNPORT_CPU_NODES_H
 #define NNPORT_CPU_NODES_H
 
+#include "base/cores.h"
 #include "drivers/cpu/folding.h"
 #include "drivers/cpu/node_kind.h"
 
 enum {
-    /* What plans assume of every core. They do not ask, so that no result depends on the
-     * size of a cache. */
-    L1_BYTES = 32 << 10,
-    L2_BYTES = 1 << 20,
     /* Of floats in one running sum, which loses more of each term as it grows. */
     LONGEST_SUM = 16384,
 };
 
+/* These may choose blocks and groups, but never a layout or the order of a sum. */
+static inline size_t l1_bytes(void) { return nnport_cache_sizes().l1; }
+static inline size_t l2_bytes(void) { return nnport_cache_sizes().l2; }
+
 extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
-    nnport_pooling_kind, nnport_matmul_kind, nnport_lookup_kind;
+    nnport_narrow_depthwise_kind, nnport_scaling_kind, nnport_pooling_kind, nnport_matmul_kind, nnport_lookup_kind;
 extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind, nnport_formula_kind;
 extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_resize_kind,
     nnport_detect_kind;
@@ -24,6 +25,15 @@ extern const node_kind nnport_row_chain_kind, nnport_channel_chain_kind, nnport_
 extern const node_kind nnport_fixed_product_kind, nnport_fixed_cell_kind, nnport_fixed_filter_kind;
 extern const node_kind nnport_reference_kind;
 
+static inline void apply_pair(const kernels *k, const pair *f, const block *b) {
+    if (f->formula)
+        f->formula->run_pair(b);
+    else
+        k->pair[f->kind](f, b);
+}
+
+/* As apply_pair, but faster where one input repeats a short line. */
+void nnport_run_pair(const kernels *k, const pair *f, block b);
 size_t nnport_map_in_size(map_kind kind);
 size_t nnport_map_out_size(map_kind kind);
 /* Copies elements [begin, end) of the loops' second array to the first. */
@@ -58,6 +68,7 @@ static inline size_t wanted_units(const program *p) {
     return p->threads > 2 ? 2 * (size_t)p->threads : 1;
 }
 
+bool nnport_is_narrow_depthwise(const node *n);
 images nnport_images_of(const node *n, const worker *w);
 /* Makes a unit `block_rows` by `block_channels`, and runs such units through `run_rows`. */
 void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels);
@@ -66,7 +77,7 @@ void nnport_plan_grid(node *n, size_t block_rows, size_t block_channels);
 void nnport_plan_rows(const program *p, node *n, size_t least, size_t width);
 void nnport_run_grid(const node *n, worker *w, size_t begin, size_t end);
 /* Applies the epilogue's `after` to a range of channels of `count` pixels. */
-void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, size_t channels);
+void nnport_apply_after(const node *n, char *pixels, size_t pitch, size_t count, range channels);
 /* Has a convolution prepare and multiply this many rows of its output at a time, and sets
  * its scratch. */
 void nnport_plan_conv_block(node *n, size_t rows);

@@ -40,9 +40,9 @@ static void plan(program *p, node *n) {
     const size_t tiles = tile_count(w, m->tile), planes = plane_count(m);
     /* Weights that fit L2 leave little room beside them. Others stream past each block, large
      * to pay for it. */
-    const bool weights_stay = plain_panels_at(m) < L2_BYTES * 3 / 4 && tiles > 24;
+    const bool weights_stay = plain_panels_at(m) < l2_bytes() * 3 / 4 && tiles > 24;
     const size_t tile_bytes = planes * (m->steps + m->panel) * 4;
-    const size_t most = weights_stay ? 12 : MAX(L2_BYTES * 3 / 4 / tile_bytes, 24);
+    const size_t most = weights_stay ? 12 : MAX(l2_bytes() * 3 / 4 / tile_bytes, 24);
     const size_t wanted = MIN(div_up(wanted_units(p), panels_in_group(m)), tiles / FEWEST_TILES);
     n->tiling.block_rows = div_up(tiles, MAX(div_up(tiles, most), wanted));
     n->units = div_up(tiles, n->tiling.block_rows) * div_up(w->out_channels, m->panel);
@@ -202,7 +202,7 @@ static void transform_output(const node *n, const images *im, const char *header
         }
         for (size_t y = 0; y < job.bottom && n->epilogue.after.kind; y++)
             nnport_apply_after(n, job.pixels + y * job.row_bytes, job.pitch, job.right,
-                               job.channels);
+                               (range){channels.begin, channels.begin + job.channels});
     }
 }
 

@@ -78,9 +78,29 @@ FORMULAS(64, int64_t, uint64_t);
 FOLDS(32, int32_t, uint32_t)
 FOLDS(64, int64_t, uint64_t)
 
-UNARY_FORMULA(widen, 2, int64_t, int32_t, a);
-BINARY_FORMULA(mean_32, 64, int32_t, int64_t, a / b);
-BINARY_FORMULA(mean_64, 64, int64_t, int64_t, a / b);
+/* The mean drops its fraction, and the sum of int32 does not wrap. */
+static void mean_32(const fold_job *job) {
+    enum { AT_ONCE = 64 };
+    const fold_job j = *job;
+    for (size_t first = 0; first < j.count; first += AT_ONCE) {
+        const size_t count = MIN(AT_ONCE, j.count - first);
+        int64_t sums[AT_ONCE] = {0};
+        for (size_t i = 0; j.step != sizeof(int32_t) && i < count; i++)
+            for (size_t at = 0; at < j.length; at++)
+                sums[i] += ((const int32_t *)(j.x + (first + i) * j.step))[at];
+        for (size_t row = 0; j.step == sizeof(int32_t) && row < j.length; row++) {
+            const int32_t *x = (const int32_t *)(j.x + row * j.pitch) + first;
+            SIMD for (size_t i = 0; i < count; i++) sums[i] += x[i];
+        }
+        for (size_t i = 0; i < count; i++)
+            ((int32_t *)j.y)[first + i] = (int32_t)(sums[i] / (int64_t)j.length);
+    }
+}
+
+static void mean_64(const fold_job *j) {
+    sum_64(j);
+    for (size_t i = 0; i < j->count; i++) ((int64_t *)j->y)[i] /= (int64_t)j->length;
+}
 
 static view limited(program *p, view x, const formula *f, float limit) {
     if (isinf(limit)) return x;
@@ -100,30 +120,32 @@ static void activated(const op *o) {
     nnport_set_output(o, 0, limited(p, y, y.size == 8 ? &min_64 : &min_32, l.hi));
 }
 
+static void power(const op *o) {
+    const nnport_operand *exponent = in_operand(o, 1);
+    if (exponent->lifetime != NNPORT_CONSTANT || shape_count(&exponent->shape) != 1 ||
+        nnport_int_at(o, 1, 0) != 2) {
+        nnport_lower_formula(o);
+        return;
+    }
+    const view x = nnport_input(o, 0);
+    nnport_set_output(o, 0, apply_binary(o->p, x, x.size == 8 ? &mul_64 : &mul_32, x));
+}
+
 enum { SUM, PRODUCT, LARGEST, SMALLEST, MEAN };
 
 static void reduce(const op *o) {
     static fold_kernel *const folds[][2] = {[SUM] = {sum_32, sum_64},
                                             [PRODUCT] = {product_32, product_64},
                                             [LARGEST] = {largest_32, largest_64},
-                                            [SMALLEST] = {smallest_32, smallest_64}};
-    program *p = o->p;
-    const nnport_shape *shape = &in_operand(o, 0)->shape;
-    const int64_t length = (int64_t)(shape_count(shape) / shape_count(&out_operand(o, 0)->shape));
-    if (!length) {
+                                            [SMALLEST] = {smallest_32, smallest_64},
+                                            [MEAN] = {mean_32, mean_64}};
+    if (!shape_count(&in_operand(o, 0)->shape)) {
         nnport_hand_over(o);
         return;
     }
     const view x = nnport_input(o, 0);
-    const uint32_t dims = nnport_listed_axes(o, 1, shape->rank);
-    const bool wide = x.size == 8;
-    if (o->variant != MEAN) {
-        nnport_set_output(o, 0, nnport_fold_with(p, x, dims, folds[o->variant][wide]));
-        return;
-    }
-    const view sum = nnport_fold_with(p, wide ? x : apply_unary(p, &widen, x), dims, sum_64);
-    const view count = nnport_scalar(p, &length, sizeof length);
-    nnport_set_output(o, 0, apply_binary(p, sum, wide ? &mean_64 : &mean_32, count));
+    const uint32_t dims = nnport_listed_axes(o, 1, x.shape.rank);
+    nnport_set_output(o, 0, nnport_fold_with(o->p, x, dims, folds[o->variant][x.size == 8]));
 }
 
 #define BOTH(code, lower, name)                            \
@@ -138,7 +160,7 @@ RULES(integers) = {
     BOTH(ANEURALNETWORKS_DIV, activated, div),
     BOTH(ANEURALNETWORKS_MAXIMUM, nnport_lower_formula, max),
     BOTH(ANEURALNETWORKS_MINIMUM, nnport_lower_formula, min),
-    BOTH(ANEURALNETWORKS_POW, nnport_lower_formula, pow),
+    BOTH(ANEURALNETWORKS_POW, power, pow),
     BOTH(ANEURALNETWORKS_NEG, nnport_lower_formula, neg),
     BOTH(ANEURALNETWORKS_ABS, nnport_lower_formula, abs),
     BOTH(NNPORT_OP_FLOOR_MOD, nnport_lower_formula, mod),

@@ -21,7 +21,7 @@ enum { EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, RELATIONS, SWAPPED = RELATIONS };
             ((T *)y)[i] = holds[i] ? a : b;                                \
         }                                                                  \
     }                                                                      \
-    static const formula name = {"select", run_##name, 3, sizeof(T), 3, {1, sizeof(T), sizeof(T)}}
+    static const formula name = {"select", 3, sizeof(T), 3, {1, sizeof(T), sizeof(T)}, run_##name}
 // NOLINTEND(bugprone-macro-parentheses)
 
 COMPARISONS(f32, float);
@@ -67,7 +67,11 @@ static void select_elements(const op *o) {
     const nnport_operand *y = out_operand(o, 0);
     view x[3] = {nnport_input(o, 0)};
     for (uint32_t i = 1; i < 3; i++) x[i] = nnport_requantised_input(o, i, y);
-    nnport_set_output(o, 0, nnport_apply_formula(o->p, by_size[x[1].size], x));
+    /* Signed bytes that have only just been flipped are taken as they were. */
+    const bool stored = nnport_unflipped(x[1]).value && nnport_unflipped(x[2]).value;
+    for (uint32_t i = 1; stored && i < 3; i++) x[i] = nnport_unflipped(x[i]);
+    const view chosen = nnport_apply_formula(o->p, by_size[x[1].size], x);
+    nnport_set_output(o, 0, stored ? nnport_view_convert(o->p, chosen, S8, true) : chosen);
 }
 
 static const char *why_not_select(const op *o) {

@@ -19,19 +19,46 @@
 #define RULES_PASTED(file, isa) nnport_##file##_rules_##isa
 #define RULES(file) const rule RULES_NAME(file)[]
 
+/* Four vectors at a time, as one step of a function would wait for the last. */
+static inline __attribute__((always_inline)) void
+apply_to_floats(vf (*function)(vf), const float *x, float *y, size_t count) {
+    for (; count >= 4 * LANES; count -= 4 * LANES, x += 4 * LANES, y += 4 * LANES) {
+        vf v[4];
+        EACH (i, 4) v[i] = vf_load(x + i * LANES);
+        EACH (i, 4) v[i] = function(v[i]);
+        EACH (i, 4) vf_store(y + i * LANES, v[i]);
+    }
+    for (size_t n; (n = MIN(count, LANES)); count -= n, x += n, y += n)
+        vf_store_n(y, function(vf_load_n(x, n)), n);
+}
+
+typedef void row_function(char *const data[3], size_t count, bool a_moves, bool b_moves);
+
+static inline __attribute__((always_inline)) void each_row(row_function *row, block b,
+                                                           size_t out_size) {
+    for (; b.rows; b.rows--) {
+        if (b.step[1] && b.step[2])
+            row(b.data, b.count, true, true);
+        else if (b.step[1])
+            row(b.data, b.count, true, false);
+        else if (b.step[2])
+            row(b.data, b.count, false, true);
+        else
+            for (size_t i = 0; i < b.count; i++)
+                row((char *[]){b.data[0] + i * out_size, b.data[1], b.data[2]}, 1, false, false);
+        EACH (i, 3) b.data[i] += b.pitch[i];
+    }
+}
+
 /* Each of these defines the formula `name`. `cycles` is its rough cost for a vector of floats. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names
 
 /* Of a function from vf to vf. It can be the last stage of a convolution. */
-#define VECTOR_FORMULA(name, cycles, function)                                                 \
-    static void run_##name(void *y, const void *const x[], size_t count) {                     \
-        const float *in = x[0];                                                                \
-        float *out = y;                                                                        \
-        size_t i = 0;                                                                          \
-        for (; i + LANES <= count; i += LANES) vf_store(out + i, function(vf_load(in + i)));   \
-        if (i < count) vf_store_n(out + i, function(vf_load_n(in + i, count - i)), count - i); \
-    }                                                                                          \
-    static const formula name = {#name, run_##name, cycles, sizeof(float), 1, {sizeof(float)}}
+#define VECTOR_FORMULA(name, cycles, function)                             \
+    static void run_##name(void *y, const void *const x[], size_t count) { \
+        apply_to_floats(function, x[0], y, count);                         \
+    }                                                                      \
+    static const formula name = {#name, cycles, sizeof(float), 1, {sizeof(float)}, run_##name}
 
 /* Of an expression in `a`, which has the type `In`. The compiler vectorises it if it can. */
 #define UNARY_FORMULA(name, cycles, Out, In, expression)                   \
@@ -42,19 +69,22 @@
             ((Out *)y)[i] = (Out)(expression);                             \
         }                                                                  \
     }                                                                      \
-    static const formula name = {#name, run_##name, cycles, sizeof(Out), 1, {sizeof(In)}}
+    static const formula name = {#name, cycles, sizeof(Out), 1, {sizeof(In)}, run_##name}
 
 /* Of one in `a` and `b`. */
-#define BINARY_FORMULA(name, cycles, Out, In, expression)                  \
-    static void run_##name(void *y, const void *const x[], size_t count) { \
-        const In *first = x[0], *second = x[1];                            \
-        SIMD for (size_t i = 0; i < count; i++) {                          \
-            const In a = first[i], b = second[i];                          \
-            ((Out *)y)[i] = (Out)(expression);                             \
-        }                                                                  \
-    }                                                                      \
-    static const formula name = {#name,       run_##name, cycles,          \
-                                 sizeof(Out), 2,          {sizeof(In), sizeof(In)}}
+#define BINARY_FORMULA(name, cycles, Out, In, expression)                                          \
+    static inline void name##_row(char *const data[3], size_t count, const bool a_moves,           \
+                                  const bool b_moves) {                                            \
+        const In *first = (In *)data[1], *second = (In *)data[2], one_a = *first, one_b = *second; \
+        Out *y = (Out *)data[0];                                                                   \
+        SIMD for (size_t i = 0; i < count; i++) {                                                  \
+            const In a = a_moves ? first[i] : one_a, b = b_moves ? second[i] : one_b;              \
+            y[i] = (Out)(expression);                                                              \
+        }                                                                                          \
+    }                                                                                              \
+    static void run_##name(const block *b) { each_row(name##_row, *b, sizeof(Out)); }              \
+    static const formula name = {                                                                  \
+        #name, cycles, sizeof(Out), 2, {sizeof(In), sizeof(In)}, .run_pair = run_##name}
 // NOLINTEND(bugprone-macro-parentheses)
 
 INLINE view apply_unary(program *p, const formula *f, view a) {

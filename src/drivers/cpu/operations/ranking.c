@@ -8,7 +8,7 @@ typedef struct {
     size_t outer, length, inner;
     size_t k, index_size;
     key_kind keys;
-    int32_t inverted; /* all ones, to find the smallest */
+    int32_t inverted; /* what keys are XORed with: all ones to find the smallest */
 } ranking;
 
 INLINE size_t size_of(const key_kind kind) { return kind == OF_BYTES ? 1 : 4; }
@@ -43,9 +43,9 @@ INLINE leader choose(vi takes_over, leader challenger, leader so_far) {
                     vi_select(takes_over, challenger.index, so_far.index)};
 }
 
-/* Of a dense run of at least LANES. The last vector overlaps the one before it. */
-INLINE int32_t best_along(const ranking *r, const char *x, const key_kind kind) {
-    if (kind == OF_FLOATS && isnan(*(const float *)x)) return 0;
+/* Each lane's best of a dense run of at least LANES. The last vector overlaps the one before it. */
+INLINE leader lead_along(const ranking *r, const char *x, const key_kind kind) {
+    if (kind == OF_FLOATS && isnan(*(const float *)x)) return (leader){0};
     leader best = {rank_keys(r, x, LANES, false, kind), lane_numbers()};
     for (size_t i = LANES; i < r->length; i += LANES) {
         const size_t at = MIN(i, r->length - LANES);
@@ -53,14 +53,38 @@ INLINE int32_t best_along(const ranking *r, const char *x, const key_kind kind) 
                              lane_numbers() + (int32_t)at};
         best = choose(next.key > best.key, next, best);
     }
-    EACH (round, __builtin_ctz(LANES)) {
-        vf keys[2], indices[2];
-        vf_zip_whole((vf)best.key, (vf)best.key, keys);
-        vf_zip_whole((vf)best.index, (vf)best.index, indices);
-        const leader a = {(vi)keys[0], (vi)indices[0]}, b = {(vi)keys[1], (vi)indices[1]};
-        best = choose((a.key > b.key) | ((a.key == b.key) & (a.index < b.index)), a, b);
+    return best;
+}
+
+/* Bytes fit so many to a vector that it pays to find the best first, and then its place. */
+INLINE int32_t best_byte(const ranking *r, const uint8_t *x) {
+    const uint8_t mask = (uint8_t)r->inverted;
+    uint8_t best = 0;
+    for (size_t i = 0; i < r->length; i++) best = MAX(best, (uint8_t)(x[i] ^ mask));
+    return (int32_t)((const uint8_t *)memchr(x, best ^ mask, r->length) - x);
+}
+
+/* Of `count` such runs, up to LANES. */
+INLINE vi best_along(const ranking *r, const char *x, size_t count, const key_kind kind) {
+    if (kind == OF_BYTES && r->length >= 2 * VEC_BYTES) {
+        vi found = {0};
+        for (size_t i = 0; i < count; i++)
+            found[i] = best_byte(r, (const uint8_t *)x + i * r->length);
+        return found;
     }
-    return best.index[0];
+    leader rows[LANES];
+    for (size_t i = 0; i < LANES; i++)
+        rows[i] = i < count ? lead_along(r, x + i * r->length * size_of(kind), kind) : rows[0];
+    EACH (round, __builtin_ctz(LANES))
+        EACH (i, LANES >> (round + 1)) {
+            const leader *other = &rows[i + (LANES >> (round + 1))];
+            vf keys[2], indices[2];
+            vf_zip_whole((vf)rows[i].key, (vf)other->key, keys);
+            vf_zip_whole((vf)rows[i].index, (vf)other->index, indices);
+            const leader a = {(vi)keys[0], (vi)indices[0]}, b = {(vi)keys[1], (vi)indices[1]};
+            rows[i] = choose((a.key > b.key) | ((a.key == b.key) & (a.index < b.index)), a, b);
+        }
+    return rows[0].index;
 }
 
 /* Of `count` neighbouring columns. */
@@ -80,10 +104,11 @@ INLINE void find_best(const ranking r, const char *x, char *y, size_t begin, siz
     size_t outer = begin / r.inner, inner = begin % r.inner;
     for (size_t count = 1; begin < end; begin += count) {
         const char *from = x + outer * r.length * pitch + inner * size;
-        vi found = {0};
-        count = MIN(MIN(end - begin, r.inner - inner), LANES);
-        if (r.inner == 1 && r.length >= LANES)
-            found[0] = best_along(&r, from, kind);
+        const bool along = r.inner == 1 && r.length >= LANES;
+        vi found;
+        count = MIN(along ? end - begin : MIN(end - begin, r.inner - inner), LANES);
+        if (along)
+            found = best_along(&r, from, count, kind);
         else if (count == LANES)
             found = best_across(&r, from, pitch, LANES, kind);
         else
@@ -94,7 +119,7 @@ INLINE void find_best(const ranking r, const char *x, char *y, size_t begin, siz
             for (size_t i = 0; i < count; i++) ((int64_t *)y)[begin + i] = found[i];
         if ((inner += count) < r.inner) continue;
         inner = 0;
-        outer++;
+        outer += along ? count : 1;
     }
 }
 
@@ -103,7 +128,7 @@ static void plan_best(program *p, node *n) {
     const ranking *r = n->parameters;
     n->kernel = "arg best";
     n->units = r->outer * r->inner;
-    n->least_units = MIN(r->inner, MAX_PANEL);
+    n->least_units = r->inner > 1 ? MIN(r->inner, MAX_PANEL) : r->length < 256 ? LANES : 1;
     n->cycles = n->units * (r->length * 4 / LANES + 8);
 }
 
@@ -126,6 +151,8 @@ static void arg_best(const op *o) {
     view x = nnport_rounded_input(o, 0);
     const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
     const size_t length = x.shape.dim[d];
+    const bool flipped = nnport_unflipped(x).value;
+    if (flipped) x = nnport_unflipped(x);
 
     /* It works in the order that the input has, but short rows are stood on end. */
     order layout = nnport_order_of(&x);
@@ -142,7 +169,7 @@ static void arg_best(const op *o) {
                        .inner = shape_span(&laid.shape, position + 1, x.shape.rank),
                        .index_size = type_size(y->type),
                        .keys = keys_of(in_operand(o, 0)),
-                       .inverted = -o->variant};
+                       .inverted = -o->variant ^ (flipped ? 0x80 : 0)};
     node *n = nnport_new_node(p, &best_kind, nnport_arrange(p, x, layout).value,
                               r.outer * r.inner * r.index_size);
     *(ranking *)n->parameters = r;
@@ -176,14 +203,45 @@ static void sink(int64_t *heap, size_t count, size_t top, int64_t entry) {
     heap[hole] = entry;
 }
 
+/* Where most of a row is wanted, it is sorted whole. */
+static bool sorts_whole(const ranking *r) { return r->length >= 128 && r->k * 8 >= r->length; }
+
+/* By one byte of the keys at a time, which keeps equal ones in their order. `entries` has as much
+ * room again after it. */
+static void sort_descending(int64_t *entries, size_t count) {
+    uint32_t places[4][256] = {0};
+    for (size_t i = 0; i < count; i++)
+        EACH (byte, 4) places[byte][(uint8_t)((entries[i] ^ INT64_MAX) >> (32 + 8 * byte))]++;
+    int64_t *from = entries, *to = entries + count;
+    for (int byte = 0; byte < 4; byte++) {
+        uint32_t *next = places[byte];
+        const int shift = 32 + 8 * byte;
+        if (next[(uint8_t)((*from ^ INT64_MAX) >> shift)] == count) continue;
+        for (uint32_t digit = 0, taken = 0; digit < 256; digit++) {
+            taken += next[digit];
+            next[digit] = taken - next[digit];
+        }
+        for (size_t i = 0; i < count; i++)
+            to[next[(uint8_t)((from[i] ^ INT64_MAX) >> shift)]++] = from[i];
+        int64_t *const sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != entries) memcpy(entries, from, count * sizeof *entries);
+}
+
 /* It goes from the end, so that what only equals the least so far cannot displace it. */
 INLINE void find_top(const ranking *r, const char *x, int64_t *heap, const key_kind kind) {
-    const size_t size = size_of(kind), k = r->k;
+    const size_t size = size_of(kind), k = sorts_whole(r) ? r->length : r->k;
     size_t left = r->length - k;
     for (size_t i = 0; i < k; i += LANES) {
         const size_t count = MIN(LANES, k - i);
         const vi keys = keys_at(x + (left + i) * size, count, INT32_MAX, kind);
-        for (size_t j = 0; j < count; j++) heap[i + j] = entry_of(keys[j], left + i + j);
+        for (size_t j = 0; j < count; j++) heap[k - 1 - i - j] = entry_of(keys[j], left + i + j);
+    }
+    if (sorts_whole(r)) {
+        sort_descending(heap, k);
+        return;
     }
     for (size_t i = k / 2; i--;) sink(heap, k, i, heap[i]);
     while (left) {
@@ -207,7 +265,7 @@ static void plan_top(program *p, node *n) {
     const ranking *r = n->parameters;
     n->kernel = "top k";
     n->units = r->outer;
-    n->scratch = r->k * sizeof(int64_t);
+    n->scratch = (sorts_whole(r) ? 2 * r->length : r->k) * sizeof(int64_t);
     n->cycles = r->outer * (r->length + 200 * r->k);
 }
 

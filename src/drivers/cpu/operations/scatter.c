@@ -86,23 +86,22 @@ BINARY_FORMULA(product_f32, 2, float, float, (a) * (b));
 BINARY_FORMULA(max_f32, 2, float, float, b > a || isnan(b) ? b : a);
 BINARY_FORMULA(min_f32, 2, float, float, b < a || isnan(b) ? b : a);
 BINARY_FORMULA(sum_32, 2, uint32_t, uint32_t, a + b);
+BINARY_FORMULA(product_32, 2, uint32_t, uint32_t, (a) * (b));
+BINARY_FORMULA(max_32, 2, int32_t, int32_t, MAX(a, b));
+BINARY_FORMULA(min_32, 2, int32_t, int32_t, MIN(a, b));
 BINARY_FORMULA(sum_64, 2, uint64_t, uint64_t, a + b);
 BINARY_FORMULA(sum_u8, 1, uint8_t, uint8_t, a + b);
 BINARY_FORMULA(sum_s8, 1, uint8_t, uint8_t, a + b - 128);
 
+/* NULL if it has none. */
 static const formula *combiner_for(int32_t type, int32_t combiner) {
-    if (type == F32 && combiner == NNPORT_COMBINE_PRODUCT) return &product_f32;
-    if (type == F32 && combiner == NNPORT_COMBINE_MAX) return &max_f32;
-    if (type == F32 && combiner == NNPORT_COMBINE_MIN) return &min_f32;
-    if (combiner != NNPORT_COMBINE_SUM) return NULL;
-    switch (type) {
-    case F32: return &sum_f32;
-    case I32: return &sum_32;
-    case I64: return &sum_64;
-    case U8: return &sum_u8;
-    case S8: return &sum_s8;
-    default: return NULL;
-    }
+    static const formula *const combiners[][NNPORT_COMBINE_MIN + 1] = {
+        [F32] = {NULL, &sum_f32, &product_f32, &max_f32, &min_f32},
+        [I32] = {NULL, &sum_32, &product_32, &max_32, &min_32},
+        [I64] = {NULL, &sum_64},
+        [U8] = {NULL, &sum_u8},
+        [S8] = {NULL, &sum_s8}};
+    return (size_t)type < COUNT_OF(combiners) ? combiners[type][combiner] : NULL;
 }
 
 static void plan_scatter(program *p, node *n) {
@@ -118,13 +117,15 @@ static void run_scatter(const node *n, worker *w, size_t begin, size_t end) {
     const scattering s = *(const scattering *)n->parameters;
     const size_t pitch = s.slice * s.size;
     const int64_t *slices = (const int64_t *)address_of(w, n->in[IN_INDICES]);
-    const char *update = address_of(w, n->in[IN_DATA]) + begin * s.size;
+    const ptrdiff_t size = (ptrdiff_t)s.size;
+    char *update = address_of(w, n->in[IN_DATA]) + begin * s.size;
     char *y = address_of(w, n->out) + begin * s.size;
     for (size_t i = 0; i < s.count; i++, update += pitch) {
         if (slices[i] < 0) continue;
         char *to = y + (size_t)slices[i] * pitch;
         if (s.combine)
-            s.combine->run(to, (const void *[]){to, update}, end - begin);
+            s.combine->run_pair(
+                &(block){{to, to, update}, {size, size, size}, {0}, end - begin, 1});
         else
             memcpy(to, update, (end - begin) * s.size);
     }

@@ -2,16 +2,6 @@
  * equals unfused. */
 #include "drivers/cpu/passes/passes.h"
 
-static bool is_unlimited(limits l) { return l.lo == -INFINITY && l.hi == INFINITY; }
-
-/* The node that made `v`, if only one node reads it. */
-static node *sole_producer(const value *v) { return v->uses == 1 ? v->producer : NULL; }
-
-static bool reads_in_order(const node *n) {
-    return visits_in_order(n->loops, 1, n->in[0]->bytes) &&
-           visits_in_order(n->loops, 2, n->in[1]->bytes);
-}
-
 /* `producer` takes over the place and the result of `n`. */
 static void absorb(program *p, node *producer, node *n) {
     nnport_unlink(p, producer);
@@ -20,22 +10,6 @@ static void absorb(program *p, node *producer, node *n) {
     nnport_add_sources(p, producer, n);
     producer->out = n->out;
     producer->out->producer = producer;
-}
-
-/* x times its logistic becomes one function. */
-static void match_swish(program *p, node *n) {
-    for (int i = 0; i < 2 && n->kind == &nnport_pair_kind && n->pair.kind == PAIR_MUL; i++) {
-        const node *gate = sole_producer(n->in[i]);
-        if (!gate || gate->kind != &nnport_map_kind || gate->map.kind != MAP_LOGISTIC ||
-            gate->in[0] != n->in[1 - i] || !reads_in_order(n) || !is_unlimited(n->pair.limits))
-            continue;
-        nnport_add_sources(p, n, gate);
-        n->kind = &nnport_map_kind;
-        n->map = (map){.kind = MAP_SWISH};
-        n->in[0] = gate->in[0];
-        n->in[1] = NULL;
-        n->loops = gate->loops;
-    }
 }
 
 /* A product with the other operand is taken likewise, as a gate. */
@@ -70,24 +44,40 @@ static void fuse_map(program *p, node *n) {
     node *producer = sole_producer(n->in[0]);
     if (!producer || n->loops->size[0] != n->loops->size[1] || n->loops->size[0] == 2) return;
     const bool has_window = producer->kind->run_rows;
-    if (has_window && producer->epilogue.after.kind) return;
-    limits *l = has_window                            ? &producer->epilogue.limits
+    map *after = has_window ? &producer->epilogue.after : NULL;
+    if (after && after->kind && after->kind != MAP_PRELU) return;
+    limits *l = after && after->kind                  ? &after->limits
+                : has_window                          ? &producer->epilogue.limits
                 : producer->kind == &nnport_pair_kind ? &producer->pair.limits
                                                       : NULL;
     if (n->map.kind == MAP_CLAMP && l && is_unlimited(*l))
         *l = n->map.limits;
-    else if (has_window)
-        producer->epilogue.after = n->map;
+    else if (after && !after->kind)
+        *after = n->map;
     else
         return;
     absorb(p, producer, n);
 }
 
+static void fuse_prelu(program *p, node *n) {
+    node *producer = sole_producer(n->in[0]);
+    if (!producer || !producer->kind->run_rows || producer->epilogue.after.kind) return;
+    const size_t channels = producer->window.out_channels;
+    if (n->in[1]->place != IN_CONSTANT || !visits_in_order(n->loops, 1, n->in[0]->bytes) ||
+        !goes_by_channel(n->loops, 1, channels))
+        return;
+    const float *given = nnport_constant_value(p, n->in[1]);
+    float *slopes = NEW(p, float, channels);
+    for (size_t c = 0; c < channels; c++) slopes[c] = given[n->loops->loop[0].stride[2] ? c : 0];
+    producer->epilogue.after = (map){MAP_PRELU, .limits = n->pair.limits, .slopes = slopes};
+    absorb(p, producer, n);
+}
+
 void nnport_fuse_epilogues(program *p) {
-    for (node *n = p->first; n; n = n->next) match_swish(p, n);
-    nnport_prune(p);
     for (node *n = p->first; n; n = n->next) {
-        if (n->kind == &nnport_pair_kind)
+        if (n->kind == &nnport_pair_kind && n->pair.kind == PAIR_PRELU)
+            fuse_prelu(p, n);
+        else if (n->kind == &nnport_pair_kind)
             fuse_residual(p, n);
         else if (n->kind == &nnport_map_kind)
             fuse_map(p, n);

@@ -26,7 +26,8 @@ static bool splits_rows(const node *n) {
 
 /* A chain grows while its weights stay in L2, its links are too large to or cost nothing, and what
  * a thread recomputes on starting in the middle of the image stays a small part of the work. */
-static uint32_t row_chain_length(const node *first) {
+static uint32_t row_chain_length(const program *p, const node *first) {
+    const double starts = MAX(p->threads, 2) / 2.0;
     size_t weights = weight_bytes(first);
     double work = (double)first->cycles, recomputed = 0;
     uint32_t count = 1;
@@ -36,21 +37,23 @@ static uint32_t row_chain_length(const node *first) {
         weights += weight_bytes(n);
         if (axis_span(y) > y->stride) recomputed += work * (axis_span(y) - y->stride) / y->size;
         work += (double)n->cycles;
-        const bool small = n->in[IN_DATA]->bytes / n->window.batches < L2_BYTES / 8;
-        if (weights > L2_BYTES / 2 || (small && (axis_span(y) > y->stride || y->out < 16)) ||
-            recomputed > work / 7)
+        const bool small = n->in[IN_DATA]->bytes / n->window.batches < l2_bytes() / 8;
+        if (weights > l2_bytes() / 2 || (small && (axis_span(y) > y->stride || y->out < 16)) ||
+            recomputed * starts > work / 7)
             break;
         if (!splits_rows(n) || !splits_rows(first)) break;
     }
     return count;
 }
 
-static uint32_t channel_chain_length(const node *first) {
+static uint32_t channel_chain_length(const program *p, const node *first) {
     const window *w = &first->window;
     if (first->kind != &nnport_conv_kind || first->product.groups > 1) return 1;
     const size_t slice = slice_channels(first), slices = div_up(w->out_channels, slice);
-    if (slice % first->product.panel || (slices % 2 && slices < 7)) return 1;
-    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * first->element_size > L2_BYTES * 3 / 4)
+    if (slice % first->product.panel || (slices % 2 && slices < 7) || slices < wanted_units(p))
+        return 1;
+    if (first->in[IN_DATA]->bytes + out_pixels(w) * slice * first->element_size >
+        l2_bytes() * 3 / 4)
         return 1;
     const node *n = first->next;
     return n && continues(n) && n->kind == &nnport_depthwise_kind ? 2 : 1;
@@ -68,8 +71,8 @@ void nnport_name_group(program *p, node *n, const char *joint) {
 
 void nnport_make_chains(program *p) {
     for (node *n = p->first; n; n = n->next) {
-        const uint32_t by_rows = row_chain_length(n),
-                       count = by_rows > 1 ? by_rows : channel_chain_length(n);
+        const uint32_t by_rows = row_chain_length(p, n),
+                       count = by_rows > 1 ? by_rows : channel_chain_length(p, n);
         if (count == 1) continue;
         n = nnport_make_group(p, by_rows > 1 ? &nnport_row_chain_kind : &nnport_channel_chain_kind,
                               n, count);
@@ -137,11 +140,11 @@ void nnport_make_strips(program *p) {
             largest = MAX(largest, next->out->bytes);
             next->out->note = n;
         }
-        if (count == 1 || largest < L1_BYTES) continue;
+        if (count == 1 || largest < l1_bytes()) continue;
         n = nnport_make_group(p, &nnport_strips_kind, n, count);
         n->units = strips;
-        n->least_units = strips > L1_BYTES ? 256 : 1;
-        n->group.at_once = round_up(div_up(strips, div_up(largest, L1_BYTES / 4)), n->least_units);
+        n->least_units = strips > 32768 ? 256 : 1;
+        n->group.at_once = round_up(div_up(strips, div_up(largest, l1_bytes() / 4)), n->least_units);
         nnport_name_group(p, n, " + ");
         n->kind->plan(p, n);
     }

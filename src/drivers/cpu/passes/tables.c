@@ -67,13 +67,13 @@ static trace *follow(program *p, const node *n) {
         b.data[i] = (char *)t->entries;
         b.step[i] = (ptrdiff_t)l->size[i];
     }
-    if (!result.origin) return NULL;
+    if (!result.origin || l->size[0] > sizeof *result.entries) return NULL;
     b.data[0] = (char *)result.entries;
     const kernels *portable = portable_kernels();
     if (n->kind == &nnport_map_kind)
         portable->map[n->map.kind](&n->map, b.data[1], b.data[0], 256, 1, 256);
     else
-        portable->pair[n->pair.kind](&n->pair, &b);
+        apply_pair(portable, &n->pair, &b);
     return memcpy(TEMPORARY(p, trace, 1), &result, sizeof result);
 }
 

@@ -40,8 +40,8 @@ static digest of_parameters(const node *n) {
                {n->map.limits.zero, n->pair.limits.zero},
                {n->map.factor, n->map.limits.lo, n->map.limits.hi, n->pair.limits.lo,
                 n->pair.limits.hi, n->pair.scale}};
-    const bool of_bytes = n->kind == &nnport_pair_kind && n->loops->size[0] == 1;
-    return hash(&facts, sizeof facts, of_bytes ? hash(&n->pair, sizeof n->pair, 0).low : 0);
+    const bool has_more = n->kind == &nnport_pair_kind && n->pair.kind >= PAIR_ADD_Q8;
+    return hash(&facts, sizeof facts, has_more ? hash(&n->pair, sizeof n->pair, 0).low : 0);
 }
 
 digest nnport_identity(const value *v) {

@@ -18,12 +18,13 @@ static void negate(void *y, const void *const x[], size_t count) {
 
 static void check_map(trial *t) {
     static const formula negation = {.run = negate};
-    const size_t count = pick(t, 1, 256), rows = pick(t, 1, 3), pitch = count + pick(t, 0, 2) % 2,
+    const size_t count = pick(t, 1, 256), rows = pick(t, 1, 6), pitch = count + pick(t, 0, 2) % 2,
                  total = (rows - 1) * pitch + count;
     const map_kind kind = (map_kind)t->variant;
     map m = {kind, 0.25f, .table = random_bytes(t, 256)};
     if (kind == MAP_FORMULA) m.formula = &negation;
     m.limits = random_limits(t, kind >= MAP_QUANTISE);
+    m.flip = pick(t, 0, 1) ? 0x80 : 0;
     const float step = pick(t, 0, 3) ? 0.375f : 13.1f;
     const void *x = random_elements(t, total, nnport_map_in_size(kind), step);
     void *y = output_elements(t, total, nnport_map_out_size(kind), kind < MAP_QUANTISE ? 1e-6f : 0);
@@ -37,6 +38,7 @@ static void check_pair(trial *t) {
     block b = {.count = pick(t, 1, 256)};
     b.rows = pick(t, 1, 3);
     for (int i = 0; i < 3; i++) {
+        p.flips[i] = pick(t, 0, 1) ? 0x80 : 0;
         b.step[i] = (ptrdiff_t)size * (i ? pick(t, 0, 1) : 1);
         const size_t line = b.step[i] ? b.count : 1, pitch = line + pick(t, 0, 2) % 2,
                      total = (b.rows - 1) * pitch + line;
@@ -56,6 +58,7 @@ static void check_fold(trial *t) {
                     .pitch = down ? count * size : size};
     job.x = random_elements(t, count * length, size, 1);
     job.y = output_elements(t, count, size, 0);
+    for (int i = 0; i < 2; i++) job.flips[i] = pick(t, 0, 1) ? 0x80 : 0;
     job.offset = pick(t, -100, 0) * (int32_t)length, job.scale = 1 / (float)length,
     job.limits = random_limits(t, size == 1);
     TIMED(t) t->k->fold[t->variant](&job);
@@ -85,12 +88,12 @@ static void check_softmax(trial *t) {
 }
 
 static void check_softmax_q8(trial *t) {
-    const size_t count = pick(t, 0, 20) ? pick(t, 1, 128) : 9000;
+    const size_t count = pick(t, 0, 20) ? pick(t, 1, 64) : 9000, rows = pick(t, 1, 12);
     const float step = (float)pick(t, 1, 300) / 2000;
-    const uint8_t *x = random_bytes(t, count);
-    uint8_t *y = output_bytes(t, count);
-    char *powers = scratch(t, 4 * count + 256);
-    TIMED(t) t->k->softmax_q8(x, y, count, step, powers);
+    const uint8_t *x = random_bytes(t, count * rows);
+    uint8_t *y = output_bytes(t, count * rows);
+    char *powers = scratch(t, 4 * count + 1024);
+    TIMED(t) t->k->softmax_q8(x, y, count, rows, step, powers);
 }
 
 static void check_blends(trial *t) {

@@ -40,6 +40,8 @@ INLINE void vf_store_n(void *p, vf v, size_t n) { vb_store_n(p, (vb)v, 4 * n); }
 
 INLINE vb vb_load_n(const void *p, size_t n) {
     if (n == 16) return (vb)_mm256_set_m128i(_mm_setzero_si128(), _mm_loadu_si128(p));
+    if (__builtin_constant_p(n) && n == 8)
+        return (vb)_mm256_set_m128i(_mm_setzero_si128(), _mm_loadl_epi64(p));
     if (n % 4 == 0) return (vb)vf_load_n(p, n / 4);
     vb v = {0};
     memcpy(&v, p, n);
@@ -108,6 +110,33 @@ INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     const __m256 low = _mm256_unpacklo_ps(PS(a), PS(b)), high = _mm256_unpackhi_ps(PS(a), PS(b));
     out[0] = (vf)_mm256_permute2f128_ps(low, high, 0x20);
     out[1] = (vf)_mm256_permute2f128_ps(low, high, 0x31);
+}
+
+/* Moves between the halves of a vector are slow, so they come once, at the end. */
+#define OWN_TRANSPOSE
+INLINE void vf_transpose(vf v[LANES]) {
+    EACH (round, 2) {
+        vf zipped[LANES];
+        EACH (i, LANES / 2) {
+            const int first = i / 2 * 4 + i % 2;
+            zipped[2 * i] = (vf)_mm256_unpacklo_ps(PS(v[first]), PS(v[first + 2]));
+            zipped[2 * i + 1] = (vf)_mm256_unpackhi_ps(PS(v[first]), PS(v[first + 2]));
+        }
+        EACH (i, LANES) v[i] = zipped[i];
+    }
+    EACH (i, LANES / 2) {
+        const __m256 upper = PS(v[i]), lower = PS(v[i + 4]);
+        v[i] = (vf)_mm256_permute2f128_ps(upper, lower, 0x20);
+        v[i + 4] = (vf)_mm256_permute2f128_ps(upper, lower, 0x31);
+    }
+}
+
+/* One step of Newton's method on the estimate, but for 0 and infinity, where that would be NaN. */
+#define OWN_RSQRT
+INLINE vf vf_rsqrt(vf v) {
+    const vf guess = (vf)_mm256_rsqrt_ps(PS(v)), error = vf_fma(v * guess, -guess, 1 - (vf){0});
+    const vf better = vf_fma(error, guess * 0.5f, guess);
+    return (vf)_mm256_blendv_ps(PS(better), PS(guess), PS(error != error)); /* NOLINT */
 }
 
 /* A shuffle looks up the low four bits, or gives 0 if the top bit is set. Blends go by the other

@@ -13,17 +13,19 @@ INLINE vf polynomial(vf x, const float coefficients[], const int count) {
     return sum;
 }
 
-/* Splits e^x into power * (1 + result), where the power of two has to be a normal float. */
-INLINE vf exp_parts(vf x, vf *power) {
+/* Splits e^x 2^shift into power * (1 + result), where the power of two has to be a normal float. */
+INLINE vf shifted_exp_parts(vf x, vf *power, const int shift) {
     /* A minimax fit of (e^r - 1) / r on [-ln 2 / 2, ln 2 / 2]. */
     static const float fit[] = {0.00829031505f, 0.0418979302f, 0.166676357f, 0.499991506f,
                                 0.999999702f};
-    const vf magic = vf_splat(0x1.8p23f + 127), shifted = vf_fma(x, vf_splat(0x1.715476p0f), magic),
-             n = shifted - magic;
+    const vf magic = vf_splat(0x1.8p23f + 127 + (float)shift),
+             shifted = vf_fma(x, vf_splat(0x1.715476p0f), magic), n = shifted - magic;
     const vf r = vf_fma(n, vf_splat(-0x1.7f7d1cp-20f), vf_fma(n, vf_splat(-0x1.62e4p-1f), x));
     *power = (vf)((vu)shifted << 23);
     return polynomial(r, fit, 5) * r;
 }
+
+INLINE vf exp_parts(vf x, vf *power) { return shifted_exp_parts(x, power, 0); }
 
 /* Zero below -87.7; for x up to 88. */
 INLINE vf exp_below_88(vf x) {
@@ -32,13 +34,14 @@ INLINE vf exp_below_88(vf x) {
     return vf_fma(rest, power, power);
 }
 
+/* Zero below -87. It is twice its half, whose power of two cannot overflow. */
 INLINE vf vf_exp(vf x) {
-    const vi large = x > 88;
-    const vf e = exp_below_88(vf_select(large, vf_min(vf_splat(89), x) - 1, x));
-    return vf_select(large, e * 0x1.5bf0a8p1f, e);
+    vf power;
+    const vf rest = shifted_exp_parts(vf_clamp(x, vf_splat(-87.3f), vf_splat(89)), &power, -1);
+    return vf_fma(rest, vf_splat(2), vf_splat(2)) * power;
 }
 
-/* For x up to 0. */
+/* For x up to 88. */
 INLINE vf vf_expm1(vf x) {
     vf power;
     const vf rest = exp_parts(vf_max(vf_splat(-20), x), &power);

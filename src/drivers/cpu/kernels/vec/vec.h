@@ -118,6 +118,10 @@ INLINE vf vf_clamp(vf v, vf lo, vf hi) { return vf_min(hi, vf_max(lo, v)); }
 INLINE vf vf_cap(vf v, vf hi) { return vf_min(v, hi); }
 #endif
 
+#ifndef OWN_RSQRT
+INLINE vf vf_rsqrt(vf v) { return 1 / vf_sqrt(v); }
+#endif
+
 INLINE vi vf_is_nan(vf a) { return a != a; } /* NOLINT(misc-redundant-expression) */
 
 INLINE bool vi_any(vi mask) {
@@ -148,6 +152,7 @@ INLINE vf vf_sum_each(vf v[LANES]) {
     return v[0];
 }
 
+#ifndef OWN_TRANSPOSE
 INLINE void vf_transpose(vf v[LANES]) {
     EACH (round, __builtin_ctz(LANES)) {
         vf zipped[LANES];
@@ -155,5 +160,6 @@ INLINE void vf_transpose(vf v[LANES]) {
         EACH (i, LANES) v[i] = zipped[i];
     }
 }
+#endif
 
 #endif
