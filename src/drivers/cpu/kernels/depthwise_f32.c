@@ -49,9 +49,15 @@ INLINE void strip(const row_job *j, int32_t x, const int pixels, const int kerne
         char *to = out;
         EACH (p, pixels) acc[p] = vf_clamp(acc[p], lo, hi);
         if (c + LANES <= channels) {
-            EACH (p, pixels) vf_store(to, acc[p]), to = advance(to, out_pitch);
+            EACH (p, pixels) {
+                vf_store(to, acc[p]);
+                to = advance(to, out_pitch);
+            }
         } else {
-            EACH (p, pixels) vf_store_n(to, acc[p], channels - c), to = advance(to, out_pitch);
+            EACH (p, pixels) {
+                vf_store_n(to, acc[p], channels - c);
+                to = advance(to, out_pitch);
+            }
         }
     }
 }

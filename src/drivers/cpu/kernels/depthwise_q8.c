@@ -14,8 +14,10 @@ INLINE void zip_column(const char *const rows[], ptrdiff_t at, vi out[4]) {
     const vb c = vb_load(rows[DOT_DEPTH - 2] + at), d = vb_load(rows[DOT_DEPTH - 1] + at);
     const vh ab_low = vb_zip_low(a, b), ab_high = vb_zip_high(a, b), cd_low = vb_zip_low(c, d),
              cd_high = vb_zip_high(c, d);
-    out[0] = vh_zip_low(ab_low, cd_low), out[1] = vh_zip_high(ab_low, cd_low);
-    out[2] = vh_zip_low(ab_high, cd_high), out[3] = vh_zip_high(ab_high, cd_high);
+    out[0] = vh_zip_low(ab_low, cd_low);
+    out[1] = vh_zip_high(ab_low, cd_low);
+    out[2] = vh_zip_low(ab_high, cd_high);
+    out[3] = vh_zip_high(ab_high, cd_high);
 }
 
 INLINE void add_tap(vi acc[4], const vi column[4], const char *w) {

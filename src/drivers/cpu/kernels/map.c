@@ -81,17 +81,32 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
 
 enum { AT_ONCE = 4 }; /* vectors, as one step of a function would wait for the last */
 
+/* A product by the reciprocal rounds as the quotient does, unless it is close to a half. Then this
+ * stores nothing and returns false. */
+INLINE bool quantise_quickly(const map *m, const vb x[AT_ONCE], char *y) {
+    const float zero = (float)m->limits.zero, reciprocal = 1 / m->factor;
+    vf furthest = vf_splat(m->factor > 1e-30f && m->factor < 1e30f ? 0 : 1);
+    vi q[AT_ONCE];
+    EACH (i, AT_ONCE) {
+        const vf r = vf_max(vf_cap((vf)x[i] * reciprocal, vf_splat(m->limits.hi - zero)),
+                            vf_splat(m->limits.lo - zero));
+        q[i] = vi_round(r);
+        furthest = vf_max(furthest, vf_abs(r - vf_from_int(q[i])));
+    }
+    if (vi_any(furthest > 0.5f - 0x1p-13f)) return false;
+    const vh offset = vh_splat((int16_t)m->limits.zero);
+    const vb bytes = vb_pack(vh_pack(q[0], q[1]) + offset, vh_pack(q[2], q[3]) + offset);
+    vb_store(y, vb_straighten(bytes) ^ m->flip);
+    return true;
+}
+
 /* Takes `vecs` vectors of `count` elements, which are `apart` elements from each other. */
 INLINE void apply_to(const map *m, const char *x, char *y, size_t count, size_t apart,
                      const int vecs, const map_kind kind, const size_t in, const size_t out) {
     vb v[AT_ONCE];
     EACH (i, vecs) v[i] = vb_load_n(x + i * apart * in, count * in);
-    if (kind == MAP_QUANTISE && vecs == AT_ONCE && apart == LANES) {
-        vi q[AT_ONCE];
-        EACH (i, vecs) q[i] = quantise(m, (vf)v[i]);
-        vb_store(y, vb_straighten(vb_pack(vh_pack(q[0], q[1]), vh_pack(q[2], q[3]))) ^ m->flip);
+    if (kind == MAP_QUANTISE && vecs == AT_ONCE && apart == LANES && quantise_quickly(m, v, y))
         return;
-    }
     EACH (i, vecs) v[i] = apply(m, v[i], kind);
     EACH (i, vecs) vb_store_n(y + i * apart * out, v[i], count * out);
 }

@@ -66,18 +66,21 @@ INLINE void transpose_tile(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t 
         if ((size_t)i < width) vf_store_n(y + i * y_pitch, v[i], height);
 }
 
+/* In squares of whole cache lines, as large pitches crowd a few sets of the cache. */
 static void transpose(const char *x, ptrdiff_t x_pitch, char *y, ptrdiff_t y_pitch, size_t rows,
                       size_t columns) {
-    for (size_t top = 0; top < rows; top += LANES)
-        for (size_t left = 0; left < columns; left += LANES) {
-            const size_t height = MIN(LANES, rows - top), width = MIN(LANES, columns - left);
-            const char *from = x + (ptrdiff_t)top * x_pitch + left * 4;
-            char *to = y + (ptrdiff_t)left * y_pitch + top * 4;
-            if (height == LANES && width == LANES)
-                transpose_tile(from, x_pitch, to, y_pitch, LANES, LANES);
-            else
-                transpose_tile(from, x_pitch, to, y_pitch, height, width);
-        }
+    enum { LINE = 16 };
+    for (size_t first = 0; first < columns; first += LINE)
+        for (size_t top = 0; top < rows; top += LANES)
+            for (size_t left = first; left < MIN(first + LINE, columns); left += LANES) {
+                const size_t height = MIN(LANES, rows - top), width = MIN(LANES, columns - left);
+                const char *from = x + (ptrdiff_t)top * x_pitch + left * 4;
+                char *to = y + (ptrdiff_t)left * y_pitch + top * 4;
+                if (height == LANES && width == LANES)
+                    transpose_tile(from, x_pitch, to, y_pitch, LANES, LANES);
+                else
+                    transpose_tile(from, x_pitch, to, y_pitch, height, width);
+            }
 }
 
 enum { ZIPPED = 16 }; /* the bytes within which a zip works */
@@ -131,21 +134,43 @@ INLINE void pick(block b, const ptrdiff_t step, const ptrdiff_t size) {
     }
 }
 
-/* From planes to pixels of a few channels, or back. */
+/* Defines a function from planes, `plane` bytes apart, to pixels of a few channels, or back. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define INTERLEAVE(name, T)                                                                      \
+    INLINE void name(T *restrict pixels, char *planes, ptrdiff_t plane, ptrdiff_t count, T flip, \
+                     const bool back, const int channels) {                                      \
+        T *a = (T *)planes, *b = (T *)(planes + plane);                                          \
+        T *c = (T *)(planes + plane * (channels > 2) * 2),                                       \
+          *d = (T *)(planes + plane * (channels > 3) * 3);                                       \
+        if (back) {                                                                              \
+            SIMD for (ptrdiff_t i = 0; i < count; i++) {                                         \
+                const T *pixel = pixels + i * channels;                                          \
+                a[i] = pixel[0] ^ flip;                                                          \
+                b[i] = pixel[1] ^ flip;                                                          \
+                if (channels > 2) c[i] = pixel[2] ^ flip;                                        \
+                if (channels > 3) d[i] = pixel[3] ^ flip;                                        \
+            }                                                                                    \
+            return;                                                                              \
+        }                                                                                        \
+        SIMD for (ptrdiff_t i = 0; i < count; i++) {                                             \
+            T *pixel = pixels + i * channels;                                                    \
+            pixel[0] = a[i] ^ flip;                                                              \
+            pixel[1] = b[i] ^ flip;                                                              \
+            if (channels > 2) pixel[2] = c[i] ^ flip;                                            \
+            if (channels > 3) pixel[3] = d[i] ^ flip;                                            \
+        }                                                                                        \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+INTERLEAVE(interleave_8, uint8_t)
+INTERLEAVE(interleave_32, uint32_t)
+
 INLINE void interleave(char *pixels, char *planes, ptrdiff_t plane, ptrdiff_t count, uint8_t flip,
                        const bool back, const int channels, const ptrdiff_t size) {
-#define MOVE(c)                                                                  \
-    if ((c) < channels && back)                                                  \
-        copy_one(planes + (c)*plane, i, pixels, i * channels + (c), flip, size); \
-    if ((c) < channels && !back)                                                 \
-    copy_one(pixels, i *channels + (c), planes + (c)*plane, i, flip, size)
-    SIMD for (ptrdiff_t i = 0; i < count; i++) {
-        MOVE(0);
-        MOVE(1);
-        MOVE(2);
-        MOVE(3);
-    }
-#undef MOVE
+    if (size == 1)
+        interleave_8((uint8_t *)pixels, planes, plane, count, flip, back, channels);
+    else
+        interleave_32((uint32_t *)pixels, planes, plane, count, 0, back, channels);
 }
 
 /* For a block whose rows are columns of the source. Returns false if it has no way. */

@@ -10,34 +10,43 @@
 INLINE vf mul_add(vf a, float b, vf c) { return vf_fma(a, vf_splat(b), c); }
 
 INLINE void weights_1d(const vf g[3], vf u[6], const int m) {
-    u[0] = g[0], u[m + 1] = g[2];
+    u[0] = g[0];
+    u[m + 1] = g[2];
     if (m == 2) {
-        u[1] = (g[0] + g[2] + g[1]) * 0.5f, u[2] = (g[0] + g[2] - g[1]) * 0.5f;
+        u[1] = (g[0] + g[2] + g[1]) * 0.5f;
+        u[2] = (g[0] + g[2] - g[1]) * 0.5f;
         return;
     }
     const vf near = mul_add(g[2], 0.5f, g[0]), far = mul_add(g[2], 2, g[0]);
-    u[1] = mul_add(g[1], ROOT_2 / 2, near) * (-2.0f / 3),
+    u[1] = mul_add(g[1], ROOT_2 / 2, near) * (-2.0f / 3);
     u[2] = mul_add(g[1], -ROOT_2 / 2, near) * (-2.0f / 3);
-    u[3] = mul_add(g[1], ROOT_2, far) * (1.0f / 6), u[4] = mul_add(g[1], -ROOT_2, far) * (1.0f / 6);
+    u[3] = mul_add(g[1], ROOT_2, far) * (1.0f / 6);
+    u[4] = mul_add(g[1], -ROOT_2, far) * (1.0f / 6);
 }
 
 INLINE void input_1d(const vf d[6], vf v[6], const int m) {
     if (m == 2) {
-        v[0] = d[0] - d[2], v[1] = d[1] + d[2], v[2] = d[2] - d[1], v[3] = d[3] - d[1];
+        v[0] = d[0] - d[2];
+        v[1] = d[1] + d[2];
+        v[2] = d[2] - d[1];
+        v[3] = d[3] - d[1];
         return;
     }
     const vf near_even = mul_add(d[2], -2, d[4]), near_odd = mul_add(d[1], -2, d[3]);
     const vf far_even = mul_add(d[2], -0.5f, d[4]), far_odd = mul_add(d[1], -0.5f, d[3]);
-    v[0] = mul_add(d[2], -2.5f, d[0] + d[4]), v[5] = mul_add(d[3], -2.5f, d[1] + d[5]);
-    v[1] = mul_add(near_odd, ROOT_2 / 2, near_even),
+    v[0] = mul_add(d[2], -2.5f, d[0] + d[4]);
+    v[5] = mul_add(d[3], -2.5f, d[1] + d[5]);
+    v[1] = mul_add(near_odd, ROOT_2 / 2, near_even);
     v[2] = mul_add(near_odd, -ROOT_2 / 2, near_even);
-    v[3] = mul_add(far_odd, ROOT_2, far_even), v[4] = mul_add(far_odd, -ROOT_2, far_even);
+    v[3] = mul_add(far_odd, ROOT_2, far_even);
+    v[4] = mul_add(far_odd, -ROOT_2, far_even);
 }
 
 INLINE void output_1d(const vf p[6], vf y[4], const int m) {
     const vf near_even = p[1] + p[2], near_odd = p[1] - p[2];
     if (m == 2) {
-        y[0] = p[0] + near_even, y[1] = near_odd + p[3];
+        y[0] = p[0] + near_even;
+        y[1] = near_odd + p[3];
         return;
     }
     const vf far_even = p[3] + p[4], far_odd = p[3] - p[4];
@@ -128,7 +137,10 @@ INLINE bool input(const winograd_job *job, const int m) {
         EACH (x, m + 2) {
             EACH (y, m + 2) d[y] = half[y][x];
             input_1d(d, v, m);
-            EACH (y, m + 2) vf_store(to, v[y]), to = advance(to, j.plane);
+            EACH (y, m + 2) {
+                vf_store(to, v[y]);
+                to = advance(to, j.plane);
+            }
         }
     }
     return is_even(&s);
@@ -142,7 +154,10 @@ INLINE void output(const winograd_job *job, const int m) {
         const char *from = j.planes + at;
         vf half[6][4], p[6], result[4];
         EACH (x, m + 2) {
-            EACH (y, m + 2) p[y] = vf_load_once(from), from = advance(from, j.plane);
+            EACH (y, m + 2) {
+                p[y] = vf_load_once(from);
+                from = advance(from, j.plane);
+            }
             output_1d(p, half[x], m);
         }
         EACH (y, m) {

@@ -4,55 +4,56 @@
 
 #include "drivers/cpu/lower/lower.h"
 #include "drivers/cpu/lower/narrow.h"
+#include "ops/families/binary.h"
+#include "ops/families/convert.h"
+#include "ops/families/unary.h"
 
 static void apply(const op *o, map m) {
-    nnport_set_float_output(o, 0, nnport_apply_map(o->p, nnport_float_input(o, 0), m));
+    nnport_set_float_output(o, OUTPUT, nnport_apply_map(o->p, nnport_float_input(o, INPUT), m));
 }
 static void unary(const op *o) { apply(o, (map){.kind = (map_kind)o->variant}); }
-static void elu(const op *o) { apply(o, (map){MAP_ELU, nnport_float_param(o, 1)}); }
+static void elu(const op *o) { apply(o, (map){MAP_ELU, nnport_float_param(o, ELU_ALPHA)}); }
 static void gelu(const op *o) {
-    apply(o, (map){.kind = int_param(o, 1) ? MAP_GELU_TANH : MAP_GELU});
+    apply(o, (map){.kind = int_param(o, GELU_APPROXIMATE) ? MAP_GELU_TANH : MAP_GELU});
 }
 static void relu(const op *o) {
     apply(o, (map){MAP_CLAMP, .limits = nnport_limits(&(nnport_operand){F32}, o->variant)});
 }
 static void round_down(const op *o) {
-    nnport_set_output(o, 0, float_map(o->p, MAP_FLOOR, nnport_rounded_input(o, 0)));
+    nnport_set_output(o, OUTPUT, float_map(o->p, MAP_FLOOR, nnport_rounded_input(o, INPUT)));
 }
 
 static void convert(const op *o) {
-    nnport_set_float_output(o, 0,
-                            in_operand(o, 0)->type == F16 ? nnport_rounded_input(o, 0)
-                                                          : nnport_float_input(o, 0));
+    nnport_set_float_output(o, OUTPUT,
+                            in_operand(o, INPUT)->type == F16 ? nnport_rounded_input(o, INPUT)
+                                                              : nnport_float_input(o, INPUT));
 }
 
 static void unpack(const op *o) {
-    enum { PACKED, SHAPE_OF, BITS };
-    const nnport_operand *y = out_operand(o, 0);
-    const map m = {int_param(o, BITS) == 4 ? MAP_UNPACK_4 : MAP_UNPACK_2,
+    const nnport_operand *y = out_operand(o, OUTPUT);
+    const map m = {int_param(o, UNPACK_BITS) == 4 ? MAP_UNPACK_4 : MAP_UNPACK_2,
                    .limits.zero = origin_of(y)};
-    const view packed = nnport_arrange(o->p, nnport_input(o, PACKED), PLAIN_ORDER);
+    const view packed = nnport_arrange(o->p, nnport_input(o, UNPACK_BYTES), PLAIN_ORDER);
     nnport_set_output(
-        o, 0, nnport_view(nnport_apply_map(o->p, packed, m).value, 1, y->shape, PLAIN_ORDER));
+        o, OUTPUT, nnport_view(nnport_apply_map(o->p, packed, m).value, 1, y->shape, PLAIN_ORDER));
 }
 
 static void dequantise_blocks(const op *o) {
-    enum { STORED, SCALES, ZERO_POINTS };
-    narrow stored = {nnport_input(o, STORED), origin_of(in_operand(o, STORED)),
-                     nnport_input(o, SCALES)};
-    if (has_input(o, ZERO_POINTS)) stored.zero_points = nnport_input(o, ZERO_POINTS);
-    nnport_set_output(o, 0, nnport_widen(o->p, stored));
+    narrow stored = {nnport_input(o, INPUT), origin_of(in_operand(o, INPUT)),
+                     nnport_input(o, BLOCKS_SCALES)};
+    if (has_input(o, BLOCKS_ZERO_POINTS)) stored.zero_points = nnport_input(o, BLOCKS_ZERO_POINTS);
+    nnport_set_output(o, OUTPUT, nnport_widen(o->p, stored));
 }
 
 static const char *why_not_convert(const op *o) {
-    return in_operand(o, 0)->type == U16 ? "it has no kernel for this input type" : NULL;
+    return in_operand(o, INPUT)->type == U16 ? "it has no kernel for this input type" : NULL;
 }
 
 /* The factors have 15 bits, which keeps the error below an eighth of a step for ratios of
  * scales up to 16. */
 static bool plan_sum(const op *o, limits l, quantised_sum *sum) {
-    const nnport_operand *a = in_operand(o, 0), *b = in_operand(o, 1);
-    const double scale = out_operand(o, 0)->scale, a_ratio = a->scale / scale,
+    const nnport_operand *a = in_operand(o, BINARY_A), *b = in_operand(o, BINARY_B);
+    const double scale = out_operand(o, OUTPUT)->scale, a_ratio = a->scale / scale,
                  b_ratio = b->scale / scale;
     if (!(MAX(a_ratio, b_ratio) < 15.99)) return false;
     int shift = 22;
@@ -68,8 +69,10 @@ static bool plan_sum(const op *o, limits l, quantised_sum *sum) {
 }
 
 static void binary(const op *o) {
-    const int32_t activation = o->operation->input_count > 2 ? int_param(o, 2) : 0;
-    const nnport_operand *a = in_operand(o, 0), *b = in_operand(o, 1), *y = out_operand(o, 0);
+    const int32_t activation =
+        o->operation->input_count > BINARY_ACTIVATION ? int_param(o, BINARY_ACTIVATION) : 0;
+    const nnport_operand *a = in_operand(o, BINARY_A), *b = in_operand(o, BINARY_B),
+                         *y = out_operand(o, OUTPUT);
     pair f = {(pair_kind)o->variant, nnport_limits(y, activation)};
     if (is_byte(y->type) && (f.kind == PAIR_ADD || f.kind == PAIR_SUB) &&
         plan_sum(o, f.limits, &f.sum)) {
@@ -81,23 +84,27 @@ static void binary(const op *o) {
         f.scale = requantising_scale(a->scale, b->scale, y->scale);
     } else {
         f.limits = nnport_limits(&(nnport_operand){F32}, activation);
-        nnport_set_float_output(
-            o, 0, nnport_apply_pair(o->p, nnport_float_input(o, 0), nnport_float_input(o, 1), f));
+        nnport_set_float_output(o, OUTPUT,
+                                nnport_apply_pair(o->p, nnport_float_input(o, BINARY_A),
+                                                  nnport_float_input(o, BINARY_B), f));
         return;
     }
-    nnport_set_output(o, 0, nnport_apply_pair(o->p, nnport_input(o, 0), nnport_input(o, 1), f));
+    nnport_set_output(
+        o, OUTPUT,
+        nnport_apply_pair(o->p, nnport_input(o, BINARY_A), nnport_input(o, BINARY_B), f));
 }
 
 /* Requantising keeps the order, so it can come first. */
 static void extreme(const op *o) {
-    const nnport_operand *y = out_operand(o, 0);
+    const nnport_operand *y = out_operand(o, OUTPUT);
     if (!is_byte(y->type)) {
         binary(o);
         return;
     }
     const pair f = {o->variant == PAIR_MAX ? PAIR_MAX_Q8 : PAIR_MIN_Q8};
-    const view a = nnport_requantised_input(o, 0, y), b = nnport_requantised_input(o, 1, y);
-    nnport_set_output(o, 0, nnport_apply_pair(o->p, a, b, f));
+    const view a = nnport_requantised_input(o, BINARY_A, y),
+               b = nnport_requantised_input(o, BINARY_B, y);
+    nnport_set_output(o, OUTPUT, nnport_apply_pair(o->p, a, b, f));
 }
 
 const rule nnport_elementwise_rules[] = {

@@ -6,29 +6,19 @@
 
 #include "base/alloc.h"
 #include "drivers/cpu/lower/lower.h"
+#include "ops/families/recurrent.h"
+#include "ops/families/svdf.h"
 
-/* The inputs of QUANTIZED_LSTM and INTEGER_LSTM. Those that a gate has start a run. */
+/* Inputs of QUANTIZED_LSTM and INTEGER_LSTM. The first four each start a run, with
+ * one for a gate. */
 enum {
-    WEIGHTS = 1,
-    RECURRENT = WEIGHTS + GATES,
-    PEEPHOLES = RECURRENT + GATES,
-    BIASES = PEEPHOLES + GATES - 1,
-    PROJECTION = BIASES + GATES,
-    PROJECTION_BIAS,
-    OLD_H,
-    OLD_C,
-    NORMS,
-    CELL_CLIP = NORMS + GATES,
-    PROJECTION_CLIP,
-    GATE_SCALES,
-    HIDDEN_ZERO_POINT = GATE_SCALES + GATES,
-    HIDDEN_SCALE,
-    TIME_MAJOR,
+    WEIGHTS = LSTM_WEIGHTS + LSTM_INPUT_WEIGHTS,
+    RECURRENT = LSTM_WEIGHTS + LSTM_RECURRENT_WEIGHTS,
+    PEEPHOLES = LSTM_WEIGHTS + LSTM_PEEPHOLES,
+    BIASES = LSTM_WEIGHTS + LSTM_BIASES,
+    PROJECTION = LSTM_WEIGHTS + LSTM_PROJECTION,
+    PROJECTION_BIAS = LSTM_WEIGHTS + LSTM_PROJECTION_BIAS,
 };
-enum { NEW_H, NEW_C, SEQUENCE };
-/* Where QUANTIZED_16BIT_LSTM differs. */
-enum { BASIC_BIASES = RECURRENT + GATES, BASIC_OLD_C = BASIC_BIASES + GATES, BASIC_OLD_H };
-enum { FEATURE_WEIGHTS = 1, TIME_WEIGHTS, SVDF_BIAS, OLD_MEMORY, RANK };
 
 /* A matrix, and the inputs that it is made of; 0 for none. */
 typedef struct {
@@ -176,13 +166,13 @@ static fixed_gate gate_at(const op *o, uint32_t g, const fixed_cell *cell) {
         const double scale = ldexp(in_operand(o, peephole)->scale, cell->cell_bits - 15);
         gate.peephole = padded_shorts(o->p, constant_at(o, peephole), 1, cell->units);
         gate.peephole_ratio =
-            nnport_fixed_ratio((float)(scale / nnport_float_param(o, GATE_SCALES + g)));
+            nnport_fixed_ratio((float)(scale / nnport_float_param(o, QLSTM_GATE_SCALES + g)));
         gate.halves_up = o->operation->code == NNPORT_OP_INTEGER_LSTM ? cell->units / 16 * 16 : 0;
     }
-    if (has_input(o, NORMS + g)) {
-        const float scale = in_operand(o, NORMS + g)->scale;
+    if (has_input(o, QLSTM_NORMS + g)) {
+        const float scale = in_operand(o, QLSTM_NORMS + g)->scale;
         const int16_t *halves = constant_at(o, BIASES + g);
-        gate.norm = padded_shorts(o->p, constant_at(o, NORMS + g), 1, cell->units);
+        gate.norm = padded_shorts(o->p, constant_at(o, QLSTM_NORMS + g), 1, cell->units);
         gate.bias_low = padded_shorts(o->p, halves, 2, cell->units);
         gate.bias_high = padded_shorts(o->p, halves + 1, 2, cell->units);
         gate.norm_ratio = nnport_fixed_ratio(scale < 0x1p-32f ? 0 : scale * 0x1p12f);
@@ -198,21 +188,21 @@ static float clip_at(const op *o, uint32_t i, uint32_t clipped) {
 
 static const fixed_cell *cell_of(const op *o) {
     fixed_cell *cell = NEW(o->p, fixed_cell, 1);
-    const float clip = clip_at(o, CELL_CLIP, OLD_C);
-    cell->units = in_operand(o, OLD_C)->shape.dim[1];
+    const float clip = clip_at(o, QLSTM_CELL_CLIP, LSTM_CELL_STATE);
+    cell->units = in_operand(o, LSTM_CELL_STATE)->shape.dim[1];
     cell->coupled = !has_input(o, WEIGHTS + INPUT_GATE);
-    cell->cell_bits = 15 + (int32_t)lroundf(log2f(in_operand(o, OLD_C)->scale));
+    cell->cell_bits = 15 + (int32_t)lroundf(log2f(in_operand(o, LSTM_CELL_STATE)->scale));
     cell->cell_max = (int16_t)(clip >= 1 ? fminf(clip, INT16_MAX) : INT16_MAX);
     cell->cell_min = (int16_t)(clip >= 1 ? -cell->cell_max : INT16_MIN);
-    cell->hidden_zero = (int16_t)(int_param(o, HIDDEN_ZERO_POINT) + 128);
-    cell->hidden_ratio = nnport_fixed_ratio(0x1p-30f / nnport_float_param(o, HIDDEN_SCALE));
+    cell->hidden_zero = (int16_t)(int_param(o, QLSTM_HIDDEN_ZERO_POINT) + 128);
+    cell->hidden_ratio = nnport_fixed_ratio(0x1p-30f / nnport_float_param(o, QLSTM_HIDDEN_SCALE));
     for (uint32_t g = cell->coupled; g < GATES; g++) cell->gates[g] = gate_at(o, g, cell);
     return cell;
 }
 
 static limits projection_limits(const op *o) {
-    const int32_t zero = zero_of(in_operand(o, OLD_H));
-    const float clip = clip_at(o, PROJECTION_CLIP, OLD_H);
+    const int32_t zero = zero_of(in_operand(o, LSTM_OUTPUT_STATE));
+    const float clip = clip_at(o, QLSTM_PROJECTION_CLIP, LSTM_OUTPUT_STATE);
     if (!(clip >= 1)) return (limits){0, UINT8_MAX, zero};
     if (o->operation->code == NNPORT_OP_INTEGER_LSTM)
         return (limits){fmaxf(128 - clip, 1), fminf(128 + clip, UINT8_MAX), zero};
@@ -226,38 +216,40 @@ typedef struct {
 /* The bias belongs to the norm where there is one. */
 static bool pack_lstm(const op *o, lstm_weights *w) {
     for (uint32_t g = !has_input(o, WEIGHTS + INPUT_GATE); g < GATES; g++) {
-        const float scale = nnport_float_param(o, GATE_SCALES + g);
-        const uint32_t bias = has_input(o, NORMS + g) ? 0 : BIASES + g;
-        w->of_x.sources[w->of_x.count++] = matrix_at(o, WEIGHTS + g, bias, in_operand(o, 0), scale);
+        const float scale = nnport_float_param(o, QLSTM_GATE_SCALES + g);
+        const uint32_t bias = has_input(o, QLSTM_NORMS + g) ? 0 : BIASES + g;
+        w->of_x.sources[w->of_x.count++] =
+            matrix_at(o, WEIGHTS + g, bias, in_operand(o, INPUT), scale);
         w->of_h.sources[w->of_h.count++] =
-            matrix_at(o, RECURRENT + g, 0, in_operand(o, OLD_H), scale);
+            matrix_at(o, RECURRENT + g, 0, in_operand(o, LSTM_OUTPUT_STATE), scale);
     }
     if (!pack(o, &w->of_x) || !pack(o, &w->of_h)) return false;
     if (!has_input(o, PROJECTION)) return true;
     const nnport_operand hidden = {.type = S8,
-                                   .scale = nnport_float_param(o, HIDDEN_SCALE),
-                                   .zero_point = int_param(o, HIDDEN_ZERO_POINT)};
+                                   .scale = nnport_float_param(o, QLSTM_HIDDEN_SCALE),
+                                   .zero_point = int_param(o, QLSTM_HIDDEN_ZERO_POINT)};
     w->projection.sources[w->projection.count++] =
-        matrix_at(o, PROJECTION, PROJECTION_BIAS, &hidden, in_operand(o, OLD_H)->scale);
+        matrix_at(o, PROJECTION, PROJECTION_BIAS, &hidden, in_operand(o, LSTM_OUTPUT_STATE)->scale);
     return pack(o, &w->projection);
 }
 
 static void lstm(const op *o) {
     enum { STEP_BYTES = 3 * (sizeof(node) + sizeof(fixed_step) + 2 * sizeof(value)) };
     program *p = o->p;
-    const nnport_shape *x = &in_operand(o, 0)->shape;
-    const uint32_t batches = in_operand(o, OLD_C)->shape.dim[0],
-                   units = in_operand(o, OLD_C)->shape.dim[1];
+    const nnport_shape *x = &in_operand(o, INPUT)->shape;
+    const uint32_t batches = in_operand(o, LSTM_CELL_STATE)->shape.dim[0],
+                   units = in_operand(o, LSTM_CELL_STATE)->shape.dim[1];
     const uint32_t steps = shape_count(x) / dim_from_end(x, 0) / batches;
-    const bool time_major = !has_input(o, TIME_MAJOR) || int_param(o, TIME_MAJOR);
+    const bool time_major = !has_input(o, QLSTM_TIME_MAJOR) || int_param(o, QLSTM_TIME_MAJOR);
     lstm_weights w = {0};
     if (!nnport_claim_memory(o, (uint64_t)steps * STEP_BYTES + (uint64_t)units * GATES * 8) ||
         !pack_lstm(o, &w))
         return;
 
     const fixed_cell *cell = cell_of(o);
-    const view from_x = multiply(p, as_rows(p, nnport_input(o, 0)), &w.of_x, (view){0});
-    view h = as_rows(p, nnport_input(o, OLD_H)), c = as_rows(p, nnport_input(o, OLD_C));
+    const view from_x = multiply(p, as_rows(p, nnport_input(o, INPUT)), &w.of_x, (view){0});
+    view h = as_rows(p, nnport_input(o, LSTM_OUTPUT_STATE)),
+         c = as_rows(p, nnport_input(o, LSTM_CELL_STATE));
     value *states = nnport_new_value(p, 0);
     const view sequence = append_rows(states, 1, (size_t)steps * batches, h.shape.dim[1]);
     const view new_c = append_rows(states, sizeof(int16_t), batches, units);
@@ -274,9 +266,9 @@ static void lstm(const op *o) {
         add_step(p, &nnport_fixed_product_kind, hidden, (view){0}, h, (fixed_step){.product = job})
             ->in[IN_FIXED_WEIGHTS] = w.projection.blocks;
     }
-    nnport_set_output(o, NEW_H, h);
-    nnport_set_output(o, NEW_C, c);
-    set_rows_output(o, SEQUENCE, sequence);
+    nnport_set_output(o, QLSTM_OUT_OUTPUT_STATE, h);
+    nnport_set_output(o, QLSTM_OUT_CELL_STATE, c);
+    set_rows_output(o, QLSTM_OUT_VALUES, sequence);
 }
 
 /* ---- QUANTIZED_16BIT_LSTM. Its data are x then h, whereas its weights are the recurrent ones then
@@ -287,42 +279,44 @@ static void basic_lstm(const op *o) {
     fixed_weights w = {GATES};
     for (uint32_t g = 0; g < GATES; g++) {
         matrix_source *s = &w.sources[g];
-        *s = matrix_at(o, RECURRENT + g, BASIC_BIASES + g, in_operand(o, 0), 1);
+        *s = matrix_at(o, RECURRENT + g, LSTM16_BIASES + g, in_operand(o, INPUT), 1);
         s->parts[1] = WEIGHTS + g;
         s->matrix.depths[1] = in_operand(o, WEIGHTS + g)->shape.dim[1];
-        s->matrix.ratio = 0x1p12f * in_operand(o, BASIC_BIASES + g)->scale;
+        s->matrix.ratio = 0x1p12f * in_operand(o, LSTM16_BIASES + g)->scale;
     }
     if (!pack(o, &w)) return;
-    const view data[] = {nnport_input(o, 0), nnport_input(o, BASIC_OLD_H)};
+    const view data[] = {nnport_input(o, INPUT), nnport_input(o, LSTM16_OUTPUT_STATE)};
     const view sums = multiply(p, as_rows(p, nnport_view_join(p, data, 2, 1)), &w, (view){0});
-    const view old_c = as_rows(p, nnport_input(o, BASIC_OLD_C));
+    const view old_c = as_rows(p, nnport_input(o, LSTM16_CELL_STATE));
     fixed_cell *cell = NEW(p, fixed_cell, 1);
     *cell = (fixed_cell){.units = old_c.shape.dim[1], .basic = true};
     value *states = nnport_new_value(p, 0);
     const view c = append_rows(states, sizeof(int16_t), old_c.shape.dim[0], cell->units);
     const view h = append_rows(states, 1, old_c.shape.dim[0], cell->units);
     add_cell(p, cell, sums, old_c, c, h);
-    nnport_set_output(o, 0, c);
-    nnport_set_output(o, 1, h);
+    nnport_set_output(o, LSTM16_OUT_CELL_STATE, c);
+    nnport_set_output(o, LSTM16_OUT_VALUES, h);
 }
 
 /* ---- INTEGER_SVDF. ---- */
 
 static void svdf(const op *o) {
     program *p = o->p;
-    const nnport_operand *in_time = in_operand(o, TIME_WEIGHTS), *y = out_operand(o, 1);
-    const float memory_scale = in_operand(o, OLD_MEMORY)->scale;
-    fixed_weights w = {1, {matrix_at(o, FEATURE_WEIGHTS, 0, in_operand(o, 0), memory_scale)}};
+    const nnport_operand *in_time = in_operand(o, SVDF_TIME_WEIGHTS),
+                         *y = out_operand(o, SVDF_OUT_VALUES);
+    const float memory_scale = in_operand(o, SVDF_STATE)->scale;
+    fixed_weights w = {1,
+                       {matrix_at(o, SVDF_FEATURE_WEIGHTS, 0, in_operand(o, INPUT), memory_scale)}};
     if (!pack(o, &w)) return;
-    const view features = multiply(p, as_rows(p, nnport_input(o, 0)), &w, (view){0});
-    const view old_memory = as_rows(p, nnport_input(o, OLD_MEMORY));
-    value *weights = value_at(o, TIME_WEIGHTS), *bias = value_at(o, SVDF_BIAS);
+    const view features = multiply(p, as_rows(p, nnport_input(o, INPUT)), &w, (view){0});
+    const view old_memory = as_rows(p, nnport_input(o, SVDF_STATE));
+    value *weights = value_at(o, SVDF_TIME_WEIGHTS), *bias = value_at(o, SVDF_BIAS);
     value *results = nnport_new_value(p, 0);
     const view memory =
         append_rows(results, sizeof(int16_t), y->shape.dim[0], old_memory.shape.dim[1]);
     const view out = append_rows(results, 1, y->shape.dim[0], y->shape.dim[1]);
     const fixed_filter_job job = {.units = y->shape.dim[1],
-                                  .length = (size_t)int_param(o, RANK) * in_time->shape.dim[1],
+                                  .length = (size_t)int_param(o, SVDF_RANK) * in_time->shape.dim[1],
                                   .ratio =
                                       nnport_fixed_ratio(memory_scale * in_time->scale / y->scale),
                                   .zero = (int16_t)zero_of(y)};
@@ -330,18 +324,18 @@ static void svdf(const op *o) {
     node *n = add_step(p, &nnport_fixed_filter_kind, features, old_memory, out, step);
     n->in[IN_FIXED_WEIGHTS] = weights;
     n->in[IN_FILTER_BIAS] = bias;
-    nnport_set_output(o, 0, memory);
-    nnport_set_output(o, 1, out);
+    nnport_set_output(o, SVDF_OUT_STATE, memory);
+    nnport_set_output(o, SVDF_OUT_VALUES, out);
 }
 
 /* The weights and biases are the tensors among the inputs, but for the first and the states. */
 static const char *why_not(const op *o) {
     const int32_t code = o->operation->code;
-    const uint32_t states = code == NNPORT_OP_INTEGER_SVDF                 ? OLD_MEMORY
-                            : code == ANEURALNETWORKS_QUANTIZED_16BIT_LSTM ? BASIC_OLD_C
-                                                                           : OLD_H;
-    for (uint32_t i = 1; i < MIN(o->operation->input_count, CELL_CLIP); i++)
-        if ((i < states || i >= NORMS) && has_input(o, i) &&
+    const uint32_t states = code == NNPORT_OP_INTEGER_SVDF                 ? SVDF_STATE
+                            : code == ANEURALNETWORKS_QUANTIZED_16BIT_LSTM ? LSTM16_CELL_STATE
+                                                                           : LSTM_OUTPUT_STATE;
+    for (uint32_t i = 1; i < MIN(o->operation->input_count, QLSTM_CELL_CLIP); i++)
+        if ((i < states || i >= QLSTM_NORMS) && has_input(o, i) &&
             in_operand(o, i)->lifetime != NNPORT_CONSTANT)
             return "it takes only constant weights and biases";
     return NULL;

@@ -14,13 +14,13 @@ static value *add_transform(program *p, const node_kind *kind, value *in, fourie
 
 static void real_transform(const op *o) {
     program *p = o->p;
-    const nnport_shape *shape = &in_operand(o, 0)->shape;
+    const nnport_shape *shape = &in_operand(o, INPUT)->shape;
     fourier f = {.height = dim_from_end(shape, 1), .width = dim_from_end(shape, 0)};
     f.planes = shape_count(shape) / f.height / f.width;
     /* For the roots. */
     if (!nnport_claim_memory(o, 2 * sizeof(double) * (f.height + f.width))) return;
 
-    value *y = nnport_arrange(p, nnport_input(o, 0), PLAIN_ORDER).value;
+    value *y = nnport_arrange(p, nnport_input(o, INPUT), PLAIN_ORDER).value;
     y = add_transform(p, &nnport_fourier_rows_kind, y, f,
                       f.height > 1 ? sizeof(double) : sizeof(float));
     if (f.height > 1) y = add_transform(p, &nnport_fourier_columns_kind, y, f, sizeof(float));

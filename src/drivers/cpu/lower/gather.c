@@ -5,6 +5,8 @@
 
 #include "drivers/cpu/lower/lower.h"
 #include "drivers/cpu/lower/narrow.h"
+#include "ops/families/gather.h"
+#include "ops/families/lookup.h"
 
 /* Of a table that has to be converted, only what is looked up is. Gives a view without a value
  * for any other. */
@@ -76,27 +78,29 @@ static bool find_steps(program *p, view indices, uint32_t length, int64_t *first
 }
 
 static void gather(const op *o) {
-    const view x = nnport_input(o, 0), indices = nnport_input(o, 2);
-    const uint32_t dim = axis_at(o, 1, 0, x.shape.rank), rank = indices.shape.rank;
+    const view x = nnport_input(o, INPUT), indices = nnport_input(o, GATHER_INDICES);
+    const uint32_t dim = axis_at(o, GATHER_AXIS, 0, x.shape.rank), rank = indices.shape.rank;
     int64_t first, steps[NNPORT_MAX_RANK];
     if (x.value->place == IN_CONSTANT || indices.value->place != IN_CONSTANT ||
-        out_operand(o, 0)->shape.rank != x.shape.rank + rank - 1 ||
+        out_operand(o, OUTPUT)->shape.rank != x.shape.rank + rank - 1 ||
         !find_steps(o->p, indices, x.shape.dim[dim], &first, steps)) {
-        nnport_set_output(o, 0, nnport_gather_along(o->p, x, dim, indices, "GATHER"));
+        nnport_set_output(o, OUTPUT, nnport_gather_along(o->p, x, dim, indices, "GATHER"));
         return;
     }
-    view y = {x.value, x.size, x.offset + first * x.stride[dim], out_operand(o, 0)->shape};
+    view y = {x.value, x.size, x.offset + first * x.stride[dim], out_operand(o, OUTPUT)->shape};
     for (uint32_t d = 0; d < y.shape.rank; d++)
         y.stride[d] = d < dim          ? x.stride[d]
                       : d < dim + rank ? steps[d - dim] * x.stride[dim]
                                        : x.stride[d + 1 - rank];
-    nnport_set_output(o, 0, y);
+    nnport_set_output(o, OUTPUT, y);
 }
 
 static void batch_gather(const op *o) {
-    const view x = nnport_input(o, 0), indices = nnport_input(o, 2);
-    const uint32_t dim = axis_at(o, 1, 0, x.shape.rank);
-    nnport_set_output(o, 0, add_gather(o->p, x, dim, indices, int_param(o, 3), "BATCH_GATHER"));
+    const view x = nnport_input(o, INPUT), indices = nnport_input(o, GATHER_INDICES);
+    const uint32_t dim = axis_at(o, GATHER_AXIS, 0, x.shape.rank);
+    nnport_set_output(
+        o, OUTPUT,
+        add_gather(o->p, x, dim, indices, int_param(o, GATHER_BATCH_RANK), "BATCH_GATHER"));
 }
 
 view nnport_locate(program *p, const nnport_shape *shape, view indices, bool skips_negative,
@@ -113,7 +117,8 @@ view nnport_locate(program *p, const nnport_shape *shape, view indices, bool ski
 
 static void gather_nd(const op *o) {
     program *p = o->p;
-    const nnport_shape *whole = &in_operand(o, 0)->shape, *tuples = &in_operand(o, 1)->shape;
+    const nnport_shape *whole = &in_operand(o, INPUT)->shape,
+                       *tuples = &in_operand(o, ND_INDICES)->shape;
     if (!shape_count(whole) || !shape_count(tuples)) {
         nnport_hand_over(o);
         return;
@@ -121,19 +126,20 @@ static void gather_nd(const op *o) {
     const uint32_t depth = dim_from_end(tuples, 0);
     const nnport_shape flat =
         SHAPE(shape_span(whole, 0, depth), shape_span(whole, depth, whole->rank));
-    const view x = nnport_view_reshape(p, nnport_input(o, 0), flat), indices = nnport_input(o, 1);
+    const view x = nnport_view_reshape(p, nnport_input(o, INPUT), flat),
+               indices = nnport_input(o, ND_INDICES);
     const view slices = depth == 1 ? indices : nnport_locate(p, whole, indices, false, "GATHER_ND");
-    nnport_set_output(o, 0, nnport_gather_along(p, x, 0, slices, "GATHER_ND"));
+    nnport_set_output(o, OUTPUT, nnport_gather_along(p, x, 0, slices, "GATHER_ND"));
 }
 
 static void embedding_lookup(const op *o) {
-    nnport_set_output(
-        o, 0,
-        nnport_gather_along(o->p, nnport_input(o, 1), 0, nnport_input(o, 0), "EMBEDDING_LOOKUP"));
+    nnport_set_output(o, OUTPUT,
+                      nnport_gather_along(o->p, nnport_input(o, EMBEDDING_VALUES), 0,
+                                          nnport_input(o, EMBEDDING_INDICES), "EMBEDDING_LOOKUP"));
 }
 
 static const char *why_not_lookup(const op *o) {
-    return in_operand(o, 1)->type == out_operand(o, 0)->type
+    return in_operand(o, EMBEDDING_VALUES)->type == out_operand(o, OUTPUT)->type
                ? NULL
                : "it does not convert what it looks up";
 }

@@ -3,6 +3,7 @@
 #define NNPORT_CPU_LOWER_H
 
 #include "drivers/cpu/lower/view.h"
+#include "ops/common/operands.h"
 
 void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation,
                       nnport_verdict *verdict);

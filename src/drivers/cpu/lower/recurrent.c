@@ -4,6 +4,8 @@
 #include <nnport/ops.h>
 
 #include "drivers/cpu/lower/lower.h"
+#include "ops/families/recurrent.h"
+#include "ops/families/svdf.h"
 
 enum { MOST_STEPS = 4096 };        /* of a sequence whose length is declared */
 enum { MOST_STACKED = 128 * 128 }; /* weights of one gate */
@@ -135,32 +137,42 @@ static view unroll(program *p, cell *c, view x, view aux, bool time_major, bool 
     return steps > 1 ? nnport_view_join(p, outputs, steps, time) : *outputs;
 }
 
-/* The arguments are where each block of inputs starts; 0 for none. */
-static cell lstm_cell(const op *o, uint32_t block_at, uint32_t state, uint32_t options,
-                      uint32_t norm, uint32_t aux) {
-    cell c = {.projection = optional(o, block_at + 15),
-              .projection_bias = optional(o, block_at + 16),
-              .h = optional(o, state),
-              .c = optional(o, state + 1),
-              .activation = int_param(o, options),
-              .cell_clip = nnport_float_param(o, options + 1),
-              .projection_clip = nnport_float_param(o, options + 2)};
+/* Where each of a direction's runs of inputs starts; 0 for none. */
+typedef struct {
+    uint32_t weights, states, activation, norms, aux_weights;
+} cell_inputs;
+
+static cell lstm_cell(const op *o, cell_inputs at) {
+    cell c = {.projection = optional(o, at.weights + LSTM_PROJECTION),
+              .projection_bias = optional(o, at.weights + LSTM_PROJECTION_BIAS),
+              .h = optional(o, at.states),
+              .c = optional(o, at.states + LSTM_CELL_STATE - LSTM_OUTPUT_STATE),
+              .activation = int_param(o, at.activation),
+              .cell_clip = nnport_float_param(o, at.activation + LSTM_CELL_CLIP - LSTM_ACTIVATION),
+              .projection_clip =
+                  nnport_float_param(o, at.activation + LSTM_PROJECTION_CLIP - LSTM_ACTIVATION)};
     for (uint32_t g = 0; g < GATES; g++) {
-        c.weights[g] = optional(o, block_at + g), c.recurrent[g] = optional(o, block_at + 4 + g);
-        c.bias[g] = optional(o, block_at + 11 + g), c.norm[g] = optional(o, norm + g);
-        if (g != CELL_GATE) c.peephole[g] = optional(o, block_at + 8 + MIN(g, 2));
-        if (aux) c.aux_weights[g] = optional(o, aux + g);
+        c.weights[g] = optional(o, at.weights + LSTM_INPUT_WEIGHTS + g);
+        c.recurrent[g] = optional(o, at.weights + LSTM_RECURRENT_WEIGHTS + g);
+        c.bias[g] = optional(o, at.weights + LSTM_BIASES + g);
+        c.norm[g] = optional(o, at.norms + g);
+        if (g != CELL_GATE)
+            c.peephole[g] = optional(o, at.weights + LSTM_PEEPHOLES + MIN(g, CELL_GATE));
+        if (at.aux_weights) c.aux_weights[g] = optional(o, at.aux_weights + g);
     }
     return c;
 }
 
-static cell rnn_cell(const op *o, uint32_t block_at, uint32_t activation, uint32_t aux) {
-    cell c = {.h = optional(o, block_at + 3), .activation = int_param(o, activation)};
-    c.weights[CELL_GATE] = optional(o, block_at),
-    c.recurrent[CELL_GATE] = optional(o, block_at + 1);
-    c.bias[CELL_GATE] = optional(o, block_at + 2), c.aux_weights[CELL_GATE] = optional(o, aux);
+static cell rnn_cell(const op *o, cell_inputs at) {
+    cell c = {.h = optional(o, at.weights + RNN_STATE), .activation = int_param(o, at.activation)};
+    c.weights[CELL_GATE] = optional(o, at.weights + RNN_INPUT_WEIGHTS);
+    c.recurrent[CELL_GATE] = optional(o, at.weights + RNN_RECURRENT_WEIGHTS);
+    c.bias[CELL_GATE] = optional(o, at.weights + RNN_BIAS);
+    c.aux_weights[CELL_GATE] = optional(o, at.aux_weights);
     return c;
 }
+
+static const cell_inputs plain_rnn = {RNN_WEIGHTS, .activation = RNN_ACTIVATION};
 
 /* Sets the state outputs from `first` on, if there are any. Returns the index after them. */
 static uint32_t set_state(const op *o, uint32_t first, const cell *c) {
@@ -171,98 +183,114 @@ static uint32_t set_state(const op *o, uint32_t first, const cell *c) {
 }
 
 static void one_step(const op *o, cell *c) {
-    const view x = nnport_input(o, 0);
+    const view x = nnport_input(o, INPUT);
     unroll(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])),
            (view){0}, true, false);
 }
 
 static void lstm(const op *o) {
-    cell c = lstm_cell(o, 1, 18, 20, 23, 0);
+    cell c =
+        lstm_cell(o, (cell_inputs){LSTM_WEIGHTS, LSTM_OUTPUT_STATE, LSTM_ACTIVATION, LSTM_NORMS});
     one_step(o, &c);
-    nnport_set_output(o, 0, nnport_stretch(float_scalar(o->p, 0), &out_operand(o, 0)->shape));
-    nnport_set_output(o, set_state(o, 1, &c), c.h);
+    nnport_set_output(
+        o, LSTM_OUT_SCRATCH,
+        nnport_stretch(float_scalar(o->p, 0), &out_operand(o, LSTM_OUT_SCRATCH)->shape));
+    nnport_set_output(o, set_state(o, LSTM_OUT_OUTPUT_STATE, &c), c.h);
 }
 
 static void rnn(const op *o) {
-    cell c = rnn_cell(o, 1, 5, 0);
+    cell c = rnn_cell(o, plain_rnn);
     one_step(o, &c);
-    nnport_set_output(o, set_state(o, 0, &c), c.h);
+    nnport_set_output(o, set_state(o, RNN_OUT_STATE, &c), c.h);
 }
 
 enum { IS_RNN, IS_LSTM };
 
 static uint32_t time_major_at(const op *o) {
     switch (o->operation->code) {
-    case ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN: return 6;
+    case ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN: return RNN_TIME_MAJOR;
     case ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_LSTM:
-    case NNPORT_OP_ROUNDING_LSTM: return 23;
-    case ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_RNN: return 13;
-    default: return 52;
+    case NNPORT_OP_ROUNDING_LSTM: return SEQUENCE_LSTM_TIME_MAJOR;
+    case ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_RNN: return BI_RNN_TIME_MAJOR;
+    default: return BI_LSTM_TIME_MAJOR;
     }
 }
 
 /* The sizes bound those of the nodes of one step. */
 static bool claim_steps(const op *o, bool time_major, uint64_t directions, bool normalised) {
     const uint64_t each = (o->variant == IS_RNN ? 8 : normalised ? 88 : 32) << 10;
-    return nnport_claim_memory(o, directions * in_operand(o, 0)->shape.dim[!time_major] * each);
+    return nnport_claim_memory(o, directions * in_operand(o, INPUT)->shape.dim[!time_major] * each);
 }
 
 static void unidirectional(const op *o) {
     const bool is_lstm = o->variant == IS_LSTM, time_major = int_param(o, time_major_at(o));
-    if (!claim_steps(o, time_major, 1, has_input(o, 24 + CELL_GATE))) return;
-    cell c = is_lstm ? lstm_cell(o, 1, 18, 20, 24, 0) : rnn_cell(o, 1, 5, 0);
-    if (o->operation->code == NNPORT_OP_ROUNDING_LSTM)
-        c.h_type = in_operand(o, 18), c.c_type = in_operand(o, 19);
-    nnport_set_float_output(o, 0,
-                            unroll(o->p, &c, nnport_input(o, 0), (view){0}, time_major, false));
-    set_state(o, 1, &c);
+    if (!claim_steps(o, time_major, 1, has_input(o, SEQUENCE_LSTM_NORMS + CELL_GATE))) return;
+    const cell_inputs plain_lstm = {LSTM_WEIGHTS, LSTM_OUTPUT_STATE, LSTM_ACTIVATION,
+                                    SEQUENCE_LSTM_NORMS};
+    cell c = is_lstm ? lstm_cell(o, plain_lstm) : rnn_cell(o, plain_rnn);
+    if (o->operation->code == NNPORT_OP_ROUNDING_LSTM) {
+        c.h_type = in_operand(o, LSTM_OUTPUT_STATE);
+        c.c_type = in_operand(o, LSTM_CELL_STATE);
+    }
+    nnport_set_float_output(o, OUTPUT,
+                            unroll(o->p, &c, nnport_input(o, INPUT), (view){0}, time_major, false));
+    set_state(o, SEQUENCE_OUT_OUTPUT_STATE, &c);
 }
 
 static void bidirectional(const op *o) {
-    const bool is_lstm = o->variant == IS_LSTM, merge = int_param(o, is_lstm ? 51 : 14),
-               time_major = int_param(o, time_major_at(o));
-    if (!claim_steps(o, time_major, 2,
-                     has_input(o, 53 + CELL_GATE) || has_input(o, 57 + CELL_GATE)))
-        return;
-    const view x = nnport_input(o, 0), aux = optional(o, is_lstm ? 39 : 9);
+    static const cell_inputs directions[][2] = {
+        [IS_RNN] = {{BI_RNN_FW_WEIGHTS, 0, BI_RNN_ACTIVATION, 0, BI_RNN_FW_AUX_WEIGHTS},
+                    {BI_RNN_BW_WEIGHTS, 0, BI_RNN_ACTIVATION, 0, BI_RNN_BW_AUX_WEIGHTS}},
+        [IS_LSTM] = {{BI_LSTM_FW_WEIGHTS, BI_LSTM_FW_STATES, BI_LSTM_ACTIVATION, BI_LSTM_FW_NORMS,
+                      BI_LSTM_FW_AUX_WEIGHTS},
+                     {BI_LSTM_BW_WEIGHTS, BI_LSTM_BW_STATES, BI_LSTM_ACTIVATION, BI_LSTM_BW_NORMS,
+                      BI_LSTM_BW_AUX_WEIGHTS}}};
+    const bool is_lstm = o->variant == IS_LSTM, time_major = int_param(o, time_major_at(o));
+    const bool merge = int_param(o, is_lstm ? BI_LSTM_MERGE : BI_RNN_MERGE);
+    const bool normalised =
+        has_input(o, BI_LSTM_FW_NORMS + CELL_GATE) || has_input(o, BI_LSTM_BW_NORMS + CELL_GATE);
+    if (!claim_steps(o, time_major, 2, normalised)) return;
+    const view x = nnport_input(o, INPUT);
+    const view aux = optional(o, is_lstm ? BI_LSTM_AUX_INPUT : BI_RNN_AUX_INPUT);
     view sequences[2];
     for (uint32_t back = 0, state_at = 2 - merge; back < 2; back++) {
-        cell c = is_lstm
-                     ? lstm_cell(o, 1 + 17 * back, 35 + 2 * back, 48, 53 + 4 * back, 40 + 4 * back)
-                     : rnn_cell(o, 1 + 4 * back, 12, 10 + back);
+        cell c = (is_lstm ? lstm_cell : rnn_cell)(o, directions[o->variant][back]);
         const bool reads_aux = back && aux.value && !c.aux_weights[CELL_GATE].value;
         sequences[back] = unroll(o->p, &c, reads_aux ? aux : x, aux, time_major, back);
         if (!merge) nnport_set_output(o, back, sequences[back]);
         state_at = set_state(o, state_at, &c);
     }
-    if (merge) nnport_set_output(o, 0, nnport_view_join(o->p, sequences, 2, 2));
+    if (merge) nnport_set_output(o, OUTPUT, nnport_view_join(o->p, sequences, 2, 2));
 }
 
 static void svdf(const op *o) {
     program *p = o->p;
-    const view x = nnport_input(o, 0), in_time = nnport_float_input(o, 2);
+    const view x = nnport_input(o, INPUT), in_time = nnport_float_input(o, SVDF_TIME_WEIGHTS);
     const uint32_t batches = x.shape.dim[0], filters = in_time.shape.dim[0],
-                   slots = in_time.shape.dim[1], rank = int_param(o, 5);
+                   slots = in_time.shape.dim[1], rank = int_param(o, SVDF_RANK);
     const view parts[] = {
         nnport_view_slice(
-            nnport_view_reshape(p, nnport_input(o, 4), SHAPE(batches, filters, slots)), 2, 0,
-            slots - 1, 1),
+            nnport_view_reshape(p, nnport_input(o, SVDF_STATE), SHAPE(batches, filters, slots)), 2,
+            0, slots - 1, 1),
         nnport_view_reshape(p,
-                            nnport_dense(p, x, nnport_float_input(o, 1), (view){0}, FLOAT_PRODUCT),
+                            nnport_dense(p, x, nnport_float_input(o, SVDF_FEATURE_WEIGHTS),
+                                         (view){0}, FLOAT_PRODUCT),
                             SHAPE(batches, filters, 1))};
     const view memory = slots > 1 ? nnport_view_join(p, parts, 2, 2) : parts[1];
     const view terms = nnport_view_reshape(p, times(p, memory, in_time),
                                            SHAPE(batches, filters / rank, rank * slots));
     const view sums =
         nnport_view_reshape(p, float_sum(p, terms, 1 << 2, 1), SHAPE(batches, filters / rank));
-    nnport_set_output(o, 0,
+    nnport_set_output(o, SVDF_OUT_STATE,
                       nnport_pad(p, nnport_view_slice(memory, 2, 1, slots - 1, 1), (uint32_t[3]){0},
                                  (uint32_t[3]){0, 0, 1}, &(float){0}));
-    nnport_set_output(o, 1, activate(p, add(p, sums, optional(o, 3)), int_param(o, 6)));
+    nnport_set_output(
+        o, SVDF_OUT_VALUES,
+        activate(p, add(p, sums, optional(o, SVDF_BIAS)), int_param(o, SVDF_ACTIVATION)));
 }
 
 static const char *why_not_sequence(const op *o) {
-    const nnport_shape *x = &in_operand(o, 0)->shape;
+    const nnport_shape *x = &in_operand(o, INPUT)->shape;
     if (x->rank != 3 || in_operand(o, time_major_at(o))->lifetime != NNPORT_CONSTANT) return NULL;
     const uint32_t steps = x->dim[!int_param(o, time_major_at(o))];
     return steps != NNPORT_UNKNOWN && steps > MOST_STEPS

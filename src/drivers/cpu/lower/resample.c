@@ -1,12 +1,15 @@
 /* Pools and resizes. */
 #include "drivers/cpu/lower/window.h"
+#include "ops/families/pool.h"
+#include "ops/families/resize.h"
 
 /* Whether a PAD's zeros can never be a window's maximum, because its input came through a ReLU. */
 static bool pads_below_input(const op *o) {
     op pad = *o;
-    if (!(pad.operation = o->bindings[in_index(o, 0)].padded)) return false;
-    const node *n = nnport_input(&pad, 0).value->producer;
-    const float zero = is_byte(in_operand(o, 0)->type) ? (float)zero_of(in_operand(o, 0)) : 0;
+    if (!(pad.operation = o->bindings[in_index(o, INPUT)].padded)) return false;
+    const node *n = nnport_input(&pad, INPUT).value->producer;
+    const float zero =
+        is_byte(in_operand(o, INPUT)->type) ? (float)zero_of(in_operand(o, INPUT)) : 0;
     return n && n->kind == &nnport_conv_kind && n->epilogue.limits.lo >= zero;
 }
 
@@ -28,13 +31,14 @@ enum { POOL_L2 = -1 };
 
 static void pool(const op *o) {
     program *p = o->p;
-    const bool nchw = int_param(o, 10), bytes = is_byte(in_operand(o, 0)->type),
+    const bool nchw = int_param(o, POOL_NCHW), bytes = is_byte(in_operand(o, INPUT)->type),
                largest = o->variant == FOLD_MAX;
-    limits activation = nnport_limits(out_operand(o, 0), int_param(o, 9));
-    activation.zero = origin_of(in_operand(o, 0)); /* it averages what is stored */
+    limits activation = nnport_limits(out_operand(o, OUTPUT), int_param(o, POOL_ACTIVATION));
+    activation.zero = origin_of(in_operand(o, INPUT)); /* it averages what is stored */
     window w;
-    nnport_read_axes(o, 1, nchw, &w);
-    w.x.kernel = int_param(o, 7), w.y.kernel = int_param(o, 8);
+    nnport_read_axes(o, POOL_PAD_LEFT, nchw, &w);
+    w.x.kernel = int_param(o, POOL_FILTER_WIDTH);
+    w.y.kernel = int_param(o, POOL_FILTER_HEIGHT);
     const uint64_t area = (uint64_t)MIN(w.y.kernel, w.y.size) * MIN(w.x.kernel, w.x.size);
     const uint64_t row_averages = in_pixels(&w) / w.x.size * w.channels * w.x.out;
     if (has_long_side(&w) ||
@@ -42,10 +46,11 @@ static void pool(const op *o) {
         nnport_hand_over(o);
         return;
     }
-    view x = nnport_image_operand(
-             o,
-             largest && pads_below_input(o) ? nnport_unpadded_input(o, nchw, &w) : in_index(o, 0),
-             nchw),
+    view x = nnport_image_operand(o,
+                                  largest && pads_below_input(o)
+                                      ? nnport_unpadded_input(o, nchw, &w)
+                                      : in_index(o, INPUT),
+                                  nchw),
          y;
     const bool quantised = bytes && (largest || area <= MAX_BYTES_SUMMED);
     const fold_kind kind = largest     ? (bytes ? FOLD_MAX_Q8 : FOLD_MAX)
@@ -73,15 +78,17 @@ static void pool(const op *o) {
 
 /* Where output i of a resize falls in the input, before any rounding. */
 static float position(const op *o, uint32_t size, uint32_t out, uint32_t i) {
-    const float ratio = int_param(o, 4) && out > 1 ? (float)(size - 1) / (float)(out - 1)
-                                                   : (float)size / (float)out;
-    return ((float)i + (int_param(o, 5) ? 0.5f : 0)) * ratio;
+    const float ratio = int_param(o, RESIZE_ALIGN_CORNERS) && out > 1
+                            ? (float)(size - 1) / (float)(out - 1)
+                            : (float)size / (float)out;
+    return ((float)i + (int_param(o, RESIZE_HALF_PIXEL_CENTRES) ? 0.5f : 0)) * ratio;
 }
 
 static const blend *blends(const op *o, uint32_t size, uint32_t out, uint32_t step) {
     blend *b = NEW(o->p, blend, out);
     for (uint32_t i = 0; i < out; i++) {
-        const float at = fmaxf(position(o, size, out, i) - (int_param(o, 5) ? 0.5f : 0), 0);
+        const float at = fmaxf(
+            position(o, size, out, i) - (int_param(o, RESIZE_HALF_PIXEL_CENTRES) ? 0.5f : 0), 0);
         const uint32_t left = MIN((uint32_t)at, size - 1), right = MIN(left + 1, size - 1);
         /* A lone pixel is taken as two halves of itself: a weight of 0 would make NaN
          * of an infinity. */
@@ -94,10 +101,11 @@ static const blend *blends(const op *o, uint32_t size, uint32_t out, uint32_t st
 
 static void resize_bilinear(const op *o) {
     program *p = o->p;
-    const bool nchw = int_param(o, 3), bytes = is_byte(in_operand(o, 0)->type);
-    view x = nnport_image_operand(o, in_index(o, 0), nchw);
+    const bool nchw = int_param(o, RESIZE_NCHW), bytes = is_byte(in_operand(o, INPUT)->type);
+    view x = nnport_image_operand(o, in_index(o, INPUT), nchw);
     if (bytes) x = nnport_apply_map(p, x, (map){MAP_DEQUANTISE, 1});
-    const uint32_t *dim = x.shape.dim, width = int_param(o, 1), height = int_param(o, 2);
+    const uint32_t *dim = x.shape.dim, width = int_param(o, RESIZE_WIDTH),
+                   height = int_param(o, RESIZE_HEIGHT);
     const nnport_shape shape = SHAPE(dim[0], height, width, dim[3]);
     node *n = nnport_new_node(p, &nnport_resize_kind, x.value, shape_count(&shape) * sizeof(float));
     n->resize = (resize){dim[0],
@@ -115,7 +123,8 @@ static void resize_bilinear(const op *o) {
 
 static uint32_t nearest(const op *o, uint32_t size, uint32_t out, uint32_t i) {
     const float at = position(o, size, out, i);
-    return (uint32_t)MIN((uint64_t)(int_param(o, 4) ? roundf(at) : at), size - 1);
+    return (uint32_t)MIN((uint64_t)(int_param(o, RESIZE_ALIGN_CORNERS) ? roundf(at) : at),
+                         size - 1);
 }
 
 static bool repeats_evenly(const op *o, uint32_t size, uint32_t out) {
@@ -126,9 +135,10 @@ static bool repeats_evenly(const op *o, uint32_t size, uint32_t out) {
 }
 
 static void resize_nearest(const op *o) {
-    const bool nchw = int_param(o, 3);
-    view x = nnport_image_operand(o, in_index(o, 0), nchw);
-    const uint32_t *in = x.shape.dim, width = int_param(o, 1), height = int_param(o, 2);
+    const bool nchw = int_param(o, RESIZE_NCHW);
+    view x = nnport_image_operand(o, in_index(o, INPUT), nchw);
+    const uint32_t *in = x.shape.dim, width = int_param(o, RESIZE_WIDTH),
+                   height = int_param(o, RESIZE_HEIGHT);
     if (repeats_evenly(o, in[1], height) && repeats_evenly(o, in[2], width)) {
         const view once = nnport_view_reshape(o->p, x, SHAPE(in[0], in[1], 1, in[2], 1, in[3]));
         const view repeated =
@@ -142,7 +152,7 @@ static void resize_nearest(const op *o) {
     const bool rows_first = height < in[1];
     for (uint32_t turn = 0; turn < 2; turn++) {
         const uint32_t d = rows_first ? 1 + turn : 2 - turn, size = x.shape.dim[d],
-                       out = int_param(o, 3 - d);
+                       out = d == 1 ? height : width;
         value *indices = nnport_new_constant(o->p, out * sizeof(uint32_t));
         for (uint32_t i = 0; i < out; i++)
             ((uint32_t *)indices->data)[i] = nearest(o, size, out, i);

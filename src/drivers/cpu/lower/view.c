@@ -25,15 +25,18 @@ order nnport_order_of(const view *v) {
     for (uint32_t i = 1; i < v->shape.rank; i++)
         for (uint32_t j = i; j && v->stride[o.dim[j - 1]] < v->stride[o.dim[j]]; j--) {
             const uint8_t inner = o.dim[j - 1];
-            o.dim[j - 1] = o.dim[j], o.dim[j] = inner;
+            o.dim[j - 1] = o.dim[j];
+            o.dim[j] = inner;
         }
     return nnport_is_whole(v, o) ? o : PLAIN_ORDER;
 }
 
 view nnport_permute(view v, order o) {
     view result = v;
-    for (uint32_t i = 0; i < v.shape.rank; i++)
-        result.shape.dim[i] = v.shape.dim[o.dim[i]], result.stride[i] = v.stride[o.dim[i]];
+    for (uint32_t i = 0; i < v.shape.rank; i++) {
+        result.shape.dim[i] = v.shape.dim[o.dim[i]];
+        result.stride[i] = v.stride[o.dim[i]];
+    }
     return result;
 }
 
@@ -86,7 +89,10 @@ static bool find_strides(const view *v, view *result) {
     const loops runs = nnport_loops((const view *[]){v, v}, 2, PLAIN_ORDER);
     size_t run = 0, taken = 1;
     for (uint32_t i = result->shape.rank; i--;) {
-        if (taken == runs.loop[run].length && run + 1 < runs.depth) run++, taken = 1;
+        if (taken == runs.loop[run].length && run + 1 < runs.depth) {
+            run++;
+            taken = 1;
+        }
         result->stride[i] = runs.loop[run].stride[0] * (ptrdiff_t)taken;
         taken *= result->shape.dim[i];
         if (runs.loop[run].length % taken) return false;
@@ -129,6 +135,26 @@ static view filler(program *p, const void *element, const view *like, order o) {
     return v;
 }
 
+/* Peels the borders off from the outside in, which leaves the place of v. */
+size_t nnport_pad_pieces(program *p, view padded, view v, const uint32_t before[],
+                         const void *element, order o, node *pieces[]) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < v.shape.rank; i++) {
+        const uint32_t d = o.dim[i], end = before[d] + v.shape.dim[d];
+        for (int side = 0; side < 2; side++) {
+            const view border =
+                side ? nnport_view_slice(padded, d, end, padded.shape.dim[d] - end, 1)
+                     : nnport_view_slice(padded, d, 0, before[d], 1);
+            if (!view_count(&border)) continue;
+            const view fill = filler(p, element, &border, o);
+            pieces[count++] = nnport_copy_node(p, &border, &fill, o);
+        }
+        padded = nnport_view_slice(padded, d, before[d], v.shape.dim[d], 1);
+    }
+    if (view_count(&v)) pieces[count++] = nnport_copy_node(p, &padded, &v, o);
+    return count;
+}
+
 view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[],
                 const void *element) {
     const order o = nnport_order_of(&v);
@@ -137,24 +163,9 @@ view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t afte
     if (shape_equal(&shape, &v.shape)) return v;
     const view whole =
         nnport_view(nnport_new_value(p, shape_count(&shape) * v.size), v.size, shape, o);
-
-    /* Peels the borders off from the outside in, which leaves the place of v. */
-    node *pieces[2 * NNPORT_MAX_RANK + 1];
-    size_t count = 0;
-    view inside = whole;
-    for (uint32_t i = 0; i < shape.rank; i++) {
-        const uint32_t d = o.dim[i];
-        for (int side = 0; side < 2; side++) {
-            const view border = nnport_view_slice(inside, d, side ? before[d] + v.shape.dim[d] : 0,
-                                                  side ? after[d] : before[d], 1);
-            if (!view_count(&border)) continue;
-            const view fill = filler(p, element, &border, o);
-            pieces[count++] = nnport_copy_node(p, &border, &fill, o);
-        }
-        inside = nnport_view_slice(inside, d, before[d], v.shape.dim[d], 1);
-    }
-    if (view_count(&v)) pieces[count++] = nnport_copy_node(p, &inside, &v, o);
-    nnport_add_pieces(p, pieces, count, whole.value);
+    node *pieces[MAX_PAD_PIECES];
+    nnport_add_pieces(p, pieces, nnport_pad_pieces(p, whole, v, before, element, o, pieces),
+                      whole.value);
     return whole;
 }
 

@@ -48,6 +48,10 @@ view nnport_view_join(program *p, const view parts[], size_t count, uint32_t dim
 view nnport_pad(program *p, view v, const uint32_t before[], const uint32_t after[],
                 const void *element);
 
+enum { MAX_PAD_PIECES = 2 * NNPORT_MAX_RANK + 1 };
+/* The nodes that do so within `padded`, for nnport_add_pieces. Returns their count. */
+size_t nnport_pad_pieces(program *p, view padded, view v, const uint32_t before[],
+                         const void *element, order o, node *pieces[]);
 /* The same view of what a node has flipped to make `v`; one without a value if none has. */
 view nnport_unflipped(view v);
 

@@ -8,12 +8,12 @@ view nnport_image_operand(const op *o, uint32_t operand, bool nchw) {
 }
 
 void nnport_set_image(const op *o, view y, bool nchw) {
-    nnport_set_output(o, 0, nchw ? nnport_permute(y, channels_first) : y);
+    nnport_set_output(o, OUTPUT, nchw ? nnport_permute(y, channels_first) : y);
 }
 
 void nnport_read_axes(const op *o, uint32_t first, bool nchw, window *w) {
     enum { LEFT, RIGHT, TOP, BOTTOM, STRIDE_WIDTH, STRIDE_HEIGHT };
-    const uint32_t *x = in_operand(o, 0)->shape.dim, *y = out_operand(o, 0)->shape.dim;
+    const uint32_t *x = in_operand(o, INPUT)->shape.dim, *y = out_operand(o, OUTPUT)->shape.dim;
     const uint32_t height = 1 + nchw, width = 2 + nchw, channel = nchw ? 1 : 3;
     w->batches = x[0];
     w->channels = x[channel];
@@ -34,16 +34,16 @@ static axis unpadded(axis a, const op *pad, uint32_t dim) {
 
 uint32_t nnport_unpadded_input(const op *o, bool nchw, window *w) {
     op pad = *o;
-    pad.operation = o->bindings[in_index(o, 0)].padded;
-    if (!pad.operation) return in_index(o, 0);
-    const nnport_shape *x = &in_operand(&pad, 0)->shape;
+    pad.operation = o->bindings[in_index(o, INPUT)].padded;
+    if (!pad.operation) return in_index(o, INPUT);
+    const nnport_shape *x = &in_operand(&pad, INPUT)->shape;
     const axis down = unpadded(w->y, &pad, 1 + nchw), across = unpadded(w->x, &pad, 2 + nchw);
     if (x->dim[0] != w->batches || x->dim[nchw ? 1 : 3] != w->channels || !shape_count(x) ||
         !meets_input(&down) || !meets_input(&across))
-        return in_index(o, 0);
+        return in_index(o, INPUT);
     w->y = down;
     w->x = across;
-    return in_index(&pad, 0);
+    return in_index(&pad, INPUT);
 }
 
 /* A lone window has no stride, and a lone tap no dilation; huge ones would only swell

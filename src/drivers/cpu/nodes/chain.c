@@ -39,7 +39,8 @@ static void plan_rows(program *p, node *n) {
         ring_at[i] = taken;
         taken += round_up(rings[i] * row_bytes(g->members[i]) + OVERREAD, CACHE_LINE);
     }
-    g->rings = rings, g->ring_at = ring_at;
+    g->rings = rings;
+    g->ring_at = ring_at;
     place_members(n, taken);
 }
 
@@ -56,14 +57,18 @@ static images member_images(const node *n, const worker *w, uint32_t i, size_t b
     const group *g = &n->group;
     const window *win = &g->members[i]->window;
     images im = nnport_images_of(g->members[i], w);
-    if (i)
-        im.in.data = w->scratch + g->ring_at[i - 1], im.in.ring = g->rings[i - 1];
-    else
+    if (i) {
+        im.in.data = w->scratch + g->ring_at[i - 1];
+        im.in.ring = g->rings[i - 1];
+    } else {
         im.in.data = image_row(&im.in, batch * win->y.size);
-    if (i + 1 < g->count)
-        im.out.data = w->scratch + g->ring_at[i], im.out.ring = g->rings[i];
-    else
+    }
+    if (i + 1 < g->count) {
+        im.out.data = w->scratch + g->ring_at[i];
+        im.out.ring = g->rings[i];
+    } else {
         im.out.data = image_row(&im.out, batch * win->y.out);
+    }
     if (im.residual.data) im.residual.data = image_row(&im.residual, batch * win->y.out);
     return im;
 }
@@ -76,7 +81,8 @@ static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
         const size_t top = unit % per_image * height / per_image;
         if (!top || w->chained != n || w->chained_to != unit)
             for (uint32_t i = 0; i < g->count; i++) w->rows_done[i] = 0;
-        w->chained = n, w->chained_to = unit + 1;
+        w->chained = n;
+        w->chained_to = unit + 1;
 
         range wanted[MAX_CHAIN];
         wanted[g->count - 1] = (range){top, (unit % per_image + 1) * height / per_image};

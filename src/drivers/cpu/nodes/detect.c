@@ -84,7 +84,8 @@ static void detect(const node *n, const float *scores, const float *deltas, cons
         for (size_t i = 0; i < each; i++, count++) {
             const size_t label = first_largest(classes, d->classes - 1, emitted);
             emitted[label] = true;
-            boxes[count] = candidate, out_scores[count] = classes[label],
+            boxes[count] = candidate;
+            out_scores[count] = classes[label];
             labels[count] = (int32_t)label + d->first_label;
         }
     }

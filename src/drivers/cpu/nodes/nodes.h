@@ -16,7 +16,8 @@ static inline size_t l1_bytes(void) { return nnport_cache_sizes().l1; }
 static inline size_t l2_bytes(void) { return nnport_cache_sizes().l2; }
 
 extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
-    nnport_narrow_depthwise_kind, nnport_scaling_kind, nnport_pooling_kind, nnport_matmul_kind, nnport_lookup_kind;
+    nnport_narrow_depthwise_kind, nnport_scaling_kind, nnport_pooling_kind, nnport_matmul_kind,
+    nnport_lookup_kind;
 extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind, nnport_formula_kind;
 extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_resize_kind,
     nnport_detect_kind;

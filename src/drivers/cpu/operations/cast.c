@@ -62,34 +62,34 @@ static view converted(program *p, view x, int32_t from, int32_t to) {
 
 static void cast(const op *o) {
     program *p = o->p;
-    const int32_t from = in_operand(o, 0)->type, to = out_operand(o, 0)->type;
-    view x =
-        converted(p, nnport_rounded_input(o, 0), from == F16 ? F32 : from, to == F16 ? F32 : to);
+    const int32_t from = in_operand(o, INPUT)->type, to = out_operand(o, OUTPUT)->type;
+    view x = converted(p, nnport_rounded_input(o, INPUT), from == F16 ? F32 : from,
+                       to == F16 ? F32 : to);
     /* Halves are held as floats, but here the rounding is the point. */
     if (from != to && to == F16) x = float_map(p, MAP_FROM_HALF, float_map(p, MAP_TO_HALF, x));
-    nnport_set_output(o, 0, x);
+    nnport_set_output(o, OUTPUT, x);
 }
 
 static const char *why_not_cast(const op *o) {
-    return is_of(in_operand(o, 0), ANYTHING) ? NULL : "it has no kernel for this input type";
+    return is_of(in_operand(o, INPUT), ANYTHING) ? NULL : "it has no kernel for this input type";
 }
 
 /* It copies, as the bytes may not be aligned for their new type. */
 static void bitcast(const op *o) {
     program *p = o->p;
-    const nnport_operand *y = out_operand(o, 0);
-    const view from = nnport_input(o, 0),
+    const nnport_operand *y = out_operand(o, OUTPUT);
+    const view from = nnport_input(o, INPUT),
                to = nnport_view(NULL, from.size, from.shape, PLAIN_ORDER);
     view stored = to;
     stored.value = nnport_add_node(p, nnport_copy_node(p, &to, &from, PLAIN_ORDER));
-    const bool alike = is_signed_byte(in_operand(o, 0)->type) == is_signed_byte(y->type);
-    if (!alike) stored = nnport_view_convert(p, stored, in_operand(o, 0)->type, false);
+    const bool alike = is_signed_byte(in_operand(o, INPUT)->type) == is_signed_byte(y->type);
+    if (!alike) stored = nnport_view_convert(p, stored, in_operand(o, INPUT)->type, false);
     const view result = nnport_view(stored.value, type_size(y->type), y->shape, PLAIN_ORDER);
-    nnport_set_output(o, 0, alike ? result : nnport_view_convert(p, result, y->type, true));
+    nnport_set_output(o, OUTPUT, alike ? result : nnport_view_convert(p, result, y->type, true));
 }
 
 static const char *why_not_bitcast(const op *o) {
-    return in_operand(o, 0)->type == F16 ? "it holds float16 as float32" : why_not_cast(o);
+    return in_operand(o, INPUT)->type == F16 ? "it holds float16 as float32" : why_not_cast(o);
 }
 
 RULES(cast) = {

@@ -1,5 +1,7 @@
 /* Arithmetic of int32 and int64. It wraps, so much of it is done unsigned. */
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/binary.h"
+#include "ops/families/reduction.h"
 
 /* Division by 0 gives 0. The quotient of two int32 is exact in double, which vectors can divide. */
 INLINE int32_t floor_divide_32(int32_t a, int32_t b) {
@@ -113,22 +115,22 @@ static view limited(program *p, view x, const formula *f, float limit) {
 /* The activation sees the result after it has wrapped. */
 static void activated(const op *o) {
     program *p = o->p;
-    const limits l = nnport_limits(&(nnport_operand){F32}, int_param(o, 2));
-    const view a = nnport_input(o, 0), b = nnport_input(o, 1);
+    const limits l = nnport_limits(&(nnport_operand){F32}, int_param(o, BINARY_ACTIVATION));
+    const view a = nnport_input(o, BINARY_A), b = nnport_input(o, BINARY_B);
     view y = apply_binary(p, a, o->formula, b);
     y = limited(p, y, y.size == 8 ? &max_64 : &max_32, l.lo);
-    nnport_set_output(o, 0, limited(p, y, y.size == 8 ? &min_64 : &min_32, l.hi));
+    nnport_set_output(o, OUTPUT, limited(p, y, y.size == 8 ? &min_64 : &min_32, l.hi));
 }
 
 static void power(const op *o) {
-    const nnport_operand *exponent = in_operand(o, 1);
+    const nnport_operand *exponent = in_operand(o, BINARY_B);
     if (exponent->lifetime != NNPORT_CONSTANT || shape_count(&exponent->shape) != 1 ||
-        nnport_int_at(o, 1, 0) != 2) {
+        nnport_int_at(o, BINARY_B, 0) != 2) {
         nnport_lower_formula(o);
         return;
     }
-    const view x = nnport_input(o, 0);
-    nnport_set_output(o, 0, apply_binary(o->p, x, x.size == 8 ? &mul_64 : &mul_32, x));
+    const view x = nnport_input(o, BINARY_A);
+    nnport_set_output(o, OUTPUT, apply_binary(o->p, x, x.size == 8 ? &mul_64 : &mul_32, x));
 }
 
 enum { SUM, PRODUCT, LARGEST, SMALLEST, MEAN };
@@ -139,13 +141,13 @@ static void reduce(const op *o) {
                                             [LARGEST] = {largest_32, largest_64},
                                             [SMALLEST] = {smallest_32, smallest_64},
                                             [MEAN] = {mean_32, mean_64}};
-    if (!shape_count(&in_operand(o, 0)->shape)) {
+    if (!shape_count(&in_operand(o, INPUT)->shape)) {
         nnport_hand_over(o);
         return;
     }
-    const view x = nnport_input(o, 0);
-    const uint32_t dims = nnport_listed_axes(o, 1, x.shape.rank);
-    nnport_set_output(o, 0, nnport_fold_with(o->p, x, dims, folds[o->variant][x.size == 8]));
+    const view x = nnport_input(o, INPUT);
+    const uint32_t dims = nnport_listed_axes(o, REDUCE_AXES, x.shape.rank);
+    nnport_set_output(o, OUTPUT, nnport_fold_with(o->p, x, dims, folds[o->variant][x.size == 8]));
 }
 
 #define BOTH(code, lower, name)                            \

@@ -1,5 +1,8 @@
 /* Comparisons, and what is done with their results. Any byte but 0 is true; results are 0 or 1. */
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/binary.h"
+#include "ops/families/reduction.h"
+#include "ops/families/reshape.h"
 
 enum { EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, RELATIONS, SWAPPED = RELATIONS };
 
@@ -39,7 +42,7 @@ BINARY_FORMULA(either, 1, uint8_t, uint8_t, (a | b) != 0);
 UNARY_FORMULA(opposite, 1, uint8_t, uint8_t, !a);
 
 static void compare(const op *o) {
-    const nnport_operand *a = in_operand(o, 0), *b = in_operand(o, 1);
+    const nnport_operand *a = in_operand(o, BINARY_A), *b = in_operand(o, BINARY_B);
     const bool bytes = a->type == B8 || (is_byte(a->type) && same_quantisation(a, b));
     const formula *const *relations = bytes            ? u8_relations
                                       : a->type == I32 ? i32_relations
@@ -52,11 +55,11 @@ static void compare(const op *o) {
         if (a->type == B8) v = apply_binary(o->p, v, &either, v);
         x[i ^ swapped] = v;
     }
-    nnport_set_output(o, 0, nnport_apply_formula(o->p, relations[o->variant % RELATIONS], x));
+    nnport_set_output(o, OUTPUT, nnport_apply_formula(o->p, relations[o->variant % RELATIONS], x));
 }
 
 static const char *why_not_compare(const op *o) {
-    return is_of(in_operand(o, 0), NUMBERS | INTEGERS | TYPE_BIT(B8) | TYPE_BIT(SYM16))
+    return is_of(in_operand(o, BINARY_A), NUMBERS | INTEGERS | TYPE_BIT(B8) | TYPE_BIT(SYM16))
                ? NULL
                : "it has no kernel for this input type";
 }
@@ -64,33 +67,34 @@ static const char *why_not_compare(const op *o) {
 static void select_elements(const op *o) {
     static const formula *const by_size[] = {
         [1] = &select_8, [2] = &select_16, [4] = &select_32, [8] = &select_64};
-    const nnport_operand *y = out_operand(o, 0);
-    view x[3] = {nnport_input(o, 0)};
-    for (uint32_t i = 1; i < 3; i++) x[i] = nnport_requantised_input(o, i, y);
+    const nnport_operand *y = out_operand(o, OUTPUT);
+    view x[3] = {nnport_input(o, SELECT_CONDITION)};
+    for (uint32_t i = SELECT_A; i <= SELECT_B; i++) x[i] = nnport_requantised_input(o, i, y);
     /* Signed bytes that have only just been flipped are taken as they were. */
-    const bool stored = nnport_unflipped(x[1]).value && nnport_unflipped(x[2]).value;
-    for (uint32_t i = 1; stored && i < 3; i++) x[i] = nnport_unflipped(x[i]);
-    const view chosen = nnport_apply_formula(o->p, by_size[x[1].size], x);
-    nnport_set_output(o, 0, stored ? nnport_view_convert(o->p, chosen, S8, true) : chosen);
+    const bool stored = nnport_unflipped(x[SELECT_A]).value && nnport_unflipped(x[SELECT_B]).value;
+    for (uint32_t i = SELECT_A; stored && i <= SELECT_B; i++) x[i] = nnport_unflipped(x[i]);
+    const view chosen = nnport_apply_formula(o->p, by_size[x[SELECT_A].size], x);
+    nnport_set_output(o, OUTPUT, stored ? nnport_view_convert(o->p, chosen, S8, true) : chosen);
 }
 
 static const char *why_not_select(const op *o) {
-    const nnport_operand *y = out_operand(o, 0);
-    const bool alike =
-        same_quantisation(in_operand(o, 1), y) && same_quantisation(in_operand(o, 2), y);
+    const nnport_operand *y = out_operand(o, OUTPUT);
+    const bool alike = same_quantisation(in_operand(o, SELECT_A), y) &&
+                       same_quantisation(in_operand(o, SELECT_B), y);
     return y->type != U16 || alike ? NULL : "it has no kernel that requantises this type";
 }
 
 static void reduce(const op *o) {
-    const nnport_shape *shape = &in_operand(o, 0)->shape;
+    const nnport_shape *shape = &in_operand(o, INPUT)->shape;
     if (!shape_count(shape)) {
         nnport_hand_over(o);
         return;
     }
-    const uint32_t dims = nnport_listed_axes(o, 1, shape->rank);
+    const uint32_t dims = nnport_listed_axes(o, REDUCE_AXES, shape->rank);
     const fold_job job = {.limits = {0, 1}};
     nnport_set_output(
-        o, 0, nnport_apply_fold(o->p, nnport_input(o, 0), dims, (fold_kind)o->variant, job));
+        o, OUTPUT,
+        nnport_apply_fold(o->p, nnport_input(o, INPUT), dims, (fold_kind)o->variant, job));
 }
 
 enum { IN_HOLDS, IN_REASON };
@@ -114,15 +118,16 @@ static const node_kind check_kind = {plan_check, run_check, .small = true, .can_
 
 static void check(const op *o) {
     program *p = o->p;
-    if (!shape_count(&in_operand(o, 1)->shape) || !shape_count(&in_operand(o, 2)->shape)) {
+    if (!shape_count(&in_operand(o, CHECK_HOLDS)->shape) ||
+        !shape_count(&in_operand(o, CHECK_REASON)->shape)) {
         nnport_hand_over(o);
         return;
     }
     node *n = nnport_new_node(p, &check_kind, NULL, 0);
-    n->in[IN_HOLDS] = nnport_arrange(p, nnport_input(o, 1), PLAIN_ORDER).value;
-    n->in[IN_REASON] = nnport_arrange(p, nnport_input(o, 2), PLAIN_ORDER).value;
+    n->in[IN_HOLDS] = nnport_arrange(p, nnport_input(o, CHECK_HOLDS), PLAIN_ORDER).value;
+    n->in[IN_REASON] = nnport_arrange(p, nnport_input(o, CHECK_REASON), PLAIN_ORDER).value;
     nnport_add_node(p, n);
-    nnport_set_output(o, 0, nnport_input(o, 0));
+    nnport_set_output(o, OUTPUT, nnport_input(o, INPUT));
 }
 
 RULES(logic) = {

@@ -1,5 +1,6 @@
 /* RANGE. Its inputs are constants by the time that it is compiled, and so is its result. */
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/generate.h"
 
 typedef struct {
     uint64_t start, step;
@@ -29,19 +30,20 @@ static const node_kind range_kind = {plan, run, .parameter_size = sizeof(progres
                                      .folds = true};
 
 static void lower_range(const op *o) {
-    const nnport_operand *y = out_operand(o, 0);
+    const nnport_operand *y = out_operand(o, OUTPUT);
     const size_t size = y->type == I64 ? 8 : 4;
     node *n = nnport_new_node(o->p, &range_kind, NULL, shape_count(&y->shape) * size);
     progression *s = n->parameters;
     if (is_of(y, FLOATS)) {
-        s->real_start = nnport_float_param(o, 0);
-        s->real_step = nnport_float_param(o, 2);
+        s->real_start = nnport_float_param(o, RANGE_START);
+        s->real_step = nnport_float_param(o, RANGE_STEP);
     } else {
-        s->start = (uint64_t)nnport_int_at(o, 0, 0);
-        s->step = (uint64_t)nnport_int_at(o, 2, 0);
+        s->start = (uint64_t)nnport_int_at(o, RANGE_START, 0);
+        s->step = (uint64_t)nnport_int_at(o, RANGE_STEP, 0);
         s->size = size;
     }
-    nnport_set_output(o, 0, nnport_view(nnport_add_node(o->p, n), size, y->shape, PLAIN_ORDER));
+    nnport_set_output(o, OUTPUT,
+                      nnport_view(nnport_add_node(o->p, n), size, y->shape, PLAIN_ORDER));
 }
 
 RULES(range) = {

@@ -1,5 +1,6 @@
 /* ARGMAX, ARGMIN and TOPK_V2. They compare keys: int32 that have the order of the elements. */
-#include "drivers/cpu/operations/operation.h"
+#include "drivers/cpu/operations/heap.h"
+#include "ops/families/search.h"
 
 typedef enum { OF_FLOATS, OF_INTEGERS, OF_BYTES } key_kind;
 
@@ -147,9 +148,9 @@ static key_kind keys_of(const nnport_operand *t) {
 
 static void arg_best(const op *o) {
     program *p = o->p;
-    const nnport_operand *y = out_operand(o, 0);
-    view x = nnport_rounded_input(o, 0);
-    const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
+    const nnport_operand *y = out_operand(o, OUTPUT);
+    view x = nnport_rounded_input(o, INPUT);
+    const uint32_t d = axis_at(o, ARG_AXIS, 0, x.shape.rank);
     const size_t length = x.shape.dim[d];
     const bool flipped = nnport_unflipped(x).value;
     if (flipped) x = nnport_unflipped(x);
@@ -168,40 +169,23 @@ static void arg_best(const op *o) {
                        .length = length,
                        .inner = shape_span(&laid.shape, position + 1, x.shape.rank),
                        .index_size = type_size(y->type),
-                       .keys = keys_of(in_operand(o, 0)),
+                       .keys = keys_of(in_operand(o, INPUT)),
                        .inverted = -o->variant ^ (flipped ? 0x80 : 0)};
     node *n = nnport_new_node(p, &best_kind, nnport_arrange(p, x, layout).value,
                               r.outer * r.inner * r.index_size);
     *(ranking *)n->parameters = r;
     x.shape.dim[d] = 1;
-    nnport_set_output(o, 0, nnport_view(nnport_add_node(p, n), r.index_size, x.shape, layout));
+    nnport_set_output(o, OUTPUT, nnport_view(nnport_add_node(p, n), r.index_size, x.shape, layout));
 }
 
 static const char *why_not_rank(const op *o) {
-    return is_of(in_operand(o, 0), NUMBERS | TYPE_BIT(I32))
+    return is_of(in_operand(o, INPUT), NUMBERS | TYPE_BIT(I32))
                ? NULL
                : "it has no kernel for this input type";
 }
 
 /* ---- The k largest, with NaN above all. Among equals the higher index comes first, so an entry
  * is a key with its index below it. A heap keeps the best so far, the least of them on top. ---- */
-
-INLINE int64_t entry_of(int32_t key, size_t index) {
-    return key * (INT64_C(1) << 32) + (int64_t)index;
-}
-INLINE int32_t key_of(int64_t entry) { return (int32_t)(entry >> 32); }
-
-/* The hole goes all the way down, which needs no branch, and the entry then rises to its place. */
-static void sink(int64_t *heap, size_t count, size_t top, int64_t entry) {
-    size_t hole = top;
-    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
-        child += heap[MIN(child + 1, count - 1)] < heap[child];
-        heap[hole] = heap[child];
-    }
-    for (; hole > top && entry < heap[(hole - 1) / 2]; hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = entry;
-}
 
 /* Where most of a row is wanted, it is sorted whole. */
 static bool sorts_whole(const ranking *r) { return r->length >= 128 && r->k * 8 >= r->length; }
@@ -243,7 +227,7 @@ INLINE void find_top(const ranking *r, const char *x, int64_t *heap, const key_k
         sort_descending(heap, k);
         return;
     }
-    for (size_t i = k / 2; i--;) sink(heap, k, i, heap[i]);
+    make_heap(heap, k);
     while (left) {
         const size_t count = MIN(LANES, left);
         left -= count;
@@ -294,18 +278,19 @@ static const node_kind top_kind = {plan_top, run_top, .parameter_size = sizeof(r
 
 static void top_k(const op *o) {
     program *p = o->p;
-    const view x = nnport_arrange(p, nnport_rounded_input(o, 0), PLAIN_ORDER);
-    const nnport_shape shape = out_operand(o, 0)->shape;
+    const view x = nnport_arrange(p, nnport_rounded_input(o, INPUT), PLAIN_ORDER);
+    const nnport_shape shape = out_operand(o, TOP_K_OUT_VALUES)->shape;
     const size_t length = dim_from_end(&x.shape, 0), count = shape_count(&shape);
     node *n = nnport_new_node(p, &top_kind, x.value, count * (sizeof(int32_t) + x.size));
     *(ranking *)n->parameters = (ranking){.outer = view_count(&x) / length,
                                           .length = length,
                                           .k = dim_from_end(&shape, 0),
-                                          .keys = keys_of(in_operand(o, 0))};
+                                          .keys = keys_of(in_operand(o, INPUT))};
     view values = nnport_view(nnport_add_node(p, n), x.size, shape, PLAIN_ORDER);
     values.offset = (ptrdiff_t)(count * sizeof(int32_t));
-    nnport_set_output(o, 0, values);
-    nnport_set_output(o, 1, nnport_view(n->out, sizeof(int32_t), shape, PLAIN_ORDER));
+    nnport_set_output(o, TOP_K_OUT_VALUES, values);
+    nnport_set_output(o, TOP_K_OUT_INDICES,
+                      nnport_view(n->out, sizeof(int32_t), shape, PLAIN_ORDER));
 }
 
 RULES(ranking) = {

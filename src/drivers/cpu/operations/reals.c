@@ -1,5 +1,8 @@
 /* The rarer arithmetic of floats: powers, remainders, rounding, angles and products. */
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/binary.h"
+#include "ops/families/normalisation.h"
+#include "ops/families/reduction.h"
 
 /* Adding 2^23 leaves no room for a fraction. */
 INLINE vf vf_round(vf x) {
@@ -19,32 +22,33 @@ BINARY_FORMULA(modulo, 400, float, float, floor_remainder(a, b));
 
 /* Squares and cubes, as variances and GELU have them, are products. */
 static void lower_power(const op *o) {
-    const nnport_operand *t = in_operand(o, 1);
+    const nnport_operand *t = in_operand(o, BINARY_B);
     const bool single = t->lifetime == NNPORT_CONSTANT && shape_count(&t->shape) == 1;
-    const float exponent = single ? nnport_float_param(o, 1) : 0;
+    const float exponent = single ? nnport_float_param(o, BINARY_B) : 0;
     if (exponent != 2 && exponent != 3) {
         nnport_lower_formula(o);
         return;
     }
-    const view x = nnport_input(o, 0), square = float_pair(o->p, x, PAIR_MUL, x);
-    nnport_set_output(o, 0, exponent == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
+    const view x = nnport_input(o, BINARY_A), square = float_pair(o->p, x, PAIR_MUL, x);
+    nnport_set_output(o, OUTPUT, exponent == 2 ? square : float_pair(o->p, square, PAIR_MUL, x));
 }
 
 static void local_response(const op *o) {
     enum { WIDEST = 32 };
     program *p = o->p;
-    const nnport_shape *shape = &in_operand(o, 0)->shape;
-    const uint32_t d = axis_at(o, 5, 0, shape->rank), length = shape->dim[d];
-    const uint32_t radius = MIN((uint32_t)int_param(o, 1), length - 1);
-    const float bias = nnport_float_param(o, 2), alpha = nnport_float_param(o, 3),
-                beta = nnport_float_param(o, 4);
+    const nnport_shape *shape = &in_operand(o, INPUT)->shape;
+    const uint32_t d = axis_at(o, RESPONSE_AXIS, 0, shape->rank), length = shape->dim[d];
+    const uint32_t radius = MIN((uint32_t)int_param(o, RESPONSE_RADIUS), length - 1);
+    const float bias = nnport_float_param(o, RESPONSE_BIAS),
+                alpha = nnport_float_param(o, RESPONSE_ALPHA),
+                beta = nnport_float_param(o, RESPONSE_BETA);
     if (radius > WIDEST) {
         nnport_hand_over(o);
         return;
     }
     uint32_t border[NNPORT_MAX_RANK] = {0};
     border[d] = radius;
-    const view x = nnport_input(o, 0);
+    const view x = nnport_input(o, INPUT);
     const view squares = nnport_pad(p, float_pair(p, x, PAIR_MUL, x), border, border, &(float){0});
     view sum = nnport_view_slice(squares, d, 0, length, 1);
     for (uint32_t i = 1; i <= 2 * radius; i++)
@@ -58,7 +62,7 @@ static void local_response(const op *o) {
     } else {
         factor = apply_binary(p, sum, &power, float_scalar(p, -beta));
     }
-    nnport_set_output(o, 0, float_pair(p, x, PAIR_MUL, factor));
+    nnport_set_output(o, OUTPUT, float_pair(p, x, PAIR_MUL, factor));
 }
 
 /* On Android a zero beats any factor. In an extended model it beats only finite ones, which may
@@ -95,15 +99,16 @@ static void android_product(const fold_job *j) { multiply_all(j, false); }
 static void extended_product(const fold_job *j) { multiply_all(j, true); }
 
 static void lower_product(const op *o) {
-    if (!shape_count(&in_operand(o, 0)->shape)) {
+    if (!shape_count(&in_operand(o, INPUT)->shape)) {
         nnport_hand_over(o);
         return;
     }
-    const view x = nnport_rounded_input(o, 0);
+    const view x = nnport_rounded_input(o, INPUT);
     fold_kernel *kernel =
         o->graph->flags & NNPORT_GRAPH_EXTENDED ? extended_product : android_product;
-    nnport_set_output(o, 0,
-                      nnport_fold_with(o->p, x, nnport_listed_axes(o, 1, x.shape.rank), kernel));
+    nnport_set_output(
+        o, OUTPUT,
+        nnport_fold_with(o->p, x, nnport_listed_axes(o, REDUCE_AXES, x.shape.rank), kernel));
 }
 
 RULES(reals) = {

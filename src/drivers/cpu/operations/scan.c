@@ -1,5 +1,6 @@
 /* CUMSUM. */
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/reduction.h"
 
 /* The input is [outer][length][inner]. */
 typedef struct {
@@ -74,16 +75,17 @@ static void run(const node *n, worker *w, size_t begin, size_t end) {
 static const node_kind scan_kind = {plan, run, .parameter_size = sizeof(scan), .folds = true};
 
 static void running_sums(const op *o) {
-    const view x = nnport_arrange(o->p, nnport_input(o, 0), PLAIN_ORDER);
-    const uint32_t d = axis_at(o, 1, 0, x.shape.rank);
+    const view x = nnport_arrange(o->p, nnport_input(o, INPUT), PLAIN_ORDER);
+    const uint32_t d = axis_at(o, CUMSUM_AXIS, 0, x.shape.rank);
     node *n = nnport_new_node(o->p, &scan_kind, x.value, x.value->bytes);
     *(scan *)n->parameters = (scan){.outer = shape_span(&x.shape, 0, d),
                                     .length = x.shape.dim[d],
                                     .inner = shape_span(&x.shape, d + 1, x.shape.rank),
-                                    .type = in_operand(o, 0)->type,
-                                    .exclusive = int_param(o, 2),
-                                    .backward = int_param(o, 3)};
-    nnport_set_output(o, 0, nnport_view(nnport_add_node(o->p, n), x.size, x.shape, PLAIN_ORDER));
+                                    .type = in_operand(o, INPUT)->type,
+                                    .exclusive = int_param(o, CUMSUM_EXCLUSIVE),
+                                    .backward = int_param(o, CUMSUM_REVERSE)};
+    nnport_set_output(o, OUTPUT,
+                      nnport_view(nnport_add_node(o->p, n), x.size, x.shape, PLAIN_ORDER));
 }
 
 RULES(scan) = {

@@ -2,6 +2,8 @@
  * nothing if the input dies here. */
 #include "drivers/cpu/nodes/gather.h"
 #include "drivers/cpu/operations/operation.h"
+#include "ops/families/gather.h"
+#include "ops/families/slice.h"
 
 /* Its value has no producer, as several nodes write it. */
 static view start_result(program *p, view x) {
@@ -50,13 +52,13 @@ static const node_kind update_kind = {plan_update, run_update,
 
 static void update_slice(const op *o) {
     program *p = o->p;
-    const view x = nnport_input(o, 0);
-    if (!shape_count(&in_operand(o, 1)->shape) || !x.shape.rank) {
-        nnport_set_output(o, 0, x.shape.rank ? x : nnport_input(o, 1));
+    const view x = nnport_input(o, INPUT);
+    if (!shape_count(&in_operand(o, UPDATE_VALUES)->shape) || !x.shape.rank) {
+        nnport_set_output(o, OUTPUT, x.shape.rank ? x : nnport_input(o, UPDATE_VALUES));
         return;
     }
-    const view update = nnport_input(o, 1);
-    const view start = nnport_arrange(p, nnport_input(o, 2), PLAIN_ORDER);
+    const view update = nnport_input(o, UPDATE_VALUES);
+    const view start = nnport_arrange(p, nnport_input(o, UPDATE_START), PLAIN_ORDER);
     const view y = start_result(p, x);
     view slice = y;
     slice.shape = update.shape;
@@ -70,7 +72,7 @@ static void update_slice(const op *o) {
         c->stride[d] = y.stride[d];
     }
     write_into(p, n, y);
-    nnport_set_output(o, 0, y);
+    nnport_set_output(o, OUTPUT, y);
 }
 
 /* ---- SCATTER_ND. Updates may meet, so threads share a slice's elements and not the
@@ -136,16 +138,16 @@ static const node_kind scatter_kind = {plan_scatter, run_scatter,
 
 static void scatter_nd(const op *o) {
     program *p = o->p;
-    const int32_t combiner = int_param(o, 3);
-    const formula *combine = combiner_for(out_operand(o, 0)->type, combiner);
-    if (!shape_count(&in_operand(o, 1)->shape) ||
+    const int32_t combiner = int_param(o, SCATTER_COMBINER);
+    const formula *combine = combiner_for(out_operand(o, OUTPUT)->type, combiner);
+    if (!shape_count(&in_operand(o, ND_INDICES)->shape) ||
         (!combine && combiner != NNPORT_COMBINE_REPLACE)) {
         nnport_hand_over(o);
         return;
     }
-    const view x = nnport_input(o, 0);
-    const view slices = nnport_locate(p, &x.shape, nnport_input(o, 1), true, "SCATTER_ND");
-    const view updates = nnport_arrange(p, nnport_input(o, 2), PLAIN_ORDER);
+    const view x = nnport_input(o, INPUT);
+    const view slices = nnport_locate(p, &x.shape, nnport_input(o, ND_INDICES), true, "SCATTER_ND");
+    const view updates = nnport_arrange(p, nnport_input(o, SCATTER_UPDATES), PLAIN_ORDER);
     const view y = start_result(p, x);
     const size_t count = view_count(&slices);
     node *n = nnport_new_node(p, &scatter_kind, updates.value, 0);
@@ -153,7 +155,7 @@ static void scatter_nd(const op *o) {
     *(scattering *)n->parameters =
         (scattering){count, view_count(&updates) / count, x.size, combine};
     write_into(p, n, y);
-    nnport_set_output(o, 0, y);
+    nnport_set_output(o, OUTPUT, y);
 }
 
 RULES(scatter) = {

@@ -6,14 +6,14 @@
 INLINE vf sine_or_cosine(vf x, const bool cosine) {
     /* Parts so short that their products with n are exact. */
     static const float pi[] = {0x1.92p1f, 0x1.fap-11f, 0x1.54p-19f, 0x1.10b46p-29f};
-    static const float series[] = {1.0f / 6227020800, -1.0f / 39916800, 1.0f / 362880,
-                                   -1.0f / 5040,      1.0f / 120,       -1.0f / 6};
+    /* A minimax fit of (sin r - r) / r^3. */
+    static const float fit[] = {2.60209464e-6f, -0.000198080075f, 0.00833304563f, -0.166666588f};
     const float magic = 0x1.8p23f, half = cosine ? 0.5f : 0, largest = 1e5f;
     const vf shifted = vf_fma(x, vf_splat((float)M_1_PI), vf_splat(half)) + magic;
     const vf n = shifted - magic - half;
     vf r = x;
     EACH (i, 4) r = vf_fma(n, vf_splat(-pi[i]), r);
-    const vf sine = vf_fma(polynomial(r * r, series, 6) * (r * r), r, r);
+    const vf sine = vf_fma(polynomial(r * r, fit, 4) * (r * r), r, r);
     vf y = (vf)((vu)sine ^ (vu)shifted << 31);
     const vi large = vf_abs(x) > largest;
     if (__builtin_expect(vi_any(large), 0))

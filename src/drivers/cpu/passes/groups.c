@@ -144,7 +144,8 @@ void nnport_make_strips(program *p) {
         n = nnport_make_group(p, &nnport_strips_kind, n, count);
         n->units = strips;
         n->least_units = strips > 32768 ? 256 : 1;
-        n->group.at_once = round_up(div_up(strips, div_up(largest, l1_bytes() / 4)), n->least_units);
+        n->group.at_once =
+            round_up(div_up(strips, div_up(largest, l1_bytes() / 4)), n->least_units);
         nnport_name_group(p, n, " + ");
         n->kind->plan(p, n);
     }

@@ -42,13 +42,16 @@ static void subsample_residual(program *p, node *n, const window *reader) {
 static void take_stride(program *p, node *n) {
     const window reader = ((sampler *)n->out->note)->node->window;
     window *w = &n->window;
-    w->y.out = reader.y.out, w->y.stride *= reader.y.stride;
-    w->x.out = reader.x.out, w->x.stride *= reader.x.stride;
+    w->y.out = reader.y.out;
+    w->y.stride *= reader.y.stride;
+    w->x.out = reader.x.out;
+    w->x.stride *= reader.x.stride;
     n->out->bytes = out_pixels(w) * w->out_channels * n->element_size;
     if (n->in[IN_RESIDUAL]) subsample_residual(p, n, &reader);
     for (sampler *s = n->out->note; s; s = s->next) {
         window *r = &s->node->window;
-        r->y.size = r->y.out, r->x.size = r->x.out;
+        r->y.size = r->y.out;
+        r->x.size = r->x.out;
         r->y.stride = r->x.stride = 1;
     }
 }

@@ -34,7 +34,9 @@ static void check_map(trial *t) {
 static void check_pair(trial *t) {
     const size_t size = t->variant >= PAIR_ADD_Q8 ? 1 : 4;
     pair p = {(pair_kind)t->variant, random_limits(t, size == 1), .scale = 0.011f};
-    p.sum = random_sum(t), p.a_zero = (int16_t)pick(t, 0, 255), p.b_zero = (int16_t)pick(t, 0, 255);
+    p.sum = random_sum(t);
+    p.a_zero = (int16_t)pick(t, 0, 255);
+    p.b_zero = (int16_t)pick(t, 0, 255);
     block b = {.count = pick(t, 1, 256)};
     b.rows = pick(t, 1, 3);
     for (int i = 0; i < 3; i++) {
@@ -59,7 +61,8 @@ static void check_fold(trial *t) {
     job.x = random_elements(t, count * length, size, 1);
     job.y = output_elements(t, count, size, 0);
     for (int i = 0; i < 2; i++) job.flips[i] = pick(t, 0, 1) ? 0x80 : 0;
-    job.offset = pick(t, -100, 0) * (int32_t)length, job.scale = 1 / (float)length,
+    job.offset = pick(t, -100, 0) * (int32_t)length;
+    job.scale = 1 / (float)length;
     job.limits = random_limits(t, size == 1);
     TIMED(t) t->k->fold[t->variant](&job);
 }
@@ -70,7 +73,9 @@ static void check_pool(trial *t) {
     const char *rows[3];
     row_job job = {rows, pick(t, 1, 3), .channels = channels, .in_pitch = pitch,
                    .out_pitch = pitch};
-    job.kernel = pick(t, 1, 3), job.stride = pick(t, 1, 2), job.left = pick(t, 0, job.kernel - 1),
+    job.kernel = pick(t, 1, 3);
+    job.stride = pick(t, 1, 2);
+    job.left = pick(t, 0, job.kernel - 1);
     job.width = pick(t, 1, 28);
     job.out_width = (job.width + job.left - 1) / job.stride + 1;
     for (uint32_t r = 0; r < job.row_count; r++)
@@ -101,15 +106,18 @@ static void check_blends(trial *t) {
     const int32_t width = pick(t, 1, MOST), count = pick(t, 1, MOST), channels = pick(t, 1, 40),
                   row = width * channels;
     blend blends[MOST];
-    for (int32_t i = 0; i < count; i++)
-        blends[i].left = pick(t, 0, width - 1) * channels, blends[i].right = i % width * channels,
+    for (int32_t i = 0; i < count; i++) {
+        blends[i].left = pick(t, 0, width - 1) * channels;
+        blends[i].right = i % width * channels;
         blends[i].weight = (float)i / MOST;
+    }
     const float *a = random_floats(t, row, 1), *b = random_floats(t, row, 1);
     float *blended = output_floats(t, row + OVERREAD / 4, 0),
           *y = output_floats(t, (size_t)count * channels, 0);
-    TIMED(t)
-    t->k->blend_rows(a, b, 0.3f, blended, row),
+    TIMED(t) {
+        t->k->blend_rows(a, b, 0.3f, blended, row);
         t->k->blend_pixels(blended, blends, count, channels, y);
+    }
 }
 
 static void check_copy_rows(trial *t) {

@@ -21,12 +21,14 @@ INLINE void multiply_by_lane(accumulator acc[][4], const char *const a[], const 
             EACH (r, rows) x[r] = load_steps(a[r] + k, 4);
             __builtin_prefetch(ahead, 0, 2);
             take_steps(acc, x, w, 4, rows, vecs);
-            w += 4 * pitch, ahead += 4 * ahead_step;
+            w += 4 * pitch;
+            ahead += 4 * ahead_step;
         }
         if (j->depth & 2) {
             EACH (r, rows) x[r] = load_steps(a[r] + k, 2);
             take_steps(acc, x, w, 2, rows, vecs);
-            w += 2 * pitch, k += 8;
+            w += 2 * pitch;
+            k += 8;
         }
         if (j->depth & 1) {
             EACH (r, rows) x[r] = load_steps(a[r] + k, 1);

@@ -29,8 +29,8 @@ INLINE void swap_layout(vi acc[][4], const int rows, const int vecs) {
     EACH (p, (rows + 1) / 2)
         EACH (v, vecs) {
             const vi first = acc[2 * p][v], second = acc[MIN(2 * p + 1, rows - 1)][v];
-            acc[2 * p][v] = low_halves(first, second),
-                    acc[2 * p + 1][v] = high_halves(first, second);
+            acc[2 * p][v] = low_halves(first, second);
+            acc[2 * p + 1][v] = high_halves(first, second);
         }
 }
 

@@ -8,17 +8,23 @@ enum { SIDE = 6, INVERSE_OF_9 = 0x38e38e39 };
 
 INLINE void weights_1d(const vh g[3], vh u[SIDE]) {
     const vh near = -g[0] - g[2], far = g[0] + g[2] * 4;
-    u[0] = g[0] * 6, u[5] = g[2] * 6;
-    u[1] = near - g[1], u[2] = near + g[1];
-    u[3] = far + g[1] * 2, u[4] = far - g[1] * 2;
+    u[0] = g[0] * 6;
+    u[5] = g[2] * 6;
+    u[1] = near - g[1];
+    u[2] = near + g[1];
+    u[3] = far + g[1] * 2;
+    u[4] = far - g[1] * 2;
 }
 
 INLINE void input_1d(const vh d[SIDE], vh v[SIDE]) {
     const vh near_even = d[4] - d[2] * 4, near_odd = d[3] - d[1] * 4;
     const vh far_even = d[4] - d[2], far_odd = d[3] - d[1];
-    v[0] = far_even + (d[0] - d[2]) * 4, v[5] = d[5] - d[3] - far_odd * 4;
-    v[1] = near_even + near_odd, v[2] = near_even - near_odd;
-    v[3] = far_even + far_odd * 2, v[4] = far_even - far_odd * 2;
+    v[0] = far_even + (d[0] - d[2]) * 4;
+    v[5] = d[5] - d[3] - far_odd * 4;
+    v[1] = near_even + near_odd;
+    v[2] = near_even - near_odd;
+    v[3] = far_even + far_odd * 2;
+    v[4] = far_even - far_odd * 2;
 }
 
 INLINE void output_1d(const vu p[SIDE], vu y[4]) {
@@ -64,7 +70,10 @@ static bool input(const winograd_job *job) {
         EACH (x, SIDE) {
             EACH (y, SIDE) d[y] = half[y][x];
             input_1d(d, v);
-            EACH (y, SIDE) vi_store(to, (vi)v[y]), to = advance(to, j.plane);
+            EACH (y, SIDE) {
+                vi_store(to, (vi)v[y]);
+                to = advance(to, j.plane);
+            }
         }
     }
     return true;
@@ -81,7 +90,10 @@ static void output(const winograd_job *job) {
         const char *from = j.planes + v * VEC_BYTES;
         vu half[SIDE][4], p[SIDE], sums[4];
         EACH (x, SIDE) {
-            EACH (y, SIDE) p[y] = (vu)vf_load_once(from), from = advance(from, j.plane);
+            EACH (y, SIDE) {
+                p[y] = (vu)vf_load_once(from);
+                from = advance(from, j.plane);
+            }
             output_1d(p, half[x]);
         }
         EACH (y, 4) {

@@ -27,12 +27,28 @@ INLINE void vb_store_n(void *p, vb v, size_t n) {
     }
     char *at = p;
     __m128i part = _mm256_castsi256_si128(SI(v));
-    if (n & 16) _mm_storeu_si128(p, part), part = _mm256_extracti128_si256(SI(v), 1), at += 16;
+    if (n & 16) {
+        _mm_storeu_si128(p, part);
+        part = _mm256_extracti128_si256(SI(v), 1);
+        at += 16;
+    }
     if (!(n & 15)) return;
     uint64_t rest = (uint64_t)_mm_cvtsi128_si64(part);
-    if (n & 8) memcpy(at, &rest, 8), rest = (uint64_t)_mm_extract_epi64(part, 1), at += 8;
-    if (n & 4) memcpy(at, &rest, 4), rest >>= 32, at += 4;
-    if (n & 2) memcpy(at, &rest, 2), rest >>= 16, at += 2;
+    if (n & 8) {
+        memcpy(at, &rest, 8);
+        rest = (uint64_t)_mm_extract_epi64(part, 1);
+        at += 8;
+    }
+    if (n & 4) {
+        memcpy(at, &rest, 4);
+        rest >>= 32;
+        at += 4;
+    }
+    if (n & 2) {
+        memcpy(at, &rest, 2);
+        rest >>= 16;
+        at += 2;
+    }
     if (n & 1) memcpy(at, &rest, 1);
 }
 
@@ -130,6 +146,9 @@ INLINE void vf_transpose(vf v[LANES]) {
         v[i + 4] = (vf)_mm256_permute2f128_ps(upper, lower, 0x31);
     }
 }
+
+#define OWN_ANY
+INLINE bool vi_any(vi mask) { return _mm256_movemask_ps(PS(mask)); }
 
 /* One step of Newton's method on the estimate, but for 0 and infinity, where that would be NaN. */
 #define OWN_RSQRT

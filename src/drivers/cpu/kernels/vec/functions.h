@@ -67,9 +67,13 @@ INLINE vf vf_log(vf x) {
     return vf_select((x > 0) & (x < INFINITY), log, special);
 }
 
+/* A minimax fit on [0, 8], as a quotient. It passes 1 before 10. */
 INLINE vf vf_tanh(vf x) {
-    const vf e = vf_expm1(vf_abs(x) * -2);
-    return vf_with_sign(vf_abs(e / (e + 2)), x);
+    static const float above[] = {1.52920446e-8f, 2.19388501e-5f, 0.00357429746f, 0.134467822f, 1};
+    static const float below[] = {8.54753248e-7f, 0.000341569216f, 0.0261747441f, 0.467801115f, 1};
+    const vf near = vf_clamp(x, vf_splat(-10), vf_splat(10)), square = near * near;
+    const vf y = near * polynomial(square, above, 5) / polynomial(square, below, 5);
+    return vf_clamp(y, vf_splat(-1), vf_splat(1));
 }
 
 /* x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and

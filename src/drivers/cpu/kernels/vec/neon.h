@@ -34,8 +34,14 @@ INLINE vb vb_load_n(const void *p, size_t n) {
     uint32_t word;
     uint16_t half;
     if (n & 1) rest = (uint8_t) * --at;
-    if (n & 2) memcpy(&half, at -= 2, 2), rest = rest << 16 | half;
-    if (n & 4) memcpy(&word, at - 4, 4), rest = rest << 32 | word;
+    if (n & 2) {
+        memcpy(&half, at -= 2, 2);
+        rest = rest << 16 | half;
+    }
+    if (n & 4) {
+        memcpy(&word, at - 4, 4);
+        rest = rest << 32 | word;
+    }
     if (!(n & 8)) return (vb)(uint64x2_t){rest, 0};
     memcpy(&first, p, 8);
     return (vb)(uint64x2_t){first, rest};
@@ -48,9 +54,21 @@ INLINE void vb_store_n(void *p, vb v, size_t n) {
     }
     char *at = p;
     uint64_t rest = ((uint64x2_t)v)[0];
-    if (n & 8) memcpy(at, &rest, 8), rest = ((uint64x2_t)v)[1], at += 8;
-    if (n & 4) memcpy(at, &rest, 4), rest >>= 32, at += 4;
-    if (n & 2) memcpy(at, &rest, 2), rest >>= 16, at += 2;
+    if (n & 8) {
+        memcpy(at, &rest, 8);
+        rest = ((uint64x2_t)v)[1];
+        at += 8;
+    }
+    if (n & 4) {
+        memcpy(at, &rest, 4);
+        rest >>= 32;
+        at += 4;
+    }
+    if (n & 2) {
+        memcpy(at, &rest, 2);
+        rest >>= 16;
+        at += 2;
+    }
     if (n & 1) memcpy(at, &rest, 1);
 }
 

@@ -32,8 +32,10 @@ INLINE vb narrow(const vi v[], const int count, const vector_limits *l) {
 /* Lanes that each hold a byte of a and a byte of b, as two int16_t. */
 INLINE void zip_pairs(vb a, vb b, vi out[4]) {
     const vb low = (vb)vb_zip_low(a, b), high = (vb)vb_zip_high(a, b), zero = {0};
-    out[0] = (vi)vb_zip_low(low, zero), out[1] = (vi)vb_zip_high(low, zero);
-    out[2] = (vi)vb_zip_low(high, zero), out[3] = (vi)vb_zip_high(high, zero);
+    out[0] = (vi)vb_zip_low(low, zero);
+    out[1] = (vi)vb_zip_high(low, zero);
+    out[2] = (vi)vb_zip_low(high, zero);
+    out[3] = (vi)vb_zip_high(high, zero);
 }
 
 INLINE vb add_quantised(vb a, vb b, const quantised_sum *s) {

@@ -124,12 +124,14 @@ INLINE vf vf_rsqrt(vf v) { return 1 / vf_sqrt(v); }
 
 INLINE vi vf_is_nan(vf a) { return a != a; } /* NOLINT(misc-redundant-expression) */
 
+#ifndef OWN_ANY
 INLINE bool vi_any(vi mask) {
     typedef uint64_t longs __attribute__((vector_size(VEC_BYTES)));
     uint64_t bits = 0;
     EACH (i, LANES / 2) bits |= ((longs)mask)[i];
     return bits;
 }
+#endif
 
 /* NaN if either is. */
 INLINE vf vf_maximum(vf a, vf b) { return (vf)((vi)vf_max(a, b) | vf_is_nan(a)); }

@@ -6,7 +6,10 @@ static void lookup(const map *m, const void *in, void *out, size_t count, size_t
                    size_t pitch) {
     __m512i table[4];
     EACH (i, 4) table[i] = SI(vb_load(m->table + i * VEC_BYTES));
-    if (pitch == count) count *= rows, rows = 1;
+    if (pitch == count) {
+        count *= rows;
+        rows = 1;
+    }
     for (size_t row = 0; row < rows * pitch; row += pitch)
         for (size_t i = 0; i < count; i += VEC_BYTES) {
             const size_t n = MIN(VEC_BYTES, count - i);
