@@ -81,7 +81,7 @@ test-asan: test-packages $(VENVS)/test/ready ## The C tests, the command's and t
 	$(FIXED_ADDRESSES) $(CTEST) build-asan
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) $(PYTEST) tests/cli tests/conform
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) env LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
-	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST) --capture=sys tests/ops tests/tflite tests/rewrite -k 'not test_shared or default'
+	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST) --capture=sys tests/ops tests/standin tests/tflite tests/rewrite -k 'not test_shared or default'
 
 test-tsan: test-packages ## The tests labelled "threads", under TSan
 	cmake --preset tsan $(CMAKE_FLAGS)

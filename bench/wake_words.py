@@ -30,7 +30,7 @@ def _spoken(text: str, voice: str) -> bytes:
     with wave.open(io.BytesIO(subprocess.check_output(["espeak-ng", "--stdout", "-v", voice, text]))) as sound:
         samples, rate = np.frombuffer(sound.readframes(sound.getnframes()), "<i2"), sound.getframerate()
     resampled = np.interp(np.arange(0, len(samples), rate / RATE), np.arange(len(samples)), samples)
-    return bytes(4 * RATE) + resampled.astype("<i2").tobytes()
+    return bytes(4 * RATE) + bytes(resampled.astype("<i2"))
 
 
 def _serve(word: str, engine: str) -> None:

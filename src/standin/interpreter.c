@@ -41,22 +41,23 @@ static void allocate_quietly(TfLiteInterpreter *interpreter) {
 }
 
 TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
-                                           const TfLiteInterpreterOptions *given) {
-    const TfLiteInterpreterOptions options = given ? *given : DEFAULT_OPTIONS;
-    if (!model || *options.refusal) {
-        nnport_refuse(options.reporter, "%s", model ? options.refusal : "the model is NULL");
+                                           const TfLiteInterpreterOptions *options) {
+    const TfLiteInterpreterOptions defaults = DEFAULT_OPTIONS;
+    if (!options) options = &defaults;
+    if (!model || *options->refusal) {
+        nnport_refuse(options->reporter, "%s", model ? options->refusal : "the model is NULL");
         return NULL;
     }
     nnport_session *session;
-    if (nnport_model_session((TfLiteModel *)model, nnport_thread_count(&options),
-                             options.delegates.device, options.reporter, &session))
+    if (nnport_model_session((TfLiteModel *)model, nnport_thread_count(options),
+                             options->delegates.device, options->reporter, &session))
         return NULL;
-    TfLiteInterpreter *interpreter = interpreter_of(session, &options);
+    TfLiteInterpreter *interpreter = interpreter_of(session, options);
     if (!interpreter || !nnport_graph_at(interpreter, 0)) {
         TfLiteInterpreterDelete(interpreter);
         return NULL;
     }
-    if (options.uses_nnapi || options.delegates.is_nnapi) allocate_quietly(interpreter);
+    if (options->uses_nnapi || options->delegates.is_nnapi) allocate_quietly(interpreter);
     return interpreter;
 }
 
@@ -211,15 +212,15 @@ TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter *interprete
     return nnport_graph_reset(interpreter->graphs[0]);
 }
 
-TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter *shared) {
-    NEED(shared);
-    TfLiteInterpreter *interpreter = (TfLiteInterpreter *)shared;
+TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter *interpreter) {
+    NEED(interpreter);
+    TfLiteInterpreter *shared = (TfLiteInterpreter *)interpreter;
     if (!interpreter->cancellable)
         return nnport_refuse(interpreter->reporter, "the options did not enable cancellation");
-    interpreter->cancelled = true;
-    pthread_mutex_lock(&interpreter->lock);
+    shared->cancelled = true;
+    pthread_mutex_lock(&shared->lock);
     for (uint32_t i = 0; i < interpreter->outline->graph_count; i++)
         if (interpreter->graphs[i]) nnport_signature_interrupt(interpreter->graphs[i]->signature);
-    pthread_mutex_unlock(&interpreter->lock);
+    pthread_mutex_unlock(&shared->lock);
     return kTfLiteOk;
 }

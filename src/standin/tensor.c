@@ -32,23 +32,25 @@ static TfLiteStatus check_copy(const tensor *t, const void *bytes, size_t length
     return kTfLiteOk;
 }
 
-TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *shown, const void *bytes, size_t length) {
-    const tensor *t = (tensor *)shown;
+static TfLiteStatus check_writable(const tensor *t) {
+    const bool is_inner = !t->is_input && !t->shown.is_variable && t->output == NOT_AN_OUTPUT;
+    if (!is_inner && !is_constant(t)) return kTfLiteOk;
+    return nnport_refuse(reporter_of(t->graph), "cannot write to \"%s\": it is %s", t->shown.name,
+                         is_constant(t) ? "a constant" : "an inner tensor");
+}
+
+TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *t, const void *bytes, size_t length) {
     if (!t) return nnport_refuse((reporter){0}, "cannot copy to a tensor that is NULL");
-    const bool is_inner = !t->is_input && !shown->is_variable && t->output == NOT_AN_OUTPUT;
-    if (is_inner || is_constant(t))
-        return nnport_refuse(reporter_of(t->graph), "cannot write to \"%s\": it is %s", shown->name,
-                             is_constant(t) ? "a constant" : "an inner tensor");
-    TRY(check_copy(t, bytes, length));
-    if (length) memmove(shown->data.data, bytes, length);
+    TRY(check_writable((tensor *)t));
+    TRY(check_copy((tensor *)t, bytes, length));
+    if (length) memmove(t->data.data, bytes, length);
     return kTfLiteOk;
 }
 
-TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *shown, void *bytes, size_t length) {
-    tensor *t = (tensor *)shown;
+TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *t, void *bytes, size_t length) {
     if (!t) return nnport_refuse((reporter){0}, "cannot copy from a tensor that is NULL");
-    TRY(nnport_graph_keep(t));
-    TRY(check_copy(t, bytes, length));
-    if (length) memmove(bytes, shown->data.data, length);
+    TRY(nnport_graph_keep((tensor *)t));
+    TRY(check_copy((const tensor *)t, bytes, length));
+    if (length) memmove(bytes, t->data.data, length);
     return kTfLiteOk;
 }

@@ -26,14 +26,14 @@ static bool is_dma_buf(int fd) {
 }
 
 /* No caller here creates a file, and so none gives a mode. */
-EXPORTED int open(const char *path, int flags, ...) {
-    if (!strcmp(path, "/dev/dma_heap/system")) path = heap == ABSENT ? "" : "/dev/null";
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, 0);
+EXPORTED int open(const char *file, int oflag, ...) {
+    if (!strcmp(file, "/dev/dma_heap/system")) file = heap == ABSENT ? "" : "/dev/null";
+    return (int)syscall(SYS_openat, AT_FDCWD, file, oflag, 0);
 }
 
-EXPORTED int fstatfs(int fd, struct statfs *system) {
-    const int result = (int)syscall(SYS_fstatfs, fd, system);
-    if (is_dma_buf(fd)) system->f_type = DMA_BUF_MAGIC;
+EXPORTED int fstatfs(int fildes, struct statfs *buf) {
+    const int result = (int)syscall(SYS_fstatfs, fildes, buf);
+    if (is_dma_buf(fildes)) buf->f_type = DMA_BUF_MAGIC;
     return result;
 }
 

@@ -506,6 +506,25 @@ def test_stored_shapes_that_cannot_run_fail_only_in_a_run(lib):
 # ---- The library as a file. ----
 
 
+@pytest.mark.parametrize("make", [models.affine, models.counter, models.dense_by_channel, models.with_signatures])
+def test_damaged_files_are_refused_or_run(make):
+    lib, whole, rng, statuses = Library(OURS), make(), np.random.default_rng(0), set()
+    for _ in range(150):
+        data = np.frombuffer(whole, np.int32).copy()
+        data[rng.choice(np.flatnonzero(abs(data) < 16))] = rng.choice([-1, 0, 1, 2, 3, 5, 14])
+        interpreter = lib.InterpreterCreate(model := lib.model(data.tobytes()), options := lib.options())
+        statuses |= {lib.InterpreterAllocateTensors(interpreter), lib.InterpreterInvoke(interpreter)}
+        for tensor in filter(None, (lib.InterpreterGetTensor(interpreter, i) for i in range(8))):
+            room = c.create_string_buffer(lib.TensorByteSize(tensor))
+            lib.TensorCopyToBuffer(tensor, room, len(room))
+            lib.TensorCopyFromBuffer(tensor, room, len(room))
+        lib.InterpreterInvoke(interpreter)
+        lib.InterpreterDelete(interpreter)
+        lib.InterpreterOptionsDelete(options)
+        lib.ModelDelete(model)
+    assert statuses == {OK, ERROR}
+
+
 def test_the_soname_and_the_symbol_versions():
     dynamic = subprocess.check_output(["readelf", "--dynamic", OURS], text=True)
     assert "soname: [libtensorflowlite_c.so]" in dynamic

@@ -35,9 +35,9 @@ TfLiteModel *TfLiteModelCreate(const void *bytes, size_t length);
 TfLiteModel *TfLiteModelCreateFromFile(const char *path);
 /* The reporter serves this call only. */
 TfLiteModel *TfLiteModelCreateWithErrorReporter(const void *bytes, size_t length,
-                                                TfLiteErrorReporter reporter, void *user);
+                                                TfLiteErrorReporter function, void *user);
 TfLiteModel *TfLiteModelCreateFromFileWithErrorReporter(const char *path,
-                                                        TfLiteErrorReporter reporter, void *user);
+                                                        TfLiteErrorReporter function, void *user);
 void TfLiteModelDelete(TfLiteModel *model);
 
 /* ---- Options. ---- */
@@ -51,7 +51,7 @@ void TfLiteInterpreterOptionsSetNumThreads(TfLiteInterpreterOptions *options, in
 void TfLiteInterpreterOptionsAddDelegate(TfLiteInterpreterOptions *options,
                                          TfLiteOpaqueDelegate *delegate);
 void TfLiteInterpreterOptionsSetErrorReporter(TfLiteInterpreterOptions *options,
-                                              TfLiteErrorReporter reporter, void *user);
+                                              TfLiteErrorReporter function, void *user);
 TfLiteStatus TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions *options,
                                                         bool enable);
 
@@ -115,19 +115,19 @@ TfLiteStatus TfLiteSignatureRunnerInvoke(TfLiteSignatureRunner *runner);
 
 /* ---- Tensors. ---- */
 
-TfLiteType TfLiteTensorType(const TfLiteTensor *tensor);
-int32_t TfLiteTensorNumDims(const TfLiteTensor *tensor);
+TfLiteType TfLiteTensorType(const TfLiteTensor *t);
+int32_t TfLiteTensorNumDims(const TfLiteTensor *t);
 /* -1 if there is no such dimension. */
-int32_t TfLiteTensorDim(const TfLiteTensor *tensor, int32_t dimension);
-size_t TfLiteTensorByteSize(const TfLiteTensor *tensor);
-const char *TfLiteTensorName(const TfLiteTensor *tensor);
-TfLiteQuantizationParams TfLiteTensorQuantizationParams(const TfLiteTensor *tensor);
+int32_t TfLiteTensorDim(const TfLiteTensor *t, int32_t dimension);
+size_t TfLiteTensorByteSize(const TfLiteTensor *t);
+const char *TfLiteTensorName(const TfLiteTensor *t);
+TfLiteQuantizationParams TfLiteTensorQuantizationParams(const TfLiteTensor *t);
 /* Aligned to 64 bytes; NULL until tensors are allocated. Allocating after a resize may move it, as
  * may a run if the shape depends on data. */
-void *TfLiteTensorData(const TfLiteTensor *tensor);
+void *TfLiteTensorData(const TfLiteTensor *t);
 /* `length` must be the tensor's size in bytes. */
-TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *tensor, const void *bytes, size_t length);
-TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *tensor, void *bytes, size_t length);
+TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *t, const void *bytes, size_t length);
+TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *t, void *bytes, size_t length);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus
