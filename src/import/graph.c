@@ -67,32 +67,27 @@ static void share_initial(scope *s, const variable *v) {
 
 static bool is_written(const variable *v) { return v->current != v->entering; }
 
-/* A variable that nothing ever writes is a constant, whose weights a driver can pack. */
-static void make_constant(net *n, const variable *v) {
-    void *zeros;
-    if (!v->initial) nnport_constant(n, v->entering, v->entering->shape, (void *)&zeros);
-    v->entering->data = v->initial ? v->initial->data
-                                   : memset(zeros, zero_byte(v->entering), length_of(v->entering));
-}
-
+/* Until something writes it, a variable is a constant, whose weights a driver can pack. */
 static void add_variable(net *n, const variable *v, bool has_graph, imported *result,
                          value_list *in) {
-    const value *x = v->entering;
-    const bool read = is_empty(x) || (has_graph && nnport_net_needs(n, x));
-    if (!read && !is_written(v)) return;
-    if (!is_written(v) && !v->assigned_anywhere && v->suits_unset) {
-        make_constant(n, v);
-        return;
+    value *x = v->entering;
+    const bool needed = has_graph && !is_empty(x) && nnport_net_needs(n, x);
+    const bool folded = needed && v->initial && !v->is_held && !is_written(v);
+    const bool read = needed && !folded;
+    if (folded) x->data = v->initial->data;
+    if (read) {
+        share_initial(n->scope, v);
+        in->items[in->count++] = x;
     }
-    share_initial(n->scope, v);
-    if (read && !is_empty(x)) in->items[in->count++] = v->entering;
     result->uses[result->use_count++] = (variable_use){
         .variable = v->shared,
         .before = {x->type, x->scale, x->zero_point, x->shape},
         .after = v->current->shape,
+        .observed = v->observed,
         .read = read,
         .written = is_written(v),
         .suits_unset = v->suits_unset,
+        .folded = folded,
     };
 }
 
@@ -145,7 +140,6 @@ static void import_signature(scope *s, void *argument) {
     const tensor_list wanted = {ends->numbers + ends->input_count, ends->output_count};
     value **outputs = nnport_walk_end(w, wanted);
     store_outputs(w, outputs);
-    if (pass->reader->end) pass->reader->end(pass);
     finish_signature(pass, inputs, outputs, t->result);
 }
 

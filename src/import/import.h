@@ -62,24 +62,23 @@ static inline bool is_same_form(const variable_form *a, const variable_form *b) 
 /* A variable's part in a graph. */
 typedef struct {
     const module_variable *variable;
-    variable_form before; /* which the graph was made for, if it reads the variable */
-    nnport_shape after;   /* unknown if it depends on data */
-    bool read, written;
-    bool suits_unset; /* `before` is the form of its initial value */
+    variable_form before;
+    nnport_shape after; /* unknown if it depends on data */
+    bool observed;      /* the graph was made for `before`, if only for its shape */
+    bool read, written; /* its content, as the graph runs */
+    bool suits_unset;   /* `before` is the form of its initial value */
+    bool folded;        /* that value is a constant of the graph, which so suits no other */
 } variable_use;
 
 static inline bool has_elements(const nnport_shape *shape) {
     return !shape_is_known(shape) || shape_count(shape);
 }
-static inline bool is_graph_input(const variable_use *use) {
-    return use->read && has_elements(&use->before.shape);
-}
 static inline bool is_graph_output(const variable_use *use) {
     return use->written && has_elements(&use->after);
 }
 
-/* The graph's inputs are the signature's that are not empty, and then the variables that it reads,
- * likewise. Its outputs are likewise followed by the variables that it writes. */
+/* The graph's inputs are the signature's that are not empty, and then the variables that it reads.
+ * Its outputs are the signature's and then the variables that it writes, but for empty ones. */
 typedef struct {
     nnport_builder *graph; /* NULL if there is nothing to compute */
     nnport_shape *output_shapes;

@@ -38,6 +38,7 @@ static value *entering_value(import_pass *pass, variable *v, const value *form) 
         x->zero_point = held->zero_point;
         x->shape = held->shape;
     }
+    v->is_held = held;
     v->suits_unset = same_form(x, unset) && shape_equal(&x->shape, &unset->shape);
     pass->guessed_variable |= !held && !v->initial && v->is_public;
     if (x->type == HANDLE || x->type == COMPLEX || x->type == PC8 || !shape_is_known(&x->shape))
@@ -45,8 +46,7 @@ static value *entering_value(import_pass *pass, variable *v, const value *form) 
     return is_empty(x) ? nnport_constant(pass->main, x, x->shape, NULL) : x;
 }
 
-value *nnport_variable_read(import_pass *pass, net *n, variable *v, const value *form) {
-    if (n->fold_all && v->initial) return v->initial;
+static value *current_value(import_pass *pass, net *n, variable *v, const value *form) {
     if (v->current) return v->current;
     if (n != pass->main || !pass->request)
         REFUSE(n->scope, "damaged: a variable is used where it was not passed");
@@ -57,6 +57,13 @@ value *nnport_variable_read(import_pass *pass, net *n, variable *v, const value 
     return v->current;
 }
 
+value *nnport_variable_read(import_pass *pass, net *n, variable *v, const value *form) {
+    if (n->fold_all && v->initial) return v->initial;
+    value *x = current_value(pass, n, v, form);
+    v->observed |= x == v->entering;
+    return x;
+}
+
 void nnport_variable_write(import_pass *pass, net *n, variable *v, value *content) {
     if (n->fold_all) {
         if (!content->data) REFUSE(n->scope, "expected a constant as a variable's first value");
@@ -64,7 +71,7 @@ void nnport_variable_write(import_pass *pass, net *n, variable *v, value *conten
         return;
     }
     change *c = NEW(n->scope, change, 1);
-    *c = (change){pass->changes, v, nnport_variable_read(pass, n, v, content)};
+    *c = (change){pass->changes, v, current_value(pass, n, v, content)};
     pass->changes = c;
     v->current = nnport_convert(n, content, c->before);
 }

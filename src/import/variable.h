@@ -11,11 +11,11 @@ struct variable {
     value *initial;  /* a constant; NULL for zeros */
     value *entering; /* NULL until it is used */
     value *current;
-    const walk *waits_in;   /* the walk that has deferred a write to it */
-    bool suits_unset;       /* see variable_use */
-    bool is_public;         /* other signatures can name it */
-    bool assigned_anywhere; /* by any of those, besides its first value */
-    bool done;              /* for the reader */
+    const walk *waits_in;       /* the walk that has deferred a write to it */
+    bool is_held;               /* the session has a value for it */
+    bool observed, suits_unset; /* see variable_use */
+    bool is_public;             /* other signatures can name it */
+    bool done;                  /* for the reader */
 };
 
 /* An operator's use of a variable. */

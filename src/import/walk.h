@@ -54,8 +54,6 @@ struct walk {
 struct graph_reader {
     /* Sets `file`. */
     void (*begin)(import_pass *pass);
-    /* Optional: after the operators of a signature. */
-    void (*end)(import_pass *pass);
     void (*open)(walk *w);
 
     /* A new value with the type and quantisation of one of the graph's inputs or outputs. */

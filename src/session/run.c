@@ -75,13 +75,13 @@ static variable_walk walk_variables(const nnport_signature *s) {
 }
 
 static void next_variable(variable_walk *w) {
-    w->input += is_graph_input(w->use);
+    w->input += w->use->read;
     w->output += is_graph_output(w->use);
     w->use++;
 }
 
 static bool is_in_place(const nnport_signature *s, const variable_walk *w) {
-    return is_graph_input(w->use) && is_graph_output(w->use) && tie_of(s, w->output) == w->input;
+    return w->use->read && is_graph_output(w->use) && tie_of(s, w->output) == w->input;
 }
 
 static int bind_buffer(nnport_signature *s, uint32_t index, const buffer *b, placing how) {
@@ -97,7 +97,7 @@ static int bind_variables(nnport_signature *s) {
         const held_variable *held = &s->session->variables[w.use->variable->number];
         const buffer *written = in_place ? &held->now : &held->next;
         const placing how = shape_is_known(&w.use->after) ? BOUND_DIRECTLY : BOUND_GROWING;
-        if (is_graph_input(w.use)) TRY(bind_buffer(s, w.input, &held->now, BOUND_DIRECTLY));
+        if (w.use->read) TRY(bind_buffer(s, w.input, &held->now, BOUND_DIRECTLY));
         if (is_graph_output(w.use)) TRY(bind_buffer(s, w.output, written, how));
     }
     return 0;
@@ -160,7 +160,7 @@ static int compute(nnport_signature *s) {
 
 /* The caller has made room for the lengths that it knew. */
 static int check_given_outputs(nnport_signature *s, void *const *outputs) {
-    const variant *before = s->variant;
+    for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) s->ends[i].reshaped = false;
     TRY(nnport_signature_update(s));
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         if (!outputs[i - input_count_of(s)]) continue;
@@ -169,7 +169,7 @@ static int check_given_outputs(nnport_signature *s, void *const *outputs) {
                 ANEURALNETWORKS_BAD_DATA,
                 "%s: the shape of \"%.80s\" depends on data, so it cannot be given a buffer",
                 file_of(s), s->tensors[i].name);
-        if (s->variant != before)
+        if (s->ends[i].reshaped)
             return nnport_report_failure(
                 ANEURALNETWORKS_BAD_STATE,
                 "%s: the shapes have changed: prepare before giving outputs", file_of(s));

@@ -46,6 +46,7 @@ typedef struct {
     size_t room;       /* the bytes there */
     uint32_t binding;  /* its place among the execution's, or NONE if it is empty */
     bool open;         /* an output whose shape depends on data */
+    bool reshaped;     /* since this was last cleared */
 } end;
 
 struct nnport_signature {

@@ -16,6 +16,7 @@ int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport
     if (!nnport_buffer_reserve(&s->ends[index].own, known ? length : CACHE_LINE))
         return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for \"%.80s\"",
                                      file, t->name);
+    s->ends[index].reshaped |= !shape_equal(shape, &t->shape);
     t->data = s->ends[index].own.data;
     t->shape = *shape;
     t->length = length;
@@ -65,7 +66,7 @@ static int lay_out_ends(nnport_signature *s) {
     for (uint32_t i = 0; i < input_count_of(s); i++)
         s->ends[i].binding = s->tensors[i].length ? next++ : NONE;
     s->first_variable[0] = next;
-    for (uint32_t i = 0; i < made->use_count; i++) next += is_graph_input(&made->uses[i]);
+    for (uint32_t i = 0; i < made->use_count; i++) next += made->uses[i].read;
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         const nnport_shape *shape = &made->output_shapes[i - input_count_of(s)];
         s->ends[i].open = !shape_is_known(shape);

@@ -3,14 +3,18 @@
  * recent variants are kept. */
 #include "session/module.h"
 
+/* `held` is NULL if the variable has no value yet. */
+static bool use_suits(const variable_use *use, const variable_form *held) {
+    if (!use->observed) return true;
+    return held ? !use->folded && is_same_form(held, &use->before) : use->suits_unset;
+}
+
 bool nnport_variant_suits(const variant *v, const import_request *request) {
     for (uint32_t i = 0; i < request->ends->input_count; i++)
         if (!shape_equal(&v->input_shapes[i], &request->inputs[i].shape)) return false;
-    for (const variable_use *use = v->made.uses; use < v->made.uses + v->made.use_count; use++) {
-        const variable_form *held = request->form_of(request->session, use->variable->number);
-        if (use->read && !(held ? is_same_form(held, &use->before) : use->suits_unset))
+    for (const variable_use *use = v->made.uses; use < v->made.uses + v->made.use_count; use++)
+        if (!use_suits(use, request->form_of(request->session, use->variable->number)))
             return false;
-    }
     return true;
 }
 

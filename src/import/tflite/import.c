@@ -221,11 +221,8 @@ static void begin(import_pass *pass) {
     if (pass->request) nnport_borrow_initial_values(im);
 }
 
-static void end(import_pass *pass) { nnport_find_assignments(pass->file); }
-
 static const graph_reader reader = {
     .begin = begin,
-    .end = end,
     .open = open_subgraph,
     .form = form_of,
     .read = read_output,

@@ -92,10 +92,8 @@ variable *nnport_stream_of(importer *im, flat_table operator_table, flat_table o
 void nnport_initialise_variables(importer *im, int32_t subgraph_index);
 /* As a graph_reader's `touch`. `handles` has the resources that its earlier calls have traced. */
 void nnport_touch_operator(walk *w, const subgraph *g, variable **handles);
-/* What the file's other signatures mean for the variables: before this one is
- * lowered, and after. */
+/* For a signature that has no CALL_ONCE, those of the file's other signatures. */
 void nnport_borrow_initial_values(importer *im);
-void nnport_find_assignments(importer *im);
 
 #define STREAM_FORM (&(const value){.type = I64, .shape = SHAPE(1)})
 #define FLAG_FORM (&(const value){.type = B8, .shape = SHAPE(1)})
