@@ -61,8 +61,8 @@ static __attribute__((noinline)) int compile_deferred(frame *f, const part *pt, 
         in[i].data = given->data;
     }
     model_origin *origin = f->routine->model->origin;
-    const int rc =
-        origin->compile_deferred(origin, in, pt->input_count, c->options->devices, out, c->st);
+    const deferred_call wanted = {in, pt->input_count, c->options->devices, c->deferrals_met};
+    const int rc = origin->compile_deferred(origin, &wanted, out, c->st);
     if (in != few) free(in);
     return rc;
 }
@@ -88,6 +88,7 @@ static int run_deferred(frame *f, const part *pt, const nnport_operation *op, co
         return nnport_fail(c->st, ANEURALNETWORKS_OP_FAILED,
                            "more than %d sizes or branches in a row depend on data", MAX_DEFERRALS);
     rt_compilation *compiled;
+    c->deferrals_met++;
     TRY(compile_deferred(f, pt, c, &compiled));
     const partition_options *outer = c->options;
     c->options = &compiled->partition->options;

@@ -16,6 +16,7 @@ typedef struct {
     uint32_t next;    /* in its list */
     uint32_t part;    /* counted from the end */
     bool ends_part;   /* its readers must be in a later one */
+    bool alone;       /* in its part, as an operation in the runtime is */
     bool taken;
     /* Of an update in place: a list of those that read what it overwrites, and are
      * otherwise ready. */
@@ -52,7 +53,8 @@ static void make_ready(schedule *s, uint32_t operation) {
         push(s, &s->nodes[updater].held_back, operation);
         return;
     }
-    push(s, &s->ready[s->r->placements[operation].where], operation);
+    const uint32_t where = s->r->placements[operation].where;
+    push(s, &s->ready[s->nodes[operation].alone ? IN_RUNTIME : where], operation);
 }
 
 static bool value_shapes_plan(const routine *r, uint32_t operation, uint32_t position) {
@@ -63,19 +65,20 @@ static bool value_shapes_plan(const routine *r, uint32_t operation, uint32_t pos
     return nnport_input_is_parameter(r->graph, op, position);
 }
 
-/* In a loop, a parameter such as the start of a slice may differ on every iteration. The readers of
- * such an operation are kept apart from it, so that their plan depends only on the shape of its
- * result. */
-static bool ends_part(const schedule *s, uint32_t operation) {
+/* In a loop, a parameter such as the start of a slice may differ on every iteration. In an imported
+ * model it may in every run. Such an operation gets a part of its own, so that nothing else is
+ * planned again with it. */
+static bool has_varying_parameter(const schedule *s, uint32_t operation) {
     const nnport_graph *g = s->r->graph;
     const nnport_operation *op = &g->operations[operation];
-    for (uint32_t k = 0; s->r->in_loop && k < op->input_count; k++) {
+    const bool may_vary = s->r->in_loop || s->r->model->origin;
+    for (uint32_t k = 0; may_vary && k < op->input_count; k++) {
         const uint32_t operand = nnport_inputs_of(g, op)[k], producer = s->producers[operand];
         const bool varies = producer == NONE ? g->operands[operand].lifetime == NNPORT_INPUT
                                              : s->r->placements[producer].where != FOLDED;
         if (varies && value_shapes_plan(s->r, operation, k)) return true;
     }
-    return has_data_shapes(op);
+    return false;
 }
 
 static void take(schedule *s, uint32_t operation) {
@@ -119,7 +122,10 @@ static void form_parts(schedule *s, uint32_t last_place) {
     s->part_count = 0;
     s->left = g->operation_count;
     for (uint32_t i = 0; i < g->operation_count; i++)
-        s->nodes[i] = (node){.barred = NONE, .ends_part = ends_part(s, i), .held_back = NONE};
+        s->nodes[i] = (node){.barred = NONE,
+                             .ends_part = has_data_shapes(&g->operations[i]),
+                             .alone = has_varying_parameter(s, i),
+                             .held_back = NONE};
     for (uint32_t i = g->operation_count; i--;) {
         const nnport_operation *op = &g->operations[i];
         if (!s->nodes[i].readers) make_ready(s, i);

@@ -205,7 +205,7 @@ static inline int set_up(rt_execution *e, context *c, nnport_status *st) {
     c->loop = &e->loop;
     c->undo = &e->undo;
     e->undo.length = 0;
-    c->deferrals = 0;
+    c->deferrals = c->deferrals_met = 0;
     c->checks_file = false;
     c->waited_ns = e->waiting_since ? start - e->waiting_since : 0;
     c->st = st;

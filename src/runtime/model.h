@@ -9,12 +9,20 @@
 
 typedef struct ANeuralNetworksModel rt_model;
 
+/* A DEFERRED operation, as a run meets it. */
+typedef struct {
+    const deferred_input *in;
+    uint32_t in_count;
+    uint64_t devices;
+    uint32_t ordinal; /* among those that the run has met, from 1 */
+} deferred_call;
+
 /* Where an imported model comes from. It outlives the model. */
 typedef struct model_origin {
     rt_memory *file; /* in which constants may lie */
-    /* Gives a reference to what a DEFERRED operation with these inputs stands for. */
-    int (*compile_deferred)(struct model_origin *self, const deferred_input *in, uint32_t in_count,
-                            uint64_t devices, ANeuralNetworksCompilation **out, nnport_status *st);
+    /* Gives a reference to what the operation stands for. */
+    int (*compile_deferred)(struct model_origin *self, const deferred_call *call,
+                            ANeuralNetworksCompilation **out, nnport_status *st);
 } model_origin;
 
 struct ANeuralNetworksModel {

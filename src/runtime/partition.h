@@ -118,6 +118,7 @@ typedef struct {
     const loop_limits *loop;
     undo_log *undo;
     uint32_t deferrals;              /* that are running, one inside another */
+    uint32_t deferrals_met;          /* so far in this compute */
     uint64_t waited_ns;              /* for dependencies, if the compute is measured */
     nnport_request request;          /* threads, deadline, profiler and `measure`, for every part */
     uint64_t hardware_ns, driver_ns; /* summed over parts; UINT64_MAX once one could not say */

@@ -103,7 +103,7 @@ void nnport_module_release(nnport_module *m) {
         next = e->next;
         free_entry_point(e);
     }
-    nnport_sequels_free(m->sequels);
+    nnport_sequels_free(&m->sequels);
     nnport_stores_release(m->stores);
     nnport_tables_free_blocks(&m->tables, NULL);
     nnport_source_free(&m->source);

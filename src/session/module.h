@@ -29,14 +29,22 @@ typedef struct entry_point {
     variant *variants; /* most recently used first */
 } entry_point;
 
+/* See sequel.c. */
+typedef struct {
+    struct sequel *items;
+    uint32_t count, capacity;
+    uint32_t most_in_a_run; /* the DEFERRED operations that one run has met */
+    uint64_t clock;         /* counts uses */
+} sequel_cache;
+
 struct nnport_module {
     model_origin origin;
     refcount references;
-    turn turn; /* for `source`, `tables` and the two lists */
+    turn turn; /* for `source`, `tables`, `entry_points` and `sequels` */
     model_source source;
     file_tables tables;
     entry_point *entry_points;
-    struct sequel *sequels; /* most recently used first */
+    sequel_cache sequels;
     stores *stores;
     device_set devices; /* 0 for all */
     uint32_t threads;
@@ -82,8 +90,8 @@ int nnport_module_compile(nnport_module *m, imported *made, device_set devices,
 size_t nnport_kept_bytes(const rt_compilation *c);
 
 /* As a model_origin's `compile_deferred`. */
-int nnport_sequel_get(model_origin *origin, const deferred_input *in, uint32_t in_count,
-                      device_set devices, rt_compilation **out, nnport_status *st);
-void nnport_sequels_free(struct sequel *first);
+int nnport_sequel_get(model_origin *origin, const deferred_call *call, rt_compilation **out,
+                      nnport_status *st);
+void nnport_sequels_free(sequel_cache *all);
 
 #endif

@@ -1,73 +1,85 @@
 /* A sequel is what deferred operators were compiled as, once a run had the shapes and values that
  * they waited for. Recent ones are kept, as a signature's variants are. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "session/module.h"
 
 typedef struct sequel {
-    struct sequel *next;
-    rt_compilation *compilation;
+    uint64_t hash; /* of the key */
+    uint64_t last_used;
+    uint32_t description_length, operation_count;
     device_set devices;
-    size_t footprint, description_length, key_length;
-    char key[];
+    size_t key_length, footprint;
+    char *key;
+    rt_compilation *compilation;
 } sequel;
-
-/* The key is each input's shape, and its data if that is needed. The description comes last, as it
- * is long and seldom tells two apart. */
-typedef struct {
-    const deferred_input *in;
-    uint32_t count;
-} key_source;
 
 typedef struct {
     const void *data;
     size_t length;
 } key_piece;
 
-static key_piece piece_of(key_source k, size_t index) {
-    const uint32_t input = k.count - 1 - (uint32_t)(index / 2);
-    const deferred_input *t = &k.in[input];
+/* The key is each input's shape, and its data if that is needed. The description is the first
+ * input. */
+static key_piece piece_of(const deferred_call *call, size_t index) {
+    const uint32_t input = (uint32_t)(index / 2);
+    const deferred_input *t = &call->in[input];
     if (index % 2 == 0) return (key_piece){&t->shape, (1 + t->shape.rank) * sizeof(uint32_t)};
     const size_t length =
-        nnport_deferred_needs_data(k.in->data, input) ? byte_size(t->type, &t->shape) : 0;
+        nnport_deferred_needs_data(call->in->data, input) ? byte_size(t->type, &t->shape) : 0;
     return (key_piece){length ? t->data : "", length};
 }
 
-static bool has_key(const sequel *s, key_source k) {
+/* What tells sequels apart, short of the key itself. */
+static sequel outline_of(const deferred_call *call) {
+    sequel s = {.description_length = call->in->shape.dim[0], .devices = call->devices};
+    for (size_t i = 0; i < 2 * (size_t)call->in_count; i++) {
+        const key_piece piece = piece_of(call, i);
+        s.hash = XXH3_64bits_withSeed(piece.data, piece.length, s.hash);
+        s.key_length += piece.length;
+    }
+    return s;
+}
+
+static bool serves(const sequel *s, const deferred_call *call, const sequel *wanted) {
+    if (s->hash != wanted->hash || s->key_length != wanted->key_length) return false;
+    if (s->devices != wanted->devices) return false;
     const char *at = s->key;
-    for (size_t i = 0; i < 2 * (size_t)k.count; i++) {
-        const key_piece piece = piece_of(k, i);
+    for (size_t i = 0; i < 2 * (size_t)call->in_count; i++) {
+        const key_piece piece = piece_of(call, i);
         if (memcmp(at, piece.data, piece.length) != 0) return false;
         at += piece.length;
     }
     return true;
 }
 
-void nnport_sequels_free(sequel *first) {
-    for (sequel *s = first, *next; s; s = next) {
-        next = s->next;
-        nnport_compilation_release(s->compilation);
-        free(s);
-    }
+static void free_sequel(sequel s) {
+    nnport_compilation_release(s.compilation);
+    free(s.key);
 }
 
-/* Takes it out of the list. Those that a run turns away from need no buffers for now. */
-static sequel *find(nnport_module *m, key_source k, size_t key_length, device_set devices) {
-    const sequel *previous = NULL;
-    sequel **link = &m->sequels;
-    for (; *link; link = &(*link)->next) {
-        if ((*link)->description_length != k.in->shape.dim[0]) continue;
-        if ((*link)->key_length == key_length && (*link)->devices == devices && has_key(*link, k))
-            break;
-        if (!previous) previous = *link;
+void nnport_sequels_free(sequel_cache *all) {
+    for (uint32_t i = 0; i < all->count; i++) free_sequel(all->items[i]);
+    free(all->items);
+}
+
+/* The one that a run turns away from needs no buffers for now. */
+static sequel *find(const sequel_cache *all, const deferred_call *call, const sequel *wanted) {
+    sequel *found = NULL, *latest = NULL;
+    for (uint32_t i = 0; i < all->count; i++) {
+        sequel *s = &all->items[i];
+        if (s->description_length != wanted->description_length) continue;
+        if (serves(s, call, wanted)) found = s;
+        if (!latest || s->last_used > latest->last_used) latest = s;
     }
-    if (previous) nnport_partition_trim(previous->compilation->partition);
-    sequel *found = *link;
-    if (found) *link = found->next;
+    if (latest != found) nnport_partition_trim(latest->compilation->partition);
     return found;
 }
 
-static int import_and_compile(nnport_module *m, key_source k, sequel *s) {
+static int import_and_compile(nnport_module *m, const deferred_call *call, sequel *s) {
     imported made = {0};
-    int code = nnport_import_deferred(&m->source, k.in, k.count, &made);
+    int code = nnport_import_deferred(&m->source, call->in, call->in_count, &made);
     /* Only a compilation that was given no devices falls back. */
     const device_set devices = !m->devices && s->devices == nnport_devices_all() ? 0 : s->devices;
     nnport_status st;
@@ -85,58 +97,72 @@ static int fail_run(const nnport_module *m, int code, nnport_status *st) {
     return nnport_fail(st, code, "%s", strlen(why) > named ? why + named : why);
 }
 
-static int make(nnport_module *m, key_source k, const sequel *wanted, sequel **out,
-                nnport_status *st) {
-    sequel *s = malloc(sizeof *s + wanted->key_length);
-    if (!s) return nnport_out_of_memory(st, "deferred operators");
-    *s = *wanted;
-    char *at = s->key;
-    for (size_t i = 0; i < 2 * (size_t)k.count; i++) {
-        const key_piece piece = piece_of(k, i);
+/* Completes an outline, and adds it to the cache. */
+static int add(nnport_module *m, const deferred_call *call, sequel s, sequel **out,
+               nnport_status *st) {
+    sequel_cache *all = &m->sequels;
+    const bool has_room = RESERVE(all->items, all->capacity, all->count + 1ULL);
+    char *at = s.key = has_room ? malloc(s.key_length) : NULL;
+    if (!at) return nnport_out_of_memory(st, "deferred operators");
+    for (size_t i = 0; i < 2 * (size_t)call->in_count; i++) {
+        const key_piece piece = piece_of(call, i);
         at = mempcpy(at, piece.data, piece.length);
     }
     int code = nnport_module_begin_reading(m);
-    if (!code) code = nnport_module_end_reading(m, import_and_compile(m, k, s));
+    if (!code) code = nnport_module_end_reading(m, import_and_compile(m, call, &s));
     if (code) {
-        nnport_sequels_free(s);
+        free_sequel(s);
         return fail_run(m, code, st);
     }
-    s->footprint = s->key_length + nnport_kept_bytes(s->compilation);
-    *out = s;
+    s.footprint = s.key_length + nnport_kept_bytes(s.compilation);
+    s.operation_count = s.compilation->model->graph->operation_count;
+    *out = &all->items[all->count];
+    **out = s;
+    all->count++;
     return 0;
 }
 
-/* One run may need many, so the budget is that of the largest, and a few always stay. */
-static void forget_old(nnport_module *m) {
-    enum { ALWAYS_KEPT = 16, MOST_KEPT = 2 * MAX_DEFERRALS };
+/* The budget is that of the largest, and a few always stay. A loop may need one for each turn, and
+ * would find none of them in its next run if only the latest were kept. So those get more room. */
+static sequel *next_to_go(const sequel_cache *all) {
+    enum { ALWAYS_KEPT = 16, MOST_KEPT = 4096, ROOM_FOR_RUNS = 64 << 20 };
+    if (all->count <= ALWAYS_KEPT) return NULL;
+    sequel *oldest = all->items;
     uint32_t largest = 0;
     size_t total = 0;
-    sequel **link = &m->sequels;
-    for (int kept = 0; *link && kept < MOST_KEPT; kept++, link = &(*link)->next) {
-        largest = MAX(largest, (*link)->compilation->model->graph->operation_count);
-        total += (*link)->footprint;
-        if (kept >= ALWAYS_KEPT && total > plan_budget(largest)) break;
+    for (sequel *s = all->items; s < all->items + all->count; s++) {
+        largest = MAX(largest, s->operation_count);
+        total += s->footprint;
+        if (s->last_used < oldest->last_used) oldest = s;
     }
-    nnport_sequels_free(*link);
-    *link = NULL;
+    const size_t room = all->count / 2 <= all->most_in_a_run ? ROOM_FOR_RUNS : 0;
+    return all->count > MOST_KEPT || total > MAX(room, plan_budget(largest)) ? oldest : NULL;
 }
 
-int nnport_sequel_get(model_origin *origin, const deferred_input *in, uint32_t in_count,
-                      device_set devices, rt_compilation **out, nnport_status *st) {
+static void forget_old(sequel_cache *all) {
+    for (sequel *s; (s = next_to_go(all));) {
+        const sequel old = *s;
+        all->count--;
+        *s = all->items[all->count];
+        free_sequel(old);
+    }
+}
+
+int nnport_sequel_get(model_origin *origin, const deferred_call *call, rt_compilation **out,
+                      nnport_status *st) {
     nnport_module *m = (nnport_module *)origin;
-    const key_source k = {in, in_count};
-    sequel wanted = {.devices = devices, .description_length = in->shape.dim[0]};
-    for (size_t i = 0; i < 2 * (size_t)in_count; i++) wanted.key_length += piece_of(k, i).length;
+    sequel_cache *all = &m->sequels;
+    const sequel wanted = outline_of(call);
     take_turn(&m->turn);
-    sequel *s = find(m, k, wanted.key_length, devices);
+    all->most_in_a_run = MAX(all->most_in_a_run, call->ordinal);
+    sequel *s = find(all, call, &wanted);
     const bool known = s;
-    const int code = known ? 0 : make(m, k, &wanted, &s, st);
+    const int code = known ? 0 : add(m, call, wanted, &s, st);
     if (!code) {
-        s->next = m->sequels;
-        m->sequels = s;
+        s->last_used = ++all->clock;
         *out = s->compilation;
         ref_take(&s->compilation->references);
-        if (!known) forget_old(m);
+        if (!known) forget_old(all);
     }
     end_turn(&m->turn);
     return code;

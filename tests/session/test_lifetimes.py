@@ -45,6 +45,43 @@ def test_sizes_that_depend_on_data_share_the_weights_too():
     np.testing.assert_allclose(answers[-1], w[:15] @ w.T + w[0], atol=1e-2)
 
 
+def refuse_to_compile(path):
+    """Whatever has to read the file again fails from now on."""
+    os.utime(path, (1, 1))
+
+
+def test_a_loop_with_a_branch_in_each_turn_is_compiled_once(tmp_path):
+    def turn(body, counter, x):
+        then, otherwise = Graph(file), Graph(file)
+        for graph, name in (then, "SUB"), (otherwise, "ADD"):
+            graph.outputs = [graph.add(name, [graph.input(INDEX), graph.input(INDEX)], INDEX, [NONE])]
+        positive = body.add("GREATER", [x, 0], TRUTH)
+        return [body.add("IF", [positive, x, counter], INDEX, [then.index, otherwise.index])]
+
+    file, path, expected = File(), tmp_path / "model.tflite", 5
+    file.main.outputs = loop(file, [file.main.input(INDEX)], 500, turn)
+    path.write_bytes(file.write())
+    for counter in range(500):
+        expected += -counter if expected > 0 else counter
+    model = nnport.load(path)
+    assert model(5) == expected
+    refuse_to_compile(path)
+    assert model(5) == expected
+    with pytest.raises(nnport.NnportError, match="the file has changed"):
+        model(-5000)
+
+
+def test_a_new_start_of_a_slice_does_not_prepare_the_other_operators_again(tmp_path):
+    file, path, w, x = File(), tmp_path / "model.tflite", floats(64, 64), floats(8, 64)
+    rows = file.main.add("FULLY_CONNECTED", [file.main.input(x), const(w), None], x, [NONE])
+    file.main.outputs = [file.main.add("SLICE", [rows, file.main.input(i32([0, 0])), [1, 64]], x[:1])]
+    path.write_bytes(file.write())
+    model = nnport.load(path)
+    refuse_to_compile(path)
+    for row in range(8):
+        np.testing.assert_allclose(model(x, i32([row, 0]))[0], w @ x[row], atol=1e-4)
+
+
 def cache_then_divide(*, as_variable):
     """Writes a row into a cache, reads the whole of it, and only then meets a divisor that may be zero."""
     file, cache = File(), np.zeros((4, 2), np.int32)
