@@ -51,6 +51,21 @@ const char *nnport_module_signature_name(const nnport_module *module, uint32_t i
 size_t nnport_module_file_size(const nnport_module *module);
 int nnport_module_copy_file(nnport_module *module, void *bytes);
 
+typedef struct nnport_property {
+    const char *key, *value;
+} nnport_property;
+
+/* What an ONNX file says of itself. A text that it leaves out is empty. */
+typedef struct nnport_description {
+    const char *producer, *domain, *text, *graph_name, *graph_text;
+    int64_t version;
+    uint32_t property_count;
+    const nnport_property *properties;
+} nnport_description;
+
+/* The module owns it. NULL for a file of another format. */
+const nnport_description *nnport_module_description(const nnport_module *module);
+
 /* ---- Sessions. ---- */
 
 int nnport_session_create(nnport_module *module, nnport_session **session);
@@ -114,7 +129,8 @@ typedef struct nnport_runner_tensor {
     size_t length; /* in bytes */
 } nnport_signature_tensor;
 
-/* Prepares it for the shapes that the file gives. `name` is NULL for the model's main graph. */
+/* Prepares it for the shapes that the file gives; an ONNX file must give all but a batch's size.
+ * `name` is NULL for the model's main graph. */
 int nnport_signature_create(nnport_session *session, const char *name,
                             nnport_signature **signature);
 void nnport_signature_free(nnport_signature *signature);
@@ -163,6 +179,17 @@ int nnport_signature_set_time_limit(nnport_signature *signature, uint64_t nanose
 /* Makes the run in progress, if there is one, fail likewise at the next turn of a loop. Any thread
  * or signal handler may call this. */
 void nnport_signature_interrupt(nnport_signature *signature);
+
+/* An input or output as an ONNX file declares it. The file may be wrong about an output. */
+typedef struct nnport_declaration {
+    nnport_shape shape;                      /* NNPORT_UNKNOWN for an open size or rank */
+    const char *size_names[NNPORT_MAX_RANK]; /* NULL for a size that has none */
+} nnport_declaration;
+
+/* `tensor` is one of this signature's, and the module owns the result. NULL for any other, and for
+ * a file of another format. */
+const nnport_declaration *nnport_signature_declaration(const nnport_signature *signature,
+                                                       const nnport_signature_tensor *tensor);
 
 /* What the file's TFLITE_METADATA says about an input or output; zero where it says nothing. Set
  * `size` first. */
@@ -266,7 +293,7 @@ int nnport_session_get_variable(nnport_session *session, uint32_t graph, int32_t
 int nnport_session_reset_graph(nnport_session *session, uint32_t graph);
 
 /* A signature that runs the graph with this number. Its inputs and outputs have the graph's order,
- * and the names and shapes of their tensors. It is not prepared yet. */
+ * and the names and shapes of their tensors. It is not prepared yet. An ONNX file has graph 0. */
 int nnport_signature_create_for_graph(nnport_session *session, uint32_t graph,
                                       nnport_signature **signature);
 /* Makes one to take this one's place, whose outputs go on with these tensors of the graph. It is

@@ -135,7 +135,9 @@ enum {
      * or CONV_2D whose weights are quantised constants, or are dequantised from such, the device
      * may round each row or patch that it multiplies, to steps of at most 1/255 of its range with 0
      * taken in. One that is not finite may then give NaNs throughout. */
-    NNPORT_OP_ALLOW_ROUNDING
+    NNPORT_OP_ALLOW_ROUNDING,
+    /* x: float. The error function. */
+    NNPORT_OP_ERF
 };
 
 #define NNPORT_HIDING_MASK (-1e30f)

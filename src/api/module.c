@@ -200,6 +200,18 @@ void nnport_signature_interrupt(nnport_signature *signature) {
     if (signature) signature->interrupted = true;
 }
 
+const nnport_description *nnport_module_description(const nnport_module *module) {
+    return module ? module->source.description : NULL;
+}
+
+const nnport_declaration *nnport_signature_declaration(const nnport_signature *signature,
+                                                       const nnport_signature_tensor *t) {
+    if (!signature || !signature->entry->ends.declarations) return NULL;
+    for (uint32_t i = 0; i < end_count_of(signature); i++)
+        if (t == &signature->tensors[i]) return signature->entry->ends.declarations[i];
+    return NULL;
+}
+
 int nnport_signature_get_metadata(const nnport_signature *signature,
                                   const nnport_signature_tensor *t,
                                   nnport_tensor_metadata *metadata) {

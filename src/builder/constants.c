@@ -37,6 +37,14 @@ const void *nnport_keep_constant(scope *s, lasting_constants *all, uint64_t key,
     return k->pool.data;
 }
 
+void nnport_add_pool(scope *s, lasting_constants *all, const nnport_pool *file) {
+    void **unlisted = nnport_scope_own(s, free);
+    kept *k = *unlisted = lasting(s, malloc(sizeof *k));
+    *k = (kept){.pool = *file};
+    lasting(s, tsearch(k, &all->by_address, by_address));
+    *unlisted = NULL;
+}
+
 const nnport_pool *nnport_pool_around(const lasting_constants *all, const void *address) {
     if ((uintptr_t)address - (uintptr_t)all->file.data < all->file.length) return &all->file;
     kept *const *found = tfind(&(kept){.pool = {address, 1}}, &all->by_address, by_address);

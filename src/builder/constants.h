@@ -15,6 +15,8 @@ const void *nnport_kept_constant(lasting_constants *all, uint64_t key);
 /* Returns the lasting copy. */
 const void *nnport_keep_constant(scope *s, lasting_constants *all, uint64_t key, const void *bytes,
                                  size_t length);
+/* Another file, which outlives them. */
+void nnport_add_pool(scope *s, lasting_constants *all, const nnport_pool *file);
 /* The pool that holds an address, or NULL. */
 const nnport_pool *nnport_pool_around(const lasting_constants *all, const void *address);
 void nnport_free_constants(lasting_constants *all);

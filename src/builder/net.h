@@ -40,12 +40,14 @@ typedef struct value {
     };
 
     bool asked_for; /* as a constant, which it is not */
+    bool shared;    /* an importer knows that it has more readers than one */
 
     /* Set if an operation writes it. */
     const net *maker;
     uint32_t operation; /* its position there */
     /* Other forms of it, made once, so that the turns of an unrolled loop share their weights. */
     struct value *as_float, *as_symmetric;
+    struct value *as_stored; /* what an importer dequantised it from */
     projection *projections;
     /* The net that last gave it an index. */
     const net *user;

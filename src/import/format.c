@@ -28,7 +28,7 @@ static const char *foreign_kind(const nnport_pool *file) {
 }
 
 int nnport_source_open(model_source *source) {
-    static const model_format *const formats[] = {&nnport_tflite_format};
+    static const model_format *const formats[] = {&nnport_tflite_format, &nnport_onnx_format};
     const nnport_pool *file = &source->constants.file;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (!formats[i]->recognises(file)) continue;

@@ -41,6 +41,7 @@ void nnport_ends_free(signature_ends *ends) {
     free(ends->tensors);
     free(ends->numbers);
     free((void *)ends->label_files);
+    free((void *)ends->declarations);
 }
 
 void nnport_imported_free(imported *result) {

@@ -25,10 +25,14 @@ typedef struct {
 typedef struct model_format model_format;
 
 /* A file, and what lasts from one import of it to the next. */
-typedef struct {
+typedef struct model_source {
     char *name; /* for messages */
     const model_format *format;
-    void *index; /* what the format keeps of the file */
+    void *index;                           /* what the format keeps of the file */
+    const nnport_description *description; /* may be NULL */
+    /* While it is being opened: maps a file in its folder for as long as the module lives. */
+    int (*map_beside)(struct model_source *self, const char *path, const nnport_pool **file,
+                      nnport_status *st);
     lasting_constants constants;
     bool keeps_narrow; /* every device can read through the operations that widen weights */
     char **signatures;
@@ -43,7 +47,8 @@ typedef struct {
     nnport_signature_tensor *tensors; /* inputs, then outputs */
     int32_t *numbers;                 /* for each of those, its tensor in the file */
     char **label_files;               /* for each of those, once its metadata has been read */
-    uint32_t kept_count;              /* how many of the last outputs are inner tensors */
+    const nnport_declaration **declarations; /* for each of those; NULL if the format has none */
+    uint32_t kept_count;                     /* how many of the last outputs are inner tensors */
 } signature_ends;
 
 /* What a variable holds. */
@@ -108,9 +113,10 @@ struct model_format {
     int (*read_metadata)(model_source *source, const signature_ends *ends, uint32_t tensor,
                          nnport_tensor_metadata *result);
     void (*free_index)(void *index); /* optional */
+    bool lacks_open_sizes;           /* the file has no size to try where it leaves one open */
 };
 
-extern const model_format nnport_tflite_format;
+extern const model_format nnport_tflite_format, nnport_onnx_format;
 
 /* Chooses the format by the file's content, and opens it. */
 int nnport_source_open(model_source *source);

@@ -61,9 +61,24 @@ static PyObject *new_session(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return nnport_py_fail(code);
 }
 
+static PyObject *description(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const nnport_description *d = nnport_module_description(module_of(self));
+    if (!d) return Py_NewRef(Py_None);
+    PyObject *properties = PyList_New(0);
+    for (uint32_t i = 0; properties && i < d->property_count; i++) {
+        const nnport_property *p = &d->properties[i];
+        append_or_clear(&properties,
+                        Py_BuildValue("NN", nnport_py_text(p->key), nnport_py_text(p->value)));
+    }
+    return Py_BuildValue("NNNNNLN", nnport_py_text(d->producer), nnport_py_text(d->domain),
+                         nnport_py_text(d->text), nnport_py_text(d->graph_name),
+                         nnport_py_text(d->graph_text), (long long)d->version, properties);
+}
+
 static PyMethodDef module_methods[] = {
     {"signatures", signatures, METH_NOARGS},
     {"file_bytes", file_bytes, METH_NOARGS},
+    {"description", description, METH_NOARGS},
     {"new_session", new_session, METH_NOARGS},
     {"outline", nnport_py_outline, METH_NOARGS},
     {"graph", nnport_py_graph, METH_VARARGS},

@@ -80,6 +80,23 @@ static PyObject *describe(PyObject *self, PyObject *index) {
 
 static PyObject *shape(PyObject *self, PyObject *index) { return with_end(self, index, shape_of); }
 
+static PyObject *declared_size(const nnport_declaration *d, uint32_t i) {
+    if (d->shape.dim[i] != NNPORT_UNKNOWN) return PyLong_FromUnsignedLong(d->shape.dim[i]);
+    return d->size_names[i] ? nnport_py_text(d->size_names[i]) : Py_NewRef(Py_None);
+}
+
+static PyObject *declared_shape(PyObject *object, PyObject *index) {
+    signature_object *self = (signature_object *)object;
+    const end *e = end_at(self, index);
+    if (!e) return NULL;
+    const nnport_declaration *d = nnport_signature_declaration(self->signature, e->tensor);
+    if (!d || d->shape.rank == NNPORT_UNKNOWN) return Py_NewRef(Py_None);
+    PyObject *sizes = PyList_New(0);
+    for (uint32_t i = 0; sizes && i < d->shape.rank; i++)
+        append_or_clear(&sizes, declared_size(d, i));
+    return sizes;
+}
+
 static PyObject *is_open(PyObject *object, PyObject *index) {
     signature_object *self = (signature_object *)object;
     const end *e = end_at(self, index);
@@ -190,6 +207,7 @@ static PyMethodDef methods[] = {
     {"counts", counts, METH_NOARGS},
     {"describe", describe, METH_O},
     {"shape", shape, METH_O},
+    {"declared_shape", declared_shape, METH_O},
     {"is_open", is_open, METH_O},
     {"view", view, METH_O},
     {"read", read_end, METH_O},

@@ -11,7 +11,7 @@ typedef value *rewrite_rule(net *n, value *y);
 
 rewrite_rule nnport_rewrite_scaled_norm, nnport_rewrite_shifted_norm, nnport_rewrite_norm_gain,
     nnport_rewrite_norm_bias, nnport_rewrite_rotated_sum, nnport_rewrite_rotated_halves,
-    nnport_rewrite_attention, nnport_rewrite_attention_shape;
+    nnport_rewrite_attention, nnport_rewrite_attention_shape, nnport_rewrite_activation;
 
 enum { MOST_STEPS_BACK = 16 };
 

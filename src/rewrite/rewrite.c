@@ -15,6 +15,8 @@ static const struct {
     {NN(ADD), nnport_rewrite_norm_bias},
     {NN(ADD), nnport_rewrite_rotated_sum},
     {NN(CONCATENATION), nnport_rewrite_rotated_halves},
+    {NN(MUL), nnport_rewrite_activation},
+    {NN(DIV), nnport_rewrite_activation},
     {NN(BATCH_MATMUL), nnport_rewrite_attention},
     {NN(RESHAPE), nnport_rewrite_attention_shape},
 };

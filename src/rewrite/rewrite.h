@@ -1,4 +1,5 @@
-/* Finds norms, rotary embeddings and attention in the plain operations that converters write.
+/* Finds activations, norms, rotary embeddings and attention in the plain operations that converters
+ * write.
  *
  * A net whose `rewrite` is this function shows it each result as that is made. If the result is the
  * last step of such a computation, its readers get that of one operation of nnport.ops instead. The

@@ -33,6 +33,7 @@ struct guard {
     atomic_bool changed; /* for good: a range that was kept meanwhile may hold anything */
     uint32_t readers;    /* this and the next are under the runtime's lock */
     void *kept;          /* a tree of ranges */
+    guard *next;         /* of the files that it guards too */
 };
 
 static bool read_range(int fd, char *data, uint64_t offset, size_t length) {
@@ -87,9 +88,13 @@ void nnport_guard_free(guard *g) {
 /* ---- Reading. ---- */
 
 static bool is_unchanged(guard *g) {
-    version now;
-    if (!read_version(g->file, &now) || memcmp(&now, &g->first, sizeof now) != 0) g->changed = true;
-    return !g->changed;
+    for (; g; g = g->next) {
+        version now;
+        if (!read_version(g->file, &now) || memcmp(&now, &g->first, sizeof now) != 0)
+            g->changed = true;
+        if (g->changed) return false;
+    }
+    return true;
 }
 
 /* A lease makes whoever opens or truncates the file wait, so that no page can vanish under a
@@ -101,14 +106,17 @@ static void hold_off_writers(int fd) {
 
 static void stop_reading(guard *g) {
     nnport_runtime_lock();
-    if (!--g->readers) fcntl(g->file->fd, F_SETLEASE, F_UNLCK);
+    if (!--g->readers)
+        for (const guard *each = g; each; each = each->next)
+            fcntl(each->file->fd, F_SETLEASE, F_UNLCK);
     nnport_runtime_unlock();
 }
 
 int nnport_guard_begin(guard *g, nnport_status *st) {
     if (!g) return 0;
     nnport_runtime_lock();
-    if (!g->readers++) hold_off_writers(g->file->fd);
+    if (!g->readers++)
+        for (const guard *each = g; each; each = each->next) hold_off_writers(each->file->fd);
     nnport_runtime_unlock();
     if (is_unchanged(g)) return 0;
     stop_reading(g);
@@ -120,6 +128,13 @@ int nnport_guard_end(guard *g, int rc, nnport_status *st) {
     const bool unchanged = is_unchanged(g);
     stop_reading(g);
     return unchanged ? rc : has_changed(st);
+}
+
+void nnport_guard_add(guard *g, guard *other) {
+    if (!g || !other) return;
+    hold_off_writers(other->file->fd);
+    other->next = g->next;
+    g->next = other;
 }
 
 /* ---- Keeping. ---- */
@@ -144,9 +159,9 @@ static kept_range *copy_range(guard *g, kept_range wanted) {
 }
 
 const void *nnport_guard_keep(guard *g, const void *data, size_t length) {
+    while (g && (uintptr_t)data - (uintptr_t)g->file->data >= g->file->length) g = g->next;
     if (!g) return data;
     const kept_range wanted = {(uintptr_t)data - (uintptr_t)g->file->data, length};
-    if (wanted.offset >= g->file->length) return data;
     nnport_runtime_lock();
     kept_range *const *found = tfind(&wanted, &g->kept, by_place);
     const kept_range *kept = found ? *found : NULL;

@@ -19,6 +19,10 @@ void nnport_guard_free(guard *g);
 int nnport_guard_begin(guard *g, nnport_status *st);
 int nnport_guard_end(guard *g, int rc, nnport_status *st);
 
+/* During the first reading: from now on `g` guards the file of `other` too, which must last as
+ * long. */
+void nnport_guard_add(guard *g, guard *other);
+
 /* While reading: a copy of bytes that lie in the file, made once and freed with the guard. Other
  * bytes are returned as they are. NULL if there is no memory. */
 const void *nnport_guard_keep(guard *g, const void *data, size_t length);

@@ -71,6 +71,8 @@ int nnport_module_load(module_file file, const rt_device *device, uint32_t threa
         m->references = 1;
         m->devices = device ? (device_set)1 << (device - nnport_device_at(0)) : 0;
         m->threads = threads;
+        m->has_path = file.path && !file.mapped;
+        m->source.map_beside = nnport_module_map_beside;
         m->stores = nnport_stores_create();
         m->source.name = strdup(file.path ? file.path : "the model");
         m->source.keeps_narrow =
@@ -108,6 +110,8 @@ void nnport_module_release(nnport_module *m) {
     nnport_tables_free_blocks(&m->tables, NULL);
     nnport_source_free(&m->source);
     nnport_memory_release(m->origin.file);
+    for (uint32_t i = 0; i < m->neighbour_count; i++) nnport_memory_release(m->neighbours[i]);
+    free((void *)m->neighbours);
     free(m);
 }
 
@@ -118,7 +122,10 @@ int nnport_module_begin_reading(nnport_module *m) {
 
 int nnport_module_end_reading(nnport_module *m, int code) {
     /* The pages that were read come back when they are next used. */
-    madvise((void *)m->origin.file->pool.data, m->origin.file->pool.length, MADV_DONTNEED);
+    for (uint32_t i = 0; i <= m->neighbour_count; i++) {
+        const nnport_pool *file = &(i ? m->neighbours[i - 1] : m->origin.file)->pool;
+        madvise((void *)file->data, file->length, MADV_DONTNEED);
+    }
     nnport_status st;
     return nnport_guard_end(m->origin.file->guard, 0, &st) ? module_failure(m, &st) : code;
 }

@@ -42,6 +42,9 @@ struct nnport_module {
     refcount references;
     turn turn; /* for `source`, `tables`, `entry_points` and `sequels` */
     model_source source;
+    bool has_path;
+    rt_memory **neighbours; /* the files that its own refers to */
+    uint32_t neighbour_count, neighbour_room;
     file_tables tables;
     entry_point *entry_points;
     sequel_cache sequels;
@@ -70,6 +73,10 @@ static inline int module_failure(const nnport_module *m, const nnport_status *st
  * returns `code`. */
 int nnport_module_begin_reading(nnport_module *m);
 int nnport_module_end_reading(nnport_module *m, int code);
+
+/* A source's `map_beside`. */
+int nnport_module_map_beside(model_source *source, const char *path, const nnport_pool **file,
+                             nnport_status *st);
 
 int nnport_module_entry_point(nnport_module *m, const char *name, entry_point **out);
 

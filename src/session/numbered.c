@@ -71,7 +71,10 @@ static int add_entry_point(nnport_module *m, uint32_t graph, nnport_numbers kept
     if (!e) return no_memory();
     int code = nnport_module_begin_reading(m);
     if (!code) {
-        code = nnport_tflite_read_graph_ends(&m->source, graph, kept, &e->ends);
+        const model_format *format = m->source.format;
+        code = format != &nnport_tflite_format && !graph && !kept.count
+                   ? format->read_ends(&m->source, NULL, &e->ends)
+                   : nnport_tflite_read_graph_ends(&m->source, graph, kept, &e->ends);
         code = nnport_module_end_reading(m, code);
     }
     if (code) {

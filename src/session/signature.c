@@ -124,10 +124,14 @@ static int start(nnport_signature *s) {
     for (uint32_t i = 0; i < input_count_of(s); i++)
         TRY(nnport_signature_set_shape(s, i, &s->tensors[i].shape));
     bool guessed = false;
-    const int code = update(s, &guessed);
+    const bool waits = s->session->module->source.format->lacks_open_sizes && awaits_sizes(s);
+    const int code = waits ? ANEURALNETWORKS_OP_FAILED : update(s, &guessed);
     if (code != ANEURALNETWORKS_OP_FAILED || !(guessed || awaits_sizes(s))) return code;
-    for (uint32_t i = input_count_of(s); i < end_count_of(s); i++)
-        TRY(nnport_signature_set_shape(s, i, &(nnport_shape){NNPORT_UNKNOWN}));
+    for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
+        const nnport_shape unknown = {NNPORT_UNKNOWN};
+        const nnport_shape shown = waits ? expected_shape(s, i, &unknown) : unknown;
+        TRY(nnport_signature_set_shape(s, i, &shown));
+    }
     return 0;
 }
 

@@ -23,6 +23,13 @@ def test_gelu(name, kind):
     check(name, [x, True], kind.encode(x.real / (1 + np.exp(-((8 / np.pi) ** 0.5) * (x.real + 0.044715 * x.real**3)))))
 
 
+@covers("ERF")
+@each("kind", FLOATS)
+def test_error_function(name, kind):
+    x = kind.stored(np.concatenate([np.linspace(-5, 5, 201), [1e-3, -1e-4, 60, -60]]))
+    check(name, [x], kind.encode([math.erf(v) for v in x.real]))
+
+
 @covers("COS", "ROUND")
 @each("kind", FLOATS)
 def test_functions(name, kind):

@@ -34,6 +34,7 @@ static double real_function(const op_call *call, double x) {
     case ANEURALNETWORKS_SQRT: return sqrt(x);
     case ANEURALNETWORKS_RSQRT: return 1 / sqrt(x);
     case NNPORT_OP_COS: return cos(x);
+    case NNPORT_OP_ERF: return erf(x);
     case NNPORT_OP_ROUND: return nearbyint(x);
     case NNPORT_OP_GELU: return gelu(x, bool_of(&call->in[GELU_APPROXIMATE]));
     default: return x == 0; /* LOGICAL_NOT */
@@ -96,6 +97,7 @@ const op_row nnport_unary_rows[] = {
     {OP(LOG), FUNCTION(positive, {3, T_FLOAT})},
     {OP(SIN), FUNCTION(wide, {3, T_FLOAT})},
     {OWN_OP(COS), FUNCTION(wide, {EXTENDED, T_FLOAT}), .flags = TAKES_EMPTY},
+    {OWN_OP(ERF), FUNCTION(nnport_one_input, {EXTENDED, T_FLOAT}), .flags = TAKES_EMPTY},
     {OP(SQRT), FUNCTION(positive, {3, T_FLOAT})},
     {OP(RSQRT), FUNCTION(positive, {3, T_FLOAT}, {7, T_Q8})},
     {OP(LOGICAL_NOT), .types = TYPINGS({3, T_B8}), .in = nnport_one_input, .out = nnport_one_output,

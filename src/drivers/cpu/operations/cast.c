@@ -82,7 +82,8 @@ static void bitcast(const op *o) {
                to = nnport_view(NULL, from.size, from.shape, PLAIN_ORDER);
     view stored = to;
     stored.value = nnport_add_node(p, nnport_copy_node(p, &to, &from, PLAIN_ORDER));
-    const bool alike = is_signed_byte(in_operand(o, INPUT)->type) == is_signed_byte(y->type);
+    const bool alike =
+        is_signed_byte(in_operand(o, INPUT)->type) == is_signed_byte(y->type) && y->type != F16;
     if (!alike) stored = nnport_view_convert(p, stored, in_operand(o, INPUT)->type, false);
     const view result = nnport_view(stored.value, type_size(y->type), y->shape, PLAIN_ORDER);
     nnport_set_output(o, OUTPUT, alike ? result : nnport_view_convert(p, result, y->type, true));
@@ -94,6 +95,6 @@ static const char *why_not_bitcast(const op *o) {
 
 RULES(cast) = {
     {ANEURALNETWORKS_CAST, ANYTHING, cast, .why_not = why_not_cast},
-    {NNPORT_OP_BITCAST, ANYTHING & ~TYPE_BIT(F16), bitcast, .why_not = why_not_bitcast},
+    {NNPORT_OP_BITCAST, ANYTHING, bitcast, .why_not = why_not_bitcast},
     {0},
 };
