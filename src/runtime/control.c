@@ -50,7 +50,7 @@ static int run_if(frame *f, const part *pt, routine *const *branches, context *c
 /* Apart from its caller, which recurses. */
 static __attribute__((noinline)) int compile_deferred(frame *f, const part *pt, const context *c,
                                                       rt_compilation **out) {
-    deferred_input few[8];
+    deferred_input few[8] = {0};
     deferred_input *in =
         pt->input_count <= COUNT_OF(few) ? few : alloc_array(pt->input_count, sizeof *in);
     if (!in) return nnport_out_of_memory(c->st, "deferred operators");
