@@ -82,7 +82,7 @@ bool nnport_py_try_turn(turn *t); /* sets no exception */
 bool nnport_py_take_turn(turn *t);
 void nnport_py_end_turn(turn *t);
 
-/* ---- module.c ---- */
+/* ---- module.c and session.c ---- */
 
 typedef struct {
     PyObject ob_base;
@@ -156,12 +156,12 @@ PyObject *nnport_py_adopt_signature(session_object *session, int code, nnport_si
 
 /* ---- call.c: methods of a signature ---- */
 
-PyObject *nnport_py_call(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
-PyObject *nnport_py_try_call(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
-PyObject *nnport_py_misfits(PyObject *self, PyObject *values);
-PyObject *nnport_py_prepare(PyObject *self, PyObject *unused);
-PyObject *nnport_py_run(PyObject *self, PyObject *unused);
-PyObject *nnport_py_try_run(PyObject *self, PyObject *unused);
-PyObject *nnport_py_profile(PyObject *self, PyObject *unused);
+PyObject *nnport_py_call(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
+PyObject *nnport_py_try_call(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
+PyObject *nnport_py_misfits(PyObject *object, PyObject *values);
+PyObject *nnport_py_prepare(PyObject *object, PyObject *unused);
+PyObject *nnport_py_run(PyObject *object, PyObject *unused);
+PyObject *nnport_py_try_run(PyObject *object, PyObject *unused);
+PyObject *nnport_py_profile(PyObject *object, PyObject *unused);
 
 #endif

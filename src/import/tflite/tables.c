@@ -40,7 +40,8 @@ static const char *copy_text(const reading *r, const char *text) {
 }
 
 static nnport_numbers copy_numbers(const reading *r, flat_vector stored) {
-    int32_t *items = stored.at ? allocate(r, MAX(stored.count, 1), sizeof *items) : NULL;
+    if (!stored.at) return (nnport_numbers){0};
+    int32_t *items = allocate(r, stored.count + 1ULL, sizeof *items);
     for (uint32_t i = 0; i < stored.count; i++) items[i] = (int32_t)flat_unsigned_at(stored, i);
     return (nnport_numbers){stored.count, items};
 }
