@@ -21,6 +21,7 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+TRANSFORMERS := build/models/transformers
 PYTEST := $(VENVS)/test/bin/python -m pytest -q
 SOURCES = $(shell git ls-files '*.c' '*.cl' '*.h' '*.cpp' '*.hpp')
 TYPED_PYTHON = $(shell git ls-files '*.py' ':!tests')
@@ -31,7 +32,7 @@ WHERE_ARM_IS_EMULATED = $(if $(shell [ `uname -m` = x86_64 ] && grep -x ID=debia
 
 .PHONY: aarch64 test-arm check-arm lint-arm bench-arm bench-crowding bench-scaling coverage faults soak
 .PHONY: all help setup demo test test-release test-asan test-tsan lint lint-format lint-layers lint-python lint-clang format \
-        bench bench-opencl bench-pytorch fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
+        bench bench-opencl bench-pytorch bench-transformers fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
 .NOTPARALLEL:
 
 all: ## Build the libraries and the command into build/, with what is installed
@@ -145,6 +146,13 @@ bench-opencl: test-packages $(VENVS)/peers/ready ## Race CLBlast and time the co
 bench-pytorch: test-packages $(VENVS)/clients/ready all ## Time PyTorch by itself and through nnport
 	$(VENVS)/clients/bin/python -m bench.pytorch $(BENCH_FLAGS)
 
+bench-transformers: test-packages $(VENVS)/peers/ready $(TRANSFORMERS)/ready all ## Race on a chat model and two encoders
+	$(VENVS)/peers/bin/python -m bench.transformers $(TRANSFORMERS) $(BENCH_FLAGS)
+
+$(TRANSFORMERS)/ready: $(VENVS)/exporter/ready bench/transformers/make_files.py
+	$(VENVS)/exporter/bin/python -m bench.transformers.make_files $(@D)
+	touch $@
+
 bench-scaling: test-packages ## Show time and memory growing in step with a model's size
 	cmake --preset release -DNNPORT_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target scaling
@@ -217,7 +225,8 @@ $(VENVS)/lint/ready: .ci/requirements.txt
 $(VENVS)/peers/ready: bench/requirements.txt bench/requirements-no-deps.txt
 $(VENVS)/wheel/ready: .ci/wheel-requirements.txt
 $(VENVS)/clients/ready: tests/full/clients/requirements.txt
-$(foreach env,test lint peers wheel clients,$(VENVS)/$(env)/ready):
+$(VENVS)/exporter/ready: bench/transformers/requirements.txt
+$(foreach env,test lint peers wheel clients exporter,$(VENVS)/$(env)/ready):
 	$(PYTHON) -m venv $(@D)
 	for list in $^; do \
 	    case $$list in *-no-deps.txt) deps=--no-deps;; *) deps=;; esac; \

@@ -38,18 +38,18 @@ class Start:
     outputs: list[Array]
 
 
-def _memory(field: str) -> int:
+def memory(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
 
 
 def start(engine: Engine, path: Path, threads: int, inputs: Sequence[Array]) -> Start:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak resident size
-    resident, began = _memory("VmRSS"), time.perf_counter()
+    resident, began = memory("VmRSS"), time.perf_counter()
     engine.open(path, threads, inputs)
     engine.run()
     seconds = time.perf_counter() - began
     engine.run()  # some engines allocate again on the second run
-    return Start(seconds, _memory("VmHWM") - resident, engine.outputs())
+    return Start(seconds, memory("VmHWM") - resident, engine.outputs())
 
 
 def take_turn(engine: Engine, seconds: float) -> list[float]:
@@ -67,7 +67,7 @@ def take_turn(engine: Engine, seconds: float) -> list[float]:
     return times
 
 
-def _serve(kind: type[Engine], connection: Connection) -> None:
+def _serve(kind: type[Any], connection: Connection) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # a frozen process would never notice the parent's end
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # engines chatter; their errors come back as replies
     try:
@@ -84,7 +84,7 @@ def _serve(kind: type[Engine], connection: Connection) -> None:
 class Worker:
     """Call `settle` once before `ask`. Between the two, several workers can load their libraries side by side."""
 
-    def __init__(self, kind: type[Engine]) -> None:
+    def __init__(self, kind: type[Any]) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(kind, theirs))
