@@ -105,7 +105,7 @@ static void run_attention(const node *n, worker *w, size_t begin, size_t end) {
                                    .keys = a->keys,
                                    .values = a->values,
                                    .piece = (uint32_t)(unit % a->form.pieces),
-                                   .cold = !first && n->in[AT_KEYS]->place != IN_ARENA,
+                                   .cold = !first,
                                    .scratch = w->scratch + n->scratch_at};
         attend_rows(n, w, squad / squads_each * a->shared_rows + first, job);
     }
