@@ -21,7 +21,7 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
-TRANSFORMERS := build/models/transformers
+TRANSFORMERS := $(or $(NNPORT_BENCH_MODELS),build/models)/transformers
 PYTEST := $(VENVS)/test/bin/python -m pytest -q
 SOURCES = $(shell git ls-files '*.c' '*.cl' '*.h' '*.cpp' '*.hpp')
 TYPED_PYTHON = $(shell git ls-files '*.py' ':!tests')

@@ -40,7 +40,7 @@ def cache_bytes(engine: Caller) -> tuple[int, int]:
     return whole, whole * (PROMPT + STEPS // 2) // shapes["mask"][-1]
 
 
-def _timed_step(engine: Caller, name: str, tokens: list[int], start: int, places: int) -> tuple[float, list[Array]]:
+def timed_step(engine: Caller, name: str, tokens: list[int], start: int, places: int) -> tuple[float, list[Array]]:
     positions = np.arange(start, start + len(tokens), dtype=np.int32)
     mask = np.full((1, 1, len(tokens), places), -1e30, np.float32)
     mask[0, 0, positions[:, None] >= np.arange(places)] = 0
@@ -53,8 +53,8 @@ def _timed_step(engine: Caller, name: str, tokens: list[int], start: int, places
 def chat(engine: Caller, tokens: list[int]) -> Round:
     """One prefill, and then a step for each of the text's next tokens."""
     places = engine.input_shapes("decode")["mask"][-1]
-    prefill, _ = _timed_step(engine, f"prefill_{PROMPT}", tokens[:PROMPT], 0, places)
-    steps = [_timed_step(engine, "decode", [tokens[at]], at, places) for at in range(PROMPT, PROMPT + STEPS)]
+    prefill, _ = timed_step(engine, f"prefill_{PROMPT}", tokens[:PROMPT], 0, places)
+    steps = [timed_step(engine, "decode", [tokens[at]], at, places) for at in range(PROMPT, PROMPT + STEPS)]
     rates = {"prefill": PROMPT / prefill, "decode": 1 / statistics.median(seconds for seconds, _ in steps)}
     return Round(rates, prefill + steps[0][0], np.array([logits.ravel() for _, (logits,) in steps]))
 
@@ -62,7 +62,7 @@ def chat(engine: Caller, tokens: list[int]) -> Round:
 def read_text(engine: Caller, tokens: list[int]) -> Round:
     """The scores after each token but the last."""
     places = engine.input_shapes("decode")["mask"][-1]
-    steps = [_timed_step(engine, "decode", [token], at, places)[1][0].ravel() for at, token in enumerate(tokens[:-1])]
+    steps = [timed_step(engine, "decode", [token], at, places)[1][0].ravel() for at, token in enumerate(tokens[:-1])]
     return Round({}, 0, np.array(steps))
 
 
