@@ -1,6 +1,5 @@
 """Programs that import another engine, through nnport.standin. LiteRT itself is installed; tflite_runtime is not."""
 
-import importlib.util
 import json
 
 import pytest
@@ -43,7 +42,6 @@ report(interpreter.Interpreter, {package}.interpreter.Interpreter, short.Interpr
     assert through_standin(tmp_path, source) == "nnport\nnnport"
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("nnport.onnxruntime"), reason="there is no nnport.onnxruntime")
 def test_onnxruntime_and_its_submodules(tmp_path):
     source = """
 import onnxruntime as ort, nnport.onnxruntime
