@@ -174,6 +174,14 @@ static inline value *times(net *n, value *x, double number) {
     return multiply(n, x, nnport_literal(n, x, number));
 }
 
+/* ADD, MUL, MAXIMUM, MINIMUM, LOGICAL_AND or LOGICAL_OR. Of booleans, each is one of
+ * the last two. */
+static inline value *combined(net *n, int32_t code, value *a, value *b) {
+    const bool either = code == NN(ADD) || code == NN(MAXIMUM) || code == NN(LOGICAL_OR);
+    if (a->type == B8) return EMIT(n, either ? NN(LOGICAL_OR) : NN(LOGICAL_AND), a, b);
+    return code == NN(ADD) || code == NN(MUL) ? arithmetic(n, code, a, b) : EMIT(n, code, a, b);
+}
+
 static inline value *compare(net *n, int32_t code, value *a, value *b) {
     return EMIT_AS(n, OF_TYPE(B8), code, a, b);
 }

@@ -38,32 +38,30 @@ value *nnport_stored_form(net *n, const value *form, nnport_dtype dtype) {
     return v;
 }
 
-static value *split_parts(net *n, value *stored) {
-    const value *part = OF_TYPE(stored->type == C64 ? F32 : F64);
-    value *pairs = EMIT_AS(n, part, NNPORT_OP_BITCAST, stored);
+value *nnport_from_pairs(net *n, value *pairs) {
     value *real = gather(n, pairs, -1, nnport_literal(n, OF_TYPE(I32), 0));
     return complex_of(n, real, gather(n, pairs, -1, nnport_literal(n, OF_TYPE(I32), 1)));
 }
 
-/* Flattened, as the rank may be open. */
-static value *join_parts(net *n, value *z, int32_t type) {
+/* Flattened first, as the rank may be open. */
+value *nnport_to_pairs(net *n, value *z) {
     value *real = z->parts[0], *imaginary = z->parts[1];
-    value *shape = nnport_shape_of(n, real);
     value *pairs = JOIN(n, 1, RESHAPE(n, real, -1, 1), RESHAPE(n, imaginary, -1, 1));
-    pairs = EMIT(n, NN(RESHAPE), pairs, JOIN(n, 0, shape, INTS(n, 2)));
-    return EMIT_AS(n, OF_TYPE(type), NNPORT_OP_BITCAST, pairs);
+    return EMIT(n, NN(RESHAPE), pairs, JOIN(n, 0, nnport_shape_of(n, real), INTS(n, 2)));
 }
 
 value *nnport_from_stored(net *n, value *stored, nnport_dtype dtype) {
     const nnport_dtype_info *info = &dtypes[dtype].info;
-    if (info->kind == 'c') return split_parts(n, stored);
+    const value *part = OF_TYPE(stored->type == C64 ? F32 : F64);
+    if (info->kind == 'c') return nnport_from_pairs(n, EMIT_AS(n, part, NNPORT_OP_BITCAST, stored));
     if (stored->type == BF16) return nnport_cast(n, stored, OF_TYPE(F32));
     return info->bits < 8 ? nnport_wrap(n, stored, stored, info->bits) : stored;
 }
 
 value *nnport_to_stored(net *n, value *x, nnport_dtype dtype) {
     const int32_t type = dtypes[dtype].operand_type;
-    if (x->type == COMPLEX) return join_parts(n, x, type);
+    if (x->type == COMPLEX)
+        return EMIT_AS(n, OF_TYPE(type), NNPORT_OP_BITCAST, nnport_to_pairs(n, x));
     return type == BF16 ? nnport_cast(n, x, OF_TYPE(BF16)) : x;
 }
 

@@ -32,6 +32,8 @@ static int describe(void *context, const nnport_host *given, nnport_device_info 
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
                     nnport_status *st) {
     (void)st;
+    for (uint32_t i = 0; i < graph->operand_count; i++)
+        assert_in_range(graph->operands[i].type, 0, NNPORT_TENSOR_INT64);
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const int32_t code = graph->operations[i].code;
         assert_true(code != ANEURALNETWORKS_IF && code != ANEURALNETWORKS_WHILE);

@@ -36,6 +36,25 @@ API_TEST(a_tensor_crosses_between_devices_without_a_copy) {
     assert_ptr_equal(rest.output, out);
 }
 
+/* The spies fail if they are shown it. */
+API_TEST(a_device_meets_no_type_that_it_did_not_ask_for) {
+    const OperandType doubles = {NNPORT_TENSOR_FLOAT64, 1, (uint32_t[]){2}};
+    Model *m = new_model();
+    FAILS(BAD_DATA, Model_addOperand(m, &doubles));
+    BECAUSE("only extended models have type 17, TENSOR_FLOAT64");
+
+    m = extended_model();
+    const uint32_t x = add_operand(m, FLOATS(2));
+    const uint32_t wide = OPERATION(m, NEG, &doubles, OPERATION(m, CAST, &doubles, x));
+    const uint32_t y = OPERATION(m, SQRT, FLOATS(2), OPERATION(m, CAST, FLOATS(2), wide));
+    float in[] = {-4, -9}, out[2];
+    Compilation *c = compile_for_spies(finish_model(m, LIST(x), LIST(y)));
+    OK(Execution_compute(bind_all(c, BUFFERS(BUFFER(in)), BUFFERS(BUFFER(out)))));
+    ASSERT_FLOATS(out, 2, 3);
+    assert_int_equal(mul.operations, 1);
+    assert_int_equal(rest.operations, 0);
+}
+
 API_TEST(parallel_branches_share_their_parts) {
     Model *m = new_model();
     const uint32_t x = add_operand(m, FLOATS(1));

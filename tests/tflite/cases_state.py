@@ -1,5 +1,7 @@
 """Models of several operators or runs: recurrent cells, variables, control flow, open shapes and signals."""
 
+import itertools
+
 import numpy as np
 
 from tests.tflite.cases import NONE, RELU, TANH, add, case, f32, floats, i32, like, quantised, sigmoid, weights
@@ -174,6 +176,20 @@ def start_variables(file, **values):
     for name, value in values.items():
         start.add("ASSIGN_VARIABLE", [handle(start, name), const(value)], [])
     file.main.add("CALL_ONCE", [], [], [start.index])
+
+
+def remembers(*values):
+    """Each run gives the input of the one before."""
+    file = File()
+    x, first = file.main.input(values[0]), handle(file.main, "last")
+    start_variables(file, last=values[0])
+    file.main.outputs = [file.main.add("READ_VARIABLE", [first], x)]
+    file.main.add("ASSIGN_VARIABLE", [first, x], [])
+    add("READ_VARIABLE", file, [([new], [old]) for old, new in itertools.pairwise(values)])
+
+
+for dtype in np.complex64, np.complex128, np.float64, np.uint64:
+    remembers(*[np.array([1 + i, 2], dtype) * (1 - 2j if np.dtype(dtype).kind == "c" else 1) for i in range(3)])
 
 
 def accumulate(graph, name, x):

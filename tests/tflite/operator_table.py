@@ -24,7 +24,9 @@ def missing():
 
 
 def page():
-    lines = [f"| {family.capitalize()} | {', '.join(names)} |" for family, names in rows().items()]
+    lines = [
+        f"| {family.capitalize().replace('hlo', 'HLO')} | {', '.join(names)} |" for family, names in rows().items()
+    ]
     table = ["| Family | Operators |", "|---|---|", *lines, f"| **Not supported** | {', '.join(missing())} |"]
     before, _, after = PAGE.read_text().split(MARK)
     return MARK.join([before, "\n" + "\n".join(table) + "\n\n", after])

@@ -203,14 +203,10 @@ def test_refuses_a_model_that_makes_no_sense(file, reason):
     assert reason in refusal(file)
 
 
-@pytest.mark.parametrize(
-    ("intermediates", "reason"),
-    [([quantised(X)] * 12, "8-bit gates (12 intermediates)"), ([tensor(X)] * 5, "intermediate 4 has no scale")],
-)
-def test_refuses_an_integer_lstm_whose_arithmetic_it_cannot_follow(intermediates, reason):
+def test_refuses_an_integer_lstm_whose_arithmetic_it_cannot_follow():
     file, _ = Lstm().model(count=1)
-    file.main.operators[0] = (*file.main.operators[0][:4], intermediates)
-    assert reason in refusal(file)
+    file.main.operators[0] = (*file.main.operators[0][:4], [tensor(X)] * 5)
+    assert "intermediate 4 has no scale" in refusal(file)
 
 
 def test_a_first_value_may_change_the_shape_of_a_variable_that_was_already_read():

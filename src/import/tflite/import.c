@@ -134,7 +134,8 @@ static void lower_operator(walk *w) {
     for (uint32_t i = 0; i < outputs.count; i++)
         op.declared[i] = nnport_tensor_form(n, tensor_at(g, flat_int_at(outputs, i)));
 
-    if (row->treatment == MOVES && op.out_count && op.declared[0]->type == COMPLEX)
+    const bool moves_inputs = row->treatment == MOVES && row->builtin != TFL_READ_VARIABLE;
+    if (moves_inputs && op.out_count && op.declared[0]->type == COMPLEX)
         lower_each_part(n, &op);
     else
         lower(n, &op);

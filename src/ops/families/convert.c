@@ -234,9 +234,8 @@ const op_row nnport_convert_rows[] = {
     {
         OWN_OP(BITCAST),
         .types =
-            TYPINGS({EXTENDED, T_MOVABLE & ~T_B8, T_MOVABLE & ~T_B8}, {EXTENDED, T_BF16, T_U16},
-                    {EXTENDED, T_U16, T_BF16}, {EXTENDED, T_COMPLEX, T_F32 | T_F64},
-                    {EXTENDED, T_F32 | T_F64, T_COMPLEX}),
+            TYPINGS({EXTENDED, (T_MOVABLE & ~T_B8) | T_COMPLEX, (T_MOVABLE & ~T_B8) | T_COMPLEX},
+                    {EXTENDED, T_BF16, T_U16}, {EXTENDED, T_U16, T_BF16}),
         .in = nnport_one_input,
         .out = converted,
         .shape = shape_bitcast,

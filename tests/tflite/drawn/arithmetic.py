@@ -134,7 +134,9 @@ def binary(d, name):
     stablehlo = name.startswith("STABLEHLO_")
     name = STABLEHLO.get(name.removeprefix("STABLEHLO_"), name) if stablehlo else name
     function, forms = BINARY[name]
-    form, shape = d.pick([form for form in forms if not stablehlo or form[0] != "q"]), d.shape()
+    if stablehlo:
+        forms = [form for form in forms if form[0] != "q"] + ["bool"] * (name in ("ADD", "MUL", "MAXIMUM", "MINIMUM"))
+    form, shape = d.pick(forms), d.shape()
     a = d.tensor(form, shape if stablehlo or name == "PRELU" else d.part_of(shape))
     picks = name in ("MAXIMUM", "MINIMUM")
     b = d.tensor(form, shape if stablehlo or name == "ATAN2" else d.part_of(shape), like=a if picks else None)
@@ -216,7 +218,7 @@ def cast(d, _):
 
 @draws("BITCAST")
 def bitcast(d, _):
-    source, to = (np.dtype(d.pick(["float32", "float64", *INTEGERS])) for _ in range(2))
+    source, to = (np.dtype(d.pick(["float32", "float64", "complex64", *INTEGERS])) for _ in range(2))
     wider = [to.itemsize // source.itemsize] * (to.itemsize > source.itemsize)
     x = d.tensor(source.name, d.shape(0, 3) + wider)
     narrower = [source.itemsize // to.itemsize] * (to.itemsize < source.itemsize)
@@ -285,6 +287,8 @@ def mean(x, axes, keepdims):
 
 def extreme(function, start):
     def reduce(x, axes, keepdims):
+        if x.dtype == bool:
+            return function(x, axes, keepdims=keepdims, initial=start > 0)
         initial = (
             start * np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max if start > 0 else np.iinfo(x.dtype).min
         )
@@ -294,11 +298,11 @@ def extreme(function, start):
 
 
 REDUCTIONS = {
-    "SUM": (np.sum, NUMBERS),
+    "SUM": (np.sum, [*NUMBERS, "bool"]),
     "MEAN": (mean, NUMBERS),
-    "REDUCE_PROD": (np.prod, NUMBERS),
-    "REDUCE_MAX": (extreme(np.max, -1), NUMBERS + NARROW),
-    "REDUCE_MIN": (extreme(np.min, 1), NUMBERS + NARROW),
+    "REDUCE_PROD": (np.prod, [*NUMBERS, "bool"]),
+    "REDUCE_MAX": (extreme(np.max, -1), [*NUMBERS, *NARROW, "bool"]),
+    "REDUCE_MIN": (extreme(np.min, 1), [*NUMBERS, *NARROW, "bool"]),
     "REDUCE_ALL": (np.all, ["bool"]),
     "REDUCE_ANY": (np.any, ["bool"]),
 }
@@ -359,9 +363,9 @@ def running_sum(d, _):
 
 @draws("SOFTMAX", "LOG_SOFTMAX")
 def softmax(d, name):
-    form, beta = d.pick(REALS), d.pick([1.0, 1.0, 0.3, 4.0]) if name == "SOFTMAX" else 1.0
+    form, beta = d.pick(REALS), d.pick([1.0, 1.0, 1.0, 0.3, 4.0, 0.0, -1.0]) if name == "SOFTMAX" else 1.0
     x = d.tensor(form, d.shape(1), edges=[*NOT_FINITE, -np.inf, 100, -1e4])
-    shifted = beta * (real(x) - real(x).max(-1, keepdims=True, initial=-np.inf))
+    shifted = beta * real(x) - (beta * real(x)).max(-1, keepdims=True, initial=-np.inf)
     logs = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
     d.draw.litert_room = 0.01 * (form in QUANTISED)
     if name == "SOFTMAX":

@@ -55,7 +55,7 @@ def hashtable_lookup(d, _):
 @draws("LSH_PROJECTION")
 def lsh_projection(d, _):
     seeds, dense = d.tensor("float32", d.between(1, 5, 2), edges=[]), d.chance(0.5)
-    x = d.tensor(d.pick(["float32", "int32"]), filled_shape(d, 1, 3))
+    x = d.tensor(d.pick(["float32", "int32", d.pick(ANY)]), filled_shape(d, 1, 3))
     weights = [d.tensor("float32", [len(x.array)], edges=[])] * d.chance(0.5)
     d.operator(
         [seeds, x, *weights],

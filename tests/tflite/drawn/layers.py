@@ -39,7 +39,7 @@ def blockwise(d, shape):
 
 def layer(d, x_shape, w_shape, axis, function, forms=(*REALS, "hybrid"), blocks=False):
     """The input, weights, bias, activation and answer of `function`, in one of the converter's modes."""
-    form, channels = d.pick(forms), w_shape[axis]
+    form, channels = d.pick(forms) if all(w_shape) else "float32", w_shape[axis]
     hybrid, form = form == "hybrid", form.replace("hybrid", "float32")
     x = d.tensor(form, x_shape, edges=NOT_FINITE)
     if blocks and (hybrid or form == "qint8") and d.chance(0.3):
@@ -63,7 +63,7 @@ def layer(d, x_shape, w_shape, axis, function, forms=(*REALS, "hybrid"), blocks=
     bias = bias if d.chance(0.85) else None
     code, activate = d.activation()
     y = function(real(x), real(w)) + (real(bias) if bias else 0)
-    answer = d.result(form, activate(y), 2e-6 * (10 + math.prod(w_shape) / channels))
+    answer = d.result(form, activate(y), 2e-6 * (10 + math.prod(w_shape) / max(channels, 1)))
     if hybrid:
         d.draw.litert_room = 0.03 * abs(y[np.isfinite(y)]).max(initial=1)
     elif form in QUANTISED:
@@ -79,7 +79,10 @@ def window(d, rank, dilates=True):
         sizes, strides, dilations = [d.pick([1, 3])] * rank, [1] * rank, [1] * rank
     padding = d.pick([SAME, VALID])
     least = [(size - 1) * dilation * (padding == VALID) for size, dilation in zip(sizes, dilations, strict=True)]
-    return [size + d.between(1, 9 if rank < 3 else 4) for size in least], sizes, (strides, dilations, padding)
+    image = [size + d.between(1, 9 if rank < 3 else 4) for size in least]
+    if d.hollow and d.name.endswith("_2D"):
+        image[-1] = least[-1]  # no window fits
+    return image, sizes, (strides, dilations, padding)
 
 
 @draws("CONV_2D")
@@ -180,7 +183,7 @@ def fully_connected(d, _):
         return with_quant_spec(d)
     if d.chance(0.05):
         return with_shuffled_weights(d)
-    depth, units, keep = d.pick([2 * d.between(1, 20), d.between(1, 9), 64]), d.size() or 1, d.chance(0.5)
+    depth, units, keep = d.pick([2 * d.between(1, 20), d.between(1, 9), 64]), d.size(), d.chance(0.5)
 
     def function(x, w):
         return (x if keep else x.reshape(-1, depth)) @ w.T
@@ -239,6 +242,8 @@ def dequantise(d, _):
         if d.chance(0.6)
         else d.tensor(d.pick(["float16", *QUANTISED]), d.shape())
     )
+    if np.ndim(x.scale) and not x.type:
+        x = tensor(x, constant=d.chance(0.5))
     if x.array.dtype == np.int8 and not x.blocks and d.chance(0.2):
         x = tensor(x, array=np.int32(x.array), type=None, stored=None)
     d.operator([x], d.result("float32", real(x)))
@@ -257,7 +262,7 @@ def densify(d, _):
 def pool(d, name):
     image, sizes, how = window(d, 2, dilates=False)
     form, (code, activate) = d.pick(FLOATS if name == "L2_POOL_2D" else REALS), d.activation()
-    x = d.tensor(form, [d.size(2), *image, d.size() or 1], edges=NOT_FINITE)
+    x = d.tensor(form, [d.size(2), *image, d.size()], edges=NOT_FINITE)
 
     def over_window(function, values, filler=0):
         return function([seen for _, seen in taps(values, sizes, *how, filler=filler)], 0)
@@ -282,7 +287,7 @@ def pool(d, name):
 def resize(d, name):
     form, size = d.pick(REALS + ["int32"] * (name != "RESIZE_BILINEAR")), d.between(1, 12, 2)
     x = d.tensor(
-        form, [d.size(2), *d.between(1, 8, 2), d.size() or 1], edges=[] if name == "RESIZE_BILINEAR" else NOT_FINITE
+        form, [d.size(2), *d.between(1, 8, 2), d.size()], edges=[] if name == "RESIZE_BILINEAR" else NOT_FINITE
     )
     align, half = d.pick([(False, False), (True, False), (False, True), *[(True, True)] * (name != "RESIZE_BILINEAR")])
     y = real(x)

@@ -46,6 +46,7 @@ FAULTS = [
     ("MUL DIV", "it takes plain integers to have a scale of 0", lambda x, *_: is_a(x[0], "int8", "uint8", "int16")),
     ("DIV", "a quotient far below one step overflows", lambda _, y, __: y[0].scale and (y[0].real == 0).any()),
     ("EMBEDDING_LOOKUP", "it ignores the zero points of rows", lambda x, *_: np.count_nonzero(x[1].zero_point)),
+    ("SOFTMAX", "its tables take beta to be above 0", lambda x, _, options: x[0].scale and options[0] <= 0),
     ("LOG", "it interpolates in a table", lambda x, *_: is_a(x[0], "qint16")),
     ("QUANTIZE", "it saturates only within 32 bits", lambda x, *_: is_a(x[0], "float32") and is_huge(x[0])),
     ("TRANSPOSE RESHAPE", "it does not read int64", lambda x, *_: is_a(x[-1], "int64")),

@@ -213,8 +213,34 @@ def lstm_cell(d, matrix, batches, width, units, out):
     return tensors, [zeros(batches, out), zeros(batches, units)], gates(4) if d.chance(0.3) else [None] * 4
 
 
+def lstm_with_8_bit_gates(d):
+    (batches, width, out), units = d.between(1, 5, 3), d.between(8, 16)
+
+    def stored(dtype, shape, scale, most=127):
+        return const(np.asarray(d.rng.integers(-most, most + 1, shape), dtype), scale=scale)
+
+    def gates(*arguments):
+        return [None, *[stored(*arguments) for _ in range(3)]]
+
+    x = d.main.input(np.zeros((batches, width), np.int8), scale=2**-6, zero_point=d.between(-9, 9))
+    hidden = tensor(np.zeros((batches, out), np.int8), scale=2**-6, zero_point=d.between(-9, 9))
+    cell = tensor(np.zeros((batches, units), np.int16), scale=2**-15, variable=True)
+    tensors = [*gates(np.int8, [units, width], 2**-7), *gates(np.int8, [units, out], 2**-7), None, None, None]
+    tensors += [*gates(np.int32, [units], 2**-22, 10**6), stored(np.int8, [out, units], 2**-8)]
+    tensors += [stored(np.int32, [out], 2**-23, 10**6), tensor(hidden, variable=True), cell]
+    tensors[7].array[...] = 0  # LiteRT loses the term of the output gate's recurrent weights
+    tensors += gates(np.int16, [units], 2**-12, 4000)
+    steps = [tensor(np.int8([]), scale=d.rng.uniform(0.01, 0.06), zero_point=d.between(-9, 9)) for _ in range(12)]
+    options = [byte(4), d.pick([0.0, 0.5]), d.pick([0.0, 0.25])]
+    d.main.outputs = [d.main.add("LSTM", [x, *tensors], hidden, options, steps)]
+    d.draw.runs = [[stored(np.int8, x.array.shape, 1).array] for _ in range(RUNS)]
+
+
 @draws("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM")
 def lstm(d, name):
+    if name == "LSTM" and d.chance(0.2):
+        lstm_with_8_bit_gates(d)
+        return
     batches, width = d.between(1, 5, 2)
     time_major, leading = sequence(d, name, batches)
     options = [cell_activation(d), d.pick([0.0, 0.5]), d.pick([0.0, 0.25])]

@@ -51,24 +51,19 @@ static value *cast(net *n, site *op) {
                                    : filled(n, y, nnport_shape_of(n, y), 0));
 }
 
+/* The operation takes booleans as bytes, and bfloat16 only to and from other halves. */
 static value *bitcast(net *n, site *op) {
-    value *x = stored_input(n, op, 0);
+    static const value bytes = {.type = U8, .scale = 1}, halves = {.type = U16, .scale = 1};
     expect_outputs(n, op, 1);
     const nnport_dtype from = nnport_tensor_dtype(input_tensor(op, 0));
     const nnport_dtype to = nnport_tensor_dtype(output_tensor(op, 0));
+    value *x = nnport_to_stored(n, stored_input(n, op, 0), from);
+    if (x->type == B8) x = nnport_cast(n, x, &bytes);
+    if (x->type == BF16) x = EMIT_AS(n, &halves, NNPORT_OP_BITCAST, x);
     const value *form = nnport_stored_form(n, op->declared[0], to);
-    if (from == to) return x->type == COMPLEX ? x : nnport_cast(n, x, op->form);
-    /* These types are bitcast only to and from one other. */
-    const value *halves = &(value){.type = U16, .scale = 1};
-    x = nnport_to_stored(n, x, from);
-    if (x->type == B8) x = nnport_cast(n, x, &(value){.type = U8, .scale = 1});
-    if (x->type == BF16) x = EMIT_AS(n, halves, NNPORT_OP_BITCAST, x);
-    if (x->type == C64 || x->type == C128 || form->type == C64 || form->type == C128)
-        REFUSE(n->scope, "complex numbers are not supported");
-    if (form->type == B8)
-        return EMIT_AS(n, (&(value){.type = U8, .scale = 1}), NNPORT_OP_BITCAST, x);
-    if (form->type == BF16) x = EMIT_AS(n, halves, NNPORT_OP_BITCAST, x);
-    return nnport_from_stored(n, EMIT_AS(n, form, NNPORT_OP_BITCAST, x), to);
+    if (form->type == BF16) x = EMIT_AS(n, &halves, NNPORT_OP_BITCAST, x);
+    return nnport_from_stored(n, EMIT_AS(n, form->type == B8 ? &bytes : form, NNPORT_OP_BITCAST, x),
+                              to);
 }
 
 /* Zero and NaN stay as they are. */
@@ -180,6 +175,11 @@ static value *leaky_relu(net *n, site *op) {
     return EMIT(n, NN(PRELU), input(n, op, 0), alpha);
 }
 
+static value *combine(net *n, site *op) {
+    if (stored_input(n, op, 0)->type == COMPLEX) return fused_binary(n, op);
+    return wrapped(n, op, combined(n, op->row->code, operand(n, op, 0), operand(n, op, 1)));
+}
+
 static value *clamp_between(net *n, site *op) {
     return EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), input(n, op, 1), input(n, op, 0)),
                 input(n, op, 2));
@@ -279,12 +279,12 @@ const operator_row nnport_lower_arithmetic[] = {
     {TFL_CAST, cast, AS_STORED},
     {TFL_BITCAST, bitcast, AS_STORED},
 
-    {TFL_STABLEHLO_ADD, fused_binary, REAL, NN(ADD)},
+    {TFL_STABLEHLO_ADD, combine, REAL, NN(ADD)},
     {TFL_STABLEHLO_SUBTRACT, fused_binary, REAL, NN(SUB)},
-    {TFL_STABLEHLO_MULTIPLY, fused_binary, REAL, NN(MUL)},
+    {TFL_STABLEHLO_MULTIPLY, combine, REAL, NN(MUL)},
     {TFL_STABLEHLO_DIVIDE, quotient},
-    {TFL_STABLEHLO_MAXIMUM, binary, REAL, NN(MAXIMUM)},
-    {TFL_STABLEHLO_MINIMUM, binary, REAL, NN(MINIMUM)},
+    {TFL_STABLEHLO_MAXIMUM, combine, REAL, NN(MAXIMUM)},
+    {TFL_STABLEHLO_MINIMUM, combine, REAL, NN(MINIMUM)},
     {TFL_STABLEHLO_AND, bitwise, AS_STORED, NNPORT_OP_BITWISE_AND},
     {TFL_STABLEHLO_SHIFT_LEFT, bitwise, AS_STORED, NNPORT_OP_LEFT_SHIFT},
     {TFL_STABLEHLO_CLAMP, clamp_between},

@@ -1,4 +1,5 @@
 /* Calls, branches, loops and resource variables. */
+#include "import/dtype.h"
 #include "import/loop.h"
 #include "import/tflite/lower/sequence.h"
 
@@ -128,13 +129,21 @@ static variable *variable_input(net *n, const site *op) {
     return v->variable;
 }
 
+/* A variable holds complex numbers as pairs. */
 static value *read_variable(net *n, site *op) {
     expect_outputs(n, op, 1);
-    return nnport_variable_read(op->importer->pass, n, variable_input(n, op), op->declared[0]);
+    const value *form = op->declared[0];
+    variable *v = variable_input(n, op);
+    if (form->type != COMPLEX) return nnport_variable_read(op->importer->pass, n, v, form);
+    value pairs = {form->part_type, .shape = form->shape};
+    if (pairs.shape.rank < NNPORT_MAX_RANK) pairs.shape.dim[pairs.shape.rank++] = 2;
+    return nnport_from_pairs(n, nnport_variable_read(op->importer->pass, n, v, &pairs));
 }
 
 static value *assign_variable(net *n, site *op) {
-    nnport_variable_write(op->importer->pass, n, variable_input(n, op), input(n, op, 1));
+    value *x = input(n, op, 1);
+    if (x->type == COMPLEX) x = nnport_to_pairs(n, x);
+    nnport_variable_write(op->importer->pass, n, variable_input(n, op), x);
     return NULL;
 }
 

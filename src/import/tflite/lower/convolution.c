@@ -83,6 +83,16 @@ static window filter_window(net *n, const site *op, uint32_t axis, uint32_t dila
     return slide(n, stored_input(n, op, 0), axis, is_same(op), w);
 }
 
+/* The result, if it is empty as the image is, or is smaller than the window; otherwise NULL. */
+static value *empty_image(net *n, const site *op, window rows, window columns, int32_t channels) {
+    const value *x = op->in[0];
+    const int64_t height = places_along(n, x, 1, rows), width = places_along(n, x, 2, columns);
+    if (height < 0 || width < 0 || (height && width && channels)) return NULL;
+    const nnport_shape shape =
+        SHAPE(x->shape.dim[0], (uint32_t)height, (uint32_t)width, (uint32_t)channels);
+    return nnport_constant(n, op->form, shape, NULL);
+}
+
 static value *conv_2d(net *n, const value *form, layer l, window rows, window columns,
                       value *activation) {
     return EMIT_AS(n, form, NN(CONV_2D), l.x, l.weights, l.bias, WINDOW_INPUTS(n, rows, columns),
@@ -120,6 +130,8 @@ static value *convolution(net *n, site *op) {
     enum { ACTIVATION = 3, DILATION_W };
     const window rows = filter_window(n, op, 1, DILATION_W),
                  columns = filter_window(n, op, 2, DILATION_W);
+    value *empty = empty_image(n, op, rows, columns, nnport_dim(n, op->in[1], 0));
+    if (empty) return empty;
     const uint32_t depth = op->in[0]->shape.dim[3],
                    filter_depth = (uint32_t)nnport_dim(n, op->in[1], 3);
     const uint32_t groups = depth == NNPORT_UNKNOWN || !filter_depth ? 1 : depth / filter_depth;
@@ -139,6 +151,8 @@ static value *depthwise(net *n, site *op) {
     enum { MULTIPLIER = 3, ACTIVATION, DILATION_W };
     const window rows = filter_window(n, op, 1, DILATION_W),
                  columns = filter_window(n, op, 2, DILATION_W);
+    value *empty = empty_image(n, op, rows, columns, nnport_dim(n, op->in[1], 3));
+    if (empty) return empty;
     const layer l = layer_of(n, op, 0, 1, 2, 3, true);
     /* Converters do not all fill the option in. */
     const uint32_t depth = l.x->shape.dim[3];
@@ -304,6 +318,11 @@ static void unshuffle(net *n, site *op) {
     if (op->out_count > 1) op->results[1] = stored_input(n, op, 0);
 }
 
+static value *no_units(net *n, const site *op, layer l) {
+    const int32_t rows = nnport_dim(n, RESHAPE(n, l.x, -1, nnport_dim(n, l.weights, 1)), 0);
+    return nnport_constant(n, op->form, SHAPE((uint32_t)rows, 0), NULL);
+}
+
 static value *fully_connected(net *n, site *op) {
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_RANK, QUANT_SPEC = 5 };
     if (flat_byte(op->options, WEIGHTS_FORMAT)) unshuffle(n, op);
@@ -314,8 +333,9 @@ static value *fully_connected(net *n, site *op) {
         l = as_specified(n, op, l, spec);
     else
         l.x = as_asked(n, op, x);
-    value *y =
-        EMIT_AS(n, op->form, NN(FULLY_CONNECTED), l.x, l.weights, l.bias, fused(n, op, ACTIVATION));
+    value *y = nnport_dim(n, l.weights, 0) ? EMIT_AS(n, op->form, NN(FULLY_CONNECTED), l.x,
+                                                     l.weights, l.bias, fused(n, op, ACTIVATION))
+                                           : no_units(n, op, l);
     y = nnport_project_row(n, op, y);
     if (!flat_byte(op->options, KEEP_RANK)) return y;
     value *leading = nnport_slice_along(n, nnport_shape_of(n, x), 0, 0,
@@ -346,6 +366,8 @@ static value *pool_of(net *n, const site *op, value *x, value *activation) {
         slide(n, x, 1, is_same(op), (window){flat_int(o, HEIGHT), flat_int(o, STRIDE_H), 1});
     const window columns =
         slide(n, x, 2, is_same(op), (window){flat_int(o, WIDTH), flat_int(o, STRIDE_W), 1});
+    value *empty = empty_image(n, op, rows, columns, nnport_dim(n, x, 3));
+    if (empty) return empty;
     return EMIT(n, op->row->code, x, WINDOW_INPUTS(n, rows, columns), int_scalar(n, columns.taps),
                 int_scalar(n, rows.taps), activation, bool_scalar(n, false));
 }
@@ -369,16 +391,6 @@ static value *average_pool(net *n, site *op) {
     return activated(n, op, POOL_ACTIVATION, nnport_cast(n, rounded, x));
 }
 
-static value *resize(net *n, site *op) {
-    const uint32_t align_corners = op->row->code == NN(RESIZE_BILINEAR) ? 2 : 0,
-                   half_pixel = align_corners + 1;
-    value *size = stored_input(n, op, 1);
-    return EMIT(n, op->row->code, input(n, op, 0), parameter_at(n, size, 1),
-                parameter_at(n, size, 0), bool_scalar(n, false),
-                bool_scalar(n, flat_byte(op->options, align_corners)),
-                bool_scalar(n, flat_byte(op->options, half_pixel)));
-}
-
 /* Picks along one axis. Positions are in float32, as in the operation. */
 static value *nearest_along(net *n, value *x, uint32_t axis, int32_t size, bool align, bool half) {
     if (size < 1) REFUSE(n->scope, "expected a size of at least 1, found %d", size);
@@ -392,17 +404,21 @@ static value *nearest_along(net *n, value *x, uint32_t axis, int32_t size, bool 
     return gather(n, x, axis, clamp(n, nearest, 0, from - 1));
 }
 
-/* NNAPI's operation takes no integers, and only one of the two options. */
-static value *resize_nearest(net *n, site *op) {
-    enum { ALIGN_CORNERS, HALF_PIXEL };
-    const bool align = flat_byte(op->options, ALIGN_CORNERS),
-               half = flat_byte(op->options, HALF_PIXEL);
-    value *x = input(n, op, 0);
-    if (!(align && half) && (x->type == F32 || type_is_q8(x->type))) return resize(n, op);
+/* NNAPI's operations take no integers, no empty channels, and only one of the two options. */
+static value *resize(net *n, site *op) {
+    enum { SIZE = 1 };
+    const bool bilinear = op->row->code == NN(RESIZE_BILINEAR);
+    const uint32_t first_option = bilinear ? 2 : 0;
+    const bool align = flat_byte(op->options, first_option),
+               half = flat_byte(op->options, first_option + 1);
+    value *x = input(n, op, 0), *size = stored_input(n, op, SIZE);
+    const bool fits = bilinear || (!(align && half) && (x->type == F32 || type_is_q8(x->type)));
+    if (fits && !is_empty(x))
+        return EMIT(n, op->row->code, x, parameter_at(n, size, 1), parameter_at(n, size, 0),
+                    bool_scalar(n, false), bool_scalar(n, align), bool_scalar(n, half));
     expect_rank(n, x, 4, "the input");
     for (uint32_t i = 0; i < 2; i++)
-        x = nearest_along(n, x, i + 1, int_at(n, stored_input(n, op, 1), i, "the size"), align,
-                          half);
+        x = nearest_along(n, x, i + 1, int_at(n, size, i, "the size"), align, half);
     return x;
 }
 
@@ -418,6 +434,6 @@ const operator_row nnport_lower_convolution[] = {
     {TFL_MAX_POOL_2D, pool, SAME_SCALE, NN(MAX_POOL_2D)},
     {TFL_L2_POOL_2D, pool, REAL, NN(L2_POOL_2D)},
     {TFL_RESIZE_BILINEAR, resize, SAME_SCALE, NN(RESIZE_BILINEAR)},
-    {TFL_RESIZE_NEAREST_NEIGHBOR, resize_nearest, SAME_SCALE, NN(RESIZE_NEAREST_NEIGHBOR)},
+    {TFL_RESIZE_NEAREST_NEIGHBOR, resize, SAME_SCALE, NN(RESIZE_NEAREST_NEIGHBOR)},
     {0},
 };

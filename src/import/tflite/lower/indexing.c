@@ -1,6 +1,7 @@
 /* Operators that pick, place or find elements by index. */
 #include <float.h>
 
+#include "import/dtype.h"
 #include "import/tflite/import.h"
 
 /* int64 stays, so that a failure gives the index as it is. */
@@ -48,6 +49,11 @@ static value *gather_nd(net *n, site *op) {
 }
 
 static value *embedding(net *n, site *op) {
+    const value *z = stored_input(n, op, 1);
+    if (z->type == COMPLEX) {
+        value *real = gather(n, z->parts[0], 0, index_input(n, op, 0));
+        return complex_of(n, real, gather(n, z->parts[1], 0, index_input(n, op, 0)));
+    }
     return look_up(n, op, weights_for(n, stored_input(n, op, 1), op->form), 0,
                    index_input(n, op, 0));
 }
@@ -66,6 +72,12 @@ static value *lsh_projection(net *n, site *op) {
     enum { SPARSE = 1, DENSE, NNAPI_SPARSE };
     value *data = stored_input(n, op, 1), *weights = has_input(op, 2) ? input(n, op, 2) : NULL;
     const uint8_t mode = flat_byte(op->options, 0);
+    if (data->type != F32 && data->type != I32) { /* only the bytes of each row count */
+        data = nnport_to_stored(n, data, nnport_tensor_dtype(input_tensor(op, 1)));
+        const value bytes = {.type = U8, .scale = 1};
+        data = data->type == B8 ? nnport_cast(n, data, &bytes)
+                                : EMIT_AS(n, &bytes, NNPORT_OP_BITCAST, data);
+    }
     if (!weights)
         weights = mode == DENSE ? filled(n, OF_TYPE(F32), INTS(n, nnport_dim(n, data, 0)), 1)
                                 : omitted(n, F32);

@@ -2,6 +2,7 @@
  * that TFLite updates in place. */
 #include <math.h>
 
+#include "import/tflite/lower/lstm.h"
 #include "import/tflite/lower/sequence.h"
 
 enum { MOST_INPUTS = 61, MOST_OUTPUTS = 6 };
@@ -40,11 +41,6 @@ static value *float_at(net *n, const site *op, uint32_t slot) {
 
 /* ---- LSTMs. ---- */
 
-enum { ACTIVATION, CELL_CLIP, PROJECTION_CLIP };
-enum { GATES = 4, TANH = 4 };
-enum { FIRST_RECURRENT = 5, FIRST_PEEPHOLE = 9, FIRST_BIAS = 12, PROJECTION = 16, PROJECTION_BIAS };
-enum { HIDDEN = 18, CELL, FIRST_NORM, END_OF_NORMS = FIRST_NORM + GATES };
-
 /* A state tensor may have any shape of the right size. */
 static void shape_states(net *n, operands *o) {
     const value *recurrent = o->in[FIRST_RECURRENT + GATES - 1];
@@ -70,13 +66,6 @@ static void take_cell(net *n, const site *op, operands *o) {
 
 /* ---- LSTMs in fixed point. What fits none of the format's schemes is computed in float32. ---- */
 
-static bool is_given(const site *op, uint32_t i) {
-    return has_input(op, i) && !is_empty(op->in[i]);
-}
-static bool is_of_type(const site *op, uint32_t i, int32_t type) {
-    return is_given(op, i) && op->in[i]->type == type;
-}
-
 /* Whether inputs are missing, or have this type and no zero point. */
 static bool are_symmetric(const site *op, uint32_t first, uint32_t end, int32_t type) {
     for (uint32_t i = first; i < end; i++)
@@ -97,26 +86,11 @@ static void take_stored(net *n, const site *op, operands *o, uint32_t first, uin
     }
 }
 
-static flat_vector intermediates_of(const site *op) {
-    return flat_list(op->table, OPERATOR_INTERMEDIATES);
-}
-
-/* Intermediates hold nothing but a scale and a zero point. */
-static const value *intermediate(net *n, const site *op, uint32_t i) {
-    const value *form =
-        nnport_tensor_form(n, tensor_at(op->subgraph, flat_int_at(intermediates_of(op), i)));
-    if (form->file_scale == 0) REFUSE(n->scope, "damaged: intermediate %u has no scale", i);
-    return form;
-}
-
 /* The scheme with 16-bit gates. Its tanh takes a cell state of 0 to 6 integer bits. */
-static bool is_integer_lstm(net *n, const site *op) {
-    enum { WITH_16_BIT_GATES = GATES + 1, WITH_8_BIT_GATES = 3 * GATES };
+static bool is_integer_lstm(const site *op) {
+    enum { WITH_16_BIT_GATES = GATES + 1 };
     if (!is_of_type(op, 0, S8) || !is_of_type(op, HIDDEN, S8) || !is_of_type(op, CELL, SYM16))
         return false;
-    if (intermediates_of(op).count == WITH_8_BIT_GATES)
-        REFUSE(n->scope, "an integer LSTM with 8-bit gates (12 intermediates) is not supported: "
-                         "quantise it with 16-bit ones");
     for (uint32_t i = FIRST_RECURRENT; i < FIRST_PEEPHOLE; i++)
         if (is_given(op, i) && op->in[i]->shape.rank != 2) return false;
     const double exact = log2((double)op->in[CELL]->scale), exponent = round(exact);
@@ -248,7 +222,8 @@ static value *basic_lstm(net *n, site *op) {
 static value *lstm(net *n, site *op) {
     enum { IS_BASIC = 3 };
     if (flat_byte(op->options, IS_BASIC)) return basic_lstm(n, op);
-    if (is_integer_lstm(n, op)) {
+    if (nnport_has_8_bit_gates(op)) return nnport_lstm_with_8_bit_gates(n, op);
+    if (is_integer_lstm(op)) {
         value *y = integer_lstm(n, op, expand_dims(n, op->in[0], 0), true);
         return RESHAPE(n, y, -1, nnport_dim(n, op->in[FIRST_RECURRENT + GATES - 1], 1));
     }
@@ -270,7 +245,7 @@ static bool rounds_states(const site *op) {
 
 static value *sequence_lstm(net *n, site *op) {
     enum { TIME_MAJOR = 3 };
-    if (is_integer_lstm(n, op))
+    if (is_integer_lstm(op))
         return integer_lstm(n, op, op->in[0], flat_byte(op->options, TIME_MAJOR));
     operands o = {0};
     take_cell(n, op, &o);

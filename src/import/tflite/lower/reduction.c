@@ -5,8 +5,11 @@ static value *reduce_axes(net *n, site *op) {
     value *x = input(n, op, 0), *axes = int_input(n, op, 1);
     if (is_empty(axes) || !x->shape.rank) return x;
     const bool keep = flat_byte(op->options, 0);
-    return EMIT(n, op->row->code, x, RESHAPE(n, axes, -1),
-                op->row->code == NN(MEAN) ? int_scalar(n, keep) : bool_scalar(n, keep));
+    int32_t code = op->row->code;
+    if (x->type == B8 && (code == NN(REDUCE_SUM) || code == NN(REDUCE_MAX))) code = NN(REDUCE_ANY);
+    if (x->type == B8 && (code == NN(REDUCE_PROD) || code == NN(REDUCE_MIN))) code = NN(REDUCE_ALL);
+    return EMIT(n, code, x, RESHAPE(n, axes, -1),
+                code == NN(MEAN) ? int_scalar(n, keep) : bool_scalar(n, keep));
 }
 
 static value *index_of_extreme(net *n, site *op) {
@@ -36,9 +39,13 @@ static value *running_sum(net *n, site *op) {
                 bool_scalar(n, flat_byte(op->options, 1)));
 }
 
+/* NNAPI's beta must be above 0. */
 static value *softmax(net *n, site *op) {
-    return EMIT_AS(n, op->form, NN(SOFTMAX), input(n, op, 0),
-                   float_scalar(n, flat_float(op->options, 0)), int_scalar(n, -1));
+    const float beta = flat_float(op->options, 0);
+    if (beta <= 0) compute_in_float(op);
+    value *x = beta <= 0 ? times(n, input(n, op, 0), beta) : input(n, op, 0);
+    return EMIT_AS(n, op->form, NN(SOFTMAX), x, float_scalar(n, beta <= 0 ? 1 : beta),
+                   int_scalar(n, -1));
 }
 
 static value *log_softmax(net *n, site *op) {

@@ -58,6 +58,11 @@ static int32_t function_of(net *n, const site *op, int32_t subgraph_index) {
     if (body.operators.count != 1)
         REFUSE(n->scope, "expected a body of one operator, found %u", body.operators.count);
     const flat_table table = flat_table_at(body.operators, 0, "operator");
+    const flat_vector pair = flat_list(table, OPERATOR_INPUTS);
+    const int32_t a = flat_int_at(pair, 0), b = flat_int_at(pair, 1);
+    const int32_t first = flat_int_at(body.inputs, 0), second = flat_int_at(body.inputs, 1);
+    if (MIN(a, b) != MIN(first, second) || MAX(a, b) != MAX(first, second))
+        REFUSE(n->scope, "expected a body whose operator reads its two inputs");
     switch (nnport_builtin_of(code_of(file, table))) {
     case TFL_ADD:
     case TFL_STABLEHLO_ADD: return NN(ADD);
@@ -122,14 +127,6 @@ typedef struct {
     numbers size, stride, dilation;
 } sliding;
 
-static value *apply(net *n, int32_t function, value *a, value *b) {
-    const bool sums = function == NN(ADD) || function == NN(MAXIMUM);
-    if (a->type == B8)
-        return EMIT(n, sums || function == NN(LOGICAL_OR) ? NN(LOGICAL_OR) : NN(LOGICAL_AND), a, b);
-    return function == NN(ADD) || function == NN(MUL) ? arithmetic(n, function, a, b)
-                                                      : EMIT(n, function, a, b);
-}
-
 static value *every_nth(net *n, value *x, uint32_t axis, int32_t stride) {
     if (stride == 1) return x;
     numbers steps = {x->shape.rank};
@@ -157,13 +154,13 @@ static value *reduce_along(net *n, value *x, uint32_t axis, const sliding *w) {
             const int64_t done = taps & (length - 1);
             value *part =
                 nnport_slice_along(n, runs, axis, (int32_t)(done * dilation), (int32_t)starts);
-            total = total ? apply(n, w->function, total, part) : part;
+            total = total ? combined(n, w->function, total, part) : part;
         }
         if (2 * length > taps) return every_nth(n, total, axis, w->stride.at[axis]);
         const int32_t count = (int32_t)(size - (2 * length - 1) * dilation);
         value *earlier = nnport_slice_along(n, runs, axis, 0, count);
         value *later = nnport_slice_along(n, runs, axis, (int32_t)(length * dilation), count);
-        runs = apply(n, w->function, earlier, later);
+        runs = combined(n, w->function, earlier, later);
     }
 }
 
@@ -182,7 +179,7 @@ static value *reduce_windows(net *n, const site *op, const sliding *w, const spr
                                   as_vector(n, (numbers){0}));
     if (padding) x = spread(n, x, start, padding);
     for (uint32_t axis = 0; axis < x->shape.rank; axis++) x = reduce_along(n, x, axis, w);
-    x = apply(n, w->function, x, start);
+    x = combined(n, w->function, x, start);
     return is_plain_narrow(op->form)
                ? nnport_wrap(n, x, op->form, 8 * (uint32_t)type_size(op->form->type))
                : x;

@@ -24,6 +24,13 @@ static inline window slide(net *n, const value *x, uint32_t axis, bool same, win
     return w;
 }
 
+/* How many places the window has along dimension `axis` of x. As in LiteRT, it is negative for one
+ * that is too large by two strides or more. */
+static inline int64_t places_along(net *n, const value *x, uint32_t axis, window w) {
+    const int64_t size = nnport_dim(n, x, axis);
+    return size ? (size + w.head + w.tail - reach_of(w) + w.stride) / w.stride : 0;
+}
+
 /* The window whose transpose takes dimension `axis` of x to `size`. Its tail may be negative. */
 static inline window slide_back(net *n, const value *x, uint32_t axis, int32_t size, bool same,
                                 window w) {
