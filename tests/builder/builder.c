@@ -57,7 +57,7 @@ TEST(malformed_types_are_refused) {
         ANeuralNetworksOperandType type;
         const char *reason;
     } cases[] = {
-        {{17}, "operand 0: there is no operand type 17"},
+        {{99}, "operand 0: there is no operand type 99"},
         {{-1}, "no operand type -1"},
         {{I64}, "only extended models"},
         {{0x20000}, "no device declares"},

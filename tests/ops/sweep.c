@@ -25,7 +25,7 @@ typedef struct {
 
 static int32_t pick_type(uint32_t set) {
     for (;;) {
-        const uint32_t type = below(I64 + 1);
+        const uint32_t type = below(C128 + 1);
         if (!set || set >> type & 1) return (int32_t)type;
     }
 }
@@ -43,12 +43,14 @@ static float pick_real(const mood *m) {
 
 static void fill(const mood *m, tensor *t) {
     const size_t count = shape_count(&t->shape), size = type_size(t->type);
-    t->data = malloc(MAX(count * size, 1));
+    t->data = calloc(MAX(count * size, 1), 1);
     for (size_t i = 0; i < count; i++) {
         if (t->type == F32 || t->type == SCALAR_F32)
             ((float *)t->data)[i] = pick_real(m);
         else if (t->type == F16 || t->type == SCALAR_F16)
             ((uint16_t *)t->data)[i] = float_to_half(pick_real(m));
+        else if (t->type == F64)
+            ((double *)t->data)[i] = pick_real(m);
         else if (size == 8)
             ((int64_t *)t->data)[i] = pick_integer(m) * (below(m->odds) ? 1 : UINT32_MAX);
         else if (size == 4)
