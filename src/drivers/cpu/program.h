@@ -169,6 +169,7 @@ typedef struct {
     /* For each member but the last: the rows kept of its output, and where in scratch. */
     const size_t *rings;
     const size_t *ring_at;
+    const size_t *batches; /* for each member of a row chain: the rows that it makes at once */
 } group;
 
 struct node {

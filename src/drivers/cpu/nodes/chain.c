@@ -1,13 +1,13 @@
 /* Depth-first groups of window nodes. What passes between the members stays in one core's cache,
  * and is never whole.
  *
- * A row chain works down the image, keeping a ring of each member's latest rows. A thread that goes
- * on from its last unit recomputes nothing. A channel chain takes a slice of channels through a
+ * A row chain works down the image, keeping a ring of each member's latest rows, and each member
+ * pulls from the one before it. A thread that goes on from its last unit recomputes nothing. A channel chain takes a slice of channels through a
  * convolution and the layers after it that keep channels apart. */
 #include "base/alloc.h"
 #include "drivers/cpu/nodes/nodes.h"
 
-enum { PIXELS_AT_ONCE = 96 };
+enum { PIXELS_AT_ONCE = 128 };
 
 static size_t row_bytes(const node *n) {
     return (size_t)n->window.x.out * n->window.out_channels * n->element_size;
@@ -23,24 +23,31 @@ static void place_members(node *n, size_t taken) {
     n->scratch = taken;
 }
 
+/* About as many pixels as fill several register tiles. */
+static size_t rows_in_batch(const window *w) { return div_up(PIXELS_AT_ONCE, w->x.out); }
+
 static void plan_rows(program *p, node *n) {
     group *g = &n->group;
     size_t *rings = NEW(p, size_t, g->count), *ring_at = NEW(p, size_t, g->count), taken = 0;
     const window *last = &g->members[g->count - 1]->window;
-    /* An even number of units, as equal as can be, of about as many pixels as fill several
-     * register tiles. */
+    /* An even number of units, as equal as can be. */
     const size_t per_image =
-        MIN(round_up(div_up(last->y.out, div_up(PIXELS_AT_ONCE, last->x.out)), 2), last->y.out);
+        MIN(round_up(div_up(last->y.out, rows_in_batch(last)), 2), last->y.out);
     n->units = last->batches * per_image;
-    rings[g->count - 1] = div_up(last->y.out, per_image);
+    size_t *batches = NEW(p, size_t, g->count);
+    batches[g->count - 1] = div_up(last->y.out, per_image);
     for (uint32_t i = g->count - 1; i--;) {
+        const window *own = &g->members[i]->window;
         const axis *reader = &g->members[i + 1]->window.y;
-        rings[i] = MIN((rings[i + 1] - 1) * reader->stride + axis_span(reader), reader->size);
+        const size_t fresh = batches[i + 1] * reader->stride;
+        rings[i] = MIN(fresh - reader->stride + axis_span(reader), reader->size);
+        batches[i] = div_up(fresh, MAX(fresh / rows_in_batch(own), 1));
         ring_at[i] = taken;
         taken += round_up(rings[i] * row_bytes(g->members[i]) + OVERREAD, CACHE_LINE);
     }
     g->rings = rings;
     g->ring_at = ring_at;
+    g->batches = batches;
     place_members(n, taken);
 }
 
@@ -73,33 +80,35 @@ static images member_images(const node *n, const worker *w, uint32_t i, size_t b
     return im;
 }
 
+/* Has member i make those of some rows that it has not, each batch as soon as its input is there. */
+static void pull(const group *g, worker *w, const images im[], uint32_t i, range wanted) {
+    const node *member = g->members[i];
+    const size_t ring = im[i].out.ring;
+    for (size_t y = MAX(wanted.begin, w->rows_done[i]); y < wanted.end; y = w->rows_done[i]) {
+        const size_t end = MIN(wanted.end, y + g->batches[i]);
+        if (i) pull(g, w, im, i - 1, rows_read(&member->window.y, (range){y, end}));
+        w->rows_done[i] = y + MIN(end - y, ring - (y < ring ? y : y % ring));
+        w->staged = NULL; /* the same rows of another image are not the same */
+        member->kind->run_rows(member, w, &im[i], (range){y, w->rows_done[i]},
+                               (range){0, member->window.out_channels});
+    }
+}
+
 static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
     const group *g = &n->group;
     const window *last = &g->members[g->count - 1]->window;
     const size_t height = last->y.out, per_image = n->units / last->batches;
+    images im[MAX_CHAIN];
     for (size_t unit = begin; unit < end; unit++) {
-        const size_t top = unit % per_image * height / per_image;
-        if (!top || w->chained != n || w->chained_to != unit)
+        const size_t part = unit % per_image;
+        if (!part || w->chained != n || w->chained_to != unit)
             for (uint32_t i = 0; i < g->count; i++) w->rows_done[i] = 0;
         w->chained = n;
         w->chained_to = unit + 1;
-
-        range wanted[MAX_CHAIN];
-        wanted[g->count - 1] = (range){top, (unit % per_image + 1) * height / per_image};
-        for (uint32_t i = g->count - 1; i--;) {
-            wanted[i] = rows_read(&g->members[i + 1]->window.y, wanted[i + 1]);
-            wanted[i].begin = MAX(wanted[i].begin, w->rows_done[i]);
-        }
-        for (uint32_t i = 0; i < g->count; i++) {
-            const node *member = g->members[i];
-            const images im = member_images(n, w, i, unit / per_image);
-            for (size_t y = wanted[i].begin; y < wanted[i].end; y = w->rows_done[i]) {
-                w->rows_done[i] = y + MIN(wanted[i].end - y, im.out.ring - y % im.out.ring);
-                w->staged = NULL; /* the same rows of another image are not the same */
-                member->kind->run_rows(member, w, &im, (range){y, w->rows_done[i]},
-                                       (range){0, member->window.out_channels});
-            }
-        }
+        for (uint32_t i = 0; (!part || unit == begin) && i < g->count; i++)
+            im[i] = member_images(n, w, i, unit / per_image);
+        pull(g, w, im, g->count - 1,
+             (range){part * height / per_image, (part + 1) * height / per_image});
     }
 }
 
