@@ -105,6 +105,26 @@ def test_a_variable_is_written_in_place_and_a_failed_run_takes_that_back():
     assert runner(i32([[5, 6]]), i32([3, 0]), i32(1))[0].tolist() == [[1, 2], [0, 0], [0, 0], [5, 6]]
 
 
+@pytest.mark.parametrize("name", ["SLICE", "STRIDED_SLICE"])
+def test_a_row_that_data_chooses_is_written_in_place_too(name):
+    file, table, cache = File(), floats(5, 2), np.zeros((4, 2), np.float32)
+    main, start = file.main, file.main.input(i32([0, 0]))
+    if name == "SLICE":
+        row = main.add(name, [const(table), start, [1, 2]], table[:1])
+    else:
+        row = main.add(name, [const(table), start, start, [1, 1]], table[0], [2, 2, 0, 0, 1])
+        row = main.add("EXPAND_DIMS", [row, 0], table[:1])
+    old = main.add("READ_VARIABLE", [handle(main, "cache")], cache)
+    new = main.add("DYNAMIC_UPDATE_SLICE", [old, row, start], cache)
+    main.add("ASSIGN_VARIABLE", [handle(main, "cache"), new], [])
+    main.outputs = [main.add("NEG", [new], cache)]
+    runner = Runner(file.write())
+    assert "update in place" in [step.kernel for step in runner.profile()]
+    np.testing.assert_array_equal([runner(i32([at, 0]))[0] for at in range(4)][-1], -table[:4])
+    with pytest.raises(nnport.NnportError):
+        runner(i32([5, 0]))
+
+
 def test_a_failed_run_leaves_the_callers_cache_as_it_was():
     model, cache = nnport.load(cache_then_divide(as_variable=False), signature="step"), np.ones((4, 2), np.int32)
     with pytest.raises(nnport.NnportError, match="division by zero"):

@@ -184,7 +184,18 @@ static value *split_by_sizes(net *n, site *op) {
 
 static value *slice(net *n, site *op) {
     value *x = input(n, op, 0);
-    return x->shape.rank ? nnport_slice(n, x, int_input(n, op, 1), int_input(n, op, 2)) : x;
+    if (!x->shape.rank) return x;
+    value *size = int_input(n, op, 2), *y = nnport_slice(n, x, int_input(n, op, 1), size);
+    if (shape_is_known(&y->shape) || !size->data) return y;
+    /* Only its start depends on data, so what follows need not wait for a run. */
+    nnport_shape shape = {x->shape.rank};
+    for (uint32_t d = 0; d < shape.rank; d++) {
+        const int32_t length = int_at(n, size, d, "the size");
+        if (length < 1 || (uint32_t)length > x->shape.dim[d]) return y;
+        shape.dim[d] = (uint32_t)length;
+    }
+    y->shape = shape;
+    return y;
 }
 
 /* Any bound or step past 32 bits means the same as the largest within them. */
@@ -233,6 +244,19 @@ static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets
 
 /* TFLite lists entries, which may stand for a new dimension or for several; NNAPI wants one for
  * each dimension. */
+/* Of x[i], whatever i is: each dimension is dropped, or else is `whole` in steps of 1. */
+static nnport_shape shape_of_element(net *n, const value *x, const value *step, uint32_t whole,
+                                     uint32_t dropped) {
+    nnport_shape shape = {0};
+    for (uint32_t d = 0; d < x->shape.rank; d++) {
+        if (dropped >> d & 1) continue;
+        if (!(whole >> d & 1) || !step->data || int_at(n, step, d, "the step") != 1 || is_empty(x))
+            return (nnport_shape){NNPORT_UNKNOWN};
+        shape.dim[shape.rank++] = x->shape.dim[d];
+    }
+    return shape;
+}
+
 static value *strided_slice(net *n, site *op) {
     enum { BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_MASK, END_IS_OFFSET };
     value *x = input(n, op, 0), *begin = saturated(n, stored_input(n, op, 1));
@@ -286,11 +310,14 @@ static value *strided_slice(net *n, site *op) {
     value *is_last = compare(n, NN(EQUAL), begin, nnport_literal(n, begin, -1));
     end = JOIN(n, 0, end, INTS(n, 0), choose(n, is_last, INTS(n, INT32_MAX), plus(n, begin, 1)));
     step = JOIN(n, 0, step, INTS(n, 1));
-    return EMIT(n, NN(STRIDED_SLICE), x,
-                gather(n, begin, 0, nnport_int_vector(n, begin_at, (uint32_t)rank)),
-                gather(n, end, 0, nnport_int_vector(n, end_at, (uint32_t)rank)),
-                gather(n, step, 0, nnport_int_vector(n, step_at, (uint32_t)rank)),
-                int_scalar(n, from_start), int_scalar(n, to_end), int_scalar(n, shrink));
+    begin = gather(n, begin, 0, nnport_int_vector(n, begin_at, (uint32_t)rank));
+    end = gather(n, end, 0, nnport_int_vector(n, end_at, (uint32_t)rank));
+    step = gather(n, step, 0, nnport_int_vector(n, step_at, (uint32_t)rank));
+    value *y = EMIT(n, NN(STRIDED_SLICE), x, begin, end, step, int_scalar(n, from_start),
+                    int_scalar(n, to_end), int_scalar(n, shrink));
+    if (!shape_is_known(&y->shape))
+        y->shape = shape_of_element(n, x, step, from_start & to_end, shrink);
+    return y;
 }
 
 /* ---- Padding. ---- */
