@@ -69,6 +69,7 @@ case("QUANTIZE", [u := quantised(x, np.uint8)], quantised(u.real, np.int8, u.sca
 case("QUANTIZE", [q], quantised(q.real, np.int32, q.scale / 4))
 case("DEQUANTIZE", [x.astype(np.float16)], f32(x.astype(np.float16)))
 case("DEQUANTIZE", [w := weights(floats(40, 50), 1)], f32(w.real))
+case("QUANTIZE", [f32(w.real)], tensor(w, constant=False))
 case("LEAKY_RELU", [x], np.where(x > 0, x, 1.5 * x), [1.5])
 case("GELU", [x], f32(x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2), [False])
 case("GELU", [x], x * (1 + np.tanh((2 / math.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2, [True])

@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.tflite.cases import NONE, RELU, RELU6, SAME, VALID, add, case, f32, floats, i32, like, quantised, weights
 from tests.tflite.sliding import convolve, convolve_back, taps
-from tests.tflite.writer import File, Tensor, byte, const, flex_map, packed, sparse, tensor
+from tests.tflite.writer import Blocks, File, Tensor, byte, const, flex_map, packed, sparse, tensor
 
 
 def layer(
@@ -110,18 +110,15 @@ case("CAST", [const(w, type="BFLOAT16", stored=np.uint16(brain).tobytes())], (br
 lopsided = const(weights(w, 0), zero_point=np.arange(6))
 case("DEQUANTIZE", [lopsided], f32(lopsided.real))
 
-# Blocks of 16 weights, whose scales are in tensor 3.
-file, q, scales = File(), weights(w, largest=7), floats(6, 2, low=0.1).astype(np.float16)
-blockwise = const(packed(q, 4), extra={4: {4: byte(2), 5: {0: 3, 1: -1, 2: 16}}})
+# Blocks of 16 weights.
+q, scales = weights(w, largest=7), floats(6, 2, low=0.1).astype(np.float16)
+blockwise = const(packed(q, 4), blocks=Blocks(const(scales), size=16))
 y = f32(rows[0] @ (q.array * f32(scales).repeat(16, 1)).T)
-file.main.outputs = [
-    file.main.add("FULLY_CONNECTED", [file.main.input(rows[0]), blockwise, None], y, [NONE]),
-    const(scales),
-]
-add(
+case(
     "FULLY_CONNECTED",
-    file,
-    [([rows[0]], [y, scales])],
+    [rows[0], blockwise, None],
+    y,
+    [NONE],
     unlike_litert="only its delegate takes blocks, and of 32 at least",
 )
 

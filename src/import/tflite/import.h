@@ -84,6 +84,8 @@ module_variable *nnport_module_variable_at(scope *s, model_source *source, flat_
 variable *nnport_variable_at(importer *im, flat_table table);
 /* NULL unless the tensor is marked as a variable. */
 variable *nnport_tensor_variable(importer *im, net *n, const subgraph *g, flat_table tensor);
+/* How a resource holds a tensor of this form: complex numbers are pairs. */
+const value *nnport_held_form(net *n, const value *form);
 /* Stores the new content of an input that is such a tensor. */
 void nnport_update_input(net *n, const site *op, uint32_t index, value *content);
 /* Where a random operator is in its stream. */

@@ -272,7 +272,7 @@ value *nnport_tensor_dequantise(net *n, flat_table tensor, value *integers) {
 
 value *nnport_tensor_quantise(net *n, flat_table tensor, value *real) {
     value *form = stored_form(n, tensor);
-    form->shape = real->shape;
+    if (shape_is_known(&real->shape)) form->shape = real->shape;
     const channel_steps steps = steps_of(n, form, flat_child(tensor, TENSOR_QUANTISATION));
     const value plain = {.type = form->type, .scale = 1};
     /* Whole halves of a step are exact, and one more away from zero rounds as quantising does. */

@@ -11,6 +11,14 @@ variable *nnport_resource(importer *im, flat_table options) {
     return v;
 }
 
+const value *nnport_held_form(net *n, const value *form) {
+    if (form->type != COMPLEX) return form;
+    value *pairs = nnport_net_value(n, OF_TYPE(form->part_type));
+    pairs->shape = form->shape;
+    if (pairs->shape.rank < NNPORT_MAX_RANK) pairs->shape.dim[pairs->shape.rank++] = 2;
+    return pairs;
+}
+
 module_variable *nnport_module_variable_at(scope *s, model_source *source, flat_table table) {
     char name[32];
     snprintf(name, sizeof name, "at %llu", (unsigned long long)table.at);
@@ -90,7 +98,8 @@ static void touch_resource(const scan *sc, variable *v, flat_vector list, uint32
                            bool writes) {
     if (!v || at >= list.count) return;
     const flat_table tensor = tensor_at(sc->subgraph, flat_int_at(list, at));
-    nnport_touch_variable(sc->walk, v, nnport_tensor_form(sc->walk->net, tensor), writes);
+    net *n = sc->walk->net;
+    nnport_touch_variable(sc->walk, v, nnport_held_form(n, nnport_tensor_form(n, tensor)), writes);
 }
 
 /* One that an operator writes before any reads it is no variable: see write_tensor. */

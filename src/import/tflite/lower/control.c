@@ -129,15 +129,12 @@ static variable *variable_input(net *n, const site *op) {
     return v->variable;
 }
 
-/* A variable holds complex numbers as pairs. */
 static value *read_variable(net *n, site *op) {
     expect_outputs(n, op, 1);
     const value *form = op->declared[0];
     variable *v = variable_input(n, op);
-    if (form->type != COMPLEX) return nnport_variable_read(op->importer->pass, n, v, form);
-    value pairs = {form->part_type, .shape = form->shape};
-    if (pairs.shape.rank < NNPORT_MAX_RANK) pairs.shape.dim[pairs.shape.rank++] = 2;
-    return nnport_from_pairs(n, nnport_variable_read(op->importer->pass, n, v, &pairs));
+    value *x = nnport_variable_read(op->importer->pass, n, v, nnport_held_form(n, form));
+    return form->type == COMPLEX ? nnport_from_pairs(n, x) : x;
 }
 
 static value *assign_variable(net *n, site *op) {
