@@ -55,12 +55,18 @@ def expected_logits(tokens):
     return norm(x) @ HEAD.T
 
 
+def _rms_norm(x, gain):
+    return x * ((x * x).mean() + 1e-5).rsqrt() * gain
+
+
 @dataclass
 class Model:
     context: int = 200
     prefills: tuple = (16,)
     values_transposed: bool = True
     boolean_mask: bool = False
+    layers: int = LAYERS
+    inline_norms: bool = False
     renamed: tuple = ()  # pairs of a usual name and another
 
     def write(self):
@@ -76,6 +82,12 @@ class Model:
                         end[0] = dict(self.renamed).get(name, name)
 
         return file.write(edit=name_ends)
+
+    def file_of(self, length):
+        """With one graph, and no signature."""
+        file = File()
+        self._signature(file, file.main, length, True)
+        return file
 
     def _signature(self, file, graph, length, scores):
         tokens, positions = (
@@ -102,7 +114,7 @@ class Model:
             graph.outputs.append(cache.tensor)
             return cache
 
-        for w in WEIGHTS:
+        for w in WEIGHTS[: self.layers]:
             y = self._norm(file, x)
             keys, values = remember(turn(heads(y, w["k"])), 2), heads(y, w["v"])
             values = remember(values.transpose(0, 1, 3, 2), 3) if self.values_transposed else remember(values, 2)
@@ -115,13 +127,14 @@ class Model:
             gate = y.dense(w["gate"])
             x = x + (gate * gate.unary("LOGISTIC", lambda g: 1 / (1 + np.exp(-g))) * y.dense(w["up"])).dense(w["down"])
         graph.outputs += [self._norm(file, x).dense(HEAD).tensor] * scores
-        cache = [f"kv_cache_{kind}_{layer}" for layer in range(LAYERS) for kind in "kv"]
+        cache = [f"kv_cache_{kind}_{layer}" for layer in range(self.layers) for kind in "kv"]
         return ["tokens", "input_pos", "mask", *cache], cache + ["logits"] * scores
 
     def _norm(self, file, x):
+        if self.inline_norms:
+            return _rms_norm(x, GAIN)
         body = Graph(file)
-        own, gain = argument(body, x.value), argument(body, GAIN)
-        y = own * ((own * own).mean() + 1e-5).rsqrt() * gain
+        y = _rms_norm(argument(body, x.value), argument(body, GAIN))
         body.outputs = [y.tensor]
         inputs = [x.tensor, const(np.float32(GAIN))]
         return type(x)(
