@@ -110,7 +110,7 @@ INLINE vi vi_byte_sums(vb v) { return (vi)vdotq_u32(vdupq_n_u32(0), U8(v), vdupq
 INLINE vi vi_byte_sums(vb v) { return (vi)vpaddlq_u16(vpaddlq_u8(U8(v))); }
 #endif
 
-INLINE uint32_t vi_signs(vi v) { return (uint32_t)vaddvq_s32(S32((v < 0) & (vi){1, 2, 4, 8})); }
+INLINE uint32_t vi_signs(vi v) { return (uint32_t)vaddvq_s32(S32((v < 0) & ((vi){1, 2, 4, 8}))); }
 
 INLINE vh vh_pack(vi a, vi b) { return (vh)vqmovn_high_s32(vqmovn_s32(S32(a)), S32(b)); }
 INLINE vb vb_pack(vh a, vh b) { return (vb)vqmovun_high_s16(vqmovun_s16(S16(a)), S16(b)); }
