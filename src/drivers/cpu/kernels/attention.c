@@ -16,13 +16,6 @@ enum {
     FETCH_AHEAD = 16, /* rows of a product */
 };
 
-INLINE bool any_lane(vi truths) {
-    typedef uint64_t words __attribute__((vector_size(VEC_BYTES)));
-    uint64_t all = 0;
-    EACH (i, VEC_BYTES / 8) all |= ((words)truths)[i];
-    return all;
-}
-
 /* ---- Masks. ---- */
 
 /* How many elements in a row are within the limits, from the start or from the end. */
@@ -36,7 +29,7 @@ INLINE size_t count_within(const float *x, size_t count, float lo, float hi, con
             within &= vf_load(at + v * LANES) <= hi;
             if (lo > -INFINITY) within &= vf_load(at + v * LANES) >= lo;
         }
-        if (any_lane(~within)) break;
+        if (vi_signs(~within)) break;
     }
     for (; n < count; n++) {
         const float element = x[from_end ? count - 1 - n : n];
@@ -289,7 +282,7 @@ static bool store_results(squad *s, size_t place) {
             rows[i].result[offset + f->width + 1] = total[i];
         }
     }
-    return !any_lane(spoilt);
+    return !vi_signs(spoilt);
 }
 
 static void form_squad(squad *s, const attention_job *j, const attention_row *rows, size_t count) {
