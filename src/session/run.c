@@ -81,7 +81,8 @@ static void next_variable(variable_walk *w) {
 }
 
 static bool is_in_place(const nnport_signature *s, const variable_walk *w) {
-    return w->use->read && is_graph_output(w->use) && tie_of(s, w->output) == w->input;
+    if (!s->execution || !w->use->read || !is_graph_output(w->use)) return false;
+    return tie_of(s, w->output) == w->input;
 }
 
 static int bind_buffer(nnport_signature *s, uint32_t index, const buffer *b, placing how) {

@@ -56,7 +56,7 @@ static bool serves(const sequel *s, const deferred_call *call, const sequel *wan
 
 static void free_sequel(sequel s) {
     nnport_compilation_release(s.compilation);
-    free(s.key);
+    free(s.key); // NOLINT(clang-analyzer-unix.Malloc): forget_old overwrites each that it frees
 }
 
 void nnport_sequels_free(sequel_cache *all) {
@@ -115,6 +115,7 @@ static int add(nnport_module *m, const deferred_call *call, sequel s, sequel **o
         return fail_run(m, code, st);
     }
     s.footprint = s.key_length + nnport_kept_bytes(s.compilation);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): ending a reading passes a failure on
     s.operation_count = s.compilation->model->graph->operation_count;
     *out = &all->items[all->count];
     **out = s;

@@ -81,7 +81,7 @@ int nnport_variant_get(nnport_module *m, entry_point *e, const import_request *r
     variant *v = *link;
     const bool known = v;
     const int code = known ? 0 : make_variant(m, request, &v, guessed);
-    if (!code) {
+    if (v) {
         if (known) *link = v->next;
         v->next = e->variants;
         e->variants = *out = v;
