@@ -4,6 +4,7 @@ project(nnport VERSION 0.1.0 DESCRIPTION "The Android Neural Networks API for Li
 option(NNPORT_COMMAND "Build the nnport command" ON)
 option(NNPORT_TESTS "Build the tests and examples" OFF)
 option(NNPORT_WERROR "Treat warnings as errors" OFF)
+option(NNPORT_BEYOND_AVX2 "On x86-64, build the kernels for VNNI and AVX-512" ON)
 set(NNPORT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)

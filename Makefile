@@ -23,6 +23,7 @@ BENCH_FLAGS ?=
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 TRANSFORMERS := $(or $(NNPORT_BENCH_MODELS),build/models)/transformers
 PYTEST := $(VENVS)/test/bin/python -m pytest -q
+PYTEST_ON_ALL_CORES := $(PYTEST) -n $(JOBS) --dist loadfile
 SOURCES = $(shell git ls-files '*.c' '*.cl' '*.h' '*.cpp' '*.hpp')
 TYPED_PYTHON = $(shell git ls-files '*.py' ':!tests')
 # Older sanitizers cannot start in the address space of newer kernels, and containers may forbid the cure.
@@ -74,15 +75,15 @@ test-release: test-packages $(VENVS)/test/ready ## Every test
 	cmake --preset release -DNNPORT_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	$(CTEST) build
-	NNPORT_BUILD=build $(PYTEST)
+	NNPORT_BUILD=build $(PYTEST_ON_ALL_CORES)
 
 test-asan: test-packages $(VENVS)/test/ready ## The C tests, the command's and the operations', under ASan and UBSan
 	cmake --preset asan $(CMAKE_FLAGS)
 	cmake --build build-asan -j $(JOBS)
 	$(FIXED_ADDRESSES) $(CTEST) build-asan
-	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) $(PYTEST) tests/cli tests/conform
+	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) $(PYTEST_ON_ALL_CORES) tests/cli tests/conform
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) env LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
-	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST) --capture=sys tests/ops tests/standin tests/tflite tests/rewrite -k 'not test_shared or default'
+	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST_ON_ALL_CORES) --capture=sys tests/ops tests/standin tests/tflite tests/rewrite -k 'not test_shared or default'
 
 test-tsan: test-packages ## The tests labelled "threads", under TSan
 	cmake --preset tsan $(CMAKE_FLAGS)
@@ -90,7 +91,7 @@ test-tsan: test-packages ## The tests labelled "threads", under TSan
 	$(FIXED_ADDRESSES) $(CTEST) build-tsan -L threads
 
 test-arm: aarch64 all $(VENVS)/test/ready ## The kernel checker and seeded samples, on three emulated Arm cores
-	$(PYTEST) tests/arm/test_sample.py
+	$(PYTEST) -n $(JOBS) tests/arm/test_sample.py
 
 check-arm: test-arm ## Also all the outside vectors and quantised MobileNets there
 	$(PYTEST) tests/arm/test_whole.py
@@ -182,8 +183,10 @@ lint-python: lint-packages $(VENVS)/lint/ready ## ruff on all Python, and mypy o
 	$(VENVS)/lint/bin/ruff check
 	$(VENVS)/lint/bin/mypy $(TYPED_PYTHON)
 
+# The warnings of clang do not depend on optimisation, which would take most of the time.
 lint-clang: lint-packages ## A build by clang with warnings as errors, and clang-tidy
-	CC=clang CXX=clang++ cmake --preset release -B build-clang -DNNPORT_TESTS=ON -DNNPORT_WERROR=ON
+	CC=clang CXX=clang++ cmake --preset release -B build-clang -DCMAKE_BUILD_TYPE= -DCMAKE_C_FLAGS=-DPLAIN_LOOPS \
+	    -DNNPORT_TESTS=ON -DNNPORT_WERROR=ON
 	cmake --build build-clang -j $(JOBS)
 	@git ls-files '*.c' '*.cpp' ':!*/kernels/arm/*' | xargs -P $(JOBS) -n 4 clang-tidy -p build-clang --quiet
 

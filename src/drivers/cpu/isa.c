@@ -55,6 +55,7 @@ static bool use_avx2(kernels *k) {
     return true;
 }
 
+#ifdef BEYOND_AVX2
 static bool use_avxvnni(kernels *k) {
     if (!(cpuid_register(7, 1, 0) & bit_AVXVNNI) || !use_avx2(k)) return false;
     DOT_FAMILIES(CALL_FAMILY, avxvnni)
@@ -79,6 +80,12 @@ static bool use_avx512(kernels *k) {
     if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512bw)
     return true;
 }
+#else
+static bool use_none(kernels *k) { return !k; }
+#define use_avxvnni use_none
+#define use_avx512bw use_none
+#define use_avx512 use_none
+#endif
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
