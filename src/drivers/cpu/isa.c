@@ -87,6 +87,7 @@ static bool use_none(kernels *k) { return !k; }
 #define use_avx512 use_none
 #endif
 #elif defined(__aarch64__)
+#include <asm/hwcap.h> /* an older glibc does not name every feature */
 #include <sys/auxv.h>
 
 ALL_FAMILIES(DECLARE_FAMILY, neon)

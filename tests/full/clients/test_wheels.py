@@ -16,8 +16,8 @@ CLASSIFY = """
 import sys, numpy as np, nnport
 from PIL import Image
 model = nnport.load(sys.argv[1])
-_, height, width, _ = model.inputs[0].shape
-print(model(np.asarray(Image.open(sys.argv[2]).resize((width, height))).reshape(model.inputs[0].shape)).argmax())
+_, height, width, channels = model.inputs[0].shape
+print(model(np.asarray(Image.open(sys.argv[2]).resize((width, height))).reshape(1, height, width, channels)).argmax())
 """
 FOR_LITERT = """
 import ctypes, pathlib, nnport
@@ -45,7 +45,8 @@ class Machine:
     def __init__(self, arch, python, folder, shell):
         wheel, self.arch, self.folder, self.shell = wheel_for(arch), arch, folder, shell
         platform = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[arch]
-        shell(f"micromamba create -q -y -p {folder}/env --platform {platform} -c conda-forge {python}", folder)
+        wanted = f"{python} pip libstdcxx"  # the last is for NumPy
+        shell(f"micromamba create -q -y -p {folder}/env --platform {platform} -c conda-forge {wanted}", folder)
         packages = next(folder.glob("env/lib/python3.[0-9][0-9]/site-packages"))
         if arch == "x86_64":
             shell(f"env/bin/python -m pip install --only-binary :all: pillow {wheel}", folder)
