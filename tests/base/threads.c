@@ -45,6 +45,18 @@ TEST(every_tile_runs_once_while_callers_compete) {
     }
 }
 
+TEST(every_tile_runs_once_in_teams_of_several_groups) {
+    for (uint32_t size = 9; size <= 64; size += 11) {
+        tally t = {size};
+        team *crew = nnport_team_acquire(&t.size);
+        assert_int_equal(t.size, size);
+        for (uint32_t tiles = 1; tiles <= TILES; tiles++) nnport_team_run(crew, count, &t, tiles);
+        nnport_team_release(crew);
+        for (uint32_t i = 0; i < TILES; i++) assert_int_equal(t.visits[i], TILES - i);
+        assert_int_equal(t.strangers, 0);
+    }
+}
+
 /* Whoever takes a member's first tile keeps it until the tiles at the back of that share
  * are done too. */
 static void hold_up(void *context, uint32_t member, uint32_t begin, uint32_t end) {
@@ -66,6 +78,7 @@ TEST(others_steal_the_share_of_a_member_that_is_held_up) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tile_runs_once_while_callers_compete),
+        cmocka_unit_test(every_tile_runs_once_in_teams_of_several_groups),
         cmocka_unit_test(others_steal_the_share_of_a_member_that_is_held_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* Functions of one element, conversions among them. */
+#include "base/half.h"
 #include "drivers/cpu/kernels/vec/functions.h"
 
 INLINE vf float_function(const map *m, vf x, const map_kind kind) {
@@ -27,13 +28,16 @@ INLINE vf float_function(const map *m, vf x, const map_kind kind) {
     }
 }
 
+INLINE vi round_away(vf r) {
+    return __builtin_convertvector(r + vf_with_sign(vf_splat(0x1.fffffep-2f), r), vi);
+}
+
 /* Halves go away from zero, and NaN to the upper limit, as QUANTIZE is specified. */
 INLINE vi quantise(const map *m, vf x) {
     const float zero = (float)m->limits.zero;
     const vf r =
         vf_max(vf_min(x / m->factor, vf_splat(m->limits.hi - zero)), vf_splat(m->limits.lo - zero));
-    return __builtin_convertvector(r + vf_with_sign(vf_splat(0x1.fffffep-2f), r), vi) +
-           m->limits.zero;
+    return round_away(r) + m->limits.zero;
 }
 
 INLINE vb to_bytes(vi q) { return vb_straighten(vb_pack(vh_pack(q, q), vh_pack(q, q))); }
@@ -81,23 +85,30 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
 
 enum { AT_ONCE = 4 }; /* vectors, as one step of a function would wait for the last */
 
-/* A product by the reciprocal rounds as the quotient does, unless it is close to a half. Then this
- * stores nothing and returns false. */
-INLINE bool quantise_quickly(const map *m, const vb x[AT_ONCE], char *y) {
-    const float zero = (float)m->limits.zero, reciprocal = 1 / m->factor;
-    vf furthest = vf_splat(m->factor > 1e-30f && m->factor < 1e30f ? 0 : 1);
-    vi q[AT_ONCE];
-    EACH (i, AT_ONCE) {
-        const vf r = vf_max(vf_cap((vf)x[i] * reciprocal, vf_splat(m->limits.hi - zero)),
-                            vf_splat(m->limits.lo - zero));
-        q[i] = vi_round(r);
-        furthest = vf_max(furthest, vf_abs(r - vf_from_int(q[i])));
+/* Quantises whole vectors of bytes without dividing, and returns how many elements that was. A
+ * product by the reciprocal is the quotient if the scale is a power of two. Otherwise it rounds as
+ * the quotient does, unless it is close to a half. */
+INLINE size_t quantise_long_row(const map m, const float *x, char *y, size_t count,
+                                const bool power_of_two) {
+    const float zero = (float)m.limits.zero;
+    const vf lo = vf_splat(m.limits.lo - zero), hi = vf_splat(m.limits.hi - zero);
+    const vf reciprocal = vf_splat(1 / m.factor);
+    const vh offset = vh_splat((int16_t)m.limits.zero);
+    size_t done = 0;
+    for (; done + VEC_BYTES <= count; done += VEC_BYTES) {
+        vf furthest = {0};
+        vi q[4];
+        EACH (i, 4) {
+            const vf r = vf_max(vf_cap(vf_load(x + done + i * LANES) * reciprocal, hi), lo);
+            q[i] = power_of_two ? round_away(r) : vi_round(r);
+            furthest = vf_max(furthest, vf_abs(r - vf_from_int(q[i])));
+        }
+        if (!power_of_two && __builtin_expect(vi_any(furthest > 0.5f - 0x1p-13f), 0))
+            EACH (i, 4) q[i] = quantise(&m, vf_load(x + done + i * LANES)) - m.limits.zero;
+        const vb bytes = vb_pack(vh_pack(q[0], q[1]) + offset, vh_pack(q[2], q[3]) + offset);
+        vb_store(y + done, vb_straighten(bytes) ^ m.flip);
     }
-    if (vi_any(furthest > 0.5f - 0x1p-13f)) return false;
-    const vh offset = vh_splat((int16_t)m->limits.zero);
-    const vb bytes = vb_pack(vh_pack(q[0], q[1]) + offset, vh_pack(q[2], q[3]) + offset);
-    vb_store(y, vb_straighten(bytes) ^ m->flip);
-    return true;
+    return done;
 }
 
 /* Takes `vecs` vectors of `count` elements, which are `apart` elements from each other. */
@@ -105,8 +116,6 @@ INLINE void apply_to(const map *m, const char *x, char *y, size_t count, size_t 
                      const int vecs, const map_kind kind, const size_t in, const size_t out) {
     vb v[AT_ONCE];
     EACH (i, vecs) v[i] = vb_load_n(x + i * apart * in, count * in);
-    if (kind == MAP_QUANTISE && vecs == AT_ONCE && apart == LANES && quantise_quickly(m, v, y))
-        return;
     EACH (i, vecs) v[i] = apply(m, v[i], kind);
     EACH (i, vecs) vb_store_n(y + i * apart * out, v[i], count * out);
 }
@@ -119,6 +128,14 @@ INLINE void run(const map m, const char *x, char *y, size_t count, size_t rows, 
     if (pitch == count) {
         count *= rows;
         rows = 1;
+    }
+    if (kind == MAP_QUANTISE && rows == 1 && m.factor > 1e-30f && m.factor < 1e30f) {
+        const size_t done = float_bits(m.factor) << 9
+                                ? quantise_long_row(m, (const float *)x, y, count, false)
+                                : quantise_long_row(m, (const float *)x, y, count, true);
+        x += done * in;
+        y += done;
+        count -= done;
     }
     if (kind == MAP_FORMULA) {
         for (; rows; rows--, x += pitch * in, y += pitch * out)

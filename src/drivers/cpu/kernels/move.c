@@ -48,11 +48,10 @@ static void copy_rows(const block *b) {
             memcpy(b->data[0] + row * b->pitch[0], b->data[1] + row * b->pitch[1], b->count);
         return;
     }
-    EACH (halvings, __builtin_ctz(VEC_BYTES) + 1)
-        if (b->count >= (size_t)VEC_BYTES >> halvings) {
-            copy_in_pieces(*b, VEC_BYTES >> halvings);
-            return;
-        }
+    EACH (halvings, __builtin_ctz(VEC_BYTES) + 1) {
+        const size_t size = VEC_BYTES >> halvings;
+        if (b->count >= size && (!halvings || b->count < 2 * size)) copy_in_pieces(*b, size);
+    }
 }
 
 /* ---- Transposes. ---- */
@@ -173,22 +172,22 @@ INLINE void interleave(char *pixels, char *planes, ptrdiff_t plane, ptrdiff_t co
         interleave_32((uint32_t *)pixels, planes, plane, count, 0, back, channels);
 }
 
+INLINE bool copy_channels(const block *b, const int channels, const ptrdiff_t size) {
+    if (b->count == (size_t)channels && b->pitch[0] == channels * size)
+        interleave(b->data[0], b->data[1], b->step[1], (ptrdiff_t)b->rows, b->flip, false, channels,
+                   size);
+    else if (b->rows == (size_t)channels && b->step[1] == channels * size)
+        interleave(b->data[1], b->data[0], b->pitch[0], (ptrdiff_t)b->count, b->flip, true,
+                   channels, size);
+    else
+        return false;
+    return true;
+}
+
 /* For a block whose rows are columns of the source. Returns false if it has no way. */
 INLINE bool copy_transposed(const block *b, const ptrdiff_t size) {
-    enum { FEW = 4 };
-    EACH (i, FEW - 1) {
-        const int channels = i + 2;
-        if (b->count == (size_t)channels && b->pitch[0] == channels * size) {
-            interleave(b->data[0], b->data[1], b->step[1], (ptrdiff_t)b->rows, b->flip, false,
-                       channels, size);
-            return true;
-        }
-        if (b->rows == (size_t)channels && b->step[1] == channels * size) {
-            interleave(b->data[1], b->data[0], b->pitch[0], (ptrdiff_t)b->count, b->flip, true,
-                       channels, size);
-            return true;
-        }
-    }
+    if (copy_channels(b, 2, size) || copy_channels(b, 3, size) || copy_channels(b, 4, size))
+        return true;
     if (size == 4 && b->rows > 2)
         transpose(b->data[1], b->step[1], b->data[0], b->pitch[0], b->count, b->rows);
     else if (size == 1 && b->count >= ZIPPED && b->rows >= VEC_BYTES)
@@ -204,6 +203,11 @@ INLINE void copy_sized(const block *whole, const ptrdiff_t size) {
     block b = *whole;
     const bool dense = b.step[0] == size, common = size == 1 || size == 4;
     const bool long_rows = b.count * size >= VEC_BYTES;
+    if (dense && !b.step[1] && b.rows == 1 && b.count > 1024 &&
+        !memcmp(b.data[1], b.data[1] + 1, size - 1)) {
+        memset(b.data[0], *b.data[1] ^ b.flip, b.count * size);
+        return;
+    }
     if (dense && long_rows && !b.step[1]) {
         pick(b, 0, size);
         return;
