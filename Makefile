@@ -33,7 +33,7 @@ WHERE_ARM_IS_EMULATED = $(if $(shell [ `uname -m` = x86_64 ] && grep -x ID=debia
 
 .PHONY: aarch64 test-arm check-arm lint-arm bench-arm bench-crowding bench-scaling coverage faults soak
 .PHONY: all help setup demo test test-release test-asan test-tsan lint lint-format lint-layers lint-python lint-clang format \
-        bench bench-opencl bench-pytorch bench-transformers fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
+        bench bench-operators bench-opencl bench-pytorch bench-transformers fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
 .NOTPARALLEL:
 
 all: ## Build the libraries and the command into build/, with what is installed
@@ -136,6 +136,9 @@ bench: test-packages $(VENVS)/peers/ready ## Race other engines; BENCH_FLAGS=--h
 	cmake --preset release -DNNPORT_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	$(VENVS)/peers/bin/python -m bench $(BENCH_FLAGS)
+
+bench-operators: test-packages $(VENVS)/peers/ready all ## Race single operators against LiteRT
+	$(VENVS)/peers/bin/python -m bench.operators $(BENCH_FLAGS)
 
 bench-opencl: test-packages $(VENVS)/peers/ready ## Race CLBlast and time the core files, on the OpenCL device
 	@.ci/apt-install libclblast-dev

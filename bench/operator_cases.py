@@ -167,7 +167,12 @@ def reductions() -> Iterator[Case]:
         "heat maps": ((1, 2304, 17), 1),
     }.items():
         yield from each(
-            "ARG_MAX ARG_MIN", NUMBERS, lambda d, s=shape, a=axis: [data(d, s), a], as_int32, note, giving(I32)  # type: ignore[misc]
+            "ARG_MAX ARG_MIN",
+            NUMBERS,
+            lambda d, s=shape, a=axis: [data(d, s), a],
+            as_int32,
+            note,
+            giving(I32),  # type: ignore[misc]
         )
     for shape, k in ((1, 32000), 40), ((1, 4000), 100), ((64, 100), 5), ((1, 1000), 1000):
         note = f"{k} of {shape[1]}"

@@ -83,7 +83,7 @@ CUSTOM_SHAPES: dict[str, Callable[[tuple[int, ...]], tuple[int, ...]]] = {
 
 
 def agrees(actual: Array, expected: Array) -> bool:
-    if actual.shape != expected.shape or actual.dtype.kind not in "fc" and actual.dtype != np.int8:
+    if actual.shape != expected.shape or (actual.dtype.kind not in "fc" and actual.dtype != np.int8):
         return np.array_equal(actual, expected)
     room = 2 if actual.dtype == np.int8 else 1e-4 * max(np.abs(expected).max(initial=0), 1)
     return np.allclose(actual.astype(complex), expected, 0, room)

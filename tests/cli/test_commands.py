@@ -95,6 +95,8 @@ def test_profile_accounts_for_every_step_and_multiply():
     ]
     rate = convolutions[0]["multiplies"] / convolutions[0]["median_ms"] * 1e3
     assert convolutions[0]["share_of_peak"] == pytest.approx(rate / (2 * found["core_peak"]["int8"]))
+    serial = sum(step["median_ms"] for step in steps if step["tiles"] == 1)
+    assert convolutions[1]["tiles"] > 1 and found["serial_share"] == pytest.approx(serial / found["total_ms"])
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert [event["name"] for event in events] == [step["kernel"] for step in steps]
     assert events[-1]["ts"] + events[-1]["dur"] == pytest.approx(found["total_ms"] * 1e3)

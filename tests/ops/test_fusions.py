@@ -15,7 +15,10 @@ def convolve(model, x, kind, channels, columns):
 def test_a_depthwise_layer_of_few_channels_takes_several_pixels_at_once(kind, channels):
     for height, width, dilation in (3, 3, 1), (2, 5, 2), (1, 1, 1):
         model = Model()
-        x, constants = model.input(random(kind, (2, 9, 133, channels))), weights(kind, (1, height, width, channels), channels)
+        x, constants = (
+            model.input(random(kind, (2, 9, 133, channels))),
+            weights(kind, (1, height, width, channels), channels),
+        )
         y = model.add("DEPTHWISE_CONV_2D", x, *constants, 1, 1, 1, 1, 0, np.bool_(False), dilation, dilation)
         compare(model, [y], exact=False)
         kernels = []

@@ -8,7 +8,14 @@ from nnapi import B8, CPU, F32, I32, I64, REFERENCE, S8, SYM16, U8, U16, Model
 
 BYTES = S8(0.03, -9)
 # Alike, a number, channels, rows, a short line, and an outer product.
-BROADCASTS = [((37, 301),) * 2, ((37, 301), (1,)), ((301,), (37, 301)), ((37, 301), (37, 1)), ((999, 3), (3,)), ((70, 1), (1, 45))]
+BROADCASTS = [
+    ((37, 301),) * 2,
+    ((37, 301), (1,)),
+    ((301,), (37, 301)),
+    ((37, 301), (37, 1)),
+    ((999, 3), (3,)),
+    ((70, 1), (1, 45)),
+]
 
 
 def compare(model, outputs, exact=True):

@@ -145,6 +145,8 @@ static void plan(program *p, node *n) {
     n->cycles = (out_pixels(w) + 2) * vectors * (steps + 3);
 }
 
+enum { SHORT_ROW = 256 }; /* bytes */
+
 static char *pad(const node *n, char *to, size_t elements) {
     if (staged_size(n) == 2)
         for (size_t i = 0; i < elements; i++) ((uint16_t *)to)[i] = (uint16_t)n->product.in_zero;
@@ -159,7 +161,22 @@ static char *stage(const node *n, const image *in, size_t batch, size_t y, size_
     const window *w = &n->window;
     const size_t width = reach(&w->x, w->x.out), left = MIN(w->x.before, width),
                  inside = MIN(w->x.size, width - left);
-    const size_t elements = inside * w->channels;
+    const size_t elements = inside * w->channels, size = n->element_size;
+    /* Short rows that lie evenly are all padded at once, and then all copied. */
+    if (width * w->channels * size <= SHORT_ROW && staged_size(n) == size && in->ring == SIZE_MAX) {
+        const size_t top = y * w->y.stride, height = reach(&w->y, count);
+        const size_t pitch = width * w->channels * size;
+        const size_t first = MAX(top, w->y.before),
+                     end = MIN(top + height, (size_t)w->y.before + w->y.size);
+        pad(n, to, height * width * w->channels);
+        if (first < end && elements)
+            n->k->copy_rows(&(block){{to + (first - top) * pitch + left * w->channels * size,
+                                      image_row(in, batch * w->y.size + first - w->y.before)},
+                                     .pitch = {(ptrdiff_t)pitch, (ptrdiff_t)in->row_bytes},
+                                     .count = elements * size,
+                                     .rows = end - first});
+        return to + height * pitch;
+    }
     for (size_t r = 0; r < reach(&w->y, count); r++) {
         const size_t row = y * w->y.stride + r - w->y.before;
         if (row >= w->y.size) {
