@@ -1,5 +1,6 @@
 """Each operator at the shapes that real models give it, in the types that it has."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,7 +82,7 @@ def each(
 ) -> Iterator[Case]:
     for operator in operators.split():
         for dtype in dtypes:
-            yield Case(operator, note, dtype, lambda d=dtype: inputs(d), options, outputs(dtype))  # type: ignore[misc]
+            yield Case(operator, note, dtype, functools.partial(inputs, dtype), options, outputs(dtype))
 
 
 def giving(*dtypes: str) -> Callable[[str], list[Tensor]]:
@@ -91,6 +92,11 @@ def giving(*dtypes: str) -> Callable[[str], list[Tensor]]:
 
 def rescaled(scale: float, zero_point: int) -> Callable[[str], list[Tensor]]:
     return lambda dtype: [result(dtype, scale, zero_point)]
+
+
+def of(shape: Sequence[int], *rest: Any) -> Callable[[str], list[Any]]:
+    """Data of a shape, and then the same other inputs in every type."""
+    return lambda dtype: [data(dtype, shape), *rest]
 
 
 def functions() -> Iterator[Case]:
@@ -108,7 +114,7 @@ def functions() -> Iterator[Case]:
     yield from each("QUANTIZE", REALS, one, outputs=lambda _: [result(I8, 0.05, 7)])
     yield from each("DEQUANTIZE", [I8], one, outputs=giving(F32))
     yield from each("FAKE_QUANT", [F32], one, [-1.0, 2.0, 8, False])
-    yield from each("BUCKETIZE", [F32, I32], one, [np.float32([-2, -1, 0, 1, 2])], outputs=giving(I32))
+    yield from each("BUCKETIZE", [F32, I32], one, [np.array([-2, -1, 0, 1, 2], F32)], outputs=giving(I32))
     yield from each("BITCAST", [F32], one, outputs=giving(I32))
     for source, target in (F32, I32), (I32, F32), (BOOL, F32), (F32, BOOL), (I32, "int64"), (F32, "float16"):
         yield from each("CAST", [source], one, note=f"to {target}", outputs=giving(target))
@@ -128,6 +134,9 @@ def pairs() -> Iterator[Case]:
         def two(dtype: str, a: Sequence[int] = a, b: Sequence[int] = b) -> list[Tensor]:
             return [data(dtype, a), data(dtype, b, 0.5, 2)]
 
+        def choice(dtype: str, a: Sequence[int] = a, b: Sequence[int] = b) -> list[Tensor]:
+            return [data(BOOL, b), data(dtype, a), data(dtype, a)]
+
         yield from each("ADD MUL", NUMBERS, two, [NONE], note, rescaled(0.06, 5))
         yield from each("MAXIMUM", NUMBERS, two, note=note)
         yield from each("GREATER", NUMBERS, two, note=note, outputs=giving(BOOL))
@@ -139,7 +148,7 @@ def pairs() -> Iterator[Case]:
         yield from each("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER_EQUAL", NUMBERS, two, note=note, outputs=giving(BOOL))
         yield from each("LOGICAL_AND LOGICAL_OR", [BOOL], two, note=note)
         yield from each("BITWISE_XOR", [I32], two, note=note)
-        yield from each("SELECT_V2", NUMBERS, lambda d, a=a, b=b: [data(BOOL, b), data(d, a), data(d, a)], note=note)  # type: ignore[misc]
+        yield from each("SELECT_V2", NUMBERS, choice, note=note)
     yield from each("RIGHT_SHIFT", [I32], lambda d: [data(d, IMAGE), indices(8, *IMAGE)])
     yield from each("ATAN2", [F32], lambda d: [data(d, DEEP), data(d, DEEP)])
     yield from each("POW", [F32], lambda d: [data(d, DEEP, 0.1), 0.3])
@@ -152,12 +161,8 @@ def pairs() -> Iterator[Case]:
 def reductions() -> Iterator[Case]:
     axes = {"pixels": (DEEP, [1, 2]), "rows": (TOKENS, [2]), "all": (IMAGE, [0, 1, 2, 3]), "colours": (PHOTO, [3])}
     for note, (shape, listed) in axes.items():
-
-        def along(dtype: str, shape: Sequence[int] = shape, listed: list[int] = listed) -> list[Any]:
-            return [data(dtype, shape), listed]
-
-        yield from each("MEAN SUM REDUCE_MAX REDUCE_MIN", NUMBERS, along, [False], note)
-        yield from each("REDUCE_ANY REDUCE_ALL", [BOOL], along, [False], note)
+        yield from each("MEAN SUM REDUCE_MAX REDUCE_MIN", NUMBERS, of(shape, listed), [False], note)
+        yield from each("REDUCE_ANY REDUCE_ALL", [BOOL], of(shape, listed), [False], note)
     yield from each("REDUCE_PROD", [F32, I32], lambda d: [data(d, TOKENS, 0.9, 1.1), [2]], [False])
     as_int32 = [byte(TYPES.index("INT32"))]
     for note, (shape, axis) in {
@@ -169,18 +174,18 @@ def reductions() -> Iterator[Case]:
         yield from each(
             "ARG_MAX ARG_MIN",
             NUMBERS,
-            lambda d, s=shape, a=axis: [data(d, s), a],
+            of(shape, axis),
             as_int32,
             note,
-            giving(I32),  # type: ignore[misc]
+            giving(I32),
         )
     for shape, k in ((1, 32000), 40), ((1, 4000), 100), ((64, 100), 5), ((1, 1000), 1000):
         note = f"{k} of {shape[1]}"
-        yield from each("TOPK_V2", NUMBERS, lambda d, s=shape, k=k: [data(d, s), k], None, note, giving("", I32))  # type: ignore[misc]
+        yield from each("TOPK_V2", NUMBERS, of(shape, k), None, note, giving("", I32))
     for axis in 1, 2:
-        yield from each("CUMSUM", [F32, I32], lambda d, a=axis: [data(d, TOKENS), a], [False, False], f"axis {axis}")  # type: ignore[misc]
+        yield from each("CUMSUM", [F32, I32], of(TOKENS, axis), [False, False], f"axis {axis}")
     for note, shape in {"scores": (12, 128, 128), "logits": (1, 1000), "pairs": (1, 128, 128, 2)}.items():
-        yield from each("SOFTMAX", REALS, lambda d, s=shape: [data(d, s)], [1.0], note, rescaled(2**-8, -128))  # type: ignore[misc]
+        yield from each("SOFTMAX", REALS, of(shape), [1.0], note, rescaled(2**-8, -128))
     yield from each("LOG_SOFTMAX", REALS, lambda d: [data(d, TOKENS)], outputs=rescaled(2**-4, 127))
     yield from each("L2_NORMALIZATION", REALS, lambda d: [data(d, TOKENS)], [NONE], outputs=rescaled(2**-7, 0))
     yield from each("LOCAL_RESPONSE_NORMALIZATION", [F32], lambda d: [data(d, IMAGE)], [2, 1.0, 1e-2, 0.75])
@@ -191,15 +196,12 @@ def reductions() -> Iterator[Case]:
 
 
 def movements() -> Iterator[Case]:
-    def of(shape: Sequence[int], *rest: Any) -> Callable[[str], list[Any]]:
-        return lambda dtype: [data(dtype, shape), *rest]
-
     def several(count: int, shape: Sequence[int]) -> Callable[[str], list[Tensor]]:
         return lambda dtype: [data(dtype, shape) for _ in range(count)]
 
     yield from each("RESHAPE", NUMBERS, of(IMAGE, [-1, 32]))
     yield from each("EXPAND_DIMS", NUMBERS, of(TOKENS, 1))
-    yield from each("SQUEEZE", NUMBERS, of(TOKENS), [np.int32([0])])
+    yield from each("SQUEEZE", NUMBERS, of(TOKENS), [np.array([0], I32)])
     for note, shape, permutation in [
         ("to NCHW", IMAGE, [0, 3, 1, 2]),
         ("to NHWC", (1, 256, 14, 14), [0, 2, 3, 1]),
@@ -241,7 +243,7 @@ def movements() -> Iterator[Case]:
     yield from each("EMBEDDING_LOOKUP", [F32], lambda d: [indices(4000, 128), const(data(d, (4000, 384)))])
     yield from each("SCATTER_ND", NUMBERS, lambda d: [indices(56, 1000, 2), data(d, (1000, 32)), list(IMAGE[1:])])
     yield from each(
-        "DYNAMIC_UPDATE_SLICE", NUMBERS, lambda d: [data(d, TOKENS), data(d, (1, 4, 384)), np.int32([0, 9, 0])]
+        "DYNAMIC_UPDATE_SLICE", NUMBERS, lambda d: [data(d, TOKENS), data(d, (1, 4, 384)), np.array([0, 9, 0], I32)]
     )
     yield from each(
         "SPARSE_TO_DENSE", [F32, I32], lambda d: [indices(200, 500, 2), [200, 200], data(d, ()), data(d, ())], [False]
@@ -296,19 +298,15 @@ def layers() -> Iterator[Case]:
     )
     for note, shape, size, stride in [("2x2", IMAGE, 2, 2), ("3x3", IMAGE, 3, 2), ("5x5", DEEP, 5, 1)]:
         options = [SAME, stride, stride, size, size, NONE]
-        yield from each("MAX_POOL_2D AVERAGE_POOL_2D", REALS, lambda d, s=shape: [data(d, s)], options, note)  # type: ignore[misc]
+        yield from each("MAX_POOL_2D AVERAGE_POOL_2D", REALS, of(shape), options, note)
     yield from each("AVERAGE_POOL_2D", REALS, lambda d: [data(d, DEEP)], [VALID, 1, 1, 14, 14, NONE], "whole")
     yield from each("L2_POOL_2D", [F32], lambda d: [data(d, IMAGE)], [SAME, 2, 2, 2, 2, NONE])
-    tiling = np.int32([1, 2, 2, 2, 2, 0, 0, 0, 0, 0]).tobytes()
+    tiling = np.array([1, 2, 2, 2, 2, 0, 0, 0, 0, 0], I32).tobytes()
     yield from each("MaxPoolingWithArgmax2D", [F32], lambda d: [data(d, IMAGE)], tiling, outputs=giving("", ""))
-    yield from each("MaxUnpooling2D", [F32], lambda d: [data(d, IMAGE), np.float32(indices(4, *IMAGE))], tiling)
-    for note, shape, size in [("features", (1, 28, 28, 64), [56, 56]), ("colours", PHOTO, [160, 160])]:
-
-        def picture(dtype: str, shape: Sequence[int] = shape, size: list[int] = size) -> list[Any]:
-            return [data(dtype, shape), size]
-
-        yield from each("RESIZE_BILINEAR", REALS, picture, {3: True}, note)
-        yield from each("RESIZE_NEAREST_NEIGHBOR", REALS, picture, [False, True], note)
+    yield from each("MaxUnpooling2D", [F32], lambda d: [data(d, IMAGE), indices(4, *IMAGE).astype(F32)], tiling)
+    for note, shape, target in [("features", (1, 28, 28, 64), [56, 56]), ("colours", PHOTO, [160, 160])]:
+        yield from each("RESIZE_BILINEAR", REALS, of(shape, target), {3: True}, note)
+        yield from each("RESIZE_NEAREST_NEIGHBOR", REALS, of(shape, target), [False, True], note)
     yield from each("RFFT2D", [F32], lambda d: [data(d, (96, 1, 512)), [1, 512]], outputs=giving("complex64"))
 
     def boxes(dtype: str) -> list[Any]:
