@@ -39,7 +39,10 @@ int nnport_arguments_open(arguments *a, const nnport_graph *graph, nnport_status
     a->count = graph->input_count + graph->output_count;
     a->at = alloc_array(a->count, sizeof *a->at);
     a->regions = alloc_array(a->count, sizeof *a->regions);
-    if (!a->at || !a->regions) return a->count = 0, nnport_out_of_memory(st, "arguments");
+    if (!a->at || !a->regions) {
+        a->count = 0;
+        return nnport_out_of_memory(st, "arguments");
+    }
     for (uint32_t i = 0; i < a->count; i++) {
         const size_t length = original(a, i)->length;
         const int32_t type =

@@ -22,7 +22,10 @@ void *nnport_case_alloc(test_case *c, size_t count, size_t size) {
 }
 
 void nnport_case_free(test_case *c) {
-    for (struct allocation *a = c->allocations, *older; a; a = older) older = a->older, free(a);
+    for (struct allocation *a = c->allocations, *older; a; a = older) {
+        older = a->older;
+        free(a);
+    }
     *c = (test_case){0};
 }
 
@@ -73,9 +76,11 @@ static int share_constants(const case_model *m, ANeuralNetworksMemory **memory, 
     shared_file file;
     TRY(shared_open(&file, length, st));
     char *at = file.data;
-    for (const case_operand *o = m->operands; o < m->operands + m->operand_count; o++)
-        if (o->in_memory && o->length)
-            memcpy(at, o->t.data, o->length), at += round_up(o->length, CONSTANT_ALIGNMENT);
+    for (const case_operand *o = m->operands; o < m->operands + m->operand_count; o++) {
+        if (!o->in_memory || !o->length) continue;
+        memcpy(at, o->t.data, o->length);
+        at += round_up(o->length, CONSTANT_ALIGNMENT);
+    }
     const int rc =
         api(ANeuralNetworksMemory_createFromFd(length, PROT_READ, file.fd, 0, memory), st);
     shared_close(&file);

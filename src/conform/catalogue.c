@@ -11,6 +11,13 @@
 
 enum { MAX_CASES = 1 << 22 };
 
+static int make_room(catalogue *list, nnport_status *st) {
+    if (list->count == MAX_CASES)
+        return refuse(st, "expected at most %d cases, found more", MAX_CASES);
+    if (RESERVE(list->entries, list->capacity, list->count + 1)) return 0;
+    return nnport_out_of_memory(st, "the list of cases");
+}
+
 PRINTF_LIKE(4)
 static int add(catalogue *list, entry e, nnport_status *st, const char *format, ...) {
     va_list arguments;
@@ -19,14 +26,14 @@ static int add(catalogue *list, entry e, nnport_status *st, const char *format, 
     va_end(arguments);
     if (length < 0) return nnport_out_of_memory(st, "the list of cases");
     const char *pattern = list->options->pattern;
-    if (pattern && strcmp(pattern, e.name) != 0 && fnmatch(pattern, e.name, FNM_LEADING_DIR))
-        return free(e.name), 0;
-    if (list->count == MAX_CASES)
-        return free(e.name), refuse(st, "expected at most %d cases, found more", MAX_CASES);
-    if (!RESERVE(list->entries, list->capacity, list->count + 1))
-        return free(e.name), nnport_out_of_memory(st, "the list of cases");
-    list->entries[list->count++] = e;
-    return 0;
+    const bool wanted =
+        !pattern || !strcmp(pattern, e.name) || !fnmatch(pattern, e.name, FNM_LEADING_DIR);
+    const int rc = wanted ? make_room(list, st) : 0;
+    if (wanted && !rc)
+        list->entries[list->count++] = e;
+    else
+        free(e.name);
+    return rc;
 }
 
 /* ---- From the table. ---- */
@@ -78,7 +85,9 @@ static int load(catalogue *list, uint32_t file, nnport_status *st) {
     free(list->text);
     list->text_file = file;
     const int rc = nnport_vectors_load(list->files[file], &list->text, &list->text_length, st);
-    if (rc) free(list->text), list->text = NULL;
+    if (!rc) return 0;
+    free(list->text);
+    list->text = NULL;
     return rc;
 }
 
@@ -102,7 +111,10 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
 
 static int visit(catalogue *list, FTS *walk, FTSENT *e, nnport_status *st) {
     const bool root = e->fts_level == FTS_ROOTLEVEL;
-    if (!root && e->fts_name[0] == '.') return fts_set(walk, e, FTS_SKIP), 0;
+    if (!root && e->fts_name[0] == '.') {
+        fts_set(walk, e, FTS_SKIP);
+        return 0;
+    }
     if (e->fts_info == FTS_DNR || e->fts_info == FTS_ERR || e->fts_info == FTS_NS)
         return refuse(st, "%s: cannot read it: %s", e->fts_path, strerror(e->fts_errno));
     if (e->fts_info != FTS_F || (!root && fnmatch("*.jsonl?(.gz)", e->fts_name, FNM_EXTMATCH)))

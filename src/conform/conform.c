@@ -51,7 +51,10 @@ static int start_worker(supervisor *s, nnport_status *st) {
         return nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot make a pipe: %m");
     fflush(NULL);
     s->worker = fork();
-    if (!s->worker) close(ends[0]), work(s, ends[1]);
+    if (!s->worker) {
+        close(ends[0]);
+        work(s, ends[1]);
+    }
     const int rc = s->worker < 0
                        ? nnport_fail(st, ANEURALNETWORKS_OP_FAILED, "cannot start a process: %m")
                        : 0;

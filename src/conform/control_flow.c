@@ -36,8 +36,8 @@ static case_model model_of(test_case *c, int32_t code, uint32_t first, uint32_t 
 
 void nnport_generate_control_flow(const case_kind *kind, dice *d, test_case *c) {
     const int32_t type = kind->types[0];
-    const case_operand x = number(c, type, NNPORT_INPUT, between(d, 1, 4)),
-                       y = number(c, type, NNPORT_OUTPUT, 0);
+    const case_operand x = number(c, type, NNPORT_INPUT, between(d, 1, 4));
+    const case_operand y = number(c, type, NNPORT_OUTPUT, 0);
     const case_operand limit = number(c, type, NNPORT_INPUT, between(d, 5, 12));
     const case_operand step =
         number(c, type, NNPORT_CONSTANT, kind->invalid ? 0 : between(d, 1, 3));

@@ -78,7 +78,10 @@ static trial choose(const examiner *x, const test_case *c, dice *d, uint32_t num
         feature f = *axis + draw % (axis[1] - axis[0]);
         if (BIT(f) & (unsuited | unsuited_to_trial(&t))) f = *axis;
         /* Through the API, the runtime stands in for what a driver lacks. */
-        if (has(&t, DIRECT) && BIT(f) & x->lacking) *skipped |= BIT(f), f = *axis;
+        if (has(&t, DIRECT) && BIT(f) & x->lacking) {
+            *skipped |= BIT(f);
+            f = *axis;
+        }
         t.features |= BIT(f);
     }
     if (c->must_fail)
@@ -110,20 +113,25 @@ static outcome judge(const examiner *x, test_case *c, trial *t, case_result *r, 
     const int rc = nnport_run_trial(c, t, has(t, DIRECT) ? x->tap : x->device, st);
     if (has(t, SIGNED_TWIN)) nnport_case_convert(c, S8, U8);
     r->accepted |= seen->ran;
-    if (seen->fault.code) return *st = seen->fault, FAILED;
+    if (seen->fault.code) {
+        *st = seen->fault;
+        return FAILED;
+    }
     if (rc == DECLINED) {
         const nnport_status which = *st;
         if (seen->why_not[0]) nnport_status_set(st, rc, "%s: %s", which.why, seen->why_not);
         if (!has(t, SIGNED_TWIN) || !has(t, SPECIFIED)) return SKIPPED;
-        return nnport_status_prefix(st, "it takes this model unsigned, and so must take it signed"),
-               FAILED;
+        nnport_status_prefix(st, "it takes this model unsigned, and so must take it signed");
+        return FAILED;
     }
-    if (c->must_fail && !rc)
-        return nnport_status_set(st, BROKEN_RULE, "the compute succeeded, expected an error"),
-               FAILED;
+    if (c->must_fail && !rc) {
+        nnport_status_set(st, BROKEN_RULE, "the compute succeeded, expected an error");
+        return FAILED;
+    }
     if (c->must_fail ? rc == BROKEN_RULE : rc) return FAILED;
     if (r->accepted || c->must_fail) return PASSED;
-    return nnport_status_set(st, DECLINED, "the runtime works it out without the driver"), SKIPPED;
+    nnport_status_set(st, DECLINED, "the runtime works it out without the driver");
+    return SKIPPED;
 }
 
 static outcome run_trials(const examiner *x, const entry *e, test_case *c, case_result *r,

@@ -53,7 +53,9 @@ int nnport_part_cut(const whole *w, uint32_t from, uint32_t to, part *p, nnport_
                 .arguments = alloc_array(most, sizeof *p->arguments)};
     if (!p->operands || !p->operations || !p->indices || !p->arguments)
         return nnport_out_of_memory(st, "a part of a model");
-    p->inputs = p->indices + most, p->outputs = p->inputs + most, p->origin = p->outputs + most;
+    p->inputs = p->indices + most;
+    p->outputs = p->inputs + most;
+    p->origin = p->outputs + most;
     p->graph = (nnport_graph){sizeof *g,
                               g->flags,
                               .operation_count = to - from,

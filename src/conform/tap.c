@@ -43,7 +43,10 @@ static int logged(int rc, const char *entry, nnport_status *st) {
     if (rc && !st->why[0]) rc = broken(st, "%s failed with code %d and gave no reason", entry, rc);
     if (flight.ended_twice)
         rc = broken(st, "it called `done` for a run that had ended, or that it had refused");
-    if (rc == BROKEN_RULE && !seen.fault.code) seen.fault = *st, seen.fault.code = rc;
+    if (rc == BROKEN_RULE && !seen.fault.code) {
+        seen.fault = *st;
+        seen.fault.code = rc;
+    }
     return rc;
 }
 
@@ -77,8 +80,10 @@ static int offer_unknown_operation(const nnport_graph *graph, nnport_status *st)
 
 static int ask(const nnport_graph *graph, nnport_verdict *verdicts, nnport_status *st) {
     if (has(current, INVALID) && graph->operation_count) TRY(offer_unknown_operation(graph, st));
-    if (driver->supports(driver->context, graph, verdicts, blank(st)))
-        return nnport_status_prefix(st, "supports failed"), BROKEN_RULE;
+    if (driver->supports(driver->context, graph, verdicts, blank(st))) {
+        nnport_status_prefix(st, "supports failed");
+        return BROKEN_RULE;
+    }
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         if (verdicts[i].taken || graph->operations[i].code == ANEURALNETWORKS_IF ||
             graph->operations[i].code == ANEURALNETWORKS_WHILE)
@@ -107,7 +112,10 @@ static int restore_from_saved(void *first, const nnport_prepare_options *options
     size_t length;
     int rc = driver->save(first, &saved, &length, st);
     driver->release(first);
-    if (rc) return nnport_status_prefix(st, "save"), rc;
+    if (rc) {
+        nnport_status_prefix(st, "save");
+        return rc;
+    }
     rc = driver->restore(driver->context, p->graph, options, saved, length, &p->prepared, st);
     if (rc) nnport_status_prefix(st, "restore");
     if (length) explicit_bzero(saved, length);
@@ -129,7 +137,10 @@ static int prepare_as_asked(plan *p, nnport_prepare_options options, nnport_stat
         return nnport_stored_prepare(driver, p->graph, options, &p->module, &p->prepared, st);
     TRY(driver->prepare(driver->context, p->graph, &options, &first, blank(st)));
     if (has(current, CACHED)) return restore_from_saved(first, &options, p, st);
-    if (!has(current, SHARING)) return p->prepared = first, 0;
+    if (!has(current, SHARING)) {
+        p->prepared = first;
+        return 0;
+    }
     options.earlier = first;
     const int rc = driver->prepare(driver->context, p->graph, &options, &p->prepared, st);
     driver->release(first);
@@ -216,8 +227,8 @@ static bool has_data_shapes(const nnport_graph *graph) {
 
 static int check_shapes(const plan *p, const nnport_request *request, nnport_status *st) {
     for (uint32_t i = 0; i < p->graph->output_count; i++) {
-        const nnport_shape *found = &request->outputs[i].shape,
-                           *declared = &p->graph->operands[p->graph->outputs[i]].shape;
+        const nnport_shape *found = &request->outputs[i].shape;
+        const nnport_shape *declared = &p->graph->operands[p->graph->outputs[i]].shape;
         if (found->rank != declared->rank)
             return broken(st, "it gives output %u rank %u, expected %u", i, found->rank,
                           declared->rank);

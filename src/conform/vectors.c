@@ -31,7 +31,8 @@ static int read_all(gzFile file, char **text, size_t *length, nnport_status *st)
 }
 
 int nnport_vectors_load(const char *path, char **text, size_t *length, nnport_status *st) {
-    *text = NULL, *length = 0;
+    *text = NULL;
+    *length = 0;
     gzFile file = gzopen(path, "rbe");
     const int rc = file ? read_all(file, text, length, st) : refuse(st, "cannot open it: %m");
     if (file) gzclose(file);

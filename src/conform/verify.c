@@ -142,10 +142,12 @@ static void compare_together(const whole *w, uint32_t from, uint32_t to) {
     if (to - from < 2 || found->differs || !differs(w, from, to, &shortest)) return;
     for (uint32_t good = from + 1; good + 1 < to;) {
         const uint32_t middle = good + (to - good) / 2;
-        if (differs(w, from, middle, &st))
-            to = middle, shortest = st;
-        else
+        if (differs(w, from, middle, &st)) {
+            to = middle;
+            shortest = st;
+        } else {
             good = middle;
+        }
     }
     blame(w, to - 1, true, &shortest);
 }
@@ -177,7 +179,10 @@ static int run_and_compare(whole *w, uint32_t run, nnport_status *st) {
         if (!comparing || found->differs) continue;
         if (!run) ++*(taken ? &found->compared : &found->declined);
         if (taken && differs(w, i, i + 1, st)) blame(w, i, false, st);
-        if (!taken) compare_together(w, first_taken, i), first_taken = i + 1;
+        if (!taken) {
+            compare_together(w, first_taken, i);
+            first_taken = i + 1;
+        }
     }
     if (comparing) compare_together(w, first_taken, w->graph->operation_count);
     return 0;
@@ -209,7 +214,9 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
                    void **prepared, nnport_status *st) {
     (void)context, (void)options;
     plan *p = *prepared = malloc(sizeof *p);
-    return p ? (*p = (plan){graph}, 0) : nnport_out_of_memory(st, "a plan");
+    if (!p) return nnport_out_of_memory(st, "a plan");
+    *p = (plan){graph};
+    return 0;
 }
 
 static int open_device(const char *name, const nnport_driver **table,

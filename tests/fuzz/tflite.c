@@ -62,7 +62,10 @@ static void use(nnport_runner *runner) {
     run(runner);
     if (!(t = nnport_runner_input(runner, 0)) || !t->dynamic_dims) return;
     nnport_shape shape = t->shape;
-    shape.dim[__builtin_ctz(t->dynamic_dims)]++;
+    if (t->dynamic_dims & NNPORT_OPEN_RANK)
+        shape = (nnport_shape){1, {2}};
+    else
+        shape.dim[__builtin_ctz(t->dynamic_dims)]++;
     if (succeeds(nnport_runner_resize(runner, 0, &shape)) && succeeds(nnport_runner_reset(runner)))
         run(runner);
 }

@@ -5,7 +5,9 @@
 
 bool load_raw(const loading *l) {
     const tensor *t = l->tensor;
-    if (l->file.length != t->length && t->length && __builtin_popcount(t->dynamic_dims) == 1) {
+    const bool one_open_size =
+        __builtin_popcount(t->dynamic_dims) == 1 && t->dynamic_dims != NNPORT_OPEN_RANK;
+    if (l->file.length != t->length && t->length && one_open_size) {
         nnport_shape shape = t->shape;
         uint32_t *open = &shape.dim[__builtin_ctz(t->dynamic_dims)];
         size_t slice = t->length / *open;

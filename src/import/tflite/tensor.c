@@ -216,8 +216,8 @@ typedef struct {
 } channel_steps;
 
 static channel_steps steps_of(net *n, const value *v, flat_table quantisation) {
-    const flat_vector stored = flat_list(quantisation, QUANT_SCALES),
-                      offsets = zero_points(quantisation);
+    const flat_vector stored = flat_list(quantisation, QUANT_SCALES);
+    const flat_vector offsets = zero_points(quantisation);
     channel_steps steps = {.symmetric = true};
     nnport_shape along = {0};
     if (stored.count > 1) {

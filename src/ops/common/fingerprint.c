@@ -21,8 +21,8 @@ static uint64_t hash_up_to_64(const uint8_t *p, size_t n) {
         return fold(ror(b, 37) * m + a, (ror(a, 25) + b) * m, m);
     }
     const uint64_t a = load64(p) * (n <= 32 ? K1 : K2), b = load64(p + 8), c = load64(end - 8) * m;
-    const uint64_t y = ror(a + b, 43) + ror(c, 30) + load64(end - 16) * K2,
-                   z = fold(y, a + ror(b + K2, 18) + c, m);
+    const uint64_t y = ror(a + b, 43) + ror(c, 30) + load64(end - 16) * K2;
+    const uint64_t z = fold(y, a + ror(b + K2, 18) + c, m);
     if (n <= 32) return z;
     const uint64_t e = load64(p + 16) * m, f = load64(p + 24), g = (y + load64(end - 32)) * m;
     return fold(ror(e + f, 43) + ror(g, 30) + (z + load64(end - 24)) * m, e + ror(f + a, 18) + g,

@@ -20,8 +20,9 @@ multiplier nnport_fixed_inverse_sqrt(int64_t v) {
     int shift = 11;
     for (; v >= 1 << 29; v /= 4) shift++;
     for (; v < 1 << 27; v *= 4) shift--;
-    const int64_t half_v = shift_rounding(v >> 1, 1), three_halves = 3 << 27,
-                  half_sqrt2_q31 = 1518500250;
+    const int64_t half_v = shift_rounding(v >> 1, 1);
+    const int64_t three_halves = 3 << 27;
+    const int64_t half_sqrt2_q31 = 1518500250;
     int64_t x = 1 << 28;
     for (int i = 0; i < 5; i++) {
         const int64_t cube = saturate32(64 * multiply_q31(multiply_q31(x, x), x));

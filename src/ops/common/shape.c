@@ -30,8 +30,8 @@ int nnport_expect_range(const op_call *call, uint32_t input, int32_t low, int32_
     for (size_t i = 0, count = shape_count(&t->shape); i < count; i++) {
         const int64_t value = index_at(t, i);
         if (value >= low && value <= high) continue;
-        const char *each = t->shape.rank ? "each element of " : "",
-                   *name = nnport_input_name(call, input);
+        const char *each = t->shape.rank ? "each element of " : "";
+        const char *name = nnport_input_name(call, input);
         REQUIRE(high < INT32_MAX, "%s%s must be at least %d, not %" PRId64, each, name, low, value);
         return nnport_fail(call->st, ANEURALNETWORKS_OP_FAILED,
                            "%s%s must be from %d to %d, not %" PRId64, each, name, low, high,

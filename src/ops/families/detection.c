@@ -5,8 +5,8 @@
 
 static int shape_detection(const op_call *call) {
     const tensor *in = call->in;
-    const uint32_t batches = in[DETECT_SCORES].shape.dim[0],
-                   anchors = in[DETECT_SCORES].shape.dim[1];
+    const uint32_t batches = in[DETECT_SCORES].shape.dim[0];
+    const uint32_t anchors = in[DETECT_SCORES].shape.dim[1];
     const bool regular = bool_of(&in[DETECT_REGULAR]);
     TRY(nnport_expect_classes(call, DETECT_SCORES));
     TRY(nnport_expect_shape(call, DETECT_DELTAS, SHAPE(batches, anchors, NNPORT_UNKNOWN)));

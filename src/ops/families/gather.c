@@ -20,8 +20,9 @@ static int shape_gather(const op_call *call) {
 }
 
 static int compute_gather(const op_call *call) {
-    const tensor *x = &call->in[INPUT], *indices = &call->in[GATHER_INDICES],
-                 *y = &call->out[OUTPUT];
+    const tensor *x = &call->in[INPUT];
+    const tensor *indices = &call->in[GATHER_INDICES];
+    const tensor *y = &call->out[OUTPUT];
     const lanes l = lanes_of(x, load_axis(&call->in[GATHER_AXIS], 0, x));
     for (size_t j = 0, count = shape_count(&indices->shape); j < count; j++) {
         const int64_t index = load_int(indices, j);
@@ -104,8 +105,8 @@ static int shape_scatter_nd(const op_call *call) {
 
 /* Which slice of the input the i-th tuple of indices names. */
 static int locate(const op_call *call, size_t i, size_t *slice) {
-    const uint32_t depth = dim_from_end(&call->in[ND_INDICES].shape, 0),
-                   *sizes = call->in[INPUT].shape.dim;
+    const uint32_t depth = dim_from_end(&call->in[ND_INDICES].shape, 0);
+    const uint32_t *sizes = call->in[INPUT].shape.dim;
     *slice = 0;
     for (uint32_t d = 0; d < depth; d++) {
         const int64_t index = load_int(&call->in[ND_INDICES], i * depth + d);

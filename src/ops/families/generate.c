@@ -22,8 +22,8 @@ static void sample_fill(sampler *s) {
 }
 
 static int shape_integer_range(const op_call *call) {
-    const int64_t start = index_at(&call->in[RANGE_START], 0),
-                  limit = index_at(&call->in[RANGE_LIMIT], 0);
+    const int64_t start = index_at(&call->in[RANGE_START], 0);
+    const int64_t limit = index_at(&call->in[RANGE_LIMIT], 0);
     const int64_t step = index_at(&call->in[RANGE_STEP], 0);
     const uint64_t distance = (uint64_t)MAX(start, limit) - (uint64_t)MIN(start, limit);
     const uint64_t stride = step < 0 ? -(uint64_t)step : (uint64_t)step;
@@ -55,8 +55,9 @@ static int shape_range(const op_call *call) {
 }
 
 static int compute_range(const op_call *call) {
-    const tensor *start = &call->in[RANGE_START], *step = &call->in[RANGE_STEP],
-                 *y = &call->out[OUTPUT];
+    const tensor *start = &call->in[RANGE_START];
+    const tensor *step = &call->in[RANGE_STEP];
+    const tensor *y = &call->out[OUTPUT];
     for (uint32_t i = 0; i < shape_count(&y->shape); i++) {
         if (holds_wide_integers(y))
             store_int(y, i, wrapping_add(load_int(start, 0), wrapping_mul(i, load_int(step, 0))));
@@ -138,8 +139,8 @@ static int compute_bits(const op_call *call) {
     const tensor *state = &call->in[BITS_STATE], *next = &call->out[BITS_OUT_STATE];
     const tensor *y = &call->out[BITS_OUT_VALUES];
     const bool threefry = bool_of(&call->in[BITS_THREEFRY]);
-    const size_t block_size = threefry ? 8 : 16,
-                 length = shape_count(&y->shape) * type_size(y->type);
+    const size_t block_size = threefry ? 8 : 16;
+    const size_t length = shape_count(&y->shape) * type_size(y->type);
     const uint64_t *given = state->data, key = given[STATE_KEY];
     const bool has_stream = state->shape.dim[0] > STATE_STREAM;
     uint64_t counter = given[STATE_COUNTER];

@@ -81,8 +81,8 @@ static int compute_pack(const op_call *call) {
 static void sample_join(sampler *s) {
     nnport_shape shape = nnport_some_shape(s, 1, MOST_SAMPLED / 4);
     const bool pack = s->row->code == ANEURALNETWORKS_PACK, alike = pack || !one_in(s->dice, 3);
-    const int32_t parts = between(s->dice, 1, 4),
-                  axis = between(s->dice, 0, (int32_t)shape.rank - !pack);
+    const int32_t parts = between(s->dice, 1, 4);
+    const int32_t axis = between(s->dice, 0, (int32_t)shape.rank - !pack);
     s->planned = (uint32_t)parts + 1;
     if (pack) nnport_put_scalar(s, axis);
     const tensor *first = put_moved(s, shape);

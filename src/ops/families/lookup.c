@@ -60,8 +60,9 @@ static int compare_keys(const void *a, const void *b) {
 /* A miss gives zero bytes, not the zero point. */
 static int compute_hashtable(const op_call *call) {
     const int32_t *wanted = call->in[HASHTABLE_LOOKUPS].data, *keys = call->in[HASHTABLE_KEYS].data;
-    const tensor *values = &call->in[HASHTABLE_VALUES], *y = &call->out[OUTPUT],
-                 *hits = &call->out[HASHTABLE_OUT_HITS];
+    const tensor *values = &call->in[HASHTABLE_VALUES];
+    const tensor *y = &call->out[OUTPUT];
+    const tensor *hits = &call->out[HASHTABLE_OUT_HITS];
     const size_t length = row_length(values);
     memset(y->data, 0, shape_count(&y->shape) * type_size(y->type));
     for (size_t k = 0; k < y->shape.dim[0]; k++) {
@@ -89,8 +90,8 @@ static void sample_lookup(sampler *s) {
 enum { SPARSE_WITHOUT_OFFSET = 1, DENSE, SPARSE };
 
 static int shape_projection(const op_call *call) {
-    const uint32_t hashes = call->in[PROJECTION_SEEDS].shape.dim[0],
-                   bits = call->in[PROJECTION_SEEDS].shape.dim[1];
+    const uint32_t hashes = call->in[PROJECTION_SEEDS].shape.dim[0];
+    const uint32_t bits = call->in[PROJECTION_SEEDS].shape.dim[1];
     REQUIRE(bits <= 32, "seeds must have at most 32 columns, not %u", bits);
     TRY(expect_rows(call, PROJECTION_DATA, 1));
     TRY(nnport_expect_range(call, PROJECTION_MODE, SPARSE_WITHOUT_OFFSET, SPARSE));
@@ -120,8 +121,8 @@ static bool projection_bit(const op_call *call, size_t seed, uint8_t *key, size_
 }
 
 static int compute_projection(const op_call *call) {
-    const size_t hashes = call->in[PROJECTION_SEEDS].shape.dim[0],
-                 bits = call->in[PROJECTION_SEEDS].shape.dim[1];
+    const size_t hashes = call->in[PROJECTION_SEEDS].shape.dim[0];
+    const size_t bits = call->in[PROJECTION_SEEDS].shape.dim[1];
     const size_t row_bytes =
         row_length(&call->in[PROJECTION_DATA]) * type_size(call->in[PROJECTION_DATA].type);
     const int64_t mode = load_int(&call->in[PROJECTION_MODE], 0);

@@ -114,8 +114,9 @@ static int shape_local_response(const op_call *call) {
 
 static void local_response_lane(const lane *l) {
     const size_t radius = load_int(&l->call->in[RESPONSE_RADIUS], 0);
-    const double bias = parameter(l, RESPONSE_BIAS), alpha = parameter(l, RESPONSE_ALPHA),
-                 beta = parameter(l, RESPONSE_BETA);
+    const double bias = parameter(l, RESPONSE_BIAS);
+    const double alpha = parameter(l, RESPONSE_ALPHA);
+    const double beta = parameter(l, RESPONSE_BETA);
     for (size_t j = 0; j < l->length; j++) {
         const double squares =
             sum_of_squares(l, j - MIN(j, radius), j + MIN(l->length - j, radius + 1), 0);
@@ -128,8 +129,9 @@ static int compute_local_response(const op_call *call) {
 }
 
 static void instance_lane(const lane *l) {
-    const double gamma = parameter(l, INSTANCE_GAMMA), beta = parameter(l, INSTANCE_BETA),
-                 epsilon = parameter(l, INSTANCE_EPSILON);
+    const double gamma = parameter(l, INSTANCE_GAMMA);
+    const double beta = parameter(l, INSTANCE_BETA);
+    const double epsilon = parameter(l, INSTANCE_EPSILON);
     double sum = 0;
     for (size_t j = 0; j < l->length; j++) sum += lane_load(l, j);
     const double mean = sum / (double)l->length;

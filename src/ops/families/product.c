@@ -6,8 +6,9 @@
 /* ---- FULLY_CONNECTED. ---- */
 
 static int check_dense(const op_call *call) {
-    const nnport_shape *x = &call->in[INPUT].shape, *w = &call->in[DENSE_WEIGHTS].shape,
-                       *bias = &call->in[DENSE_BIAS].shape;
+    const nnport_shape *x = &call->in[INPUT].shape;
+    const nnport_shape *w = &call->in[DENSE_WEIGHTS].shape;
+    const nnport_shape *bias = &call->in[DENSE_BIAS].shape;
     TRY(nnport_check_weights(call, 0));
     if (x->rank == NNPORT_UNKNOWN || w->rank == NNPORT_UNKNOWN || bias->rank == NNPORT_UNKNOWN)
         return 0;
@@ -67,8 +68,8 @@ static int shape_matmul(const op_call *call) {
         a->rank >= 2 && b->rank >= 2 && (call->extended || (a->rank == b->rank && a->rank <= 4)),
         "a and b must have %s, not shapes %s and %s",
         call->extended ? "rank 2 or more" : "one rank, from 2 to 4", SHAPE_TEXT(a), SHAPE_TEXT(b));
-    const bool swap_a = bool_of(&call->in[MATMUL_TRANSPOSE_A]),
-               swap_b = bool_of(&call->in[MATMUL_TRANSPOSE_B]);
+    const bool swap_a = bool_of(&call->in[MATMUL_TRANSPOSE_A]);
+    const bool swap_b = bool_of(&call->in[MATMUL_TRANSPOSE_B]);
     REQUIRE(dim_from_end(a, swap_a) == dim_from_end(b, !swap_b),
             "cannot multiply rows of %u with columns of %u", dim_from_end(a, swap_a),
             dim_from_end(b, !swap_b));
@@ -108,8 +109,8 @@ static size_t matmul_depth(const op_call *call) {
 
 static int compute_matmul(const op_call *call) {
     const tensor *a = &call->in[MATMUL_A], *b = &call->in[MATMUL_B], *y = &call->out[OUTPUT];
-    const bool swap_a = load_int(&call->in[MATMUL_TRANSPOSE_A], 0),
-               swap_b = load_int(&call->in[MATMUL_TRANSPOSE_B], 0);
+    const bool swap_a = load_int(&call->in[MATMUL_TRANSPOSE_A], 0);
+    const bool swap_b = load_int(&call->in[MATMUL_TRANSPOSE_B], 0);
     const uint32_t rank = y->shape.rank;
     const size_t depth = matmul_depth(call);
     EACH_INDEX (at, y->shape) {

@@ -100,8 +100,8 @@ static void sample_reduce(sampler *s) {
     const tensor *x = nnport_put_within(s, shape, -2, 2);
     for (size_t i = 0; x->type == B8 && i < shape_count(&shape); i++)
         store_int(x, i, one_in(s->dice, 6) != (s->row->code == ANEURALNETWORKS_REDUCE_ALL));
-    const int32_t rank = (int32_t)shape.rank,
-                  count = between(s->dice, 1, one_in(s->dice, 2) ? rank : 1);
+    const int32_t rank = (int32_t)shape.rank;
+    const int32_t count = between(s->dice, 1, one_in(s->dice, 2) ? rank : 1);
     int32_t axes[NNPORT_MAX_RANK];
     for (int32_t i = 0; i < count; i++) axes[i] = between(s->dice, -rank, rank - 1);
     nnport_put_list(s, SHAPE((uint32_t)count), axes);
@@ -118,8 +118,8 @@ static int shape_cumsum(const op_call *call) {
 static int compute_cumsum(const op_call *call) {
     const tensor *x = &call->in[INPUT], *y = &call->out[OUTPUT];
     const lanes l = lanes_of(x, load_axis(&call->in[CUMSUM_AXIS], 0, x));
-    const bool exclusive = load_int(&call->in[CUMSUM_EXCLUSIVE], 0),
-               backward = load_int(&call->in[CUMSUM_REVERSE], 0);
+    const bool exclusive = load_int(&call->in[CUMSUM_EXCLUSIVE], 0);
+    const bool backward = load_int(&call->in[CUMSUM_REVERSE], 0);
     for (size_t lane = 0; lane < l.outer * l.inner; lane++) {
         int64_t whole = 0;
         double real = 0;

@@ -166,8 +166,8 @@ static void sample_regions(sampler *s) {
 /* ---- AXIS_ALIGNED_BBOX_TRANSFORM. ---- */
 
 static int shape_transform(const op_call *call) {
-    const uint32_t boxes = call->in[TRANSFORM_DELTAS].shape.dim[0],
-                   width = call->in[TRANSFORM_DELTAS].shape.dim[1];
+    const uint32_t boxes = call->in[TRANSFORM_DELTAS].shape.dim[0];
+    const uint32_t width = call->in[TRANSFORM_DELTAS].shape.dim[1];
     REQUIRE(width && width % 4 == 0, "deltas must have a positive multiple of 4 columns, not %u",
             width);
     TRY(nnport_expect_coordinates(call, TRANSFORM_BOXES, SHAPE(boxes, 4)));

@@ -31,8 +31,9 @@ static int shape_transpose(const op_call *call) {
 }
 
 static int compute_transpose(const op_call *call) {
-    const tensor *x = &call->in[INPUT], *permutation = &call->in[TRANSPOSE_PERMUTATION],
-                 *y = &call->out[OUTPUT];
+    const tensor *x = &call->in[INPUT];
+    const tensor *permutation = &call->in[TRANSPOSE_PERMUTATION];
+    const tensor *y = &call->out[OUTPUT];
     const uint32_t rank = x->shape.rank;
     size_t steps[NNPORT_MAX_RANK];
     for (uint32_t d = 0; d < rank; d++) steps[d] = lanes_of(x, load_axis(permutation, d, x)).inner;

@@ -54,8 +54,9 @@ static int by_rank(const void *first, const void *second, void *values) {
 }
 
 static int compute_top_k(const op_call *call) {
-    const tensor *x = &call->in[INPUT], *values = &call->out[TOP_K_OUT_VALUES],
-                 *indices = &call->out[TOP_K_OUT_INDICES];
+    const tensor *x = &call->in[INPUT];
+    const tensor *values = &call->out[TOP_K_OUT_VALUES];
+    const tensor *indices = &call->out[TOP_K_OUT_INDICES];
     const size_t length = dim_from_end(&x->shape, 0), k = load_int(&call->in[TOP_K_COUNT], 0);
     size_t *ranked = alloc_array(length, sizeof *ranked);
     if (!ranked) return nnport_out_of_memory(call->st, "sorting a row");

@@ -86,8 +86,8 @@ static int shape_space_to_batch(const op_call *call) {
 static int shape_batch_to_space(const op_call *call) {
     const image_size x = image_size_of(&call->in[INPUT], is_nchw(call));
     TRY(expect_block(call));
-    const int64_t rows = index_at(&call->in[SPACE_BLOCK], 0),
-                  columns = index_at(&call->in[SPACE_BLOCK], 1);
+    const int64_t rows = index_at(&call->in[SPACE_BLOCK], 0);
+    const int64_t columns = index_at(&call->in[SPACE_BLOCK], 1);
     REQUIRE(x.batches % (rows * columns) == 0,
             "the block's area must divide the %u batches, and is %" PRId64, x.batches,
             rows * columns);

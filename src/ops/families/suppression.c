@@ -18,8 +18,8 @@ static void shrink_outputs(const op_call *call, size_t count) {
 enum { HARD, LINEAR, GAUSSIAN };
 
 static int shape_limit(const op_call *call) {
-    const uint32_t rows = call->in[LIMIT_SCORES].shape.dim[0],
-                   classes = call->in[LIMIT_SCORES].shape.dim[1];
+    const uint32_t rows = call->in[LIMIT_SCORES].shape.dim[0];
+    const uint32_t classes = call->in[LIMIT_SCORES].shape.dim[1];
     TRY(nnport_expect_classes(call, LIMIT_SCORES));
     TRY(nnport_expect_coordinates(call, LIMIT_BOXES, SHAPE(rows, 4 * classes)));
     TRY(nnport_expect_shape(call, LIMIT_BATCH_INDICES, SHAPE(rows)));
@@ -226,8 +226,8 @@ static int compute_suppression(const op_call *call) {
     const float iou_max = load_float(&call->in[NMS_MAX_IOU], 0);
     const float least = load_float(&call->in[NMS_MIN_SCORE], 0);
     const float sigma = load_float(&call->in[NMS_SIGMA], 0);
-    const size_t count = boxes->shape.dim[0],
-                 limit = shape_count(&call->out[NMS_OUT_INDICES].shape);
+    const size_t count = boxes->shape.dim[0];
+    const size_t limit = shape_count(&call->out[NMS_OUT_INDICES].shape);
     float *scores = alloc_array(count, sizeof *scores); /* `least` once a box is kept or gone */
     if (!scores) return nnport_out_of_memory(call->st, "the boxes' scores");
     for (size_t i = 0; i < count; i++) scores[i] = load_float(&call->in[NMS_SCORES], i);

@@ -5,8 +5,9 @@
 #include "ops/common/fixed_point.h"
 
 static int shape_filters(const op_call *call) {
-    const tensor *x = &call->in[INPUT], *time_weights = &call->in[SVDF_TIME_WEIGHTS],
-                 *state = &call->in[SVDF_STATE];
+    const tensor *x = &call->in[INPUT];
+    const tensor *time_weights = &call->in[SVDF_TIME_WEIGHTS];
+    const tensor *state = &call->in[SVDF_STATE];
     const uint32_t batches = x->shape.dim[0], filters = time_weights->shape.dim[0];
     TRY(nnport_expect_range(call, SVDF_RANK, 1, INT32_MAX));
     const uint32_t rank = (uint32_t)int_of(&call->in[SVDF_RANK]);
@@ -28,8 +29,9 @@ static int shape_svdf(const op_call *call) {
 
 /* Each filter remembers its last few features, oldest first, and weighs them over time. */
 static int compute_svdf(const op_call *call) {
-    const tensor *x = &call->in[INPUT], *feature_weights = &call->in[SVDF_FEATURE_WEIGHTS],
-                 *time_weights = &call->in[SVDF_TIME_WEIGHTS];
+    const tensor *x = &call->in[INPUT];
+    const tensor *feature_weights = &call->in[SVDF_FEATURE_WEIGHTS];
+    const tensor *time_weights = &call->in[SVDF_TIME_WEIGHTS];
     const tensor *bias = &call->in[SVDF_BIAS];
     const tensor *state = &call->in[SVDF_STATE];
     const tensor *next_state = &call->out[SVDF_OUT_STATE];
@@ -66,8 +68,9 @@ static int compute_integer_svdf(const op_call *call) {
     const tensor *features = &call->in[SVDF_FEATURE_WEIGHTS];
     const tensor *in_time = &call->in[SVDF_TIME_WEIGHTS];
     const tensor *bias = &call->in[SVDF_BIAS];
-    const tensor *state = &call->in[SVDF_STATE], *new_state = &call->out[SVDF_OUT_STATE],
-                 *y = &call->out[SVDF_OUT_VALUES];
+    const tensor *state = &call->in[SVDF_STATE];
+    const tensor *new_state = &call->out[SVDF_OUT_STATE];
+    const tensor *y = &call->out[SVDF_OUT_VALUES];
     const size_t filters = in_time->shape.dim[0];
     const size_t slots = in_time->shape.dim[1];
     const size_t units = y->shape.dim[1];

@@ -100,8 +100,8 @@ static int shape_rope(const op_call *call) {
 
 static int compute_rope(const op_call *call) {
     const tensor *x = &call->in[INPUT], *cosines = &call->in[ROPE_COSINES];
-    const nnport_shape rows = without_last(x->shape, 1),
-                       angle_rows = without_last(cosines->shape, 1);
+    const nnport_shape rows = without_last(x->shape, 1);
+    const nnport_shape angle_rows = without_last(cosines->shape, 1);
     const size_t width = dim_from_end(&x->shape, 0), angles = dim_from_end(&cosines->shape, 0);
     EACH_INDEX (row, rows) {
         const size_t first = row.flat * width;
@@ -137,9 +137,9 @@ static int shape_attention(const op_call *call) {
         const nnport_shape own = without_last(call->in[i].shape, 2), before = batches;
         TRY(nnport_broadcast_shapes(call, &before, &own, &batches));
     }
-    const nnport_shape *queries = &call->in[ATTENTION_QUERIES].shape,
-                       *keys = &call->in[ATTENTION_KEYS].shape,
-                       *values = &call->in[ATTENTION_VALUES].shape;
+    const nnport_shape *queries = &call->in[ATTENTION_QUERIES].shape;
+    const nnport_shape *keys = &call->in[ATTENTION_KEYS].shape;
+    const nnport_shape *values = &call->in[ATTENTION_VALUES].shape;
     const uint32_t places = dim_from_end(keys, 1);
     REQUIRE(dim_from_end(keys, 0) == dim_from_end(queries, 0),
             "a key must have the %u elements of a query, not %u", dim_from_end(queries, 0),
@@ -188,8 +188,8 @@ static double score_of(const query *q, size_t place) {
     double sum = 0;
     for (size_t i = 0; i < depth; i++)
         sum += load_real(queries, own + i) * load_real(keys, key + i);
-    const double score = sum * load_real(&in[ATTENTION_SCALE], 0),
-                 cap = load_real(&in[ATTENTION_CAP], 0);
+    const double score = sum * load_real(&in[ATTENTION_SCALE], 0);
+    const double cap = load_real(&in[ATTENTION_CAP], 0);
     return (cap ? cap * tanh(score / cap) : score) + mask_at(q, place);
 }
 

@@ -194,8 +194,8 @@ static value *fake_quantise(net *n, site *op) {
                bits, low, high);
     /* The range moves so that 0 is one of its levels. */
     const float first = flat_byte(op->options, NARROW) ? 1 : 0, last = (float)((1 << bits) - 1);
-    const float scale = (high - low) / (last - first),
-                zero = roundf(fminf(fmaxf(first - low / scale, first), last));
+    const float scale = (high - low) / (last - first);
+    const float zero = roundf(fminf(fmaxf(first - low / scale, first), last));
     const float start = (first - zero) * scale, end = (last - zero) * scale;
     value *level = times(n, plus(n, clamp(n, input(n, op, 0), start, end), -start), 1 / scale);
     return plus(n, times(n, EMIT(n, NN(FLOOR), plus(n, level, 0.5)), scale), start);

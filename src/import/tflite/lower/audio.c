@@ -62,8 +62,8 @@ typedef struct {
 /* [bins, bands]: triangles that are evenly spaced in mel, and each reach to their neighbours'
  * peaks. */
 static value *mel_filters(net *n, filter_bank bank) {
-    const double low = mel_of(bank.lowest),
-                 spacing = (mel_of(bank.highest) - low) / (bank.bands + 1.0);
+    const double low = mel_of(bank.lowest);
+    const double spacing = (mel_of(bank.highest) - low) / (bank.bands + 1.0);
     const double hertz_per_bin = 0.5 * bank.sample_rate / (bank.bins - 1);
     const int32_t first = to_int(1.5 + bank.lowest / hertz_per_bin);
     const int32_t last = MIN(to_int(bank.highest / hertz_per_bin), bank.bins - 1);

@@ -118,8 +118,8 @@ static value *dilated_groups(net *n, layer l, window rows, window columns, uint3
         return depthwise_2d(n, l.x, l, rows, columns, multiplier, activation);
     }
     value **parts = nnport_split(n, l.x, 3, groups);
-    value **weights = nnport_split(n, l.weights, 0, groups),
-          **biases = nnport_split(n, l.bias, 0, groups);
+    value **weights = nnport_split(n, l.weights, 0, groups);
+    value **biases = nnport_split(n, l.bias, 0, groups);
     for (uint32_t i = 0; i < groups; i++)
         parts[i] =
             conv_2d(n, l.x, (layer){parts[i], weights[i], biases[i]}, rows, columns, activation);
@@ -128,12 +128,12 @@ static value *dilated_groups(net *n, layer l, window rows, window columns, uint3
 
 static value *convolution(net *n, site *op) {
     enum { ACTIVATION = 3, DILATION_W };
-    const window rows = filter_window(n, op, 1, DILATION_W),
-                 columns = filter_window(n, op, 2, DILATION_W);
+    const window rows = filter_window(n, op, 1, DILATION_W);
+    const window columns = filter_window(n, op, 2, DILATION_W);
     value *empty = empty_image(n, op, rows, columns, nnport_dim(n, op->in[1], 0));
     if (empty) return empty;
-    const uint32_t depth = op->in[0]->shape.dim[3],
-                   filter_depth = (uint32_t)nnport_dim(n, op->in[1], 3);
+    const uint32_t depth = op->in[0]->shape.dim[3];
+    const uint32_t filter_depth = (uint32_t)nnport_dim(n, op->in[1], 3);
     const uint32_t groups = depth == NNPORT_UNKNOWN || !filter_depth ? 1 : depth / filter_depth;
     const bool dilated = rows.dilation > 1 || columns.dilation > 1;
     if (groups > 1 && dilated) compute_in_float(op);
@@ -149,8 +149,8 @@ static value *convolution(net *n, site *op) {
 
 static value *depthwise(net *n, site *op) {
     enum { MULTIPLIER = 3, ACTIVATION, DILATION_W };
-    const window rows = filter_window(n, op, 1, DILATION_W),
-                 columns = filter_window(n, op, 2, DILATION_W);
+    const window rows = filter_window(n, op, 1, DILATION_W);
+    const window columns = filter_window(n, op, 2, DILATION_W);
     value *empty = empty_image(n, op, rows, columns, nnport_dim(n, op->in[1], 3));
     if (empty) return empty;
     const layer l = layer_of(n, op, 0, 1, 2, 3, true);
@@ -409,8 +409,8 @@ static value *resize(net *n, site *op) {
     enum { SIZE = 1 };
     const bool bilinear = op->row->code == NN(RESIZE_BILINEAR);
     const uint32_t first_option = bilinear ? 2 : 0;
-    const bool align = flat_byte(op->options, first_option),
-               half = flat_byte(op->options, first_option + 1);
+    const bool align = flat_byte(op->options, first_option);
+    const bool half = flat_byte(op->options, first_option + 1);
     value *x = input(n, op, 0), *size = stored_input(n, op, SIZE);
     const bool fits = bilinear || (!(align && half) && (x->type == F32 || type_is_q8(x->type)));
     if (fits && !is_empty(x))

@@ -38,8 +38,8 @@ static value *detect(net *n, site *op) {
     const float min_score = next_to(nnport_flex_number(&o, "nms_score_threshold", 0), -INFINITY);
     const float iou_max = next_to(nnport_flex_number(&o, "nms_iou_threshold", 0), INFINITY);
     const bool regular = flex_int(&o, "use_regular_nms", 0);
-    const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1),
-                  most = flex_int(&o, "max_detections", 0);
+    const int32_t classes_each = flex_int(&o, "max_classes_per_detection", 1);
+    const int32_t most = flex_int(&o, "max_detections", 0);
     const int32_t per_box = regular ? 1 : MIN(classes_each, nnport_dim(n, scores, 2) - 1);
     value *out[4]; /* scores, boxes, labels, counts */
     for (int i = 0; i < 4; i++) out[i] = nnport_net_value(n, OF_TYPE(i < 2 ? F32 : I32));
@@ -70,8 +70,8 @@ static int32_t field(const site *op, uint32_t index) {
 }
 
 static int32_t transposed_size(net *n, const site *op, uint32_t axis, int32_t stride) {
-    const double size = nnport_dim(n, stored_input(n, op, 0), axis),
-                 taps = nnport_dim(n, stored_input(n, op, 1), axis);
+    const double size = nnport_dim(n, stored_input(n, op, 0), axis);
+    const double taps = nnport_dim(n, stored_input(n, op, 1), axis);
     return to_int(field(op, PADDING) == MEDIAPIPE_SAME ? size * stride
                                                        : (size - 1) * stride + taps);
 }
@@ -101,11 +101,13 @@ static value *pool_with_indices(net *n, site *op) {
     expect_outputs(n, op, 2);
     expect_tiling_windows(n, op);
     value *x = input(n, op, 0);
-    const int32_t batches = nnport_dim(n, x, 0), depth = nnport_dim(n, x, 3),
-                  height = field(op, FILTER_H), width = field(op, FILTER_W);
+    const int32_t batches = nnport_dim(n, x, 0);
+    const int32_t depth = nnport_dim(n, x, 3);
+    const int32_t height = field(op, FILTER_H);
+    const int32_t width = field(op, FILTER_W);
     const bool same = field(op, PADDING) == MEDIAPIPE_SAME;
-    const window h = slide(n, x, 1, same, (window){height, height, 1}),
-                 w = slide(n, x, 2, same, (window){width, width, 1});
+    const window h = slide(n, x, 1, same, (window){height, height, 1});
+    const window w = slide(n, x, 2, same, (window){width, width, 1});
     if (h.tail || w.tail)
         x = EMIT(n, NN(PAD_V2), x,
                  RESHAPE(n, INTS(n, 0, 0, h.head, h.tail, w.head, w.tail, 0, 0), 4, 2),
@@ -122,8 +124,10 @@ static value *pool_with_indices(net *n, site *op) {
 static value *unpool(net *n, site *op) {
     expect_tiling_windows(n, op);
     value *x = input(n, op, 0);
-    const int32_t batches = nnport_dim(n, x, 0), rows = nnport_dim(n, x, 1),
-                  columns = nnport_dim(n, x, 2), depth = nnport_dim(n, x, 3);
+    const int32_t batches = nnport_dim(n, x, 0);
+    const int32_t rows = nnport_dim(n, x, 1);
+    const int32_t columns = nnport_dim(n, x, 2);
+    const int32_t depth = nnport_dim(n, x, 3);
     const int32_t height = field(op, FILTER_H), width = field(op, FILTER_W);
     value *spread = INTS(n, batches, rows, 1, columns, 1, depth);
     value *positions = RESHAPE(n, count_to(n, INTS(n, height * width)), height, 1, width, 1);

@@ -27,8 +27,8 @@ static value *look_up(net *n, const site *op, value *table, int32_t axis, value 
     if (table->type != PC8) return gather(n, table, axis, indices);
     if (table->channel_dim || axis || !table->data)
         return gather(n, nnport_real(n, table), axis, indices);
-    value *plain = nnport_net_value(n, &(value){.type = S8, .scale = 1}),
-          *scales = nnport_net_value(n, OF_TYPE(F32));
+    value *plain = nnport_net_value(n, &(value){.type = S8, .scale = 1});
+    value *scales = nnport_net_value(n, OF_TYPE(F32));
     plain->shape = scales->shape = table->shape;
     for (uint32_t i = 1; i < table->shape.rank; i++) scales->shape.dim[i] = 1;
     plain->data = table->data;
@@ -128,8 +128,8 @@ static value *scatter_nd(net *n, site *op) {
 }
 
 static value *sparse_to_dense(net *n, site *op) {
-    value *shape = stored_input(n, op, 1),
-          *indices = RESHAPE(n, place_input(n, op, 0), -1, nnport_dim(n, shape, 0));
+    value *shape = stored_input(n, op, 1);
+    value *indices = RESHAPE(n, place_input(n, op, 0), -1, nnport_dim(n, shape, 0));
     value *count = nnport_slice_along(n, nnport_shape_of(n, indices), 0, 0, 1);
     return scatter(n, nnport_broadcast(n, input(n, op, 3), shape), indices,
                    nnport_broadcast(n, input(n, op, 2), count), NNPORT_COMBINE_REPLACE);
@@ -190,8 +190,8 @@ static value *update_slice(net *n, site *op) {
 
 static value *one_hot(net *n, site *op) {
     value *indices = stored_input(n, op, 0);
-    const uint32_t rank = nnport_rank(n, indices) + 1,
-                   axis = nnport_axis(n, flat_int(op->options, 0), rank);
+    const uint32_t rank = nnport_rank(n, indices) + 1;
+    const uint32_t axis = nnport_axis(n, flat_int(op->options, 0), rank);
     value *classes = count_to(n, nnport_cast(n, int_input(n, op, 1), indices));
     for (uint32_t i = axis + 1; i < rank; i++) classes = expand_dims(n, classes, -1);
     return choose(n, compare(n, NN(EQUAL), expand_dims(n, indices, (int32_t)axis), classes),

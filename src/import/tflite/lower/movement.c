@@ -117,8 +117,8 @@ static value *batch_to_space(net *n, site *op) {
     if (line) y = EMIT(n, NN(SQUEEZE), y, INTS(n, 2));
     const value *crops = stored_input(n, op, 2);
     for (uint32_t axis = 1; axis < 3U - line; axis++) {
-        const int32_t head = int_at(n, crops, 2 * axis - 2, "the crops"),
-                      tail = int_at(n, crops, 2 * axis - 1, "the crops");
+        const int32_t head = int_at(n, crops, 2 * axis - 2, "the crops");
+        const int32_t tail = int_at(n, crops, 2 * axis - 1, "the crops");
         y = nnport_slice_along(n, y, axis, head,
                                to_int((double)nnport_dim(n, y, axis) - head - tail));
     }
@@ -172,8 +172,8 @@ static value *split_by_sizes(net *n, site *op) {
     double rest = nnport_dim(n, x, axis), begin = 0;
     for (uint32_t i = 0; i < op->out_count; i++) rest -= MAX(int_at(n, sizes, i, "the sizes"), 0);
     for (uint32_t i = 0; i < op->out_count; i++) {
-        const int32_t given = int_at(n, sizes, i, "the sizes"),
-                      size = given == -1 ? to_int(MAX(rest, 0)) : given;
+        const int32_t given = int_at(n, sizes, i, "the sizes");
+        const int32_t size = given == -1 ? to_int(MAX(rest, 0)) : given;
         op->results[i] = nnport_slice_along(n, x, axis, to_int(begin), size);
         begin += size;
     }
@@ -231,8 +231,8 @@ static value *ends_at_offsets(net *n, value *sizes, value *begin, value *offsets
     value *backwards = compare_with(n, NN(LESS), step, 0);
     sizes = nnport_cast(n, sizes, wide);
     begin = nnport_cast(n, begin, wide);
-    value *lowest = EMIT(n, NN(NEG), nnport_cast(n, backwards, wide)),
-          *highest = add(n, sizes, lowest);
+    value *lowest = EMIT(n, NN(NEG), nnport_cast(n, backwards, wide));
+    value *highest = add(n, sizes, lowest);
     begin = choose(n, compare_with(n, NN(LESS), begin, 0), add(n, begin, sizes), begin);
     begin = EMIT(n, NN(MINIMUM), EMIT(n, NN(MAXIMUM), begin, lowest), highest);
     begin = choose(n, masked, choose(n, backwards, highest, lowest), begin);
@@ -299,11 +299,13 @@ static value *strided_slice(net *n, site *op) {
         } else if (mask[SHRINK_MASK] >> i & 1) {
             begin_at[d] = mask[BEGIN_MASK] >> i & 1 ? count : i;
             end_at[d] = count + 1 + begin_at[d];
-            from_start ^= 1U << d, to_end ^= 1U << d, shrink |= 1U << d;
+            from_start ^= 1U << d;
+            to_end ^= 1U << d;
+            shrink |= 1U << d;
         } else {
             begin_at[d] = end_at[d] = step_at[d] = i;
-            from_start ^= (~mask[BEGIN_MASK] >> i & 1) << d, to_end ^= (~mask[END_MASK] >> i & 1)
-                                                                       << d;
+            from_start ^= (~mask[BEGIN_MASK] >> i & 1) << d;
+            to_end ^= (~mask[END_MASK] >> i & 1) << d;
         }
     }
     begin = JOIN(n, 0, begin, INTS(n, 0));

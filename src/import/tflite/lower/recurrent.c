@@ -174,8 +174,9 @@ static void integer_basic_lstm(net *n, site *op) {
     const value weights_form = {
         .type = U8, .scale = 128 * bias->file_scale, .zero_point = weights->zero_point};
     expect_rank(n, weights, 2, "the weights");
-    const uint32_t rows = weights->shape.dim[0], depth = weights->shape.dim[1],
-                   units = rows / GATES;
+    const uint32_t rows = weights->shape.dim[0];
+    const uint32_t depth = weights->shape.dim[1];
+    const uint32_t units = rows / GATES;
     if (rows % GATES || depth <= units || shape_count(&bias->shape) != rows)
         REFUSE(n->scope, "damaged: weights of %u by %u do not fit four gates and their bias", rows,
                depth);

@@ -37,8 +37,8 @@ value *nnport_slice(net *n, value *x, value *begin, value *size) {
     if (y->data || !shape_is_known(&x->shape) || !shape_is_known(&y->shape) ||
         shape_span(&y->shape, 1, y->shape.rank) != shape_span(&x->shape, 1, x->shape.rank))
         return y;
-    const uint32_t first = (uint32_t)int_at(n, begin, 0, "the start"),
-                   end = first + y->shape.dim[0];
+    const uint32_t first = (uint32_t)int_at(n, begin, 0, "the start");
+    const uint32_t end = first + y->shape.dim[0];
     if (x->data) return rows_of(n, x, first, end - first);
     const uint32_t stacked = stacked_parts(x);
     if (!stacked) return y;

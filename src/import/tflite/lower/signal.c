@@ -8,8 +8,8 @@ static value *fourier(net *n, site *op) {
     value *x = input(n, op, 0);
     for (int32_t i = 0; i < 2; i++) {
         const uint32_t axis = nnport_axis(n, i - 2, nnport_rank(n, x));
-        const int32_t size = nnport_dim(n, x, axis),
-                      length = int_at(n, stored_input(n, op, 1), (size_t)i, "the lengths");
+        const int32_t size = nnport_dim(n, x, axis);
+        const int32_t length = int_at(n, stored_input(n, op, 1), (size_t)i, "the lengths");
         if (length < 1) REFUSE(n->scope, "expected lengths of at least 1, found %d", length);
         x = length > size ? nnport_pad_along(n, x, axis, 0, length - size)
                           : nnport_slice_along(n, x, axis, 0, length);
@@ -70,8 +70,8 @@ static value *uniform(net *n, site *op) {
 /* Box and Muller's method, on each pair. */
 static value *normal(net *n, site *op) {
     value *shape = int_input(n, op, 0), *pairs = RESHAPE(n, draw(n, op, size_of(n, shape)), -1, 2);
-    value *u = gather(n, pairs, 1, INTS(n, 0)),
-          *angle = times(n, gather(n, pairs, 1, INTS(n, 1)), 2 * M_PI);
+    value *u = gather(n, pairs, 1, INTS(n, 0));
+    value *angle = times(n, gather(n, pairs, 1, INTS(n, 1)), 2 * M_PI);
     value *radius = EMIT(n, NN(SQRT), times(n, EMIT(n, NN(LOG), clamp(n, u, 1e-7, 1)), -2));
     value *numbers =
         multiply(n, radius, JOIN(n, 1, EMIT(n, NN(SIN), angle), EMIT(n, NNPORT_OP_COS, angle)));

@@ -131,8 +131,8 @@ static value *every_nth(net *n, value *x, uint32_t axis, int32_t stride) {
     if (stride == 1) return x;
     numbers steps = {x->shape.rank};
     for (uint32_t d = 0; d < steps.count; d++) steps.at[d] = d == axis ? stride : 1;
-    value *unused = as_vector(n, (numbers){steps.count}),
-          *all = int_scalar(n, (1 << steps.count) - 1);
+    value *unused = as_vector(n, (numbers){steps.count});
+    value *all = int_scalar(n, (1 << steps.count) - 1);
     return EMIT(n, NN(STRIDED_SLICE), x, unused, unused, as_vector(n, steps), all, all,
                 int_scalar(n, 0));
 }
