@@ -44,7 +44,7 @@ void tensor_store(const tensor *t, size_t index, double stored);
 void tensor_store_bits(const tensor *t, size_t index, uint64_t bits);
 /* Floats get [-1, 1) and quantised types their whole range. Wider plain integers may be
  * indices, so get 0 or 1. */
-void tensor_randomise(const tensor *t, uint64_t seed);
+void tensor_randomise(const tensor *whole, uint64_t seed);
 
 /* Returned by value, to be used within one expression. */
 typedef struct {

@@ -164,7 +164,7 @@ static const void *widen(scope *s, uint8_t type, const uint8_t *stored, size_t c
     }
     const unsigned bits = types[type].bits, sign = type == TYPE_UINT4 ? 0 : 1U << (bits - 1);
     uint8_t *bytes = NEW(s, uint8_t, count);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; stored && i < count; i++) {
         const unsigned field =
             (unsigned)stored[i * bits / 8] >> (i * bits % 8) & ((1U << bits) - 1);
         bytes[i] = (uint8_t)((field ^ sign) - sign);
@@ -185,7 +185,7 @@ static const void *read_elements(const model_file *file, flat_table tensor, cons
     const flat_table sparsity = flat_child(tensor, TENSOR_SPARSITY);
     const size_t size = v->type == COMPLEX ? 2 * type_size(v->part_type) : type_size(v->type);
     const uint64_t count = sparsity.at ? elements_in(type, stored) : shape_count(&v->shape);
-    if (!sparsity.at && !types[type].widened && (uintptr_t)stored.data % MIN(size, 8) == 0)
+    if (!sparsity.at && !types[type].widened && ((uintptr_t)stored.data & (MIN(size, 8) - 1)) == 0)
         return stored.data;
     const void *elements = nnport_kept_constant(&file->source->constants, tensor.at);
     if (elements) return elements;

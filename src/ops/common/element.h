@@ -57,6 +57,7 @@ static inline double load_stored(const tensor *t, size_t i) {
 static inline float scale_at(const tensor *t, size_t i) {
     if (t->type != PC8) return t->scale;
     const size_t channel = i / shape_span(&t->shape, t->channel_dim + 1, t->shape.rank);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a tensor that has element i is not empty
     return t->channel_scales[channel % t->shape.dim[t->channel_dim]];
 }
 

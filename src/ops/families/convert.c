@@ -155,7 +155,7 @@ static int shape_bitcast(const op_call *call) {
 static void sample_bitcast(sampler *s) {
     nnport_shape shape = nnport_some_shape(s, 2, MOST_SAMPLED);
     const size_t from = type_size(s->types[0]), to = type_size(s->out->type);
-    if (to > from) shape.dim[shape.rank - 1] = (uint32_t)(to / from);
+    if (to > from) shape.dim[shape.rank - 1] = (uint32_t)(to / MAX(from, 1));
     const tensor *x = nnport_put_within(s, shape, 0, 2);
     const tensor halves = {F16, .data = x->data};
     for (size_t i = 0; i < shape_count(&shape) * from / 2; i++)

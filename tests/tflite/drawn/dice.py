@@ -193,9 +193,8 @@ class Dice:
         return self.main.add("SLICE", [t, [0] * t.array.ndim, size], tensor(t, open_dims=tuple(range(t.array.ndim))))
 
     def is_disguised(self, t):
-        return (
-            t is not None and t.array.dtype.name == DISGUISES.get(self.disguise) and t.scale is None and not (t.type or t.blocks)
-        )
+        plain = t is not None and t.scale is None and not (t.type or t.blocks)
+        return plain and t.array.dtype.name == DISGUISES.get(self.disguise)
 
     def fits_disguise(self, inputs, answers):
         """Only where NumPy knows the answer, and for integers only where they are moved."""

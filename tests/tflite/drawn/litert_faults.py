@@ -28,6 +28,11 @@ def is_extreme(t):
     return t.array.dtype.kind in "fc" and not (abs(t.array.astype(complex)) < 1e9).all()
 
 
+def is_saturated(t):
+    limits = np.iinfo(t.array.dtype)
+    return np.isin(t.array, [limits.min, limits.max]).any()
+
+
 def passes_32_bits(t):
     return t.array.dtype == np.int64 and (t.array != t.array.astype(np.int32)).any()
 
@@ -49,6 +54,9 @@ FAULTS = [
     ("EMBEDDING_LOOKUP", "it ignores the zero points of rows", lambda x, *_: np.count_nonzero(x[1].zero_point)),
     ("SOFTMAX", "its tables take beta to be above 0", lambda x, _, options: x[0].scale and options[0] <= 0),
     ("FAKE_QUANT", "it reads any type as float32", lambda x, *_: x[0].type),
+    ("DILATE STABLEHLO_PAD", "it takes 4 bits for a byte", lambda x, *_: x[0].type in ("INT4", "UINT4")),
+    ("REDUCE_PROD", "its running product overflows", lambda _, y, __: y[0].scale and is_saturated(y[0])),
+    ("STRIDED_SLICE", "an offset goes wrong after a new axis", lambda _, __, o: o[5] and o[3]),
     ("LOG", "it interpolates in a table", lambda x, *_: is_a(x[0], "qint16")),
     ("QUANTIZE", "it saturates only within 32 bits", lambda x, *_: is_a(x[0], "float32") and is_huge(x[0])),
     ("TRANSPOSE RESHAPE", "it does not read int64", lambda x, *_: is_a(x[-1], "int64")),

@@ -383,7 +383,7 @@ static value *pool(net *n, site *op) {
 static value *average_pool(net *n, site *op) {
     value *x = stored_input(n, op, 0);
     expect_outputs(n, op, 1);
-    if (x->type != SYM16 || !same_form(x, op->declared[0])) return pool(n, op);
+    if ((x->type != SYM16 && x->type != S16) || !same_form(x, op->declared[0])) return pool(n, op);
     const value whole = {.type = SYM16, .scale = 1};
     value *mean =
         pool_of(n, op, nnport_real(n, nnport_cast(n, x, &whole)), int_scalar(n, NN(FUSED_NONE)));

@@ -38,7 +38,7 @@ static uint32_t set_of(net *n, numbers dimensions, uint32_t rank) {
     uint32_t set = 0;
     for (uint32_t i = 0; i < dimensions.count; i++) {
         const uint32_t d = (uint32_t)dimensions.at[i];
-        if (d >= rank || set >> d & 1)
+        if (d >= MIN(rank, 32) || set >> d & 1)
             REFUSE(n->scope, "damaged: expected different dimensions below %u, found %d", rank,
                    dimensions.at[i]);
         set |= 1U << d;
@@ -156,7 +156,7 @@ static value *reduce_along(net *n, value *x, uint32_t axis, const sliding *w) {
                 nnport_slice_along(n, runs, axis, (int32_t)(done * dilation), (int32_t)starts);
             total = total ? combined(n, w->function, total, part) : part;
         }
-        if (2 * length > taps) return every_nth(n, total, axis, w->stride.at[axis]);
+        if (total && 2 * length > taps) return every_nth(n, total, axis, w->stride.at[axis]);
         const int32_t count = (int32_t)(size - (2 * length - 1) * dilation);
         value *earlier = nnport_slice_along(n, runs, axis, 0, count);
         value *later = nnport_slice_along(n, runs, axis, (int32_t)(length * dilation), count);
