@@ -57,6 +57,7 @@ FAULTS = [
     ("DILATE STABLEHLO_PAD", "it takes 4 bits for a byte", lambda x, *_: x[0].type in ("INT4", "UINT4")),
     ("REDUCE_PROD", "its running product overflows", lambda _, y, __: y[0].scale and is_saturated(y[0])),
     ("STRIDED_SLICE", "an offset goes wrong after a new axis", lambda _, __, o: o[5] and o[3]),
+    ("STABLEHLO_GATHER", "an implied last dimension hangs it", lambda x, _, o: o[3] == x[1].array.ndim),
     ("LOG", "it interpolates in a table", lambda x, *_: is_a(x[0], "qint16")),
     ("QUANTIZE", "it saturates only within 32 bits", lambda x, *_: is_a(x[0], "float32") and is_huge(x[0])),
     ("TRANSPOSE RESHAPE", "it does not read int64", lambda x, *_: is_a(x[-1], "int64")),
