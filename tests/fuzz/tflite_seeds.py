@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from echo import End, echo
+from tiny_transformer import MODEL_SECTION, bundle
 
 from tests.tflite.cases import all_cases
 from tests.tflite.writer import File, tensor
@@ -46,5 +47,6 @@ def files(variants, dice):
 
 def seeds():
     yield from (file for file in files(10, random.Random(0)) if len(file) <= MAX_LENGTH)
+    yield bundle([(MODEL_SECTION, all_cases()["CONV_2D-4"].file.write(), "tf_lite_prefill_decode")])
     picture = End("uint8", (1, None, 2, 3), 0.5, mean=[1, 2, 3], std=[4], labels="a\nb")
     yield Path(echo(picture, End("float32", (4,), sample_rate=8000))).read_bytes()
