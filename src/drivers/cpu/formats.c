@@ -2,6 +2,31 @@
 
 #include <string.h>
 
+/* Without VNNI, bytes multiply half as fast again in pairs, but each row takes preparing. Costs are
+ * in tenths of a cycle, for a row. */
+static bool gains_by_pairs(const kernels *k, const product *m) {
+    const uint64_t panels = div_up(m->columns, 2 * (size_t)k->lanes),
+                   chunks = div_up(m->depth, CHUNK);
+    const uint64_t plain = panels * (107 * chunks + 60) + 16 * chunks;
+    const uint64_t paired = panels * (76 * chunks + 120) + 150 * chunks + 400;
+    return k->product[FORMAT_Q8_PAIRS].multiply && m->groups == 1 &&
+           m->depth <= MAX_DYNAMIC_DEPTH && paired < plain * 15 / 16;
+}
+
+void nnport_refine_format(const kernels *k, product *m, uint32_t runs) {
+    enum { SHORTEST_THIN_RUN = 128, SHORTEST_THIN_COLUMN = 256 }; /* in bytes */
+    const format_code code = m->format->code;
+    if (code != FORMAT_F32 && code != FORMAT_Q8) return;
+    const size_t bytes = (size_t)m->depth * m->format->element_size;
+    if (m->columns <= THIN_COLUMNS && bytes >= SHORTEST_THIN_COLUMN &&
+        bytes / runs >= SHORTEST_THIN_RUN) {
+        m->format = &nnport_formats[code == FORMAT_F32 ? FORMAT_THIN_F32 : FORMAT_THIN_Q8];
+    } else if (code == FORMAT_Q8 && gains_by_pairs(k, m)) {
+        m->format = &nnport_formats[FORMAT_Q8_PAIRS];
+        m->blocks.layout = (block_layout){1, m->depth};
+    }
+}
+
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs) {
     const product_format *f = m->format;
     const size_t vecs = div_up(m->columns, k->lanes);
@@ -14,14 +39,15 @@ void nnport_plan_panels(const kernels *k, product *m, uint32_t runs) {
     m->runs = runs;
     m->steps = steps_for(f, run_length(m));
     const block_layout *blocks = &m->blocks.layout;
-    m->column_bytes =
-        blocks->count ? blocks->count * block_bytes(blocks, f->bits) : (size_t)runs * m->steps * 4;
+    const bool thin = f->code == FORMAT_THIN_F32 || f->code == FORMAT_THIN_Q8;
+    m->column_bytes = blocks->count ? blocks->count * block_bytes(blocks, f->bits)
+                                    : runs * round_up(m->steps, thin ? k->lanes : 1) * 4;
 }
 
 static size_t width_of(const panel_job *job) { return round_up(job->count, job->k->lanes); }
 
 void nnport_pack_header(const product *m, const panel_job *job) {
-    const char *const rows[] = {[BIAS_ROW] = job->bias, [SCALE_ROW] = job->scales, NULL};
+    const char *const rows[] = {[BIAS_ROW] = job->bias, [SCALE_ROW] = job->scales, NULL, NULL};
     for (size_t i = 0; i < MIN(m->format->header_rows, COUNT_OF(rows)); i++) {
         char *row = memset(job->header + header_row_at(m, i), 0, width_of(job) * 4);
         if (rows[i]) memcpy(row, rows[i] + job->first * 4, job->count * 4);
@@ -104,34 +130,48 @@ place_numbers(const product *m, const panel_job *job, const size_t scale_size) {
     }
 }
 
-static void pack_blocks(const product *m, const panel_job *job) {
+static void pack_steps(const product *m, const panel_job *job) {
     const product_format *f = m->format;
     const block_layout *blocks = &m->blocks.layout;
-    nnport_pack_header(m, &(panel_job){job->k, .bias = job->bias, .first = job->first,
-                                       .count = job->count, .header = job->header});
-    if (blocks->scale_size == sizeof(float))
-        place_numbers(m, job, sizeof(float));
-    else
-        place_numbers(m, job, sizeof(uint16_t));
-
     const uint8_t zeros = (uint8_t)(m->flip ^ (f->bits == 4 ? 0x11 * NIBBLE_ORIGIN : 0));
     const size_t pitch = width_of(job) * 4, used = steps_for(f, m->depth);
     memset(job->scratch + used * pitch, zeros,
            (blocks->count * block_steps(blocks, f->bits) - used) * pitch);
     lay_out(m, job, 0, (size_t)m->depth * f->bits / 8, zeros, job->scratch);
-    job->k->product[f->layout].finish(
+    job->k->product[f->bits == 4 ? FORMAT_NIBBLES : FORMAT_BYTES].finish(
         &(finishing_job){.blocks = *blocks,
                          .vecs = width_of(job) / job->k->lanes,
                          .steps = job->scratch,
                          .flip = (uint8_t)m->flip,
                          .panel = job->panel,
-                         .column_sums = (float *)(job->header + header_row_at(m, SUM_ROW)),
+                         .column_sums = job->header + header_row_at(m, SUM_ROW),
                          .bounds = (uint8_t *)job->header + header_row_at(m, BOUND_ROW)});
+}
+
+static void pack_blocks(const product *m, const panel_job *job) {
+    panel_job without_scales = *job;
+    without_scales.scales = NULL;
+    nnport_pack_header(m, &without_scales);
+    if (m->blocks.layout.scale_size == sizeof(float))
+        place_numbers(m, job, sizeof(float));
+    else
+        place_numbers(m, job, sizeof(uint16_t));
+    pack_steps(m, job);
 }
 
 /* The sum of (a - a0)(w - w0) is that of a w, less w0 times that of a, which the kernel's caller
  * supplies, less a0 times that of (w - w0), which goes into the bias. So does what a kernel that
- * centres a leaves out. */
+ * takes `centre` off a leaves out. */
+static void adjust_biases(const product *m, const panel_job *job, const int32_t *sums,
+                          uint32_t centre) {
+    uint32_t *bias = (uint32_t *)job->header;
+    const uint32_t zeros = m->depth * (uint32_t)m->weight_zero;
+    for (size_t c = 0; c < job->count; c++) {
+        const uint32_t sum = (uint32_t)sums[c];
+        bias[c] += centre * sum - (uint32_t)m->in_zero * (sum - zeros);
+    }
+}
+
 static void pack_q8(const product *m, const panel_job *job) {
     const kernels *k = job->k;
     pack_plain(m, job);
@@ -139,12 +179,36 @@ static void pack_q8(const product *m, const panel_job *job) {
     for (size_t run = 0; run < m->runs; run++)
         k->finish_panel_q8(job->panel + run * run_bytes(m, job), m->steps, width_of(job) / k->lanes,
                            m->flip, sums);
-    uint32_t *bias = (uint32_t *)job->header;
-    const uint32_t zeros = m->depth * (uint32_t)m->weight_zero;
+    adjust_biases(m, job, sums, k->centre);
+}
+
+static void pack_pairs(const product *m, const panel_job *job) {
+    nnport_pack_header(m, job);
+    pack_steps(m, job);
+    adjust_biases(m, job, (const int32_t *)(job->header + header_row_at(m, SUM_ROW)), 0);
+}
+
+static void pack_thin(const product *m, const panel_job *job) {
+    const size_t size = m->format->element_size, length = run_length(m);
+    const size_t vector = job->k->lanes * 4 / size, padded = round_up(length, vector);
+    nnport_pack_header(m, job);
+    memset(job->panel, 0, m->runs * padded * job->count * size);
+    int32_t sums[THIN_COLUMNS] = {0};
     for (size_t c = 0; c < job->count; c++) {
-        const uint32_t sum = (uint32_t)sums[c];
-        bias[c] += k->centre * sum - (uint32_t)m->in_zero * (sum - zeros);
+        const char *from =
+            job->weights + m->stored.offset + (ptrdiff_t)(job->first + c) * m->stored.column_stride;
+        for (size_t row = 0; row < m->depth; row++, from += m->stored.row_stride) {
+            const size_t at = row / length * padded + row % length;
+            char *to = job->panel + ((at / vector * job->count + c) * vector + at % vector) * size;
+            if (size == sizeof(float)) {
+                memcpy(to, from, sizeof(float));
+                continue;
+            }
+            *to = (char)((uint8_t)*from ^ m->flip);
+            sums[c] = (int32_t)((uint32_t)sums[c] + (uint32_t)(int8_t)*to);
+        }
     }
+    if (size == 1) adjust_biases(m, job, sums, job->k->centre);
 }
 
 static void pack_q4(const product *m, const panel_job *job) {
@@ -161,10 +225,10 @@ static void pack_q4(const product *m, const panel_job *job) {
 #define ANY_ROWS UINT32_MAX
 #define FLOATS(n) .element_size = 4, .bits = (n), .source_size = (n) / 8, .header_rows = 1
 #define IN_BLOCKS(n)                                                                          \
-    .for_integers = true, .element_size = 4, .bits = (n), .source_size = 1, .header_rows = 3, \
+    .for_integers = true, .element_size = 4, .bits = (n), .source_size = 1, .header_rows = 4, \
     .pack = pack_blocks
-#define QUANTISED(n) \
-    .for_integers = true, .element_size = 1, .bits = (n), .source_size = 1, .header_rows = 2
+#define QUANTISED(n, rows) \
+    .for_integers = true, .element_size = 1, .bits = (n), .source_size = 1, .header_rows = (rows)
 
 const product_format nnport_formats[FORMAT_COUNT] = {
     [FORMAT_F32] = {"gemm", "conv", FORMAT_F32, FORMAT_F32, FLOATS(32), .pack = pack_plain,
@@ -179,8 +243,14 @@ const product_format nnport_formats[FORMAT_COUNT] = {
                               FORMAT_BYTES, IN_BLOCKS(8), .most_rows = ANY_ROWS},
     [FORMAT_DYNAMIC_NIBBLES] = {"dynamic 4-bit gemm", "dynamic 4-bit conv", FORMAT_DYNAMIC_NIBBLES,
                                 FORMAT_NIBBLES, IN_BLOCKS(4), .most_rows = ANY_ROWS},
-    [FORMAT_Q8] = {"gemm", "conv", FORMAT_Q8, FORMAT_Q8, QUANTISED(8), .pack = pack_q8,
+    [FORMAT_Q8] = {"gemm", "conv", FORMAT_Q8, FORMAT_Q8, QUANTISED(8, 2), .pack = pack_q8,
                    .most_rows = ANY_ROWS},
-    [FORMAT_Q4] = {"quantised 4-bit gemm", NULL, FORMAT_Q4, FORMAT_Q4, QUANTISED(4),
+    [FORMAT_Q4] = {"quantised 4-bit gemm", NULL, FORMAT_Q4, FORMAT_Q4, QUANTISED(4, 2),
                    .pack = pack_q4, .wider = FORMAT_Q8},
+    [FORMAT_Q8_PAIRS] = {"paired gemm", "paired conv", FORMAT_Q8_PAIRS, FORMAT_Q8_PAIRS,
+                         QUANTISED(8, 4), .pack = pack_pairs, .most_rows = ANY_ROWS},
+    [FORMAT_THIN_F32] = {"thin gemm", "thin conv", FORMAT_THIN_F32, FORMAT_THIN_F32, FLOATS(32),
+                         .pack = pack_thin, .most_rows = ANY_ROWS},
+    [FORMAT_THIN_Q8] = {"thin gemm", "thin conv", FORMAT_THIN_Q8, FORMAT_THIN_Q8, QUANTISED(8, 2),
+                        .pack = pack_thin, .most_rows = ANY_ROWS},
 };

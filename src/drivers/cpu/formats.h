@@ -43,8 +43,8 @@ typedef struct {
 
 _Static_assert(sizeof(product) == offsetof(product, tile) + sizeof(uint32_t), "no padding");
 
-/* The rows of the header. With blocks, the scales are in the panels. */
-enum { BIAS_ROW, SCALE_ROW, SUM_ROW = SCALE_ROW, BOUND_ROW };
+/* The rows of the header. A format has as many as it needs. */
+enum { BIAS_ROW, SCALE_ROW, SUM_ROW, BOUND_ROW };
 
 /* Packs the columns of one panel. */
 typedef struct {
@@ -76,6 +76,9 @@ struct product_format {
 
 extern const product_format nnport_formats[FORMAT_COUNT];
 
+/* Gives a product of floats or of bytes the format that is fastest for its sizes. The number of
+ * rows plays no part. */
+void nnport_refine_format(const kernels *k, product *m, uint32_t runs);
 /* Chooses the layout, for columns that are read in so many runs. */
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs);
 /* Fills only the header's biases and scales. */
@@ -105,19 +108,24 @@ static inline void select_panel(gemm_job *job, const product *m, const char *pac
     job->columns = MIN(m->panel, m->columns - column);
     job->panel = packed + header_bytes(m) + column * m->column_bytes;
     job->bias = header;
-    job->scales = job->column_sums = (const float *)(header + header_row_at(m, SCALE_ROW));
+    job->scales = (const float *)(header + header_row_at(m, SCALE_ROW));
+    job->column_sums = header + header_row_at(m, SUM_ROW);
     job->bounds = (const uint8_t *)header + header_row_at(m, BOUND_ROW);
 }
 
 /* Whether it quantises rows of floats as they arrive. */
 static inline bool is_dynamic(const product *m) { return m->format->layout != m->format->code; }
+static inline bool prepares_rows(const kernels *k, const product *m) {
+    return k->product[m->format->code].prepare;
+}
 static inline bool multiplies_integers(const product *m) {
     return m->format->element_size == 1 || is_dynamic(m);
 }
 
 /* Of the elements that the kernel takes: some want bytes as uint16_t. */
 static inline size_t input_size(const kernels *k, const product *m) {
-    return m->format->element_size == 1 && k->dot_depth == 2 ? 2 : m->format->element_size;
+    const bool by_gemm_q8 = m->format->code == FORMAT_Q8 || m->format->wider == FORMAT_Q8;
+    return by_gemm_q8 && k->dot_depth == 2 ? 2 : m->format->element_size;
 }
 static inline bool widens_input(const kernels *k, const product *m) {
     return input_size(k, m) > m->format->element_size;

@@ -25,12 +25,16 @@ INLINE vu load_signed(const char *at, const int bits) {
 }
 
 /* One of the numbers in each lane of such a vector. */
-INLINE vf number_in(vu lanes, uint32_t part, const int bits) {
+INLINE vi integer_in(vu lanes, uint32_t part, const int bits) {
     const uint32_t lowest = part % 4 * 8 + (bits == 4 ? part & 4 : 0);
-    return vf_from_int((vi)(lanes << (32 - bits - lowest)) >> (32 - bits));
+    return (vi)(lanes << (32 - bits - lowest)) >> (32 - bits);
+}
+
+INLINE vf number_in(vu lanes, uint32_t part, const int bits) {
+    return vf_from_int(integer_in(lanes, part, bits));
 }
 
 /* Asks for what lies well ahead of the bytes in hand. The next panel follows this one. */
 INLINE void fetch_ahead(const char *at, const int bytes) {
-    EACH (line, (bytes + 63) / 64) __builtin_prefetch(at + FETCH_AHEAD + 64 * line);
+    EACH (line, (bytes + 63) / 64) __builtin_prefetch(at + FETCH_AHEAD + 64 * line, 0, 2);
 }

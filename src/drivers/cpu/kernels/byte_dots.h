@@ -7,8 +7,9 @@
  * which adds the products of the rows at x and the chunk's weights. With TOGETHER rows the
  * weights first pass through `arrange`, and the sums at last through `straighten`. */
 #include "drivers/cpu/kernels/block_weights.h"
+#include "drivers/cpu/kernels/dynamic_rows.h"
 
-enum { CHUNK_STEPS = CHUNK / 4 };
+enum { CHUNK_STEPS = CHUNK / 4, SHORTS = VEC_BYTES / 2 };
 
 typedef vi chunk_weights[CHUNK_STEPS][MAX_VECS];
 typedef uint16_t unsigned_vh __attribute__((vector_size(VEC_BYTES)));

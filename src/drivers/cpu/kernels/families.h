@@ -11,6 +11,7 @@
 #define DOT_FAMILIES(X, isa) \
     X(gemm_q8, isa)          \
     X(gemm_dynamic, isa)     \
+    X(gemm_thin, isa)        \
     X(dynamic_rows, isa)     \
     X(pack_blocks, isa)      \
     X(depthwise_q8, isa) X(fixed_product, isa)

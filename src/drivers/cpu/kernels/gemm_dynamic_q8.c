@@ -1,167 +1,184 @@
-/* The product of quantised rows and weights that stay in 8 or 4 bits. A chunk of the weights waits
- * in registers while a tile's rows pass, so it is unpacked once for all of them; their sums stay
- * in L1. A row's result does not depend on which others share its tile. */
-#include "drivers/cpu/kernels/byte_dots.h"
+/* The products of prepared rows and weights that stay in 8 or 4 bits. A row's result does not
+ * depend on which others share its tile. */
+#include "drivers/cpu/kernels/chunks.h"
+#include "drivers/cpu/kernels/store_q8.h"
 
-typedef struct {
-    vi integers[TILE_ROWS][MAX_VECS]; /* of the block in hand */
-    vf floats[TILE_ROWS][MAX_VECS];
-} tile_sums;
+INLINE void store_row(const gemm_job *j, const row_tile *t, size_t top, size_t r, vf y[][4],
+                      const int vecs) {
+    EACH (v, vecs) {
+        const vf bias = vf_load((const float *)j->bias + v * LANES);
+        y[0][v] = vf_fma(y[0][v], vf_splat(t->steps[r]), bias);
+    }
+    store_tile(j, top + r, y, 1, vecs);
+}
 
-typedef enum { FIRST, MIDDLE, LAST } position; /* of a chunk in its block */
+INLINE vf centre_term(const gemm_job *j, const row_tile *t, size_t r, const int v) {
+    return vf_from_int(vi_splat(t->centres[r])) *
+           vf_load((const float *)j->column_sums + v * LANES);
+}
 
-/* Where a tile's product stands. */
-typedef struct {
-    const char *weights;
-    const piece *pieces;
-    size_t rows; /* padded, if they are taken together */
-    size_t chunk;
-    const uint16_t *norms;
-    const uint8_t *bounds;
-    uint32_t bound_shift;
-    vf scales[MAX_VECS];
-} cursor;
+/* ---- One block of bytes: the sums are integers to the end. ---- */
 
-INLINE void load_chunk(chunk_weights w, const char *at, const int bits, const int vecs) {
-    fetch_ahead(at, bits / 2 * vecs * VEC_BYTES);
-    EACH (step, bits / 2)
+INLINE void sum_tile(const gemm_job *j, const row_tile *t, size_t rows, tile_sums *s,
+                     const bool alone, const int vecs) {
+    const size_t chunks = div_up(j->blocks.depth, CHUNK);
+    cursor c = start_cursor(j, t, rows, vecs);
+    c.weights += numbers_bytes(&j->blocks) * vecs * LANES;
+#ifdef BYTE_PAIRS
+    if (t->wide) {
+        sum_wide_tile(s, c.weights, t->pieces, rows, chunks, vecs);
+        return;
+    }
+#endif
+    start_block(s, &c, chunks, alone, 8, vecs);
+    take_chunk(s, &c, VERY_LAST, alone, 8, vecs);
+}
+
+INLINE void add_outliers(const char *steps, const row_tile *t, size_t r, vi sums[],
+                         const int vecs) {
+    for (const outlier *o = t->outliers[r]; o != t->outliers[r + 1]; o++) {
+        const char *step = steps + (size_t)(o->at / 4) * vecs * VEC_BYTES;
         EACH (v, vecs) {
-            const vu lanes = (vu)vi_load(at + (step * vecs + v) * VEC_BYTES);
-            if (bits == 4)
-                EACH (high, 2)
-                    w[2 * step + high][v] = (vi)(((vb)(lanes >> 4 * high) & 0xf) - NIBBLE_ORIGIN);
-            else
-                w[step][v] = (vi)(IN_PAIRS ? lanes ^ 0x80808080 : lanes);
+            const vi weights = integer_in(load_signed(step + v * VEC_BYTES, 8), o->at % 4, 8);
+            sums[v] = vi_add(sums[v], weights * o->number);
         }
+    }
 }
 
-INLINE void pass_rows(tile_sums *s, const cursor *c, chunk_weights w, const chunk_kind kind,
-                      const position at, const bool alone, const int vecs) {
-    const int together = alone ? 1 : TOGETHER;
-    size_t top = 0;
-    do {
-        /* A lone row starts each chunk afresh, or each dot product would wait for the last. */
-        vi sums[TOGETHER][MAX_VECS];
-        EACH (r, together)
-            EACH (v, vecs) sums[r][v] = at == FIRST || alone ? (vi){0} : s->integers[top + r][v];
-        add_chunk(sums, w, c->pieces + top, kind, together, vecs);
-        if (alone && at != FIRST)
-            EACH (v, vecs) sums[0][v] = vi_add(sums[0][v], s->integers[0][v]);
-#ifdef PAIRS_ROWS
-        if (!alone && at == LAST) straighten(sums, vecs);
-#endif
-        EACH (r, together)
-            EACH (v, vecs) {
-                vf *total = &s->floats[top + r][v];
-                if (at == LAST)
-                    *total = vf_fma(vf_from_int(sums[r][v]), c->scales[v], *total);
-                else
-                    s->integers[top + r][v] = sums[r][v];
-            }
-        top += together;
-    } while (!alone && top < c->rows);
+INLINE void finish_floats(const gemm_job j, const row_tile *t, size_t top, size_t rows,
+                          const tile_sums *s, const int vecs) {
+    const char *steps = j.panel + numbers_bytes(&j.blocks) * vecs * LANES;
+    vf scales[MAX_VECS];
+    EACH (v, vecs) scales[v] = scales_of(&j.blocks, j.panel, v);
+    for (size_t r = 0; r < rows; r++) {
+        vi sums[MAX_VECS];
+        EACH (v, vecs) sums[v] = s->integers[r][v];
+        add_outliers(steps, t, r, sums, vecs);
+        vf y[1][4];
+        EACH (v, vecs) {
+            vf sum = vf_from_int(sums[v]);
+            if (j.blocks.zero_point_size)
+                sum -= zero_points_of(&j.blocks, j.panel, v, vecs) * t->block_sums[r];
+            y[0][v] = vf_fma(sum, scales[v], centre_term(&j, t, r, v));
+        }
+        store_row(&j, t, top, r, y, vecs);
+    }
 }
 
-INLINE void take_chunk(tile_sums *s, cursor *c, const position at, const bool alone, const int bits,
-                       const int vecs) {
-    chunk_weights w;
-    load_chunk(w, c->weights, bits, vecs);
-#ifdef PAIRS_ROWS
-    if (!alone) arrange(w, vecs);
-#endif
-#ifdef BYTE_PAIRS
-    if (bits == 8 && !alone &&
-        within_bounds(c->norms[c->chunk], c->bounds[c->chunk >> c->bound_shift]))
-        pass_rows(s, c, w, WITHIN_BOUNDS, at, alone, vecs);
-    else
-#endif
-        pass_rows(s, c, w, bits == 8 ? OF_BYTES : OF_NIBBLES, at, alone, vecs);
-    c->weights += bits / 2 * vecs * VEC_BYTES;
-    c->pieces += alone ? TOGETHER : c->rows;
-    c->chunk++;
+INLINE void finish_bytes(const gemm_job j, const row_tile *t, size_t top, size_t rows,
+                         const tile_sums *s, const int vecs) {
+    const vector_limits l = splat_limits(j.limits);
+    for (size_t r = 0; r < rows; r++) {
+        vi y[1][4];
+        EACH (v, vecs) y[0][v] = s->integers[r][v];
+        add_outliers(j.panel, t, r, y[0], vecs);
+        EACH (v, vecs) {
+            const vu column_sums = (vu)vi_load((const int32_t *)j.column_sums + v * LANES);
+            vi sum = vi_add(y[0][v], (vi)(column_sums * (uint32_t)t->centres[r]));
+            sum = vi_add(sum, vi_load((const int32_t *)j.bias + v * LANES));
+            if (j.row_terms) sum = vi_add(sum, vi_splat(j.row_terms[top + r]));
+            y[0][v] = rescale(sum, vf_load(j.scales + v * LANES), &l);
+        }
+        store_rows(&j, top + r, y, &l, 1, vecs);
+    }
 }
 
-/* Gives the sums of all but the outliers, in steps of each row. */
-INLINE void multiply_bytes(const gemm_job *j, const row_tile *t, size_t rows, vf out[][MAX_VECS],
-                           const bool alone, const int bits, const int vecs) {
+INLINE void multiply_whole(const gemm_job *j, const int vecs) {
+    const row_tile *t = (const row_tile *)j->prepared;
+    const size_t height = tile_height(j->rows);
+    for (size_t top = 0; top < j->rows; top += height, t++) {
+        const size_t rows = MIN(height, j->rows - top);
+        tile_sums sums;
+        if (rows == 1) {
+            tile_sums in_registers;
+            sum_tile(j, t, 1, &in_registers, true, vecs);
+            EACH (v, vecs) sums.integers[0][v] = in_registers.integers[0][v];
+        } else {
+            sum_tile(j, t, rows, &sums, false, vecs);
+        }
+        if (IN_PAIRS && !j->blocks.scale_size)
+            finish_bytes(*j, t, top, rows, &sums, vecs);
+        else
+            finish_floats(*j, t, top, rows, &sums, vecs);
+    }
+}
+
+/* ---- Any blocks: each one's sums are scaled and added as floats. ---- */
+
+INLINE void sum_blocks(const gemm_job *j, const row_tile *t, size_t rows, tile_sums *s,
+                       const bool alone, const int bits, const int vecs) {
     const block_layout b = j->blocks;
-    const size_t chunks = div_up(b.depth, CHUNK);
-    cursor c = {j->panel, t->pieces, round_up(rows, TOGETHER), 0, t->norms, j->bounds};
-#ifdef BYTE_PAIRS
-    c.bound_shift = bound_shift(b.count * chunks, vecs);
-#endif
-    const size_t padded = alone ? 1 : c.rows;
-    tile_sums s;
-    for (size_t r = 0; r < padded; r++)
-        EACH (v, vecs) s.floats[r][v] = t->centres[r] * vf_load(j->column_sums + v * LANES);
+    cursor c = start_cursor(j, t, rows, vecs);
+    for (size_t r = 0; r < (alone ? 1 : c.rows); r++)
+        EACH (v, vecs) s->floats[r][v] = centre_term(j, t, r, v);
     for (size_t i = 0; i < b.count; i++) {
         const char *start = c.weights;
         c.weights += numbers_bytes(&b) * vecs * LANES;
-        if (chunks > 1)
-            take_chunk(&s, &c, FIRST, alone, bits, vecs);
-        else
-            for (size_t r = 0; r < padded; r++)
-                EACH (v, vecs) s.integers[r][v] = (vi){0};
-        for (size_t done = 2; done < chunks; done++) take_chunk(&s, &c, MIDDLE, alone, bits, vecs);
+        start_block(s, &c, div_up(b.depth, CHUNK), alone, bits, vecs);
         EACH (v, vecs) c.scales[v] = scales_of(&b, start, v);
-        take_chunk(&s, &c, LAST, alone, bits, vecs);
+        take_chunk(s, &c, LAST, alone, bits, vecs);
         if (!b.zero_point_size) continue;
         EACH (v, vecs) {
             const vf zeros = -(zero_points_of(&b, start, v, vecs) * c.scales[v]);
-            for (size_t r = 0; r < rows; r++)
-                s.floats[r][v] =
-                    vf_fma(zeros, vf_splat(t->block_sums[i * rows + r]), s.floats[r][v]);
-        }
-    }
-    for (size_t r = 0; r < rows; r++)
-        EACH (v, vecs) out[r][v] = s.floats[r][v];
-}
-
-INLINE void add_outliers(const gemm_job *j, const row_tile *t, vf sums[][MAX_VECS], const int bits,
-                         const int vecs) {
-    const block_layout b = j->blocks;
-    const char *panel = j->panel;
-    const size_t numbers = numbers_bytes(&b) * vecs * LANES;
-    const size_t pitch = block_bytes(&b, bits) * vecs * LANES;
-    const uint32_t parts = 32 / bits;
-    for (const outlier *next = t->outliers, *end = t->outliers_end; next < end; next++) {
-        const outlier o = *next;
-        const char *start = panel + o.block * pitch;
-        const char *step = start + numbers + (size_t)(o.at / parts) * vecs * VEC_BYTES;
-        EACH (v, vecs) {
-            vf weights = number_in(load_signed(step + v * VEC_BYTES, bits), o.at % parts, bits);
-            if (b.zero_point_size) weights -= zero_points_of(&b, start, v, vecs);
-            sums[o.row][v] = vf_fma(weights, scales_of(&b, start, v) * o.number, sums[o.row][v]);
+            for (size_t r = 0; r < rows; r++) {
+                const vf sum = vf_splat(t->block_sums[i * rows + r]);
+                s->floats[r][v] = vf_fma(zeros, sum, s->floats[r][v]);
+            }
         }
     }
 }
 
-INLINE void multiply(const gemm_job *job, const int bits, const int vecs) {
-    const row_tile *t = (const row_tile *)job->prepared;
-    for (size_t top = 0; top < job->rows; top += TILE_ROWS, t++) {
-        const size_t rows = MIN(TILE_ROWS, job->rows - top);
-        vf sums[TILE_ROWS][MAX_VECS];
-        if (rows == 1)
-            multiply_bytes(job, t, 1, sums, true, bits, vecs);
-        else
-            multiply_bytes(job, t, rows, sums, false, bits, vecs);
-        add_outliers(job, t, sums, bits, vecs);
-        const gemm_job j = *job;
+INLINE void add_scaled_outlier(const gemm_job *j, outlier o, vf y[], const int bits,
+                               const int vecs) {
+    const block_layout *b = &j->blocks;
+    const uint32_t parts = 32 / bits, at = o.at % b->depth;
+    const char *start = j->panel + o.at / b->depth * block_bytes(b, bits) * vecs * LANES;
+    const char *step = start + (numbers_bytes(b) + (size_t)at / parts * 4) * vecs * LANES;
+    EACH (v, vecs) {
+        const vf stored = number_in(load_signed(step + v * VEC_BYTES, bits), at % parts, bits);
+        const vf weights = stored - zero_points_of(b, start, v, vecs);
+        y[v] = vf_fma(weights, scales_of(b, start, v) * (float)o.number, y[v]);
+    }
+}
+
+INLINE void multiply_blocks(const gemm_job *j, const int bits, const int vecs) {
+    const row_tile *t = (const row_tile *)j->prepared;
+    const size_t height = tile_height(j->rows);
+    for (size_t top = 0; top < j->rows; top += height, t++) {
+        const size_t rows = MIN(height, j->rows - top);
+        tile_sums sums;
+        if (rows == 1) {
+            tile_sums in_registers;
+            sum_blocks(j, t, 1, &in_registers, true, bits, vecs);
+            EACH (v, vecs) sums.floats[0][v] = in_registers.floats[0][v];
+        } else {
+            sum_blocks(j, t, rows, &sums, false, bits, vecs);
+        }
         for (size_t r = 0; r < rows; r++) {
             vf y[1][4];
-            EACH (v, vecs) {
-                const vf bias = vf_load((const float *)j.bias + v * LANES);
-                y[0][v] = vf_fma(sums[r][v], vf_splat(t->steps[r]), bias);
-            }
-            store_tile(&j, top + r, y, 1, vecs);
+            EACH (v, vecs) y[0][v] = sums.floats[r][v];
+            for (const outlier *o = t->outliers[r]; o != t->outliers[r + 1]; o++)
+                add_scaled_outlier(j, *o, y[0], bits, vecs);
+            store_row(j, t, top, r, y, vecs);
         }
     }
 }
 
-static void of_bytes(const gemm_job *j) { FOR_WIDTH(div_up(j->columns, LANES), multiply, j, 8); }
-static void of_nibbles(const gemm_job *j) { FOR_WIDTH(div_up(j->columns, LANES), multiply, j, 4); }
+static void of_bytes(const gemm_job *j) {
+    const size_t vecs = div_up(j->columns, LANES);
+    if (j->blocks.count == 1) {
+        FOR_WIDTH(vecs, multiply_whole, j);
+    } else {
+        FOR_WIDTH(vecs, multiply_blocks, j, 8);
+    }
+}
+
+static void of_nibbles(const gemm_job *j) {
+    FOR_WIDTH(div_up(j->columns, LANES), multiply_blocks, j, 4);
+}
 
 FAMILY(gemm_dynamic) {
     k->product[FORMAT_DYNAMIC_BYTES].multiply = of_bytes;
     k->product[FORMAT_DYNAMIC_NIBBLES].multiply = of_nibbles;
+    k->product[FORMAT_Q8_PAIRS].multiply = IN_PAIRS ? of_bytes : NULL;
 }

@@ -2,6 +2,8 @@
  * rows a panel at a time, and the sums are those of the float product. */
 #include "drivers/cpu/kernels/store_f32.h"
 
+#define ACCUMULATORS (ACCUMULATORS - PANEL_VECS) /* a step has two rows of weights */
+
 typedef vf accumulator;
 enum { MAX_ROWS = 8, MAX_VECS = PANEL_VECS, PARTS = 2, STEP_BYTES = PARTS * sizeof(float) };
 

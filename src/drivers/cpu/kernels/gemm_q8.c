@@ -1,6 +1,6 @@
 /* The quantised matrix product. A step takes four bytes of each row, in one dot
  * product or in two. */
-#include "drivers/cpu/kernels/vec/quantised.h"
+#include "drivers/cpu/kernels/store_q8.h"
 
 /* Panels of three vectors would not divide a vector of bytes, and with AVX2 would leave no register
  * for a product. */
@@ -34,19 +34,6 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
 
 #include "drivers/cpu/kernels/by_broadcast.h"
 #endif
-
-INLINE void store_rows(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l,
-                       const int rows, const int vecs) {
-    const size_t columns = j->columns, pitch = j->c_pitch;
-    vb y[MAX_ROWS];
-    EACH (r, rows) y[r] = vb_straighten(narrow(acc[r], vecs, l));
-    if (j->residual)
-        EACH (r, rows)
-            y[r] = add_quantised(
-                y[r], vb_load_n(j->residual + (top + r) * j->residual_pitch, columns), &j->sum);
-    char *c = j->c + top * pitch;
-    EACH (r, rows) vb_store_n(c + r * pitch, y[r], columns);
-}
 
 /* Narrow rows that follow each other in memory are one run of bytes, which fills whole vectors. */
 INLINE void store_run(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l,

@@ -15,6 +15,7 @@ enum {
     OVERREAD = 64, /* how far past its input a kernel that overreads may look */
     MAX_LANES = 16,
     MAX_PANEL = 4 * MAX_LANES,
+    THIN_COLUMNS = 4,
     MAX_WINOGRAD_SUM = INT32_MAX / 64, /* of products, that the integer transforms can give back */
     MAX_BYTES_SUMMED = INT32_MAX / 256,
 };
@@ -48,6 +49,13 @@ typedef enum {
     /* The same, where each fits 4 bits: the second half of the panel is in the high
      * bits of the first. */
     FORMAT_Q4,
+    /* As FORMAT_Q8, for sets that multiply bytes in pairs: one block with no numbers, times rows
+     * that are prepared as a dynamic product's are. */
+    FORMAT_Q8_PAIRS,
+    /* For up to THIN_COLUMNS, which would leave most lanes idle. A vector is one column's
+     * successive weights, and each run is padded to whole ones. */
+    FORMAT_THIN_F32,
+    FORMAT_THIN_Q8,
     FORMAT_COUNT
 } format_code;
 
@@ -81,7 +89,7 @@ typedef struct {
 
     /* These are for the formats of blocks.h, where `blocks` takes the place of `depth`. */
     block_layout blocks;
-    const float *column_sums;
+    const void *column_sums;
     const uint8_t *bounds;
     const char *prepared;
 } gemm_job;

@@ -59,11 +59,15 @@ INLINE void finish(const finishing_job *j, const int bits, const int vecs) {
                 to += VEC_BYTES;
             }
         EACH (v, vecs) {
+            if (!b.scale_size) {
+                totals[v] = (vf)sums[v];
+                continue;
+            }
             const vf zeros = zero_points_of(&b, start, v, vecs) * (float)b.depth;
             totals[v] += (vf_from_int(sums[v]) - zeros) * scales_of(&b, start, v);
         }
     }
-    EACH (v, vecs) vf_store(j->column_sums + v * LANES, totals[v]);
+    EACH (v, vecs) vf_store((char *)j->column_sums + v * VEC_BYTES, totals[v]);
 #ifdef BYTE_PAIRS
     if (bits == 8) bound_chunks(j, vecs);
 #endif

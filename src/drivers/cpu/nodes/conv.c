@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "drivers/cpu/kernels/dynamic_rows.h"
 #include "drivers/cpu/nodes/pack.h"
 #include "drivers/cpu/nodes/winograd.h"
 
@@ -20,7 +21,7 @@ static size_t block_pixels(const node *n) {
 }
 
 /* Scratch holds a pointer and a row term for each pixel of a block, then a widened panel or the
- * rows as a dynamic format prepares them, then the staged rows. */
+ * rows as the format prepares them, then the staged rows. */
 static size_t pointer_bytes(const node *n) {
     return round_up(block_pixels(n) * (sizeof(char *) + sizeof(int32_t)), CACHE_LINE);
 }
@@ -28,7 +29,7 @@ static size_t pointer_bytes(const node *n) {
 static size_t staged_at(const node *n) {
     const product *m = &n->product;
     size_t between = 0;
-    if (is_dynamic(m)) between = prepared_bytes(&m->blocks.layout, block_pixels(n));
+    if (prepares_rows(n->k, m)) between = prepared_bytes(&m->blocks.layout, block_pixels(n));
     if (n->tiling.widens_panels)
         between = nnport_formats[m->format->wider].bits / m->format->bits * panel_bytes(m);
     return pointer_bytes(n) + round_up(between, CACHE_LINE);
@@ -39,6 +40,7 @@ static void plan_taps(program *p, node *n) {
     product *m = &n->product;
     const bool whole_rows = m->groups == 1 && w->x.dilation == 1;
     const uint32_t across = whole_rows ? 1 : w->x.kernel;
+    nnport_refine_format(n->k, m, w->y.kernel * across);
     nnport_plan_panels(n->k, m, w->y.kernel * across);
     const size_t pitch = w->channels * staged_size(n), row_bytes = pitch * reach(&w->x, w->x.out);
     ptrdiff_t *taps = NEW(p, ptrdiff_t, m->runs);
@@ -65,13 +67,29 @@ void nnport_plan_conv_block(node *n, size_t rows) {
 static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = n->tiling.staged ? (size_t)w->y.stride * w->x.stride : 1;
-    const size_t pixel_bytes = inputs_each * w->channels * staged_size(n);
+    const size_t prepared = prepares_rows(n->k, &n->product) ? 2 * (size_t)n->product.depth : 0;
+    const size_t pixel_bytes = MAX(inputs_each * w->channels * staged_size(n), prepared);
     const bool at_hand = n->in[IN_WEIGHTS]->bytes <= l2_bytes() / 4 && !n->tiling.widens_panels;
     const size_t budget = at_hand ? l1_bytes() / 2 : l2_bytes() / 2;
     const size_t pixels = MIN(MAX(budget / pixel_bytes, LEAST_PIXELS), MOST_PIXELS);
     const size_t rows = (size_t)w->batches * w->y.out;
     const size_t at_once = MAX(div_up(pixels, w->x.out), axis_span(&w->y) - 1);
     nnport_plan_conv_block(n, div_up(rows, div_up(rows, at_once)));
+}
+
+/* Each thread prepares the rows that it meets, so they have blocks of their own while those keep
+ * the arithmetic ahead of fetching the weights. A block stays in L2. */
+static void plan_prepared(const program *p, node *n) {
+    enum { FEWEST_PIXELS = 10, LEAST_COLUMNS = 64 };
+    const window *w = &n->window;
+    const product *m = &n->product;
+    const size_t rows = (size_t)w->batches * w->y.out, pixels = out_pixels(w);
+    const size_t most_pixels = MIN(MAX(l2_bytes() / 8 / m->depth, TILE_ROWS), MOST_PIXELS);
+    const size_t sharing = MAX(MIN(p->threads, pixels / FEWEST_PIXELS), 1);
+    const size_t blocks = round_up(div_up(pixels, most_pixels), sharing);
+    nnport_plan_conv_block(n, div_up(rows, blocks));
+    nnport_plan_grid(n, n->tiling.rows_at_once, m->panel);
+    n->least_units = pixels > 1 ? div_up(LEAST_COLUMNS, m->panel) : 1;
 }
 
 /* Threads that split the rows each read all the weights, and those that split the channels all the
@@ -88,26 +106,15 @@ static void plan_units(const program *p, node *n) {
         nnport_plan_rows(p, n, least_rows, width);
         return;
     }
+    if (prepares_rows(n->k, m)) {
+        plan_prepared(p, n);
+        return;
+    }
     /* A panel is widened once for as many rows as can be. */
     const size_t halves = out_pixels(w) < 2 * LEAST_PIXELS || n->tiling.widens_panels ? 1 : 2;
     const size_t wanted = div_up(wanted_units(p), div_up(w->out_channels, width));
     const size_t blocks = MAX(halves, MIN(wanted, rows / least_rows));
     nnport_plan_grid(n, MIN(n->tiling.rows_at_once, div_up(rows, blocks)), width);
-}
-
-/* Each thread quantises the rows that it meets, so they have blocks of their own while those keep
- * the arithmetic ahead of fetching the weights. A block stays in L2. */
-static void plan_dynamic(const program *p, node *n) {
-    enum { FEWEST_PIXELS = 10, LEAST_COLUMNS = 64 };
-    const window *w = &n->window;
-    const product *m = &n->product;
-    const size_t rows = (size_t)w->batches * w->y.out, pixels = out_pixels(w);
-    const size_t most_pixels = MIN(MAX(l2_bytes() / 8 / m->depth, 2 * TILE_ROWS), MOST_PIXELS);
-    const size_t sharing = MAX(MIN(p->threads, pixels / FEWEST_PIXELS), 1);
-    const size_t blocks = round_up(div_up(pixels, most_pixels), sharing);
-    nnport_plan_conv_block(n, div_up(rows, blocks));
-    nnport_plan_grid(n, n->tiling.rows_at_once, m->panel);
-    n->least_units = pixels > 1 ? div_up(LEAST_COLUMNS, m->panel) : 1;
 }
 
 /* Whether the format's own kernel can take the rows as they lie. That for halves takes whole steps,
@@ -134,7 +141,7 @@ static void plan(program *p, node *n) {
     n->kernel = is_pointwise(w) ? m->format->gemm_name : m->format->conv_name;
     n->tiling.widens_panels = out_pixels(w) > m->format->most_rows || !suits_kernel(n);
     if (is_dynamic(m)) {
-        plan_dynamic(p, n);
+        plan_prepared(p, n);
     } else {
         plan_blocks(n);
         plan_units(p, n);
@@ -274,7 +281,7 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     wk->staged_to = rows.end;
     job.prepared = scratch + pointer_bytes(n);
     if (fresh) point_at_pixels(n, &im->in, rows, scratch);
-    if (fresh && is_dynamic(m))
+    if (fresh && prepares_rows(n->k, m))
         n->k->product[m->format->code].prepare(&job, scratch + pointer_bytes(n));
 
     char *out = image_row(&im->out, rows.begin);
@@ -309,19 +316,25 @@ static void run_vector(const node *n, worker *wk, range channels) {
     gemm_job job = job_of(n);
     job.a = &x;
     job.rows = 1;
+    char *scratch = wk->scratch + n->scratch_at;
+    if (prepares_rows(n->k, m)) {
+        job.prepared = scratch + pointer_bytes(n);
+        if (wk->staged != n) n->k->product[m->format->code].prepare(&job, (char *)job.prepared);
+        wk->staged = n;
+    }
     if (has_row_terms(n)) {
         n->k->row_terms(&job, m->depth, -m->weight_zero, &term);
         job.row_terms = &term;
     }
     multiply(n, &job, address_of(wk, n->in[IN_WEIGHTS]), channels, out,
-             optional_input(n, wk, IN_RESIDUAL), wk->scratch + n->scratch_at);
+             optional_input(n, wk, IN_RESIDUAL), scratch);
     nnport_apply_after(n, out + channels.begin * n->element_size, m->columns * n->element_size, 1,
                        channels);
 }
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
     const window *w = &n->window;
-    if (out_pixels(w) > 1 || n->tiling.staged || n->product.groups > 1 || is_dynamic(&n->product))
+    if (out_pixels(w) > 1 || n->tiling.staged || n->product.groups > 1)
         nnport_run_grid(n, wk, begin, end);
     else
         run_vector(n, wk,

@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "drivers/cpu/isa.h"
+#include "drivers/cpu/kernels/dynamic_rows.h"
 #include "drivers/cpu/kernels/trial.h"
 #include "drivers/cpu/nodes/depthwise.h"
 #include "drivers/cpu/nodes/winograd.h"
@@ -43,13 +44,18 @@ static char *pack_all(trial *t, const product *m, panel_job job) {
 static void check_gemm(trial *t) {
     enum { MOST_ROWS = 24, MOST_RUNS = 3 };
     const kernels *k = t->k;
-    const product_format *format = &nnport_formats[t->variant];
+    /* A set without pairs answers with the format that they stand in for. */
+    const bool thin = t->variant == FORMAT_THIN_F32 || t->variant == FORMAT_THIN_Q8;
+    const product_format *format =
+        &nnport_formats[k->product[t->variant].multiply ? t->variant : FORMAT_Q8];
     const size_t size = format->element_size, weight_size = format->source_size;
     const bool quantised = size == 1;
     const size_t length = round_up(pick(t, 1, 80), quantised ? 1 : 32 / format->bits);
     const uint32_t runs = pick(t, 1, MOST_RUNS);
     product m = {format, .groups = 1, .depth = length * runs, .flip = format->bits == 8 ? 0x80 : 0};
     m.columns = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
+    if (thin) m.columns = m.columns % THIN_COLUMNS + 1;
+    if (prepares_rows(k, &m)) m.blocks.layout = (block_layout){1, m.depth};
     if (quantised) {
         m.in_zero = pick(t, 0, 255);
         m.weight_zero = pick(t, -1, 0) ? pick(t, -128, 127) : 0;
@@ -67,7 +73,12 @@ static void check_gemm(trial *t) {
     const char *packed = pack_all(t, &m, source);
 
     const size_t rows = pick(t, 1, MOST_ROWS), count = rows * m.depth;
-    const char *x = random_data(t, count, quantised ? OVERREAD : 0, quantised), *a[MOST_ROWS];
+    char *x = random_data(t, count, quantised ? OVERREAD : 0, quantised);
+    const char *a[MOST_ROWS];
+    /* Most bytes of a trained network's rows lie close together. */
+    const int32_t calm = quantised ? pick(t, 0, 3) : 0;
+    for (size_t i = 0; calm && i < count; i++)
+        if (i % 37) x[i] = (char)((uint8_t)x[i] >> calm);
     char *wide = scratch(t, count * 2 + OVERREAD);
     if (widens_input(k, &m)) {
         k->map[MAP_WIDEN](&(map){0}, x, wide, count, 1, count);
@@ -97,6 +108,10 @@ static void check_gemm(trial *t) {
         k->row_terms(&job, run_bytes, -m.weight_zero, terms);
         job.row_terms = terms;
     }
+    job.blocks = m.blocks.layout;
+    char *prepared = scratch(t, prepared_bytes(&job.blocks, rows));
+    job.prepared = prepared;
+    if (prepares_rows(k, &m)) k->product[format->code].prepare(&job, prepared);
     for (size_t first = 0; first < m.columns; first += m.panel) {
         select_panel(&job, &m, packed, first);
         job.c = c + first * size;
@@ -380,6 +395,9 @@ const check product_checks[] = {
     {"gemm_dynamic_bytes", check_dynamic, FORMAT_DYNAMIC_BYTES},
     {"gemm_dynamic_nibbles", check_dynamic, FORMAT_DYNAMIC_NIBBLES},
     {"gemm_q8", check_gemm, FORMAT_Q8},
+    {"gemm_q8_pairs", check_gemm, FORMAT_Q8_PAIRS},
+    {"gemm_thin_f32", check_gemm, FORMAT_THIN_F32},
+    {"gemm_thin_q8", check_gemm, FORMAT_THIN_Q8},
     /* Twice the filter's width, or 0 for any, plus 1 if quantised. */
     {"depthwise_f32_any", check_depthwise, 0},
     {"depthwise_f32_3", check_depthwise, 6},

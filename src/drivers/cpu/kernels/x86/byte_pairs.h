@@ -7,15 +7,19 @@
  *   - a half starts at -128 times its numbers' sum, which wraps it back to the signed products;
  *   - those fit if the lengths of the two vectors of eight multiply to less than 2^15, as they
  *     nearly always do in a trained network. Otherwise each step is widened by itself.
- * The sums are exact either way. */
+ * The sums are exact either way. A tile that would have too many outliers, as noise does, is wide:
+ * it keeps its numbers as int16_t for vpmaddwd. */
 
 enum { TOGETHER = 1, ORIGIN_FOR_BYTES = 0, ORIGIN_FOR_NIBBLES = 128, MOST_IN_PAIR = 128 };
 
 typedef struct piece {
     uint8_t bytes[CHUNK];
-    int16_t starts[2]; /* of the halves */
-    int32_t start;     /* the same for a whole lane */
+    int16_t starts[2], sums[2]; /* of the halves */
 } piece;
+
+typedef struct {
+    int16_t numbers[CHUNK]; /* of each step, the even ones and then the odd */
+} wide_piece;
 
 /* Keeps the additions in order, and so the registers few. */
 INLINE vh add_wrapping(vh sum, vh term) {
@@ -28,10 +32,11 @@ INLINE void add_chunk(vi sums[][MAX_VECS], chunk_weights w, const piece *x, cons
                       const int rows, const int vecs) {
     (void)rows;
     const vh ones = vh_splat(1);
+    const vi start = vi_madd((vh)vi_splat_at(x->sums), vh_splat(INT8_MIN));
     vh halves[MAX_VECS];
     EACH (v, vecs) {
         if (kind == WITHIN_BOUNDS) halves[v] = (vh)vi_splat_at(x->starts);
-        if (kind == OF_BYTES) sums[0][v] = vi_add(sums[0][v], vi_splat(x->start));
+        if (kind == OF_BYTES) sums[0][v] = vi_add(sums[0][v], start);
     }
     EACH (step, CHUNK_STEPS) {
         const vb four = (vb)vi_splat_at(x->bytes + 4 * step);
