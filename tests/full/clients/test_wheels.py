@@ -33,7 +33,7 @@ print(interpreter.get_output_details()[0]["shape"])
 
 
 def wheel_for(arch):
-    found = sorted(ROOT.glob(f"build/packages/nnport-*-cp310-abi3-manylinux_2_28_{arch}.whl"))
+    found = sorted(ROOT.glob(f"build/packages/nnport-*-cp310-abi3-manylinux_*_{arch}.whl"))
     if not found:
         pytest.skip(f"there is no wheel for {arch}")
     return found[-1]
