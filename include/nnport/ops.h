@@ -131,7 +131,8 @@ enum {
      * S: the place's key and value then play no part, whatever they hold. With `zero_for_nan`, a
      * query whose softmax is NaN gives zeros. */
     NNPORT_OP_ATTENTION,
-    /* x: TENSOR_FLOAT32. A copy of x. If it is the first input of a FULLY_CONNECTED, BATCH_MATMUL
+    /* x: TENSOR_FLOAT32, and optionally step: of one element. A copy of x, or the nearest
+     * multiples of the step. If it is the first input of a FULLY_CONNECTED, BATCH_MATMUL
      * or CONV_2D whose weights are quantised constants, or are dequantised from such, the device
      * may round each row or patch that it multiplies, to steps of at most 1/255 of its range with 0
      * taken in. One that is not finite may then give NaNs throughout. */

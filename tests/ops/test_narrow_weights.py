@@ -184,6 +184,26 @@ def test_allow_rounding_is_a_copy(name):
     check(name, [x], x, exact=True, extended=True)
 
 
+@covers("ALLOW_ROUNDING")
+def test_a_step_rounds_halves_to_even(name):
+    x = F32.stored([-0.75, -0.25, 0.2, 0.25, 0.3, 1.25])
+    check(name, [x, F32.stored([0.5])], F32.stored([-1, 0, 0, 0, 0.5, 1]), exact=True, extended=True)
+
+
+@pytest.mark.parametrize("form", ROUNDED_FORMS)
+def test_a_dense_layer_rounds_to_a_given_step_and_no_further(form):
+    model, (make, kernel), x = Model(extended=True), FORMS[form], np.float32(rng.normal(size=(9, DEPTH)))
+    weights, bias = make(model, (COLUMNS, DEPTH)), F32.stored(np.zeros(COLUMNS))
+    rounded = model.add("ALLOW_ROUNDING", model.input(F32.stored(x)), model.input(F32.stored([1 / 16])))
+    y = model.add("FULLY_CONNECTED", rounded, weights, bias, 0)
+    (real,) = model.run([model.add("NEG", weights)], REFERENCE)
+    expected = np.rint(x * 16) / 16 @ -real.real.T
+    for isa in nnapi.usable_isas():
+        (found,), kernels = kernels_of(model, [y], isa=isa)
+        assert kernels == [f"dynamic {kernel}"]
+        np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+
+
 @pytest.mark.parametrize("form", ROUNDED_FORMS)
 def test_a_dense_layer_quantises_each_row_by_itself(form):
     model, (make, kernel), x = Model(extended=True), FORMS[form], rows_like_a_transformers(35, DEPTH)

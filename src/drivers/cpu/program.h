@@ -94,7 +94,16 @@ typedef struct {
 
 /* Indices of a node's inputs. Once it is planned, IN_WEIGHTS is packed and holds the
  * next three too. */
-enum { IN_DATA, IN_WEIGHTS, IN_BIAS, IN_SCALES, IN_ZERO_POINTS, IN_RESIDUAL, MAX_NODE_INPUTS };
+enum {
+    IN_DATA,
+    IN_WEIGHTS,
+    IN_BIAS,
+    IN_SCALES,
+    IN_ZERO_POINTS,
+    IN_RESIDUAL,
+    IN_STEP,
+    MAX_NODE_INPUTS
+};
 
 /* All that a node which packs weights knows of them. It has no padding. */
 typedef struct {

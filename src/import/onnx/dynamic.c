@@ -3,7 +3,8 @@
  *     bytes, scale, zero = DynamicQuantizeLinear(x)
  *     y = Cast(MatMulInteger(bytes, weights, zero, weight_zero)) * (scale * weight_scale)
  *
- * or the same with ConvInteger. Joined again, it is a product whose rows a driver may round. */
+ * or the same with ConvInteger. Joined again, it is a product of x, rounded to multiples of the
+ * scale, which a driver can do in integers. */
 #include "import/onnx/lower/quantisation.h"
 #include "import/onnx/reader.h"
 
@@ -64,7 +65,7 @@ static bool join(reader *r, const search *s, onnx_operator *last, uint32_t side)
         return false;
 
     const int32_t inputs[] = {number_at(quantise->inputs, 0), product->inputs.numbers[WEIGHTS],
-                              scale, zero};
+                              scale, zero, quantise->outputs.numbers[SCALE]};
     onnx_operator joined = *product;
     joined.row = matmul ? &nnport_dynamic_matmul_row : &nnport_dynamic_convolution_row;
     joined.inputs = (tensor_list){memcpy(KEEP(r, int32_t, COUNT_OF(inputs)), inputs, sizeof inputs),

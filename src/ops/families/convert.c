@@ -168,6 +168,23 @@ static void sample_one_element(sampler *s) { nnport_put(s, SHAPE(1)); }
 
 static const op_operand converted[] = {{"output", TYPE_U}, {0}};
 
+static int shape_rounding(const op_call *call) {
+    const tensor *step = &call->in[ROUNDING_STEP];
+    REQUIRE(step->omitted || shape_count(&step->shape) == 1,
+            "step must have one element, not shape %s", SHAPE_TEXT(&step->shape));
+    return nnport_shape_same(call);
+}
+
+/* The division is in float32 by definition, which decides where the halves fall. */
+static int compute_rounding(const op_call *call) {
+    if (call->in[ROUNDING_STEP].omitted) return nnport_compute_copy(call);
+    const tensor *x = &call->in[INPUT], *y = &call->out[OUTPUT];
+    const float step = (float)load_real(&call->in[ROUNDING_STEP], 0);
+    for (size_t i = 0, count = shape_count(&y->shape); i < count; i++)
+        store_real(y, i, nearbyintf((float)load_real(x, i) / step) * step);
+    return 0;
+}
+
 const op_row nnport_convert_rows[] = {
     {
         OP(QUANTIZE),
@@ -190,10 +207,10 @@ const op_row nnport_convert_rows[] = {
     {
         OWN_OP(ALLOW_ROUNDING),
         .types = TYPINGS({EXTENDED, T_F32}),
-        .in = nnport_one_input,
+        .in = OPERANDS({"input", TYPE_T}, {"step", TYPE_T, OPTIONAL | MAY_END}),
         .out = nnport_one_output,
-        .shape = nnport_shape_same,
-        .compute = nnport_compute_copy,
+        .shape = shape_rounding,
+        .compute = compute_rounding,
         .flags = TAKES_EMPTY,
     },
     {

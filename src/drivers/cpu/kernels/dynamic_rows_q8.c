@@ -21,6 +21,7 @@ typedef struct {
     char *squares; /* the largest so far, of each vector of eight */
     piece *pieces;
     outlier *next_outlier;
+    float given_step; /* or 0 */
 } draft;
 
 INLINE bool limits_pairs(const int bits) { return IN_PAIRS && bits == 8; }
@@ -79,10 +80,10 @@ INLINE int32_t round_row(const draft *d, const float *x, float *step, const int 
     }
     const float wanted = e.magnitudes * (per_element / MEAN_STEPS);
     const float finest = coarsest * ((float)UINT8_MAX / MOST_STEPS);
-    *step = MIN(MAX(wanted, finest), coarsest);
+    *step = d->given_step >= finest ? d->given_step : MIN(MAX(wanted, finest), coarsest);
     const float per_step = 1 / *step;
     /* The middle leaves no outliers if the range fits, and the mean leaves the smallest numbers. */
-    const bool to_middle = *step == coarsest && (!limits_pairs(bits) || isinf(e.magnitudes));
+    const bool to_middle = *step >= coarsest && (!limits_pairs(bits) || isinf(e.magnitudes));
     const int32_t centre = to_middle ? nearest(e.lowest * per_step) - INT8_MIN
                                      : nearest(e.sum * per_element * per_step);
     int16_t *numbers = d->numbers;
@@ -302,6 +303,7 @@ INLINE void prepare(const gemm_job *j, char *prepared, const int bits) {
     char *room = (char *)(t + div_up(j->rows, TILE_ROWS));
     draft d = {j->blocks, !j->blocks.scale_size, total_depth(&j->blocks)};
     d.padded_depth = round_up(d.depth, VEC_BYTES);
+    d.given_step = j->step ? *j->step : 0;
     d.gathered = take(&room, d.padded_depth * sizeof(float));
     d.numbers = take(&room, (d.padded_depth + VEC_BYTES) * sizeof(int16_t));
     d.squares = take(&room, d.padded_depth);

@@ -92,6 +92,7 @@ typedef struct {
     const void *column_sums;
     const uint8_t *bounds;
     const char *prepared;
+    const float *step; /* NULL, or what rows are to be rounded to multiples of */
 } gemm_job;
 
 typedef struct finishing_job finishing_job;

@@ -11,12 +11,18 @@ void nnport_lower(program *p, const nnport_graph *graph);
 
 /* ---- For the files of rules. ---- */
 
+/* The floats of `rounded` are those of `exact`, in the same places, as multiples of `size`. */
+typedef struct {
+    value *size, *exact, *rounded;
+} rounding_step;
+
 /* What lowering knows of an operand. */
 typedef struct {
     view view;
     view as_float;                  /* of a quantised operand, once asked for */
     bool converted;                 /* to the form in which programs hold its type */
     bool may_round;                 /* ALLOW_ROUNDING made it */
+    const rounding_step *step;      /* if that had one */
     const nnport_operation *padded; /* the PAD with zeros that made it */
 } binding;
 
@@ -139,8 +145,9 @@ bool nnport_claim_memory(const op *o, uint64_t bytes);
 typedef struct {
     limits limits;
     int32_t in_zero, weight_zero;
-    bool may_round; /* its rows of floats */
-    value *scales;  /* quantised: a float for each column */
+    bool may_round;            /* its rows of floats */
+    const rounding_step *step; /* may be NULL */
+    value *scales;             /* quantised: a float for each column */
 } product_form;
 
 #define FLOAT_PRODUCT ((product_form){NO_LIMITS})

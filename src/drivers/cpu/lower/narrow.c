@@ -156,6 +156,7 @@ void nnport_set_weights(program *p, node *n, product_form form, view columns, bo
         read_from(n, FORMAT_F32, columns.value, &columns, 1);
     } else if (rounds) {
         make_dynamic(&n->product);
+        if (is_dynamic(&n->product) && form.step) n->in[IN_STEP] = form.step->size;
     }
 }
 

@@ -18,6 +18,7 @@ product_form nnport_product_form(const op *o, int32_t activation, uint32_t colum
     const nnport_operand *y = out_operand(o, 0);
     product_form form = {nnport_limits(y, activation)};
     form.may_round = o->bindings[in_index(o, INPUT)].may_round;
+    form.step = o->bindings[in_index(o, INPUT)].step;
     if (!is_byte(x->type)) return form;
     form.in_zero = zero_of(x);
     form.weight_zero = zero_of(weights) - 128;
@@ -44,6 +45,8 @@ view nnport_dense(program *p, view x, view weights, view bias, product_form form
     x = nnport_arrange(p, x, PLAIN_ORDER);
     node *n = nnport_window_node(p, &nnport_conv_kind, w, form.limits, x);
     nnport_set_weights(p, n, form, weights, true);
+    /* The kernel rounds to the step as it reads. */
+    if (n->in[IN_STEP] && x.value == form.step->rounded) n->in[IN_DATA] = form.step->exact;
     if (bias.value && !is_all_zeros(bias.value))
         n->in[IN_BIAS] = nnport_arrange(p, bias, PLAIN_ORDER).value;
     return nnport_view(nnport_add_node(p, n), x.size, SHAPE(rows, columns), PLAIN_ORDER);
@@ -120,13 +123,7 @@ static void batch_matmul(const op *o) {
     nnport_set_output(o, 0, multiply(o->p, a, b, shape, form));
 }
 
-static void allow_rounding(const op *o) {
-    nnport_set_output(o, OUTPUT, nnport_input(o, INPUT));
-    o->bindings[nnport_outputs_of(o->graph, o->operation)[OUTPUT]].may_round = true;
-}
-
 const rule nnport_product_rules[] = {
-    {NNPORT_OP_ALLOW_ROUNDING, TYPE_BIT(F32), allow_rounding},
     {ANEURALNETWORKS_FULLY_CONNECTED, NUMBERS, fully_connected},
     {ANEURALNETWORKS_BATCH_MATMUL, NUMBERS, batch_matmul},
     {0},

@@ -280,6 +280,7 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     wk->staged_from = rows.begin;
     wk->staged_to = rows.end;
     job.prepared = scratch + pointer_bytes(n);
+    job.step = optional_input(n, wk, IN_STEP);
     if (fresh) point_at_pixels(n, &im->in, rows, scratch);
     if (fresh && prepares_rows(n->k, m))
         n->k->product[m->format->code].prepare(&job, scratch + pointer_bytes(n));

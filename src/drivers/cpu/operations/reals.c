@@ -1,6 +1,7 @@
 /* The rarer arithmetic of floats: powers, remainders, rounding, angles and products. */
 #include "drivers/cpu/operations/operation.h"
 #include "ops/families/binary.h"
+#include "ops/families/convert.h"
 #include "ops/families/normalisation.h"
 #include "ops/families/reduction.h"
 
@@ -111,7 +112,29 @@ static void lower_product(const op *o) {
         nnport_fold_with(o->p, x, nnport_listed_axes(o, REDUCE_AXES, x.shape.rank), kernel));
 }
 
+/* A product that rounds its own rows leaves the result unread. */
+static void allow_rounding(const op *o) {
+    program *p = o->p;
+    view x = nnport_input(o, INPUT);
+    rounding_step *step = NULL;
+    if (has_input(o, ROUNDING_STEP)) {
+        const view size = nnport_arrange(
+            p, nnport_view_reshape(p, nnport_input(o, ROUNDING_STEP), (nnport_shape){0}),
+            PLAIN_ORDER);
+        const view exact = nnport_arranged_operand(o, in_index(o, INPUT), nnport_order_of(&x));
+        x = apply_unary(p, &round_to_even, float_pair(p, exact, PAIR_DIV, size));
+        x = float_pair(p, x, PAIR_MUL, size);
+        step = TEMPORARY(p, rounding_step, 1);
+        *step = (rounding_step){size.value, exact.value, x.value};
+    }
+    nnport_set_output(o, OUTPUT, x);
+    binding *result = &o->bindings[nnport_outputs_of(o->graph, o->operation)[OUTPUT]];
+    result->may_round = true;
+    result->step = step;
+}
+
 RULES(reals) = {
+    {NNPORT_OP_ALLOW_ROUNDING, TYPE_BIT(F32), allow_rounding},
     {NNPORT_OP_ROUND, FLOATS, nnport_lower_formula, .formula = &round_to_even},
     {NNPORT_OP_ATAN2, FLOATS, nnport_lower_formula, .formula = &angle},
     {NNPORT_OP_FLOOR_MOD, FLOATS, nnport_lower_formula, .formula = &modulo},

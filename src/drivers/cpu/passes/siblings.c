@@ -25,7 +25,8 @@ static bool is_dense(const node *n) {
 static bool prepare_alike(const node *a, const node *b) {
     const product *m = &a->product, *other = &b->product;
     return a->window.y.out == b->window.y.out && m->depth == other->depth &&
-           m->format == other->format && m->weight_zero == other->weight_zero &&
+           a->in[IN_STEP] == b->in[IN_STEP] && m->format == other->format &&
+           m->weight_zero == other->weight_zero &&
            !memcmp(&m->blocks.layout, &other->blocks.layout, sizeof(block_layout)) &&
            !(a->tiling.staged && a->tiling.widens_panels);
 }

@@ -269,7 +269,8 @@ static value *quantised_self_attention(net *n, site *op) {
     };
     const quantiser of_input = {input(n, op, INPUT_SCALE), optional_input(op, INPUT_ZERO), -1};
     const quantiser of_weights = {input(n, op, WEIGHT_SCALE), optional_input(op, WEIGHT_ZERO), -1};
-    value *x = nnport_roundable(n, op, nnport_dequantise_linear(n, input(n, op, INPUT), of_input));
+    value *x = nnport_roundable(n, op, nnport_dequantise_linear(n, input(n, op, INPUT), of_input),
+                                of_input.scale);
     value *all =
         projected(n, op, x, nnport_dequantise_linear(n, input(n, op, PROJECTION), of_weights),
                   input(n, op, BIAS));

@@ -91,9 +91,10 @@ layer nnport_layer_of(net *n, const site *op, layer given, const uint32_t *order
                    given.bias ? given.bias : nnport_zeros(n, op, given.x->type, channels), given.x};
 }
 
-value *nnport_roundable(net *n, const site *op, value *x) {
-    const bool helps = op->walk->pass->source->keeps_narrow && x->type == F32 && !is_empty(x);
-    return helps ? apply(n, NNPORT_OP_ALLOW_ROUNDING, x) : x;
+value *nnport_roundable(net *n, const site *op, value *x, value *step) {
+    if (op->walk->pass->source->keeps_narrow && x->type == F32 && !is_empty(x))
+        return EMIT(n, NNPORT_OP_ALLOW_ROUNDING, x, step ? step : omitted(n, F32));
+    return step ? multiply(n, apply(n, NNPORT_OP_ROUND, divide(n, x, step)), step) : x;
 }
 
 /* ---- Folding. Exporters leave biases and batch norms as operators of their own. ---- */

@@ -29,8 +29,9 @@ value *nnport_with_bias(net *n, value *x, value *bias);
 value *nnport_matmul(net *n, const site *op, value *a, value *b);
 /* x [..., depth] times the transpose of weights [columns, depth], plus a bias unless it is NULL. */
 value *nnport_dense_layer(net *n, const site *op, value *x, value *weights, value *bias);
-/* Lets a product of x with narrow weights round it to 8 bits. */
-value *nnport_roundable(net *n, const site *op, value *x);
+/* Lets a product of x with narrow weights round it to 8 bits. Unless `step` is NULL, x is first
+ * rounded to multiples of that. */
+value *nnport_roundable(net *n, const site *op, value *x, value *step);
 
 /* These take the operator's attributes, and floats in place of its inputs. */
 value *nnport_gemm(net *n, site *op, value *a, value *b, value *c);

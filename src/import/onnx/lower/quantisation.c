@@ -246,8 +246,7 @@ static value *dequantise(net *n, site *op) {
                            output_type(n, op, q.scale->type));
 }
 
-static value *quantise_by_range(net *n, site *op) {
-    value *x = input(n, op, 0);
+quantiser nnport_quantiser_by_range(net *n, value *x) {
     const nnport_shape scalar = {0};
     value *low =
         at_most(n, nnport_reshaped(n, nnport_reduced(n, NN(REDUCE_MIN), x, UINT32_MAX), scalar), 0);
@@ -257,7 +256,12 @@ static value *quantise_by_range(net *n, site *op) {
     value *scale = choose(n, compare_with(n, NN(EQUAL), range, 0), nnport_literal(n, x, 1),
                           over(n, range, UINT8_MAX));
     value *zero_point = apply(n, NNPORT_OP_ROUND, divide(n, apply(n, NN(NEG), low), scale));
-    const quantiser q = {scale, nnport_cast(n, zero_point, PLAIN(U8))};
+    return (quantiser){scale, nnport_cast(n, zero_point, PLAIN(U8))};
+}
+
+static value *quantise_by_range(net *n, site *op) {
+    value *x = input(n, op, 0);
+    const quantiser q = nnport_quantiser_by_range(n, x);
     set_result(op, 1, q.scale);
     set_result(op, 2, q.zero_point);
     return nnport_quantise_linear(n, op, x, q, U8);

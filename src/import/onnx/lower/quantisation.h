@@ -41,7 +41,10 @@ value *nnport_quantised_join(net *n, const site *op, uint32_t axis);
 /* A constant's bytes at any alignment, or NULL. */
 const void *nnport_raw_bytes(const value *x);
 
-/* Their inputs are x, the weights, and the weights' scale and zero point. */
+/* What DynamicQuantizeLinear chooses for x. */
+quantiser nnport_quantiser_by_range(net *n, value *x);
+
+/* Their inputs are x, the weights, the weights' scale and zero point, and the scale of x. */
 extern const operator_row nnport_dynamic_matmul_row, nnport_dynamic_convolution_row;
 
 #endif

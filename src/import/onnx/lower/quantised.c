@@ -180,11 +180,26 @@ static value *integer_convolution(net *n, site *op) {
 
 /* ---- With float results. ---- */
 
+enum { DYNAMIC_STEP = 4 };
+
+static value *dynamic_product(net *n, site *op, value *step) {
+    return nnport_matmul(n, op, nnport_roundable(n, op, input(n, op, 0), step),
+                         real_input(n, op, 1, -1));
+}
+
+static value *joined_matmul(net *n, site *op) {
+    return dynamic_product(n, op, input(n, op, DYNAMIC_STEP));
+}
+
 static value *dynamic_matmul(net *n, site *op) {
     enum { BIAS = 4 };
-    value *x = nnport_roundable(n, op, input(n, op, 0));
-    return nnport_with_bias(n, nnport_matmul(n, op, x, real_input(n, op, 1, -1)),
-                            optional_input(op, BIAS));
+    value *y = dynamic_product(n, op, nnport_quantiser_by_range(n, input(n, op, 0)).scale);
+    return nnport_with_bias(n, y, optional_input(op, BIAS));
+}
+
+/* Floats that are multiples of this scale already. */
+static value *in_steps(net *n, site *op, value *x, value *scale) {
+    return element_count(scale) == 1 ? nnport_roundable(n, op, x, as_float32(n, scale)) : x;
 }
 
 /* The bytes are put in the operation's order, so that its weights come straight from them. */
@@ -197,11 +212,12 @@ static value *dynamic_convolution(net *n, site *op) {
         nnport_reshaped(n, stored, SHAPE(stored->shape.dim[0], span_of(n, stored, 1, last + 1)));
     value *weights = nnport_reshaped(
         n, nnport_dequantise_linear(n, rows, quantiser_at(n, op, 2, 0)), stored->shape);
-    return nnport_convolve(n, op, nnport_roundable(n, op, input(n, op, 0)),
+    return nnport_convolve(n, op,
+                           nnport_roundable(n, op, input(n, op, 0), input(n, op, DYNAMIC_STEP)),
                            nnport_with_axis_moved(n, weights, last, 1), NULL);
 }
 
-const operator_row nnport_dynamic_matmul_row = {"MatMulInteger", dynamic_matmul};
+const operator_row nnport_dynamic_matmul_row = {"MatMulInteger", joined_matmul};
 const operator_row nnport_dynamic_convolution_row = {"ConvInteger", dynamic_convolution};
 
 static value *integer_matmul_to_float(net *n, site *op) {
@@ -211,7 +227,7 @@ static value *integer_matmul_to_float(net *n, site *op) {
     value *b = nnport_dequantise_linear(
         n, input(n, op, B), (quantiser){input(n, op, B_SCALE), optional_input(op, B_ZERO), -1});
     value *bias = optional_input(op, BIAS);
-    value *y = nnport_with_bias(n, nnport_matmul(n, op, nnport_roundable(n, op, a), b),
+    value *y = nnport_with_bias(n, nnport_matmul(n, op, in_steps(n, op, a, op->in[A_SCALE]), b),
                                 bias ? as_float32(n, bias) : NULL);
     return nnport_narrowed(n, y, op->in[A_SCALE]->type);
 }
@@ -263,7 +279,8 @@ static value *matmul_of_packed(net *n, site *op) {
     value *x = nnport_widened(n, input(n, op, A)), *bias = optional_input(op, BIAS);
     nnport_expect_rank_from(n, x, 1);
     x = nnport_padded_along(n, x, rank_of(x) - 1, 0, last_size(weights) - depth, NULL);
-    if (nnport_int_attribute(op, "accuracy_level", 0) == IN_INT8) x = nnport_roundable(n, op, x);
+    if (nnport_int_attribute(op, "accuracy_level", 0) == IN_INT8)
+        x = nnport_roundable(n, op, x, NULL);
     value *y = nnport_dense_layer(n, op, x, weights, bias ? nnport_widened(n, bias) : NULL);
     return nnport_narrowed(n, y, op->in[A]->type);
 }
