@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
                                            .doc = commands[i].summary};
     const struct argp parser = {
         help, parse, "COMMAND [ARGUMENT...]",
-        "Runs .tflite models through the Neural Networks API.\v"
+        "Runs .tflite and .onnx models through the Neural Networks API.\v"
         "Examples:\n"
         "  nnport run mobilenet.tflite -i parrot.jpg --labels labels.txt\n"
         "  nnport bench mobilenet.tflite --threads 2\n\n"

@@ -1,4 +1,4 @@
-"""Runs ONNX's own node tests on an engine with ONNX Runtime's interface, and sorts them into right, wrong and refused."""
+"""Runs ONNX's node tests on an engine with ONNX Runtime's interface: each is right, wrong or refused."""
 
 import warnings
 from collections import namedtuple
@@ -12,13 +12,14 @@ RANDOM = {"Bernoulli", "RandomNormal", "RandomNormalLike", "RandomUniform", "Ran
 
 # The standard operators of 29 files from 9 PyPI packages and 3 model repositories.
 COMMON = set(
-    """Add Mul Sigmoid Reshape Concat Transpose Conv Unsqueeze Cast Slice Div Sqrt Pow Relu Shape ReduceMean Sub Constant
-    Gather ConstantOfShape MatMul Squeeze Gemm Softmax Equal Pad Tanh Expand Split Flatten Identity MaxPool Clip Erf LSTM
-    Less Range ReduceSum Resize Where ConvTranspose Exp GreaterOrEqual LeakyRelu ReduceMax And BatchNormalization Cos
-    CumSum DynamicQuantizeLinear Floor HardSigmoid If Log MatMulInteger Neg NonZero ScatterND Sin Atan ConvInteger
-    DequantizeLinear GlobalAveragePool Greater LayerNormalization Max Not ReduceProd Round STFT ArgMax AveragePool Ceil
-    Dropout Einsum GRU GatherElements GatherND GlobalMaxPool LessOrEqual Loop RandomNormalLike Reciprocal ReduceMin
-    ReverseSequence ScatterElements Softplus TopK""".split()  # noqa: SIM905
+    """Add Mul Sigmoid Reshape Concat Transpose Conv Unsqueeze Cast Slice Div Sqrt Pow Relu Shape ReduceMean Sub
+    Constant Gather ConstantOfShape MatMul Squeeze Gemm Softmax Equal Pad Tanh Expand Split Flatten Identity MaxPool
+    Clip Erf LSTM Less Range ReduceSum Resize Where ConvTranspose Exp GreaterOrEqual LeakyRelu ReduceMax And
+    BatchNormalization Cos CumSum DynamicQuantizeLinear Floor HardSigmoid If Log MatMulInteger Neg NonZero ScatterND
+    Sin Atan ConvInteger DequantizeLinear GlobalAveragePool Greater LayerNormalization Max Not ReduceProd Round STFT
+    ArgMax AveragePool Ceil Dropout Einsum GRU GatherElements GatherND GlobalMaxPool LessOrEqual Loop
+    RandomNormalLike Reciprocal ReduceMin ReverseSequence ScatterElements Softplus TopK
+    """.split()  # noqa: SIM905
 )
 
 

@@ -27,6 +27,9 @@ endforeach()
 nnport_fuzzer(npy LIBRARIES nnport_cli)
 nnport_fuzzer(tflite LIBRARIES nnport_cli)
 
+nnport_fuzzer(onnx LIBRARIES nnport_api)
+target_link_options(fuzz_onnx PRIVATE LINKER:--wrap=nnport_map_pages,--wrap=nnport_borrow_arena)
+
 nnport_fuzzer(wav LIBRARIES nnport_cli)
 
 set(plugins ${PROJECT_SOURCE_DIR}/plugins)

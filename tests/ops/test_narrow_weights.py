@@ -1,4 +1,4 @@
-"""Weights in 16, 8, 4 and 2 bits: the operations that widen them, and the products and lookups that read through those."""
+"""Weights in 16, 8, 4 and 2 bits: the operations that widen them, and the products and lookups that read through."""
 
 import nnapi
 import numpy as np

@@ -1,7 +1,5 @@
 """ONNX Runtime's exceptions."""
 
-# ruff: noqa: N818, A001
-
 
 class _Status(Exception):
     _code, _name = 1, "FAIL"

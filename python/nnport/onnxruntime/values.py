@@ -32,7 +32,7 @@ def _expect_cpu(device_type: str) -> None:
 def _array_at(address: int, element_type: Any, shape: Sequence[int]) -> Array:
     dtype = _dtype_of(element_type)
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class OrtValue:

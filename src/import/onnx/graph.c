@@ -288,6 +288,7 @@ static void read_attributes(reader *r, node *n, number_list *inputs) {
 static void lack_operator(reader *r, const node *n) {
     const wire domain = wire_bytes(r->scope, n->message, NODE_DOMAIN);
     const wire name = wire_bytes(r->scope, n->message, NODE_OPERATOR);
+    if (!name.length || !*name.at) REFUSE(r->scope, "damaged: a node names no operator");
     nnport_onnx_lack(r, "%.*s%s%.*s", WIRE_TEXT(domain), domain.length ? "." : "", WIRE_TEXT(name));
 }
 

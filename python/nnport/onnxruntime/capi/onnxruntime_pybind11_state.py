@@ -1,6 +1,6 @@
 """The names that ONNX Runtime's extension has."""
 
-# ruff: noqa: F401, F403, A004
+# ruff: noqa: F401, F403
 from nnport.onnxruntime.errors import *
 from nnport.onnxruntime.options import *
 from nnport.onnxruntime.session import InferenceSession, ModelMetadata, NodeArg
