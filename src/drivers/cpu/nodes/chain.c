@@ -98,7 +98,7 @@ static void run_rows(const node *n, worker *w, size_t begin, size_t end) {
     const group *g = &n->group;
     const window *last = &g->members[g->count - 1]->window;
     const size_t height = last->y.out, per_image = n->units / last->batches;
-    images im[MAX_CHAIN];
+    images im[MAX_CHAIN] = {0};
     for (size_t unit = begin; unit < end; unit++) {
         const size_t part = unit % per_image;
         if (!part || w->chained != n || w->chained_to != unit)
