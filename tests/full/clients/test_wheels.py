@@ -51,7 +51,8 @@ class Machine:
         if arch == "x86_64":
             shell(f"env/bin/python -m pip install --only-binary :all: pillow {wheel}", folder)
         else:
-            foreign = f"--platform manylinux_2_28_aarch64 --python-version {packages.parent.name[6:]}"
+            foreign = " ".join(f"--platform manylinux_2_{minor}_aarch64" for minor in range(17, 29))
+            foreign += f" --python-version {packages.parent.name.removeprefix('python')}"
             shell(f"{sys.executable} -m pip install --only-binary :all: {foreign} -t {packages} pillow {wheel}", folder)
         # QEMU cannot start a second program, as the script that pip makes would.
         self.command = folder / "env/bin/nnport" if arch == "x86_64" else packages / "nnport/bin/nnport"
