@@ -43,7 +43,10 @@ static void be_client(const char *model, uint32_t threads) {
         model, &(nnport_runner_options){sizeof(nnport_runner_options), threads}, &runner);
     if (!rc) rc = nnport_runner_run(runner);
     shared->ready++;
-    while (!rc) rc = nnport_runner_run(runner), shared->runs++;
+    while (!rc) {
+        rc = nnport_runner_run(runner);
+        shared->runs++;
+    }
     fprintf(stderr, "%s\n", nnport_last_error());
     shared->failed = 1;
     _exit(1);
@@ -76,24 +79,36 @@ static double runs_per_second(const scene *s, const char *model, uint32_t thread
             WTERMSIG(status) != SIGKILL)
             shared->failed = 1;
     }
-    if (count < s->clients + s->spinners)
-        fputs("crowding: cannot start a process\n", stderr), exit(1);
-    if (shared->failed) fputs("crowding: a client failed\n", stderr), exit(1);
+    if (count < s->clients + s->spinners) {
+        fputs("crowding: cannot start a process\n", stderr);
+        exit(1);
+    }
+    if (shared->failed) {
+        fputs("crowding: a client failed\n", stderr);
+        exit(1);
+    }
     return rate;
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2) return fputs("usage: crowding MODEL...\n", stderr), 2;
+    if (argc < 2) {
+        fputs("usage: crowding MODEL...\n", stderr);
+        return 2;
+    }
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) return perror("crowding"), 1;
+    if (shared == MAP_FAILED) {
+        perror("crowding");
+        return 1;
+    }
     bool missed = false;
     for (int m = 1; m < argc; m++) {
         printf("%s\n", argv[m]);
         for (const scene *s = scenes; s < scenes + COUNT_OF(scenes); s++) {
             double one = 0, several = 0;
-            for (int turn = 0; turn < TURNS; turn++)
-                one += runs_per_second(s, argv[m], 1),
-                    several += runs_per_second(s, argv[m], s->threads);
+            for (int turn = 0; turn < TURNS; turn++) {
+                one += runs_per_second(s, argv[m], 1);
+                several += runs_per_second(s, argv[m], s->threads);
+            }
             printf("  %-12s %8.1f and %8.1f runs a second: %.2f\n", s->name, one / TURNS,
                    several / TURNS, one / several);
             fflush(stdout);

@@ -31,8 +31,8 @@ static void answer(int number, siginfo_t *info, void *context) {
     static const unsigned char cpuid[] = {0x0f, 0xa2};
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the register holds an address
-    if (info->si_code != SI_KERNEL ||
-        memcmp((const void *)registers[REG_RIP], cpuid, sizeof cpuid)) {
+    const void *instruction = (const void *)registers[REG_RIP];
+    if (info->si_code != SI_KERNEL || memcmp(instruction, cpuid, sizeof cpuid) != 0) {
         signal(number, SIG_DFL);
         return;
     }

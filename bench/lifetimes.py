@@ -110,16 +110,16 @@ def crop(folder: Path, seconds: float) -> Iterator[Line]:
     yield Line("A convolution after a crop: 40 sizes", f"{ours / theirs:.2f} of LiteRT's time", ours <= theirs)
     totals = [0.0, 0.0]
     for _, size in zip(range(200), fresh, strict=False):
-        for index, run in enumerate([model, peer]):
+        for index, work in enumerate([cycle(model, [[picture, size]]), cycle(peer, [[picture, size]])]):
             start = time.perf_counter()
-            run(picture, size)
+            work()
             totals[index] += time.perf_counter() - start
     ours, theirs = totals
     yield Line("The same, every size new", f"{ours / theirs:.2f} of LiteRT's time", ours <= theirs)
 
 
 def variables(_: Path, seconds: float) -> Iterator[Line]:
-    inputs = [[np.ones((1, 512), np.float32), np.int32([row, 0])] for row in range(32)]
+    inputs = [[np.ones((1, 512), np.float32), np.array([row, 0], np.int32)] for row in range(32)]
     models = [nnport.load(generated.cache(rows, 512), threads=1) for rows in (32, 8192)]
     small, large = (1e6 * t / len(inputs) for t in least_times([cycle(m, inputs) for m in models], seconds))
     figures = f"{large:.2f} us in 16 MiB: {large / small:.2f} of that in 64 KiB"

@@ -115,7 +115,9 @@ static double time_clblast(sizes s, float *x, float *w, float *y) {
     require(!clEnqueueReadBuffer(queue, g.y, CL_TRUE, 0, s.rows * s.columns * sizeof *y, y, 0, NULL,
                                  NULL),
             "clEnqueueReadBuffer failed");
-    clReleaseMemObject(g.x), clReleaseMemObject(g.w), clReleaseMemObject(g.y);
+    clReleaseMemObject(g.x);
+    clReleaseMemObject(g.w);
+    clReleaseMemObject(g.y);
     return MIN(plain, transposed);
 }
 
@@ -192,7 +194,8 @@ static double time_nnport(sizes s, float *x, float *w, float *y) {
     const double ms = median_ms(run_execution, execution);
     exchange(output, y, s.rows * s.columns, false);
     ANeuralNetworksExecution_free(execution);
-    ANeuralNetworksMemory_free(input), ANeuralNetworksMemory_free(output);
+    ANeuralNetworksMemory_free(input);
+    ANeuralNetworksMemory_free(output);
     ANeuralNetworksCompilation_free(compilation);
     return ms;
 }
@@ -210,7 +213,10 @@ static bool race(sizes s) {
     printf("| %u x %u x %u | %.1f | %.1f | %.2f%s |\n", s.rows, s.columns, s.depth,
            operations / nnport, operations / clblast, clblast / nnport,
            same ? "" : ", but the results differ");
-    free(x), free(w), free(ours), free(theirs);
+    free(x);
+    free(w);
+    free(ours);
+    free(theirs);
     return same;
 }
 

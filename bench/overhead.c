@@ -177,8 +177,10 @@ int main(void) {
     check(nnport_find_device("example", &example));
     compile_add(example, &isolated);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, echo, NULL))
-        return fputs("overhead: cannot start a thread\n", stderr), 2;
+    if (pthread_create(&thread, NULL, echo, NULL)) {
+        fputs("overhead: cannot start a thread\n", stderr);
+        return 2;
+    }
     for (int batch = 0; batch < BATCHES; batch++)
         for (struct row *row = rows; row < rows + COUNT_OF(rows); row++)
             row->us[batch] = time_batch(row);

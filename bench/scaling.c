@@ -76,7 +76,9 @@ static uint32_t add(draft *d, uint32_t a, uint32_t b) {
 static draft start_model(ANeuralNetworksOperandType type) {
     draft d = {.type = type};
     check(ANeuralNetworksModel_create(&d.model));
-    d.input = operand(&d, &type), d.zero = integer(&d, 0), d.one = integer(&d, 1);
+    d.input = operand(&d, &type);
+    d.zero = integer(&d, 0);
+    d.one = integer(&d, 1);
     const ANeuralNetworksOperandType single = {type.type, LIST(1), type.scale};
     d.ones = type.type == BYTES ? constant(&d, &single, "\1", 1)
                                 : constant(&d, &single, &ONE, sizeof ONE);
@@ -112,7 +114,8 @@ static uint32_t convolutions(draft *d, uint32_t size) {
 }
 
 static uint32_t eight_convolutions(draft *d, uint32_t batch) {
-    return (void)batch, convolutions(d, 9);
+    (void)batch;
+    return convolutions(d, 9);
 }
 
 /* All read the input, and one operation reads them all. */
@@ -311,7 +314,10 @@ static bool show_growth(const kind *k, const char *device, trial *shared) {
 int main(int argc, char **argv) {
     trial *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) return perror("scaling"), 2;
+    if (shared == MAP_FAILED) {
+        perror("scaling");
+        return 2;
+    }
     printf("CPU time in milliseconds, peak memory in MB, and the most that any of them grew in the "
            "last step\n");
     printf("%41s%9s%9s%9s%9s%9s%8s\n", "size", "build", "compile", "run", "free", "memory",
@@ -323,7 +329,9 @@ int main(int argc, char **argv) {
         in_step &= show_growth(k, k->both_devices ? NULL : "nnport-cpu", shared);
         if (!k->both_devices) in_step &= show_growth(k, "nnapi-reference", shared);
     }
-    if (!found)
-        return fprintf(stderr, "scaling: there is no kind of model named \"%s\"\n", argv[1]), 2;
+    if (!found) {
+        fprintf(stderr, "scaling: there is no kind of model named \"%s\"\n", argv[1]);
+        return 2;
+    }
     return !in_step;
 }

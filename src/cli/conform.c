@@ -158,7 +158,10 @@ static bool hear(void *user, const char *name, const case_result *result, uint32
                   outcomes[result->outcome], "seconds", (double)result->nanoseconds / 1e9);
     if (*result->title) json_object_set_new(record, "title", json_text(result->title));
     if (result->outcome != PASSED) json_object_set_new(record, "why", json_text(result->why));
-    if (result->outcome == FAILED) clear_progress(r), note_failure(r, name, result, record);
+    if (result->outcome == FAILED) {
+        clear_progress(r);
+        note_failure(r, name, result, record);
+    }
     json_array_append_new(r->cases, record);
     count(r, operation, result);
     show_progress(r, total);

@@ -8,9 +8,10 @@ static const char *text_of(const json_t *record, const char *key) {
 static void put(FILE *to, const char *markup, const char *text) {
     fputs(markup, to);
     for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-        if (c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe)
-            fputs("&#xfffd;", to), c += 2;
-        else
+        if (c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe) {
+            fputs("&#xfffd;", to);
+            c += 2;
+        } else
             fprintf(to, *c < 0x20 ? "\\x%02x" : strchr("<>&\"", *c) ? "&#%d;" : "%c", *c);
 }
 

@@ -56,7 +56,8 @@ static uint64_t deadline(void) {
 
 static int describe(void *context, const nnport_host *given, nnport_device_info *info,
                     nnport_status *st) {
-    (void)context, (void)st;
+    (void)context;
+    (void)st;
     host = given;
     *info = *device_info;
     info->name = "the driver";

@@ -79,7 +79,9 @@ static int compile_twice_in(job *j, const char *cache) {
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
+    (void)status;
+    (void)kind;
+    (void)walk;
     return remove(path);
 }
 

@@ -204,7 +204,9 @@ static int execute(void *prepared, nnport_request *request, nnport_status *st) {
 
 static int describe(void *context, const nnport_host *host, nnport_device_info *info,
                     nnport_status *st) {
-    (void)context, (void)host, (void)st;
+    (void)context;
+    (void)host;
+    (void)st;
     *info = *reference_info;
     info->name = verifier_name;
     return 0;
@@ -212,7 +214,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
 
 static int prepare(void *context, const nnport_graph *graph, const nnport_prepare_options *options,
                    void **prepared, nnport_status *st) {
-    (void)context, (void)options;
+    (void)context;
+    (void)options;
     plan *p = *prepared = malloc(sizeof *p);
     if (!p) return nnport_out_of_memory(st, "a plan");
     *p = (plan){graph};

@@ -12,7 +12,8 @@ static const nnport_host *runtime;
 
 static int describe(void *context, const nnport_host *host, nnport_device_info *info,
                     nnport_status *st) {
-    (void)context, (void)st;
+    (void)context;
+    (void)st;
     runtime = host;
     const nnport_figures fast = {.time = 0.01f, .power = 0.01f};
     *info = (nnport_device_info){.size = sizeof *info,
@@ -32,7 +33,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
 
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
                     nnport_status *st) {
-    (void)context, (void)st;
+    (void)context;
+    (void)st;
     for (uint32_t i = 0; i < graph->operation_count; i++)
         nnport_cpu_judge(graph, &graph->operations[i], &verdicts[i]);
     return 0;

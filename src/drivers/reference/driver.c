@@ -9,7 +9,9 @@ static const char device_name[] = "nnapi-reference";
 
 static int describe(void *context, const nnport_host *host, nnport_device_info *info,
                     nnport_status *st) {
-    (void)context, (void)host, (void)st;
+    (void)context;
+    (void)host;
+    (void)st;
     const nnport_figures unit = {.time = 1, .power = 1};
     *info = (nnport_device_info){
         .size = sizeof *info,
@@ -29,7 +31,8 @@ static int describe(void *context, const nnport_host *host, nnport_device_info *
 
 static int supports(void *context, const nnport_graph *graph, nnport_verdict *verdicts,
                     nnport_status *st) {
-    (void)context, (void)st;
+    (void)context;
+    (void)st;
     for (uint32_t i = 0; i < graph->operation_count; i++) {
         const op_row *row = nnport_op_row(graph->operations[i].code);
         verdicts[i] = row && row->compute

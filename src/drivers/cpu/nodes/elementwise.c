@@ -198,8 +198,10 @@ static void run_formula(const node *n, worker *w, size_t begin, size_t end) {
             const bool periodic =
                 l->depth == 2 && !l->loop[1].stride[1] && at_once % l->loop[0].length == 0;
             const bool filled = at > begin && (one || periodic);
-            if (!dense[i] && !filled)
-                nnport_copy_range(n->k, l, buffers[i] - skipped, data, at, at + count);
+            if (dense[i] || filled) continue;
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): where element 0 would lie
+            char *origin = (char *)((uintptr_t)buffers[i] - skipped);
+            nnport_copy_range(n->k, l, origin, data, at, at + count);
         }
         f->run(address_of(w, n->out) + at * f->out_size, x, count);
     }

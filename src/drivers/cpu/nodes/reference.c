@@ -11,7 +11,8 @@ static void plan(program *p, node *n) {
 }
 
 static void run(const node *n, worker *w, size_t begin, size_t end) {
-    (void)begin, (void)end;
+    (void)begin;
+    (void)end;
     const handed_over *h = &n->handed_over;
     const uint32_t inputs = h->operation->input_count;
     void **buffers = (void **)w->scratch;

@@ -106,7 +106,8 @@ static void plan_check(program *p, node *n) {
 }
 
 static void run_check(const node *n, worker *w, size_t begin, size_t end) {
-    (void)begin, (void)end;
+    (void)begin;
+    (void)end;
     const value *holds = n->in[IN_HOLDS], *reason = n->in[IN_REASON];
     if (!memchr(address_of(w, holds), 0, holds->bytes)) return;
     nnport_status_set(&w->status, ANEURALNETWORKS_OP_FAILED, "CHECK (operation %u): %.*s",

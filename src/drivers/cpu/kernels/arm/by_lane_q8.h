@@ -62,7 +62,9 @@ enum { PRODUCTS = 16 };
 
 INLINE vi spin_once(vi sum, vi x) { return (vi)vdotq_s32(S32(sum), S8(x), S8(x)); }
 INLINE void arrange(char *weights, size_t steps, size_t pitch) {
-    (void)weights, (void)steps, (void)pitch;
+    (void)weights;
+    (void)steps;
+    (void)pitch;
 }
 
 #define LANE_MULTIPLY "sdot %0.4s, %1.16b, %2.4b"

@@ -61,9 +61,10 @@ static bool input(const winograd_job *job) {
         EACH (y, SIDE) {
             const uint32_t inside = rows >> y & 1 ? columns : 0;
             const char *from = j.pixels + y * j.row_bytes + c;
-            EACH (x, SIDE)
-                d[x] = inside >> x & 1 ? vh_from_bytes(vb_load(from)) - zero : (vh){0},
+            EACH (x, SIDE) {
+                d[x] = inside >> x & 1 ? vh_from_bytes(vb_load(from)) - zero : (vh){0};
                 from = advance(from, j.pitch);
+            }
             input_1d(d, half[y]);
         }
         char *to = j.planes + c * sizeof(int16_t);
