@@ -53,8 +53,9 @@ static bool read_row(GifFileType *gif, const ColorMapObject *palette, int clear_
 }
 
 static bool read_frame(GifFileType *gif, int clear_index, picture *p) {
-    static const struct pass { int first, step; } plain[] = {{0, 1}, {0}};
-    interlaced[] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}, {0}};
+    static const struct pass {
+        int first, step;
+    } plain[] = {{0, 1}, {0}}, interlaced[] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}, {0}};
     const GifImageDesc *frame = &gif->Image;
     const ColorMapObject *palette = frame->ColorMap ? frame->ColorMap : gif->SColorMap;
     if (!palette) return picture_is_damaged("GIF", "no palette");
