@@ -131,11 +131,11 @@ static int64_t other_number(int64_t old, unsigned *seed) {
 }
 
 static const char *some_operator(unsigned *seed) {
-    size_t families = 0, rows = 0;
+    size_t families = 1, rows = 1; /* none is empty */
     while (nnport_onnx_families[families]) families++;
-    const operator_row *family = nnport_onnx_families[roll(seed, MAX(families, 1))];
+    const operator_row *family = nnport_onnx_families[roll(seed, families)];
     while (family[rows].name) rows++;
-    return family[roll(seed, MAX(rows, 1))].name;
+    return family[roll(seed, rows)].name;
 }
 
 static buffer changed_message(scope *s, wire message, unsigned *seed);

@@ -108,7 +108,7 @@ static value *sample_grid(net *n, site *op) {
     value *pixels = transposed(
               n, nnport_reshaped(n, x, SHAPE(batches, channels, span_of(n, x, 2, rank)))),
           *sum = NULL;
-    for (uint32_t corner = 0; corner < (taps == 1 ? 1 : 1u << axes); corner++) {
+    for (uint32_t corner = 0; !corner || (taps > 1 && corner < 1u << axes); corner++) {
         neighbour at = neighbours[0][corner & 1];
         for (uint32_t i = 1; i < axes; i++) {
             const neighbour *next = &neighbours[i][corner >> i & 1];

@@ -155,7 +155,7 @@ value *nnport_folded_into_layer(net *n, value *x, value *scale, value *shift) {
         return NULL;
     value *in[MOST_LAYER_INPUTS] = {0};
     for (uint32_t i = 0; i < made.input_count; i++) in[i] = nnport_producer_input(y, i);
-    in[LAYER_BIAS] = changed_bias(n, in[LAYER_BIAS], scale, shift);
+    in[LAYER_BIAS] = changed_bias(n, nnport_producer_input(y, LAYER_BIAS), scale, shift);
     if (scale) {
         const uint32_t axis = made.code == NN(DEPTHWISE_CONV_2D) ? 3 : 0;
         in[LAYER_WEIGHTS] =

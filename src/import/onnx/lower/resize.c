@@ -185,20 +185,21 @@ static void set_scale(net *n, stretch *a, double scale, bool rounds) {
         n, to_int(rounds ? floor(a->size * scale + 0.5) : floorf((float)a->size * a->scale)));
 }
 
-static void read_sizes(net *n, const site *op, int_list sizes, stretch *const *listed) {
+static void read_sizes(net *n, const site *op, int_list sizes, stretch *const *listed,
+                       uint32_t count) {
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+    nnport_expect_count(n, sizes, count, "sizes");
     const uint32_t policy =
         CHOICE(op, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
     double common = NAN;
-    for (uint32_t i = 0; i < sizes.count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         stretch *a = listed[i];
         a->out = nnport_size(n, sizes.at[i]);
         a->exact_scale = a->size ? (double)a->out / a->size : 1;
         a->scale = (float)a->exact_scale;
         common = (policy == NOT_LARGER ? fmin : fmax)(common, a->exact_scale);
     }
-    for (uint32_t i = 0; i < sizes.count && policy != STRETCH; i++)
-        set_scale(n, listed[i], common, true);
+    for (uint32_t i = 0; i < count && policy != STRETCH; i++) set_scale(n, listed[i], common, true);
 }
 
 static void read_stretches(net *n, const site *op, const method *m, bool is_old, stretch *axes) {
@@ -225,9 +226,7 @@ static void read_stretches(net *n, const site *op, const method *m, bool is_old,
         for (uint32_t i = 0; i < count; i++)
             set_scale(n, listed[i], nnport_number_at(n, scales, i, "scales"), false);
     } else {
-        const int_list sizes = nnport_int_parameter(n, op, SIZES, "sizes");
-        nnport_expect_count(n, sizes, count, "sizes");
-        read_sizes(n, op, sizes, listed);
+        read_sizes(n, op, nnport_int_parameter(n, op, SIZES, "sizes"), listed, count);
     }
 }
 

@@ -260,7 +260,7 @@ static value *grown(net *n, value *x, const int64_t *heads, const int64_t *tails
     }
     if (!grows) return x;
     const double number = filler ? nnport_lone_number(n, filler) : 0;
-    if (number == 0) return EMIT(n, NN(PAD), x, paddings);
+    if (!filler || number == 0) return EMIT(n, NN(PAD), x, paddings);
     if (x->type == F32 && !isnan(number))
         return EMIT(n, NN(PAD_V2), x, paddings, float_scalar(n, number));
     for (uint32_t i = 0; i < rank_of(x); i++) x = joined_with_filler(n, x, i, amounts[i], filler);
