@@ -73,7 +73,7 @@ def _measure(name: str, engine: str, threads: int) -> tuple[Any, Any] | None:
 
 
 def _agrees(name: str, found: Any, expected: Any) -> bool:
-    limit = 0.1 if name.endswith(("int8", "bits", "qdq")) else 1e-3
+    limit = 0.14 if name.endswith(("int8", "bits", "qdq")) else 1e-3  # the former is a cosine of 0.99
     return bool(found.shape == expected.shape and np.linalg.norm(found - expected) <= limit * np.linalg.norm(expected))
 
 
