@@ -191,7 +191,8 @@ lint-clang: lint-packages ## A build by clang with warnings as errors, and clang
 	CC=clang CXX=clang++ cmake --preset release -B build-clang -DCMAKE_BUILD_TYPE= -DCMAKE_C_FLAGS=-DPLAIN_LOOPS \
 	    -DNNPORT_TESTS=ON -DNNPORT_WERROR=ON
 	cmake --build build-clang -j $(JOBS)
-	@git ls-files '*.c' '*.cpp' ':!*/kernels/arm/*' | xargs -P $(JOBS) -n 4 clang-tidy -p build-clang --quiet
+	$(PYTHON) .ci/tidy_commands.py build-clang
+	@git ls-files '*.c' '*.cpp' ':!*/kernels/arm/*' | xargs -P $(JOBS) -n 4 clang-tidy -p build-clang/tidy --quiet
 
 TIDY_ARM = clang-tidy --quiet $(addprefix src/drivers/cpu/kernels/,$(1)) -- --target=aarch64-linux-gnu -std=gnu11 \
     -Iinclude -Isrc -D_GNU_SOURCE -DISA=arm '-DVEC_H="drivers/cpu/kernels/vec/neon.h"'

@@ -17,7 +17,8 @@ static bool writes_needed(const net *n, const nnport_operation *operation) {
 }
 
 void nnport_net_choose_outputs(net *n, value **outputs, uint32_t count) {
-    const uint32_t before = n->builder ? n->builder->graph.operand_count : 0;
+    if (!n->builder) nnport_net_declare(n, outputs[0]); /* which starts the graph */
+    const uint32_t before = n->builder->graph.operand_count;
     bool *listed = NEW(n->scope, bool, before);
     for (uint32_t i = 0; i < count; i++)
         if (outputs[i]->maker != n || listed[outputs[i]->index])
