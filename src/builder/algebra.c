@@ -74,6 +74,12 @@ value *nnport_real(net *n, value *x) {
 }
 
 value *nnport_convert(net *n, value *x, const value *like) {
+    if (x->type == COMPLEX && like->type == COMPLEX) {
+        const value *part = OF_TYPE(like->part_type == F64 ? F64 : F32);
+        if (same_form(x->parts[0], part) && same_form(x->parts[1], part)) return x;
+        value *real = nnport_convert(n, x->parts[0], part);
+        return complex_of(n, real, nnport_convert(n, x->parts[1], part));
+    }
     if (same_form(x, like)) return x;
     if (is_integer(like) && like->file_scale != 0 && !is_integer(x)) {
         x = EMIT(n, NNPORT_OP_ROUND, times(n, nnport_real(n, x), 1.0 / like->file_scale));

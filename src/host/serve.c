@@ -29,8 +29,8 @@ static nnport_driver driver;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *pointer(uint64_t handle) {
-    return (void *)(uintptr_t)handle;
-} /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)handle; /* NOLINT(performance-no-int-to-ptr) */
+}
 
 static void *data_of(const desk *d, uint32_t item) {
     return d->box->items[item].offset ? (char *)d->box + d->box->items[item].offset : NULL;

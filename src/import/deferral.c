@@ -17,6 +17,7 @@ typedef struct {
     float scale, file_scale;
     int32_t zero_point, file_zero_point;
     uint32_t channel_dim;
+    int32_t part_type;
 } value_record;
 
 /* A scope frees nothing, but doubling wastes no more than is used. */
@@ -75,9 +76,15 @@ static origin origin_of(const writer *w, const value *v) {
 }
 
 static void put_form(writer *w, const value *v, origin from) {
-    const value_record record = {
-        from,          v->omitted,         v->type,       v->scale, v->file_scale,
-        v->zero_point, v->file_zero_point, v->channel_dim};
+    const value_record record = {from,
+                                 v->omitted,
+                                 v->type,
+                                 v->scale,
+                                 v->file_scale,
+                                 v->zero_point,
+                                 v->file_zero_point,
+                                 v->channel_dim,
+                                 v->type == COMPLEX ? v->part_type : 0};
     PUT(w, record);
     if (v->type == PC8) {
         PUT(w, v->shape.dim[v->channel_dim]);
@@ -196,6 +203,7 @@ static value *take_value(reader *r, import_pass *pass) {
                                                  .file_zero_point = record.file_zero_point,
                                                  .channel_dim = record.channel_dim});
     v->omitted = record.omitted;
+    if (v->type == COMPLEX) v->part_type = record.part_type;
     if (v->type == PC8) {
         uint32_t count;
         TAKE(r, count);

@@ -8,7 +8,8 @@ static int system_error(const char *name) {
     const int code = errno == ENOMEM                      ? ANEURALNETWORKS_OUT_OF_MEMORY
                      : errno == EMFILE || errno == ENFILE ? ANEURALNETWORKS_OP_FAILED
                                                           : ANEURALNETWORKS_BAD_DATA;
-    return nnport_report_failure(code, "%s: %s", name, strerror(errno));
+    nnport_report_failure(code, "%s: %s", name, strerror(errno));
+    return code;
 }
 
 /* Sealed, so that runs may read it in place. -1 on failure. */
@@ -32,9 +33,10 @@ static int map_file(nnport_module *m, int fd) {
         const char *found = S_ISDIR(about.st_mode)   ? "a folder"
                             : S_ISREG(about.st_mode) ? "an empty file"
                                                      : "a pipe or device";
-        return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
-                                     "%s: expected a .tflite or .onnx file, found %s",
-                                     m->source.name, found);
+        nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
+                              "%s: expected a .tflite or .onnx file, found %s", m->source.name,
+                              found);
+        return ANEURALNETWORKS_BAD_DATA;
     }
     nnport_status st;
     st.code = nnport_memory_from_file(fd, &m->origin.file, &st);

@@ -66,7 +66,8 @@ int nnport_module_load(module_file file, const rt_device *device, uint32_t threa
 void nnport_module_release(nnport_module *m);
 /* Reports a failure under the file's name. */
 static inline int module_failure(const nnport_module *m, const nnport_status *st) {
-    return nnport_report_failure(st->code, "%s: %s", m->source.name, st->why);
+    nnport_report_failure(st->code, "%s: %s", m->source.name, st->why);
+    return st->code;
 }
 
 /* These enclose each reading of the file, and fail if it has changed. Otherwise the second

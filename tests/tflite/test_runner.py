@@ -256,3 +256,12 @@ def test_bad_arguments():
     assert api.nnport_runner_run(None) and api.nnport_last_error() == b"nnport_runner_run: runner is NULL"
     assert not api.nnport_runner_input(None, 0)
     api.nnport_runner_close(None)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_deferred_result_has_the_type_that_the_file_declares(dtype):
+    file, x = File(), np.complex64([1, 2j])
+    tiled = file.main.add("TILE", [file.main.input(x), file.main.input(i32([1]))], tensor(x, open_dims=(0,)))
+    file.main.outputs = [file.main.add("PAD", [tiled, [[1, 0]]], tensor(x.astype(dtype), open_dims=(0,)))]
+    (y,) = Runner(file.write())(x, i32([2]))
+    assert y.dtype == dtype and y.tolist() == [0, 1, 2j, 1, 2j]

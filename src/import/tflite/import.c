@@ -81,6 +81,10 @@ static void lower(net *n, site *op) {
 }
 
 static void lower_each_part(net *n, site *op) {
+    bool has_parts = false;
+    for (uint32_t i = 0; i < op->in_count; i++)
+        has_parts |= op->in[i] && (op->in[i]->type == COMPLEX || op->in[i]->type == HANDLE);
+    if (!has_parts) REFUSE(n->scope, "damaged: it has a complex output, but no complex input");
     site parts[2] = {*op, *op};
     for (int part = 0; part < 2; part++) {
         value **in = parts[part].in = NEW(n->scope, value *, op->in_count);
@@ -94,7 +98,7 @@ static void lower_each_part(net *n, site *op) {
 }
 
 static value *as_declared(net *n, const site *op, value *result, const value *declared) {
-    if (op->row->treatment != MOVES || result->type != declared->type)
+    if (op->row->treatment != MOVES || result->type != declared->type || result->type == COMPLEX)
         return nnport_convert(n, result, declared);
     return declared->file_scale != 0 ? nnport_cast(n, result, declared) : result;
 }

@@ -27,7 +27,7 @@ SETTINGS = {
     "POCL_MAX_PTHREAD_COUNT": "1",
     "NNPORT_DRIVERS": str(PLUGIN),
     "NNPORT_OPENCL_DEVICE": "",
-    "PYTHONPATH": str(ROOT / "tests" / "python"),
+    "PYTHONPATH": str(ROOT / "tests" / "ops"),
 }
 
 

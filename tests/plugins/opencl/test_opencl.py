@@ -24,7 +24,7 @@ def test_random_graphs():
 
 
 def test_conforms_on_a_sample():
-    result = report("conform", "--sample", 200)
+    result = report("conform", "--sample", 260)
     assert result["failed"] == 0 and result["accepted"] > 100
     for feature in "asynchronous", "burst", "fenced", "concurrent", "timed", "device memory", "cached":
         assert result["features"][feature]["passed"] and not result["features"][feature]["skipped"], feature

@@ -2,8 +2,9 @@
  * and is never whole.
  *
  * A row chain works down the image, keeping a ring of each member's latest rows, and each member
- * pulls from the one before it. A thread that goes on from its last unit recomputes nothing. A channel chain takes a slice of channels through a
- * convolution and the layers after it that keep channels apart. */
+ * pulls from the one before it. A thread that goes on from its last unit recomputes nothing. A
+ * channel chain takes a slice of channels through a convolution and the layers after it that keep
+ * channels apart. */
 #include "base/alloc.h"
 #include "drivers/cpu/nodes/nodes.h"
 
@@ -80,10 +81,11 @@ static images member_images(const node *n, const worker *w, uint32_t i, size_t b
     return im;
 }
 
-/* Has member i make those of some rows that it has not, each batch as soon as its input is there. */
+/* Has member i make those of some rows that it has not, each batch as soon as its
+ * input is there. */
 static void pull(const group *g, worker *w, const images im[], uint32_t i, range wanted) {
     const node *member = g->members[i];
-    const size_t ring = im[i].out.ring;
+    const size_t ring = MAX(im[i].out.ring, 1);
     for (size_t y = MAX(wanted.begin, w->rows_done[i]); y < wanted.end; y = w->rows_done[i]) {
         const size_t end = MIN(wanted.end, y + g->batches[i]);
         if (i) pull(g, w, im, i - 1, rows_read(&member->window.y, (range){y, end}));

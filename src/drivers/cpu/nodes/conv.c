@@ -68,7 +68,7 @@ static void plan_blocks(node *n) {
     const window *w = &n->window;
     const size_t inputs_each = n->tiling.staged ? (size_t)w->y.stride * w->x.stride : 1;
     const size_t prepared = prepares_rows(n->k, &n->product) ? 2 * (size_t)n->product.depth : 0;
-    const size_t pixel_bytes = MAX(inputs_each * w->channels * staged_size(n), prepared);
+    const size_t pixel_bytes = MAX(inputs_each * w->channels * staged_size(n), MAX(prepared, 1));
     const bool at_hand = n->in[IN_WEIGHTS]->bytes <= l2_bytes() / 4 && !n->tiling.widens_panels;
     const size_t budget = at_hand ? l1_bytes() / 2 : l2_bytes() / 2;
     const size_t pixels = MIN(MAX(budget / pixel_bytes, LEAST_PIXELS), MOST_PIXELS);

@@ -19,7 +19,7 @@ static void plan(program *p, node *n) {
         n->scratch = MAX(n->scratch, member->scratch);
     }
     n->units = row_blocks(first) * shares;
-    n->least_units = div_up(first->least_units, g->count);
+    n->least_units = div_up(first->least_units, MAX(g->count, 1));
 }
 
 static size_t column_of(const product *m, size_t share, size_t shares) {
