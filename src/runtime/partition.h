@@ -20,7 +20,7 @@ enum { IDLE_FRAMES = 32, MOST_PLANS = 128 };
 
 /* The bytes that the plans of a graph may take together, besides the latest. */
 static inline size_t plan_budget(uint32_t operation_count) {
-    return (4 << 20) + ((size_t)operation_count << 16);
+    return (6 << 20) + ((size_t)operation_count << 17);
 }
 
 typedef struct plan plan;

@@ -13,15 +13,18 @@ static bool gains_by_pairs(const kernels *k, const product *m) {
            m->depth <= MAX_DYNAMIC_DEPTH && paired < plain * 15 / 16;
 }
 
-void nnport_refine_format(const kernels *k, product *m, uint32_t runs) {
-    enum { SHORTEST_THIN_RUN = 128, SHORTEST_THIN_COLUMN = 256 }; /* in bytes */
+void nnport_refine_format(const kernels *k, product *m, uint32_t runs, bool is_dense) {
+    /* In bytes. */
+    enum { SHORTEST_THIN_RUN = 128, SHORTEST_THIN_COLUMN = 256, SMALL_LAYER = 128 << 10 };
     const format_code code = m->format->code;
     if (code != FORMAT_F32 && code != FORMAT_Q8) return;
     const size_t bytes = (size_t)m->depth * m->format->element_size;
+    /* A small dense layer mostly has one row, for which pairs do not pay. */
+    const bool likely_one_row = is_dense && bytes * m->columns <= SMALL_LAYER;
     if (m->columns <= THIN_COLUMNS && bytes >= SHORTEST_THIN_COLUMN &&
         bytes / runs >= SHORTEST_THIN_RUN) {
         m->format = &nnport_formats[code == FORMAT_F32 ? FORMAT_THIN_F32 : FORMAT_THIN_Q8];
-    } else if (code == FORMAT_Q8 && gains_by_pairs(k, m)) {
+    } else if (code == FORMAT_Q8 && !likely_one_row && gains_by_pairs(k, m)) {
         m->format = &nnport_formats[FORMAT_Q8_PAIRS];
         m->blocks.layout = (block_layout){1, m->depth};
     }

@@ -78,7 +78,7 @@ extern const product_format nnport_formats[FORMAT_COUNT];
 
 /* Gives a product of floats or of bytes the format that is fastest for its sizes. The number of
  * rows plays no part. */
-void nnport_refine_format(const kernels *k, product *m, uint32_t runs);
+void nnport_refine_format(const kernels *k, product *m, uint32_t runs, bool is_dense);
 /* Chooses the layout, for columns that are read in so many runs. */
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs);
 /* Fills only the header's biases and scales. */

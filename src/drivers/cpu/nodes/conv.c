@@ -40,7 +40,7 @@ static void plan_taps(program *p, node *n) {
     product *m = &n->product;
     const bool whole_rows = m->groups == 1 && w->x.dilation == 1;
     const uint32_t across = whole_rows ? 1 : w->x.kernel;
-    nnport_refine_format(n->k, m, w->y.kernel * across);
+    nnport_refine_format(n->k, m, w->y.kernel * across, w->x.size == 1);
     nnport_plan_panels(n->k, m, w->y.kernel * across);
     const size_t pitch = w->channels * staged_size(n), row_bytes = pitch * reach(&w->x, w->x.out);
     ptrdiff_t *taps = NEW(p, ptrdiff_t, m->runs);
