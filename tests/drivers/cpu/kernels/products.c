@@ -109,7 +109,7 @@ static void check_gemm(trial *t) {
         job.row_terms = terms;
     }
     job.blocks = m.blocks.layout;
-    char *prepared = scratch(t, prepared_bytes(&job.blocks, rows));
+    char *prepared = scratch(t, round_up(prepared_bytes(&job.blocks, rows), OVERREAD));
     job.prepared = prepared;
     if (prepares_rows(k, &m)) k->product[format->code].prepare(&job, prepared);
     for (size_t first = 0; first < m.columns; first += m.panel) {
@@ -195,7 +195,7 @@ static void check_dynamic(trial *t) {
     const ptrdiff_t taps[] = {runs > 1 ? m.depth / 2 * sizeof(float) : 0, 0};
     for (size_t r = 0; r < rows; r++) a[r] = (const char *)(x + r * m.depth);
 
-    char *prepared = scratch(t, prepared_bytes(&m.blocks.layout, rows));
+    char *prepared = scratch(t, round_up(prepared_bytes(&m.blocks.layout, rows), OVERREAD));
     const char *residual = (const char *)random_floats(t, rows * m.columns, 0.125f);
     char *y = (char *)output_floats(t, rows * m.columns, 5e-5f);
     gemm_job job = {.a = a,
