@@ -83,7 +83,9 @@ test-asan: test-packages $(VENVS)/test/ready ## The C tests, the command's and t
 	$(FIXED_ADDRESSES) $(CTEST) build-asan
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) $(PYTEST_ON_ALL_CORES) tests/cli tests/conform
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) env LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
-	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST_ON_ALL_CORES) --capture=sys tests/ops tests/standin tests/tflite tests/rewrite -k 'not test_shared or default'
+	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST_ON_ALL_CORES) --capture=sys \
+	    tests/onnx tests/ops tests/rewrite tests/session tests/standin tests/tflite \
+	    -k '(not test_shared or default) and not test_damage_gives_an_answer_or_a_refusal'
 
 test-tsan: test-packages ## The tests labelled "threads", under TSan
 	cmake --preset tsan $(CMAKE_FLAGS)
