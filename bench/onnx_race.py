@@ -19,6 +19,7 @@ import numpy as np
 from bench import files, onnx_clients, onnx_files
 
 ENGINES = "nnport", "ONNX Runtime", "OpenVINO"
+UNOPTIMISED = "ONNX Runtime, unoptimised"  # its 8-bit results are far from its own optimised ones
 MOST_COUNTED = 2  # of one file's lead, in the mean
 Run = Callable[[dict[str, Any]], Any]
 
@@ -41,6 +42,8 @@ def _opener(engine: str, threads: int) -> Callable[[str], Run]:
     library: Any = __import__("nnport.onnxruntime" if engine == "nnport" else "onnxruntime", fromlist=["version"])
     options = library.SessionOptions()
     options.intra_op_num_threads = threads
+    if engine == UNOPTIMISED:
+        options.graph_optimization_level = library.GraphOptimizationLevel.ORT_DISABLE_ALL
 
     def opened(path: str) -> Run:
         session = library.InferenceSession(path, options, ["CPUExecutionProvider"])
@@ -73,18 +76,19 @@ def _measure(name: str, engine: str, threads: int) -> tuple[Any, Any] | None:
 
 
 def _agrees(name: str, found: Any, expected: Any) -> bool:
-    limit = 0.14 if name.endswith(("int8", "bits", "qdq")) else 1e-3  # the former is a cosine of 0.99
+    limit = 0.1 if name.endswith(("int8", "bits", "qdq")) else 1e-3
     return bool(found.shape == expected.shape and np.linalg.norm(found - expected) <= limit * np.linalg.norm(expected))
 
 
 def race(name: str, threads: int, rounds: int) -> dict[str, Any]:
-    """Each engine's least times. Those of one that fails, or differs from ONNX Runtime, are infinite."""
+    """Each engine's least times. Those of one that fails, or differs from both of ONNX Runtime's runs, are infinite."""
     times = {engine: np.full(3, np.inf) for engine in ENGINES}
+    plain = _measure(name, UNOPTIMISED, threads)
     for _ in range(rounds):
         found = {engine: _measure(name, engine, threads) for engine in ENGINES}
-        expected = found["ONNX Runtime"]
+        judges = [each[1] for each in (plain, found["ONNX Runtime"]) if each]
         for engine, measured in found.items():
-            if measured and expected and _agrees(name, measured[1], expected[1]):
+            if measured and any(_agrees(name, measured[1], expected) for expected in judges):
                 times[engine] = np.minimum(times[engine], measured[0])
     if np.isinf(times["nnport"]).any():
         raise RuntimeError(f"{name}: nnport's result differs from ONNX Runtime's")
