@@ -4,7 +4,6 @@
  * need no lock. */
 #include "runtime/cache.h"
 
-#define XXH_INLINE_ALL
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,12 +11,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/log.h"
-
-typedef XXH128_hash_t digest;
 
 typedef struct {
     digest contents; /* of what the bytes were made from */
@@ -43,8 +40,8 @@ int nnport_cache_set(cache *c, const char *folder, const uint8_t *token, nnport_
 /* ---- Keys. ---- */
 
 static void mix(digest *d, const void *data, size_t length) {
-    const digest both[] = {*d, XXH3_128bits(length ? data : "", length)};
-    *d = XXH3_128bits(both, sizeof both);
+    const digest both[] = {*d, nnport_digest(data, length, 0)};
+    *d = nnport_digest(both, sizeof both, 0);
 }
 
 static void mix_text(digest *d, const char *text) { mix(d, text, strlen(text)); }
@@ -67,7 +64,7 @@ static void find_entry(const cache *c, const rt_device *device, uint32_t number,
     mix(&d, g->inputs, g->input_count * sizeof *g->inputs);
     mix(&d, g->outputs, g->output_count * sizeof *g->outputs);
     snprintf(e->path, sizeof e->path, "%.*s/%016llx%016llx.nnport", PATH_MAX, c->folder,
-             (unsigned long long)d.high64, (unsigned long long)d.low64);
+             (unsigned long long)d.high, (unsigned long long)d.low);
 
     mix_text(&d, NNPORT_VERSION);
     mix_text(&d, device->info.version);
@@ -89,13 +86,13 @@ static int read_entry(FILE *file, const entry *e, void **data, size_t *length, n
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is no regular file of this user's");
     if (!fread(&h, sizeof h, 1, file) || h.length != (uint64_t)about.st_size - sizeof h)
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is cut short, or no cache file");
-    if (!XXH128_isEqual(h.contents, e->contents))
+    if (!digests_equal(h.contents, e->contents))
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA,
                            "it was made for other constants or another version");
     if (!(*data = nnport_alloc_aligned(*length = h.length)))
         return nnport_out_of_memory(st, "its bytes");
     if (fread(*data, 1, *length, file) != *length ||
-        !XXH128_isEqual(h.checksum, XXH3_128bits(*data, *length)))
+        !digests_equal(h.checksum, nnport_digest(*data, *length, 0)))
         return nnport_fail(st, ANEURALNETWORKS_BAD_DATA, "it is damaged");
     return 0;
 }
@@ -116,7 +113,7 @@ static int load(const entry *e, void **data, size_t *length, nnport_status *st) 
 
 /* Not synced to disk: a file that a power cut has torn fails its checksum. */
 static int store(const entry *e, const void *data, size_t length, nnport_status *st) {
-    const header h = {e->contents, XXH3_128bits(data, length), length};
+    const header h = {e->contents, nnport_digest(data, length, 0), length};
     struct rlimit limit;
     if (!getrlimit(RLIMIT_FSIZE, &limit) &&
         sizeof h + length > limit.rlim_cur) /* SIGXFSZ would end the client */

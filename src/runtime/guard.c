@@ -4,14 +4,13 @@
 #include <search.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "base/hash.h"
 #include "runtime/lock.h"
 
 enum { SAMPLES = 16, SAMPLE_BYTES = 4096 };
@@ -56,7 +55,7 @@ static bool read_version(const nnport_pool *file, version *v) {
         char sample[SAMPLE_BYTES];
         const size_t length = MIN(sizeof sample, file->length - at);
         if (!read_range(file->fd, sample, at, length)) return false;
-        v->samples = XXH3_64bits_withSeed(sample, length, v->samples);
+        v->samples = nnport_hash(sample, length, v->samples);
     }
     return true;
 }

@@ -1,8 +1,6 @@
 /* A sequel is what deferred operators were compiled as, once a run had the shapes and values that
  * they waited for. Recent ones are kept, as a signature's variants are. */
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/hash.h"
 #include "session/module.h"
 
 typedef struct sequel {
@@ -36,7 +34,7 @@ static sequel outline_of(const deferred_call *call) {
     sequel s = {.description_length = call->in->shape.dim[0], .devices = call->devices};
     for (size_t i = 0; i < 2 * (size_t)call->in_count; i++) {
         const key_piece piece = piece_of(call, i);
-        s.hash = XXH3_64bits_withSeed(piece.data, piece.length, s.hash);
+        s.hash = nnport_hash(piece.data, piece.length, s.hash);
         s.key_length += piece.length;
     }
     return s;

@@ -1,7 +1,6 @@
 #include "import/onnx/names.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "base/hash.h"
 
 typedef struct name_slot {
     qualified_name name;
@@ -11,7 +10,7 @@ typedef struct name_slot {
 
 static uint64_t hash_of(scope *s, qualified_name name) {
     nnport_scope_spend(s, name.name.length / 1024);
-    return XXH3_64bits_withSeed(name.name.at, name.name.length, (uintptr_t)name.owner);
+    return nnport_hash(name.name.at, name.name.length, (uintptr_t)name.owner);
 }
 
 static name_slot *slot_for(const name_table *table, qualified_name name, uint64_t hash) {

@@ -40,7 +40,7 @@ static bool grow(store *s) {
 entry *nnport_store_use(store *s, digest key) {
     if (s->entry_count == s->bucket_count && !grow(s)) return NULL;
     entry *e = *bucket_of(s, key);
-    while (e && (e->key.low != key.low || e->key.high != key.high)) e = e->next;
+    while (e && !digests_equal(e->key, key)) e = e->next;
     if (!e) {
         if (!(e = malloc(sizeof *e))) return NULL;
         *e = (entry){key};

@@ -3,12 +3,9 @@
 #ifndef NNPORT_CPU_STORE_H
 #define NNPORT_CPU_STORE_H
 
+#include "base/hash.h"
 #include "base/pages.h"
 #include "base/turn.h"
-
-typedef struct {
-    uint64_t low, high;
-} digest;
 
 /* One constant. It goes with its last user, so a key may hold the address of what that user
  * keeps alive. */

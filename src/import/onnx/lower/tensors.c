@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "base/hash.h"
 
 /* ---- Types. ---- */
 
@@ -114,7 +113,7 @@ value *nnport_positions(net *n, uint32_t count, uint32_t axis, uint32_t rank) {
 }
 
 uint64_t nnport_constant_key(const void *facts, size_t length, uint64_t earlier) {
-    return XXH3_64bits_withSeed(facts, length, earlier);
+    return nnport_hash(facts, length, earlier);
 }
 
 value *nnport_zeros(net *n, const site *op, int32_t type, uint32_t count) {
