@@ -123,9 +123,8 @@ enum {
     NNPORT_OP_ROPE,
     /* queries: float [..., M, D], keys [..., S, D], values [..., S, E], mask: optional, scale and
      * cap: scalars of that type, zero_for_nan: BOOL. softmax(scores + mask) times the values, [...,
-     * M, E]. The leading dimensions broadcast, and the mask does to [..., M, S]. A score is s =
-     * scale * query
-     * * key, or cap * tanh(s / cap) unless the cap is 0.
+     * M, E]. The leading dimensions broadcast, and the mask does to [..., M, S]. A score is
+     * s = scale * query * key, or cap * tanh(s / cap) unless the cap is 0.
      *
      * A mask of NNPORT_HIDING_MASK or less hides a place from a query, unless that would hide all
      * S: the place's key and value then play no part, whatever they hold. With `zero_for_nan`, a
@@ -138,7 +137,10 @@ enum {
      * taken in. One that is not finite may then give NaNs throughout. */
     NNPORT_OP_ALLOW_ROUNDING,
     /* x: float. The error function. */
-    NNPORT_OP_ERF
+    NNPORT_OP_ERF,
+    /* x: TENSOR_FLOAT32. A step for ALLOW_ROUNDING, of rank 0: 1/255 of the range of x with 0 taken
+     * in, or 1 if that range is 0. NaN if any element is. */
+    NNPORT_OP_RANGE_STEP
 };
 
 #define NNPORT_HIDING_MASK (-1e30f)

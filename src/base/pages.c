@@ -28,8 +28,8 @@ static void populate(char *pages, size_t bytes) {
     madvise(pages, bytes, MADV_HUGEPAGE);
 }
 
-void *nnport_map_pages(size_t bytes, size_t needed) {
-    if (bytes < HUGE_PAGE) return nnport_alloc_aligned(bytes);
+/* Whole small pages, from the start of a huge one. */
+static char *map_aligned(size_t bytes) {
     if (bytes > SIZE_MAX / 2) return NULL;
     bytes = round_up(bytes, (size_t)getpagesize());
     char *mapped =
@@ -39,8 +39,18 @@ void *nnport_map_pages(size_t bytes, size_t needed) {
     if (before) munmap(mapped, before);
     munmap(mapped + before + bytes, HUGE_PAGE - before);
     madvise(mapped + before, bytes, MADV_HUGEPAGE);
-    populate(mapped + before, MIN(round_up(needed, HUGE_PAGE), bytes));
     return mapped + before;
+}
+
+static size_t worth_populating(size_t bytes, size_t needed) {
+    return MIN(round_up(needed, HUGE_PAGE), round_up(bytes, (size_t)getpagesize()));
+}
+
+void *nnport_map_pages(size_t bytes, size_t needed) {
+    if (bytes < HUGE_PAGE) return nnport_alloc_aligned(bytes);
+    char *pages = map_aligned(bytes);
+    if (pages) populate(pages, worth_populating(bytes, needed));
+    return pages;
 }
 
 void nnport_unmap_pages(void *pages, size_t bytes) {
@@ -54,14 +64,37 @@ static void free_arena(arena *a) {
     if (a) nnport_unmap_pages(a, sizeof *a + a->bytes);
 }
 
-arena *nnport_borrow_arena(arenas *all, size_t bytes, size_t needed) {
-    for (size_t i = 0; i < COUNT_OF(all->idle); i++) {
-        if (!atomic_load_explicit(&all->idle[i], memory_order_relaxed)) continue;
-        arena *a = atomic_exchange(&all->idle[i], NULL);
-        if (a && a->bytes >= bytes) return a;
+/* Fresh pages can cost more than the run that uses them, so a large arena takes its own along. */
+static arena *enlarge(arena *a, size_t bytes, size_t needed) {
+    const size_t had = sizeof *a + a->bytes, kept = had / HUGE_PAGE * HUGE_PAGE;
+    char *pages = map_aligned(bytes);
+    if (!pages) {
         free_arena(a);
+        return NULL;
     }
-    arena *a = nnport_map_pages(saturating_add(sizeof *a, bytes), needed);
+    if (mremap(a, kept, kept, MREMAP_MAYMOVE | MREMAP_FIXED, pages) == MAP_FAILED) {
+        munmap(pages, bytes);
+        free_arena(a);
+        return NULL;
+    }
+    if (had > kept) munmap((char *)a + kept, had - kept);
+    populate(pages + kept, MAX(worth_populating(bytes, needed), kept) - kept);
+    return (arena *)pages;
+}
+
+arena *nnport_borrow_arena(arenas *all, size_t bytes, size_t needed) {
+    arena *a = NULL;
+    for (size_t i = 0; i < COUNT_OF(all->idle) && !a; i++)
+        if (atomic_load_explicit(&all->idle[i], memory_order_relaxed))
+            a = atomic_exchange(&all->idle[i], NULL);
+    if (a && a->bytes >= bytes) return a;
+    const size_t whole = saturating_add(sizeof *a, bytes);
+    if (a && sizeof *a + a->bytes >= HUGE_PAGE) {
+        a = enlarge(a, whole, needed);
+    } else {
+        free_arena(a);
+        a = nnport_map_pages(whole, needed);
+    }
     if (a) a->bytes = bytes;
     return a;
 }

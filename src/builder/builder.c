@@ -182,6 +182,27 @@ static int copy_small_value(nnport_builder *b, const void *data, size_t length, 
     return 0;
 }
 
+/* Only the latest pool is reused, which keeps a model of many memories from taking quadratic
+ * time. */
+static int make_latest(nnport_builder *b, const nnport_pool *pool, nnport_status *st) {
+    const uint32_t count = b->graph.pool_count;
+    if (count > FIRST_CLIENT_POOL && same_pool(&b->pools[count - 1], pool)) return 0;
+    if (!GROW(b, pools, count + 1ull)) return nnport_out_of_memory(st, "another pool");
+    b->pools[b->graph.pool_count++] = *pool;
+    return 0;
+}
+
+int nnport_builder_share_channel_scales(nnport_builder *b, uint32_t index, uint32_t axis,
+                                        const nnport_pool *pool, const float *scales,
+                                        nnport_status *st) {
+    TRY(make_latest(b, pool, st));
+    nnport_operand *o = &b->operands[index];
+    o->extra = (nnport_span){b->graph.pool_count - 1, o->shape.dim[axis] * (uint32_t)sizeof(float),
+                             (uintptr_t)scales - (uintptr_t)pool->data};
+    o->channel_dim = axis;
+    return 0;
+}
+
 int nnport_builder_set_channel_scales(nnport_builder *b, int32_t index,
                                       const ANeuralNetworksSymmPerChannelQuantParams *params,
                                       nnport_status *st) {
@@ -270,13 +291,7 @@ int nnport_builder_set_value_from_pool(nnport_builder *b, int32_t index, const n
         return assign(b, index, NNPORT_CONSTANT,
                       (nnport_span){POOL_OF_LARGE_VALUES, (uint32_t)length});
     }
-    /* Only the latest pool is reused, which keeps a model of many memories from taking
-     * quadratic time. */
-    const uint32_t count = b->graph.pool_count;
-    if (count == FIRST_CLIENT_POOL || !same_pool(&b->pools[count - 1], pool)) {
-        if (!GROW(b, pools, count + 1ull)) return nnport_out_of_memory(st, "another pool");
-        b->pools[b->graph.pool_count++] = *pool;
-    }
+    TRY(make_latest(b, pool, st));
     return assign(b, index, NNPORT_CONSTANT,
                   (nnport_span){b->graph.pool_count - 1, (uint32_t)length, offset});
 }

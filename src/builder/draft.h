@@ -26,6 +26,11 @@ static inline const nnport_builder *builder_of(const nnport_graph *graph) {
     return (const nnport_builder *)graph;
 }
 
+/* Gives a per-channel operand scales that lie in a pool, and have been checked. */
+int nnport_builder_share_channel_scales(nnport_builder *b, uint32_t index, uint32_t axis,
+                                        const nnport_pool *pool, const float *scales,
+                                        nnport_status *st);
+
 /* Such as "a constant". */
 const char *nnport_lifetime_text(uint32_t lifetime);
 

@@ -142,6 +142,11 @@ static void trim(nnport_builder *b) {
     b->uncopied = NULL;
     nnport_operand *operands = realloc(b->operands, b->graph.operand_count * sizeof *operands);
     if (operands) b->graph.operands = b->operands = operands;
+    nnport_operation *operations =
+        realloc(b->operations, b->graph.operation_count * sizeof *operations);
+    if (operations) b->graph.operations = b->operations = operations;
+    uint32_t *indices = realloc(b->indices, b->graph.index_count * sizeof *indices);
+    if (indices) b->graph.indices = b->indices = indices;
 }
 
 int nnport_builder_finish(nnport_builder *b, const nnport_graph **graph, nnport_status *st) {

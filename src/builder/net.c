@@ -1,10 +1,13 @@
 #include "builder/net.h"
 
+#include "base/hash.h"
 #include "builder/draft.h"
 #include "ops/infer.h"
 
 /* Constant operations above these sizes, in elements, are left to the driver. */
 enum { FOLD_OUTPUT = 1024, FOLD_INPUT = 4096 };
+/* So are filters above this size, which it computes only once for all shapes. */
+enum { FOLD_FILTER = 32 };
 
 value *nnport_net_value(net *n, const value *like) {
     value *v = NEW(n->scope, value, 1);
@@ -56,6 +59,15 @@ static void add_operand(net *n, value *v) {
              &st);
     if (v->type != PC8) return;
     n->builder->operands[index].shape = v->shape;
+    const nnport_pool *pool =
+        n->constants ? nnport_pool_around(n->constants, v->channel_scales) : NULL;
+    if (pool) {
+        must(s,
+             nnport_builder_share_channel_scales(n->builder, index, v->channel_dim, pool,
+                                                 v->channel_scales, &st),
+             &st);
+        return;
+    }
     const ANeuralNetworksSymmPerChannelQuantParams scales = {
         v->channel_dim, v->shape.dim[v->channel_dim], v->channel_scales};
     must(s, nnport_builder_set_channel_scales(n->builder, (int32_t)index, &scales, &st), &st);
@@ -98,13 +110,28 @@ static void check(net *n, int32_t code, int result, const nnport_status *st) {
     nnport_scope_fail(n->scope, result, "as %s, %s", lowered, why);
 }
 
+/* Shapes, orders and axes repeat, and each operand takes time and room all the way to the driver.
+ * Returns an equal one that was met lately, or else `v`. */
+static value *twin_of(net *n, value *v) {
+    if (v->user == n || !v->data || v->shape.rank > 1 || v->scale != 0 ||
+        (v->type != I32 && v->type != SCALAR_I32) ||
+        length_of(v) > NNPORT_MAX_RANK * sizeof(int32_t))
+        return v;
+    const size_t length = length_of(v);
+    value **twin = &n->twins[nnport_hash(v->data, length, v->shape.rank) % COUNT_OF(n->twins)];
+    if (!*twin || (*twin)->type != v->type || !shape_equal(&(*twin)->shape, &v->shape) ||
+        memcmp((*twin)->data, v->data, length) != 0)
+        *twin = v;
+    return *twin;
+}
+
 void nnport_net_append(net *n, int32_t code, value *const *in, uint32_t in_count, value *const *out,
                        uint32_t out_count) {
     uint32_t few[16];
     const size_t count = (size_t)in_count + out_count;
     uint32_t *indices = count <= COUNT_OF(few) ? few : NEW(n->scope, uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
-        indices[i] = nnport_net_declare(n, i < in_count ? in[i] : out[i - in_count]);
+        indices[i] = nnport_net_declare(n, i < in_count ? twin_of(n, in[i]) : out[i - in_count]);
     nnport_status st;
     check(n, code,
           nnport_builder_add_operation(n->builder, code, in_count, indices, out_count,
@@ -130,7 +157,9 @@ static bool fold(net *n, op_call *call, const normal_form *form, value *const *i
         for (uint32_t i = 0; i < call->in_count; i++)
             if (!in[i]->data && !in[i]->omitted) return false;
         const uint64_t read = total_count(in, call->in_count);
-        if (!n->fold_all && (written > FOLD_OUTPUT || read > FOLD_INPUT)) return false;
+        const bool filter = out[0]->type == F32 && out[0]->shape.rank == 4;
+        if (!n->fold_all && (written > (filter ? FOLD_FILTER : FOLD_OUTPUT) || read > FOLD_INPUT))
+            return false;
         nnport_scope_spend(n->scope, saturating_add(written, read) / 256);
     }
     for (uint32_t i = 0; i < call->out_count; i++) {

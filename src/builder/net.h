@@ -62,7 +62,8 @@ typedef struct lack_handler {
 
 struct net {
     scope *scope;
-    lack_handler *on_lack; /* may be NULL */
+    const lasting_constants *constants; /* may be NULL in a net that is never finished */
+    lack_handler *on_lack;              /* may be NULL */
     /* NULL, or what nnport_net_emit returns in place of each result: see rewrite/rewrite.h. */
     value *(*rewrite)(net *n, value *y);
     bool fold_all; /* computes constant operations whatever their size */
@@ -72,7 +73,7 @@ struct net {
     value **handles;  /* by index */
     uint32_t *needed; /* once it is pruned: by index, 0 or 1 */
     uint32_t handle_room;
-    value *numbers[8], *truths[2];
+    value *numbers[8], *truths[2], *twins[64];
 };
 
 /* Not a constant; with the type and quantisation of `like`, and no shape yet. */
@@ -118,8 +119,8 @@ void nnport_net_choose_outputs(net *n, value **outputs, uint32_t count);
 bool nnport_net_needs(const net *n, const value *v);
 /* The second drops the rest. The graph is the scope's, until it is taken or an outer net that
  * refers to it is finished. */
-void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs,
-                       uint32_t input_count, value *const *outputs, uint32_t output_count);
+void nnport_net_finish(net *n, value *const *inputs, uint32_t input_count, value *const *outputs,
+                       uint32_t output_count);
 /* Takes a finished net's graph from the scope, with those that it refers to. */
 nnport_builder *nnport_net_take(net *n);
 

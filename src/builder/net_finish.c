@@ -79,8 +79,7 @@ static void adopt(nnport_builder *b, nnport_builder *inner) {
 
 /* A handle's shape may have been refined, and a variable that nothing writes has
  * become a constant. */
-static int settle_operand(net *n, uint32_t index, const lasting_constants *constants,
-                          nnport_status *st) {
+static int settle_operand(net *n, uint32_t index, nnport_status *st) {
     value *v = n->handles[index];
     nnport_builder *b = n->builder;
     v->user = n;
@@ -98,7 +97,7 @@ static int settle_operand(net *n, uint32_t index, const lasting_constants *const
         return 0;
     }
     const nnport_pool *pool = length > NN(MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES)
-                                  ? nnport_pool_around(constants, v->data)
+                                  ? nnport_pool_around(n->constants, v->data)
                                   : NULL;
     if (!pool) return nnport_builder_set_value(b, (int32_t)index, v->data, length, st);
     return nnport_builder_set_value_from_pool(
@@ -111,14 +110,13 @@ static const uint32_t *indices_of(net *n, value *const *values, uint32_t count) 
     return indices;
 }
 
-void nnport_net_finish(net *n, const lasting_constants *constants, value *const *inputs,
-                       uint32_t input_count, value *const *outputs, uint32_t output_count) {
+void nnport_net_finish(net *n, value *const *inputs, uint32_t input_count, value *const *outputs,
+                       uint32_t output_count) {
     scope *s = n->scope;
     nnport_builder *b = n->builder;
     nnport_status st;
     drop_unneeded(n);
-    for (uint32_t i = 0; i < b->graph.operand_count; i++)
-        must(s, settle_operand(n, i, constants, &st), &st);
+    for (uint32_t i = 0; i < b->graph.operand_count; i++) must(s, settle_operand(n, i, &st), &st);
     const uint32_t *in = indices_of(n, inputs, input_count),
                    *out = indices_of(n, outputs, output_count);
     must(s, nnport_builder_identify(b, input_count, in, output_count, out, &st), &st);

@@ -109,7 +109,7 @@ static void finish_signature(import_pass *pass, value **inputs, value **outputs,
     for (const variable *v = pass->variables; v; v = v->next)
         if (v->entering) add_variable(n, v, out.count, result, &in);
     if (!out.count) return;
-    nnport_net_finish(n, &pass->source->constants, in.items, in.count, out.items, out.count);
+    nnport_net_finish(n, in.items, in.count, out.items, out.count);
     result->graph = nnport_net_take(n);
 }
 
@@ -124,6 +124,7 @@ typedef struct {
 static net *new_main_net(scope *s, const model_source *source) {
     net *n = NEW(s, net, 1);
     n->scope = s;
+    n->constants = &source->constants;
     n->rewrite = source->keeps_narrow ? nnport_rewrite : NULL;
     return n;
 }
@@ -189,7 +190,7 @@ static void import_deferred(scope *s, void *argument) {
     pass->reader->begin(pass);
     const value_list out = follow_orders(pass, d);
     nnport_net_choose_outputs(n, out.items, out.count);
-    nnport_net_finish(n, &pass->source->constants, inputs, t->in_count - 1, out.items, out.count);
+    nnport_net_finish(n, inputs, t->in_count - 1, out.items, out.count);
     t->result->graph = nnport_net_take(n);
 }
 

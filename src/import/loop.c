@@ -94,15 +94,15 @@ typedef struct {
 static nested new_nested(const net *outer, const crossing *c, value *const *forms) {
     net *inner = NEW(outer->scope, net, 1);
     inner->scope = outer->scope;
+    inner->constants = outer->constants;
     inner->rewrite = outer->rewrite;
     return (nested){inner, values_like(inner, forms, c->operand_count)};
 }
 
-static value *finish_nested(const walk *w, const nested *m, const crossing *c, uint32_t count) {
+static value *finish_nested(const nested *m, const crossing *c, uint32_t count) {
     value *model = nnport_net_value(m->net, OF_TYPE(NN(MODEL)));
     nnport_net_choose_outputs(m->net, m->outputs, count);
-    nnport_net_finish(m->net, &w->pass->source->constants, m->inputs, c->operand_count, m->outputs,
-                      count);
+    nnport_net_finish(m->net, m->inputs, c->operand_count, m->outputs, count);
     model->callee = m->net;
     return model;
 }
@@ -158,10 +158,10 @@ void nnport_loop_at_run_time(walk *w, const loop *l, value *truth) {
             opened |= generalise(&forms[i]->shape, &body.outputs[i]->shape);
     }
     value **in = NEW(n->scope, value *, (size_t)FIRST_DATA + c.operand_count);
-    in[BODY] = finish_nested(w, &body, &c, c.carried_operands);
+    in[BODY] = finish_nested(&body, &c, c.carried_operands);
     nested test = new_nested(n, &c, forms);
     test.outputs = (value *[]){test.inputs[0]};
-    in[CONDITION] = finish_nested(w, &test, &c, 1);
+    in[CONDITION] = finish_nested(&test, &c, 1);
     memcpy(in + FIRST_DATA, given, c.operand_count * sizeof(value *));
     nnport_net_append(n, NN(WHILE), in, FIRST_DATA + c.operand_count, forms, c.carried_operands);
     fill_places(n, &c, c.carried, forms);

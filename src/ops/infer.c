@@ -206,12 +206,13 @@ int nnport_infer(const nnport_graph *graph, const nnport_operation *operation, c
     const op_row *row = nnport_op_row(operation->code);
     const op_operand *list = nnport_input_list(graph, operation, row);
     op_call call = call_of(graph, operation, in, out, st);
-    tensor *declared = alloc_array(call.out_count, sizeof *declared);
+    tensor only;
+    tensor *declared = call.out_count == 1 ? &only : alloc_array(call.out_count, sizeof only);
     if (!declared) return nnport_out_of_memory(st, "an operation's outputs");
     form->count = 0;
     int rc = check_operands(&call, row, list);
     if (!rc && !is_normal(&call, row, list)) rc = normalise(&call, row, list, form);
     if (!rc) rc = shape_outputs(graph, operation, row, &call, declared);
-    free(declared);
+    if (declared != &only) free(declared);
     return rc ? nnport_blame_operation(operation, st) : 0;
 }

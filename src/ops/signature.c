@@ -106,12 +106,15 @@ static int blame_operand(const match *m, uint32_t position) {
 
 static uint32_t set_of(int32_t type) { return (uint32_t)type <= C128 ? 1u << type : 0; }
 
-static int expect_type(uint32_t allowed, int32_t type, nnport_status *st) {
-    if (allowed & set_of(type)) return 0;
+static int refuse_type(uint32_t allowed, int32_t type, nnport_status *st) {
     choices names = {""};
     for (uint32_t rest = allowed; rest; rest &= rest - 1)
         add_choice(&names, nnport_type_name(__builtin_ctz(rest)), !(rest & (rest - 1)));
     return refuse(st, "its type must be %s, not %s", names.text, nnport_type_name(type));
+}
+
+static inline int expect_type(uint32_t allowed, int32_t type, nnport_status *st) {
+    return allowed & set_of(type) ? 0 : refuse_type(allowed, type, st);
 }
 
 static bool is_variable(int type) { return type == TYPE_T || type == TYPE_U || type == TYPE_V; }

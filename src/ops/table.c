@@ -1,7 +1,5 @@
 #include "ops/table.h"
 
-#include <pthread.h>
-
 #include "graph/deferred.h"
 
 /* The build defines FAMILIES as FAMILY(NAME) for each families/NAME.c. */
@@ -29,14 +27,12 @@ static const op_row **slot_of(int32_t code) {
                                                                      : NULL;
 }
 
-static void index_rows(void) {
+__attribute__((constructor)) static void index_rows(void) {
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const op_row *row = families[i]; row->name; row++) *slot_of(row->code) = row;
 }
 
 const op_row *nnport_op_row(int32_t code) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, index_rows);
     const op_row **slot = slot_of(code);
     return slot ? *slot : NULL;
 }
@@ -50,19 +46,6 @@ int nnport_blame_operation(const nnport_operation *operation, nnport_status *st)
     nnport_status_prefix(st, "operation %u (%s)", operation->source,
                          nnport_op_name(operation->code));
     return st->code;
-}
-
-uint32_t nnport_list_length(const op_operand *list) {
-    uint32_t length = 0;
-    while (list[length].name) length++;
-    return length;
-}
-
-const op_operand *nnport_operand_at(const op_operand *list, uint32_t count, uint32_t position) {
-    for (uint32_t i = 0; i < position; i++)
-        if (list[i].flags & REPEATS)
-            return &list[position - MIN(position - i, count - nnport_list_length(list))];
-    return &list[position];
 }
 
 static bool has_work(const op_call *call) {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -13,7 +14,7 @@
 #include "base/hash.h"
 #include "runtime/lock.h"
 
-enum { SAMPLES = 16, SAMPLE_BYTES = 4096 };
+enum { SAMPLES = 16, SAMPLE_BYTES = 4096, COARSEST_CLOCK_S = 2 };
 
 /* Not the time of the last change of status, which renaming and deleting set too. */
 typedef struct {
@@ -29,6 +30,9 @@ typedef struct {
 struct guard {
     const nnport_pool *file;
     version first;
+    /* Of the last change of status, which any writer sets; 0 if it was so recent that another
+     * could get the same time. While it stands, nothing else need be looked at. */
+    int64_t settled_ns;
     atomic_bool changed; /* for good: a range that was kept meanwhile may hold anything */
     uint32_t readers;    /* this and the next are under the runtime's lock */
     void *kept;          /* a tree of ranges */
@@ -46,10 +50,12 @@ static bool read_range(int fd, char *data, uint64_t offset, size_t length) {
     return true;
 }
 
-static bool read_version(const nnport_pool *file, version *v) {
-    struct stat about;
-    if (fstat(file->fd, &about)) return false;
-    *v = (version){about.st_size, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
+static int64_t nanoseconds(struct timespec t) {
+    return (int64_t)((uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec);
+}
+
+static bool read_version(const nnport_pool *file, const struct stat *about, version *v) {
+    *v = (version){about->st_size, about->st_mtim.tv_sec, about->st_mtim.tv_nsec};
     const uint64_t gap = MAX(div_up(file->length, SAMPLES), SAMPLE_BYTES);
     for (uint64_t at = 0; at < file->length; at += gap) {
         char sample[SAMPLE_BYTES];
@@ -66,11 +72,16 @@ static int has_changed(nnport_status *st) {
 }
 
 int nnport_guard_create(const nnport_pool *file, guard **out, nnport_status *st) {
+    const time_t now = time(NULL);
+    struct stat about;
     version first;
-    if (!read_version(file, &first) || (uint64_t)first.size != file->length) return has_changed(st);
+    if (fstat(file->fd, &about) || (uint64_t)about.st_size != file->length ||
+        !read_version(file, &about, &first))
+        return has_changed(st);
     guard *g = *out = malloc(sizeof *g);
     if (!g) return nnport_out_of_memory(st, "a file's guard");
-    *g = (guard){file, first};
+    const bool settled = about.st_ctim.tv_sec < now - COARSEST_CLOCK_S;
+    *g = (guard){file, first, settled ? nanoseconds(about.st_ctim) : 0};
     return 0;
 }
 
@@ -86,11 +97,19 @@ void nnport_guard_free(guard *g) {
 
 /* ---- Reading. ---- */
 
+static bool is_first_version(const guard *g) {
+    struct stat about;
+    if (fstat(g->file->fd, &about) || about.st_size != g->first.size) return false;
+    if (g->settled_ns && nanoseconds(about.st_ctim) == g->settled_ns &&
+        about.st_mtim.tv_sec == g->first.modified_s)
+        return true;
+    version now;
+    return read_version(g->file, &about, &now) && !memcmp(&now, &g->first, sizeof now);
+}
+
 static bool is_unchanged(guard *g) {
     for (; g; g = g->next) {
-        version now;
-        if (!read_version(g->file, &now) || memcmp(&now, &g->first, sizeof now) != 0)
-            g->changed = true;
+        if (!is_first_version(g)) g->changed = true;
         if (g->changed) return false;
     }
     return true;

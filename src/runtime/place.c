@@ -148,15 +148,25 @@ static int keep_reason(routine *r, uint32_t operation, const char *why, nnport_s
     return 0;
 }
 
+static const char *why_chosen(const market *m, uint32_t i, uint32_t where) {
+    if (where == UNSUPPORTED) return "no device takes it";
+    if (nnport_best_device(m, i, where) == UNSUPPORTED) return "the only device that takes it";
+    if (nnport_best_device(m, i, NONE) != where)
+        return "beside its neighbours, which saves a boundary";
+    return m->power ? "the device that needs the least power for it"
+                    : "the fastest device that takes it";
+}
+
+static bool is_declined(const market *m, uint32_t i) {
+    for (const offer *o = m->offers; o < m->offers + m->count; o++)
+        if (!o->verdicts[i].taken) return true;
+    return false;
+}
+
 static int explain(const partition *p, routine *r, const market *m, uint32_t i, nnport_status *st) {
-    const uint32_t where = r->placements[i].where;
-    const char *choice =
-        where == UNSUPPORTED                             ? "no device takes it"
-        : nnport_best_device(m, i, where) == UNSUPPORTED ? "the only device that takes it"
-        : nnport_best_device(m, i, NONE) != where ? "beside its neighbours, which saves a boundary"
-        : m->power                                ? "the device that needs the least power for it"
-                                                  : "the fastest device that takes it";
+    const char *choice = why_chosen(m, i, r->placements[i].where);
     const char *failure = p->options.fell_back_from;
+    if (!failure && !is_declined(m, i)) return keep_reason(r, i, choice, st);
     char why[512];
     size_t length = snprintf(why, sizeof why, "%s%s%s%s", failure ? "fell back from " : "",
                              failure ? failure : "", failure ? "; " : "", choice);
@@ -233,6 +243,17 @@ static int take_updates(routine *r, nnport_status *st) {
     return 0;
 }
 
+/* Whether an operation's feature level could hide it from one of the devices. */
+static bool levels_matter(device_set devices) {
+    for (; devices; devices &= devices - 1) {
+        const nnport_device_info *info = &nnport_device_at(__builtin_ctzll(devices))->info;
+        if (!(info->flags & NNPORT_TAKES_EXTENDED) ||
+            info->feature_level < ANEURALNETWORKS_FEATURE_LEVEL_8)
+            return true;
+    }
+    return false;
+}
+
 int nnport_routine_place(partition *p, routine *r, nnport_status *st) {
     const partition_options *options = &p->options;
     const nnport_graph *g = r->graph;
@@ -241,9 +262,11 @@ int nnport_routine_place(partition *p, routine *r, nnport_status *st) {
     nnport_verdict *verdicts = alloc_array(g->operation_count * device_count, sizeof *verdicts);
     int64_t *levels = alloc_array(g->operation_count, sizeof *levels);
     int rc = shown && verdicts && levels ? 0 : nnport_out_of_memory(st, "placement");
-    for (uint32_t i = 0; i < g->operation_count && !rc; i++)
-        if (!(levels[i] = nnport_operation_level(g, &g->operations[i])))
-            rc = nnport_out_of_memory(st, "placement");
+    const bool by_level = levels_matter(options->devices);
+    for (uint32_t i = 0; i < g->operation_count && !rc; i++) {
+        levels[i] = by_level ? nnport_operation_level(g, &g->operations[i]) : INT64_MAX;
+        if (!levels[i]) rc = nnport_out_of_memory(st, "placement");
+    }
 
     market m = {g, options->preference == ANEURALNETWORKS_PREFER_LOW_POWER};
     for (uint32_t i = 0; i < MAX_DEVICES && !rc; i++) {

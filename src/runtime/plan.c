@@ -89,10 +89,14 @@ static int prepare(const routine *r, plan *p, const plan *earlier, context *c) {
     return nnport_device_failure(p->device, rc, c->st);
 }
 
+static bool lies_in_file(const nnport_graph *g, nnport_span bytes) {
+    return bytes.length && g->pools[bytes.pool].discardable;
+}
+
 static bool reads_file(const nnport_graph *g, const part *pt) {
     for (uint32_t i = 0; i < pt->operand_count; i++) {
-        const nnport_span bytes = g->operands[pt->operands[i]].value;
-        if (bytes.length && g->pools[bytes.pool].discardable) return true;
+        const nnport_operand *o = &g->operands[pt->operands[i]];
+        if (lies_in_file(g, o->value) || lies_in_file(g, o->extra)) return true;
     }
     return false;
 }

@@ -190,6 +190,16 @@ def test_a_step_rounds_halves_to_even(name):
     check(name, [x, F32.stored([0.5])], F32.stored([-1, 0, 0, 0, 0.5, 1]), exact=True, extended=True)
 
 
+@covers("RANGE_STEP")
+@pytest.mark.parametrize("length", [2, 7, 8, 33, 1000])
+@pytest.mark.parametrize(
+    ("first", "last", "step"), [(-55, 200, 1), (3, 510, 2), (-51, -1, 0.2), (0, 0, 1), (np.nan, 1, np.nan)]
+)
+def test_a_range_step_takes_in_zero(name, length, first, last, step):
+    x = F32.stored([[first, *[0] * (length - 2), last]])
+    check(name, [x], F32.stored(step), exact=True, extended=True)
+
+
 @pytest.mark.parametrize("form", ROUNDED_FORMS)
 def test_a_dense_layer_rounds_to_a_given_step_and_no_further(form):
     model, (make, kernel), x = Model(extended=True), FORMS[form], np.float32(rng.normal(size=(9, DEPTH)))

@@ -66,6 +66,7 @@ typedef struct {
     const declaration *declared;   /* NULL unless it is an input or output */
     uint32_t readers;              /* of its elements */
     const onnx_operator *reader;   /* one of those; NULL if it is an output */
+    bool needed;                   /* if only for its shape */
 } onnx_tensor;
 
 struct onnx_graph {

@@ -385,10 +385,9 @@ static tensor_list read_outputs(reader *r, const context *where, wire message) {
 }
 
 /* Also drops the operators whose results nothing needs any more. */
-static void count_readers(scope *s, onnx_graph *graph) {
-    bool *needed = NEW(s, bool, graph->tensor_count);
+static void count_readers(onnx_graph *graph) {
     for (uint32_t i = 0; i < graph->outputs.count; i++) {
-        needed[graph->outputs.numbers[i]] = true;
+        graph->tensors[graph->outputs.numbers[i]].needed = true;
         graph->tensors[graph->outputs.numbers[i]].readers++;
     }
     onnx_operator *const end = graph->operators + graph->operator_count, *first = end;
@@ -396,14 +395,15 @@ static void count_readers(scope *s, onnx_graph *graph) {
         op--;
         bool is_needed = false;
         for (uint32_t i = 0; i < op->outputs.count; i++)
-            is_needed |= op->outputs.numbers[i] != OMITTED && needed[op->outputs.numbers[i]];
+            is_needed |=
+                op->outputs.numbers[i] != OMITTED && graph->tensors[op->outputs.numbers[i]].needed;
         if (!is_needed) continue;
         *--first = *op;
         for (uint32_t i = 0; i < first->inputs.count; i++) {
             const int32_t number = first->inputs.numbers[i];
             if (number == OMITTED) continue;
-            needed[number] = true;
             onnx_tensor *t = &graph->tensors[number];
+            t->needed = true;
             if (!(first->row->flags & READS_NO_ELEMENTS) && !t->readers++) t->reader = first;
         }
     }
@@ -433,7 +433,7 @@ static onnx_graph *read_graph(reader *r, const context *where, wire message) {
         graph->operators[i] = g->placed.items[i]->made;
     if (*r->lacking) return graph;
     nnport_onnx_join_dynamic_products(r, graph);
-    count_readers(s, graph);
+    count_readers(graph);
     return graph;
 }
 

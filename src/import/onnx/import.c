@@ -47,7 +47,9 @@ value *nnport_onnx_constant_value(net *n, const onnx_constant *c) {
     }
     /* A driver aligns these as it packs them, so that no copy has to be kept. */
     if (count && (uintptr_t)c->data % size) {
-        value *bytes = stored_bytes(n, c->data, SHAPE((uint32_t)count, size));
+        nnport_shape shape = c->shape.rank < NNPORT_MAX_RANK ? c->shape : SHAPE((uint32_t)count);
+        shape.dim[shape.rank++] = size;
+        value *bytes = stored_bytes(n, c->data, shape);
         return nnport_reshaped(n, EMIT_AS(n, form, NNPORT_OP_BITCAST, bytes), c->shape);
     }
     value *v = nnport_net_value(n, form);

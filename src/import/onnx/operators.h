@@ -71,6 +71,11 @@ static inline void set_result(site *op, uint32_t i, value *result) {
 
 static inline const onnx_graph *graph_of(const walk *w) { return w->own; }
 
+static inline bool is_needed(const site *op, uint32_t output) {
+    return wants_output(op, output) &&
+           graph_of(op->walk)->tensors[op->source->outputs.numbers[output]].needed;
+}
+
 /* The one operator that reads the first output of another, or NULL. */
 static inline const onnx_operator *only_reader(const site *op, const onnx_operator *writer) {
     const int32_t number = writer->outputs.numbers[0];

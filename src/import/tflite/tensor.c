@@ -215,6 +215,11 @@ typedef struct {
     bool symmetric;
 } channel_steps;
 
+static uint32_t quantised_axis(net *n, const value *v, flat_table quantisation) {
+    const uint32_t rank = nnport_rank(n, v);
+    return rank == 1 ? 0 : nnport_axis(n, flat_int(quantisation, QUANT_DIMENSION), rank);
+}
+
 static channel_steps steps_of(net *n, const value *v, flat_table quantisation) {
     const flat_vector stored = flat_list(quantisation, QUANT_SCALES);
     const flat_vector offsets = zero_points(quantisation);
@@ -222,7 +227,7 @@ static channel_steps steps_of(net *n, const value *v, flat_table quantisation) {
     nnport_shape along = {0};
     if (stored.count > 1) {
         const uint32_t rank = nnport_rank(n, v);
-        steps.axis = rank == 1 ? 0 : nnport_axis(n, flat_int(quantisation, QUANT_DIMENSION), rank);
+        steps.axis = quantised_axis(n, v, quantisation);
         if (stored.count != v->shape.dim[steps.axis])
             REFUSE(n->scope, "damaged: expected %u scales for dimension %u, found %u",
                    v->shape.dim[steps.axis], steps.axis, stored.count);
@@ -361,13 +366,19 @@ static value *in_equal_blocks(net *n, const unread *c, uint32_t rows, uint32_t d
 /* Symmetric int8 keeps its scales; NNAPI has no type for the others, which become floats. */
 static value *with_channel_scales(net *n, const unread *c, flat_table quantisation) {
     const value *v = c->form;
+    lasting_constants *constants = &c->file->source->constants;
+    const uint64_t key = ~(uint64_t)c->tensor.at; /* its elements may be kept too */
+    value symmetric = {.type = PC8,
+                       .shape = v->shape,
+                       .channel_dim = quantised_axis(n, v, quantisation),
+                       .channel_scales = nnport_kept_constant(constants, key)};
+    if (symmetric.channel_scales) return read_as(n, c, &symmetric);
     const channel_steps steps = steps_of(n, v, quantisation);
-    if (v->type == S8 && steps.symmetric)
-        return read_as(n, c,
-                       &(value){.type = PC8,
-                                .shape = v->shape,
-                                .channel_dim = steps.axis,
-                                .channel_scales = steps.scales->data});
+    if (v->type == S8 && steps.symmetric) {
+        symmetric.channel_scales = nnport_keep_constant(
+            n->scope, constants, key, steps.scales->data, length_of(steps.scales));
+        return read_as(n, c, &symmetric);
+    }
     const uint32_t rows = v->shape.dim[0];
     value *by_rows =
         steps.axis ? NULL : in_equal_blocks(n, c, rows, rows, 1, steps.scales, steps.zero_points);

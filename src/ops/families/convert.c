@@ -185,6 +185,24 @@ static int compute_rounding(const op_call *call) {
     return 0;
 }
 
+static int shape_scalar(const op_call *call) {
+    call->out[OUTPUT].shape = (nnport_shape){0};
+    return 0;
+}
+
+static int compute_range_step(const op_call *call) {
+    const tensor *x = &call->in[INPUT];
+    float low = 0, high = 0;
+    for (size_t i = 0, count = shape_count(&x->shape); i < count && !isnan(high); i++) {
+        const float element = (float)load_real(x, i);
+        if (element < low) low = element;
+        if (!(element <= high)) high = element;
+    }
+    const float range = high - low;
+    store_real(&call->out[OUTPUT], 0, range == 0 ? 1 : range / UINT8_MAX);
+    return 0;
+}
+
 const op_row nnport_convert_rows[] = {
     {
         OP(QUANTIZE),
@@ -212,6 +230,14 @@ const op_row nnport_convert_rows[] = {
         .shape = shape_rounding,
         .compute = compute_rounding,
         .flags = TAKES_EMPTY,
+    },
+    {
+        OWN_OP(RANGE_STEP),
+        .types = TYPINGS({EXTENDED, T_F32}),
+        .in = nnport_one_input,
+        .out = nnport_one_output,
+        .shape = shape_scalar,
+        .compute = compute_range_step,
     },
     {
         OWN_OP(DEQUANTIZE_BLOCKS),

@@ -37,7 +37,8 @@ static const char *why_not(const op *o) {
 void nnport_cpu_judge(const nnport_graph *graph, const nnport_operation *operation,
                       nnport_verdict *verdict) {
     const char *why = why_not(&(op){.graph = graph, .operation = operation});
-    *verdict = (nnport_verdict){.taken = !why};
+    verdict->taken = !why;
+    verdict->why_not[0] = 0;
     if (why) snprintf(verdict->why_not, sizeof verdict->why_not, "%s", why);
 }
 
@@ -93,20 +94,24 @@ static view stored_view(program *p, const nnport_operand *t, place where, size_t
     return nnport_view(v, type_size(t->type), t->shape, PLAIN_ORDER);
 }
 
+static value *pooled(const op *o, nnport_span bytes) {
+    value *v = nnport_new_value(o->p, bytes.length);
+    v->place = IN_CONSTANT;
+    v->data = (char *)nnport_span_data(o->graph, bytes);
+    v->pool = &o->graph->pools[bytes.pool];
+    v->at = bytes.pool;
+    v->has_lasting_address = bytes.pool >= o->p->own_pools;
+    o->p->constant_bytes += bytes.length;
+    return v;
+}
+
 view nnport_operand_view(const op *o, uint32_t operand) {
     const nnport_operand *t = &o->graph->operands[operand];
     view *v = &o->bindings[operand].view;
     if (!v->value) {
-        *v = stored_view(o->p, t, IN_CONSTANT, 0);
-        if (t->lifetime == NNPORT_CONSTANT && t->value.length) {
-            v->value->data = (char *)nnport_span_data(o->graph, t->value);
-            v->value->pool = &o->graph->pools[t->value.pool];
-            v->value->at = t->value.pool;
-            v->value->has_lasting_address = t->value.pool >= o->p->own_pools;
-            o->p->constant_bytes += t->value.length;
-        } else {
-            v->value = nnport_new_constant(o->p, 0); /* it is empty */
-        }
+        const bool empty = t->lifetime != NNPORT_CONSTANT || !t->value.length;
+        *v = nnport_view(empty ? nnport_new_constant(o->p, 0) : pooled(o, t->value),
+                         type_size(t->type), t->shape, PLAIN_ORDER);
     }
     /* Not before it is read, so that the conversion stands beside its reader. */
     if (!o->bindings[operand].converted) *v = nnport_view_convert(o->p, *v, t->type, true);
@@ -145,9 +150,7 @@ static view widen_operand(const op *o, view x, const nnport_operand *t) {
     const uint32_t rows = shape_span(&x.shape, 0, dim + !last), channels = x.shape.dim[dim];
     view scales = nnport_view_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
     if (t->type == PC8) {
-        scales = nnport_view(nnport_new_constant(p, t->extra.length), sizeof(float),
-                             SHAPE(1, channels), PLAIN_ORDER);
-        memcpy(scales.value->data, nnport_span_data(o->graph, t->extra), t->extra.length);
+        scales = nnport_view(pooled(o, t->extra), sizeof(float), SHAPE(1, channels), PLAIN_ORDER);
         if (!last)
             scales = nnport_view_reshape(
                 p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));

@@ -133,7 +133,38 @@ static void allow_rounding(const op *o) {
     result->step = step;
 }
 
+/* The last vectors overlap those before them. */
+static void find_range_step(const fold_job *j) {
+    const float *x = (const float *)j->x;
+    vf low[4] = {0}, high[4] = {0};
+    vi has_nan = {0};
+    for (size_t at = 0; at < j->length; at += 4 * LANES)
+        EACH (i, 4) {
+            const vf v = j->length < LANES ? vf_load_n(x, j->length)
+                                           : vf_load(x + MIN(at + i * LANES, j->length - LANES));
+            low[i] = vf_min(v, low[i]);
+            high[i] = vf_max(v, high[i]);
+            has_nan |= vf_is_nan(v);
+        }
+    const vf lows = vf_min(vf_min(low[0], low[1]), vf_min(low[2], low[3]));
+    const vf highs = vf_max(vf_max(high[0], high[1]), vf_max(high[2], high[3]));
+    float least = 0, most = 0;
+    EACH (i, LANES) {
+        least = MIN(least, lows[i]);
+        most = MAX(most, highs[i]);
+    }
+    const float width = vi_any(has_nan) ? NAN : most - least;
+    *(float *)j->y = width == 0 ? 1 : width / UINT8_MAX;
+}
+
+static void range_step(const op *o) {
+    const view x = nnport_input(o, INPUT);
+    const view whole = nnport_arranged_operand(o, in_index(o, INPUT), nnport_order_of(&x));
+    nnport_set_output(o, OUTPUT, nnport_fold_with(o->p, whole, UINT32_MAX, find_range_step));
+}
+
 RULES(reals) = {
+    {NNPORT_OP_RANGE_STEP, TYPE_BIT(F32), range_step},
     {NNPORT_OP_ALLOW_ROUNDING, TYPE_BIT(F32), allow_rounding},
     {NNPORT_OP_ROUND, FLOATS, nnport_lower_formula, .formula = &round_to_even},
     {NNPORT_OP_ATAN2, FLOATS, nnport_lower_formula, .formula = &angle},

@@ -132,7 +132,9 @@ static bool has_scalable_weights(const value *y) {
     return true;
 }
 
-static value *changed_bias(net *n, const value *bias, const value *scale, const value *shift) {
+static value *changed_bias(net *n, const value *bias, const value *scale, value *shift) {
+    if (shift && element_count(shift) == element_count(bias) && nnport_is_zero(bias) && !scale)
+        return nnport_reshaped(n, shift, bias->shape);
     float *numbers;
     value *y = nnport_table(n, F32, bias->shape, (void *)&numbers);
     const size_t scale_step = scale && element_count(scale) > 1,

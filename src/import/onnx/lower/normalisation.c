@@ -103,6 +103,32 @@ static value *moving_average(net *n, const site *op, value *before, value *now) 
     return add(n, times(n, before, momentum), times(n, flattened(n, now), 1 - momentum));
 }
 
+typedef struct {
+    value *scale, *shift;
+} affine;
+
+static const float *floats_like(const value *v, const value *like) {
+    return v->type == F32 && shape_equal(&v->shape, &like->shape) ? v->data : NULL;
+}
+
+/* Standardising and then `after`, as one step. Constants give constants, however many there are. */
+static affine affine_of(net *n, affine after, value *mean, value *variance, float epsilon) {
+    const float *gains = floats_like(after.scale, mean), *biases = floats_like(after.shift, mean);
+    const float *means = floats_like(mean, mean), *variances = floats_like(variance, mean);
+    if (!gains || !biases || !means || !variances) {
+        value *scale = multiply(n, after.scale, apply(n, NN(RSQRT), plus(n, variance, epsilon)));
+        return (affine){scale, subtract(n, after.shift, multiply(n, mean, scale))};
+    }
+    float *scales, *shifts;
+    const affine both = {nnport_table(n, F32, mean->shape, (void *)&scales),
+                         nnport_table(n, F32, mean->shape, (void *)&shifts)};
+    for (size_t i = 0, count = element_count(mean); i < count; i++) {
+        scales[i] = gains[i] / sqrtf(variances[i] + epsilon);
+        shifts[i] = biases[i] - means[i] * scales[i];
+    }
+    return both;
+}
+
 static value *batch_norm(net *n, site *op) {
     enum { INPUT, GAIN, BIAS, MEAN, VARIANCE };
     value *x = input(n, op, INPUT), *gain = for_channels(n, op, GAIN, x),
@@ -116,11 +142,10 @@ static value *batch_norm(net *n, site *op) {
         set_result(op, 2, moving_average(n, op, input(n, op, VARIANCE), s.variance));
         return scaled_and_shifted(n, s.y, gain, bias);
     }
-    value *scale =
-        multiply(n, gain, apply(n, NN(RSQRT), plus(n, for_channels(n, op, VARIANCE, x), epsilon)));
-    value *shift = subtract(n, bias, multiply(n, for_channels(n, op, MEAN, x), scale));
-    value *folded = nnport_folded_into_layer(n, x, scale, shift);
-    return folded ? folded : scaled_and_shifted(n, x, scale, shift);
+    value *mean = for_channels(n, op, MEAN, x), *variance = for_channels(n, op, VARIANCE, x);
+    const affine a = affine_of(n, (affine){gain, bias}, mean, variance, epsilon);
+    value *folded = nnport_folded_into_layer(n, x, a.scale, a.shift);
+    return folded ? folded : scaled_and_shifted(n, x, a.scale, a.shift);
 }
 
 static value *instance_norm(net *n, site *op) {

@@ -1,24 +1,18 @@
 #include "import/onnx/lower/quantisation.h"
 
+#include <float.h>
+
 const void *nnport_raw_bytes(const value *x) {
     if (nnport_producer_of(x).code == NN(RESHAPE)) x = nnport_producer_input(x, 0);
     if (nnport_producer_of(x).code == NNPORT_OP_BITCAST) x = nnport_producer_input(x, 0);
     return x->data;
 }
 
-static bool is_zero(const value *x) {
-    if (!x || is_empty(x)) return true;
-    const uint8_t *bytes = x->data;
-    return bytes && !bytes[0] && !memcmp(bytes, bytes + 1, length_of(x) - 1);
-}
-
 static bool are_usable_scales(const value *scales) {
     if (!scales->data || scales->type != F32 || is_empty(scales)) return false;
-    for (size_t i = 0; i < element_count(scales); i++) {
-        const float scale = ((const float *)scales->data)[i];
-        if (!isnormal(scale) || scale < 0) return false;
-    }
-    return true;
+    const float *scale = scales->data, *end = scale + element_count(scales);
+    while (scale < end && *scale >= FLT_MIN && *scale <= FLT_MAX) scale++;
+    return scale == end;
 }
 
 const value *nnport_byte_form(net *n, quantiser q, int32_t type) {
@@ -57,7 +51,7 @@ static value *labelled(net *n, value *x, const value *form) {
 /* Symmetric weights with a scale for each channel, or NULL. */
 static value *with_channel_scales(net *n, const value *x, quantiser q) {
     if (!x->data || x->type != S8 || q.block || rank_of(x) < 2 || !are_usable_scales(q.scale) ||
-        !is_zero(q.zero_point))
+        !nnport_is_zero(q.zero_point))
         return NULL;
     const uint32_t axis = nnport_axis(n, q.axis, rank_of(x));
     if (element_count(q.scale) != x->shape.dim[axis]) return NULL;
@@ -79,7 +73,7 @@ static value *by_blocks(net *n, value *x, quantiser q) {
         blocks.dim[axis] = (uint32_t)(x->shape.dim[axis] / MAX(q.block, 1));
     }
     value *zero_points = omitted(n, F32);
-    if (!is_zero(q.zero_point)) {
+    if (!nnport_is_zero(q.zero_point)) {
         zero_points = as_float32(n, q.zero_point);
         zero_points = element_count(zero_points) == 1 ? nnport_expanded(n, zero_points, blocks)
                                                       : nnport_reshaped(n, zero_points, blocks);
@@ -92,7 +86,7 @@ static value *by_blocks(net *n, value *x, quantiser q) {
 static value *real_bias(net *n, const value *x, quantiser q) {
     const size_t count = element_count(x), scale_count = element_count(q.scale);
     if (x->type != I32 || !x->data || rank_of(x) != 1 || !q.scale->data || q.scale->type != F32 ||
-        !is_zero(q.zero_point) || (scale_count != 1 && scale_count != count))
+        !nnport_is_zero(q.zero_point) || (scale_count != 1 && scale_count != count))
         return NULL;
     float *numbers;
     value *y = nnport_table(n, F32, x->shape, (void *)&numbers);
@@ -112,7 +106,8 @@ value *nnport_dequantise_linear(net *n, value *x, quantiser q) {
     if (!y) y = real_bias(n, x, q);
     if (y) return y;
     y = as_float32(n, x);
-    if (!is_zero(q.zero_point)) y = subtract(n, y, spread(n, as_float32(n, q.zero_point), x, q));
+    if (!nnport_is_zero(q.zero_point))
+        y = subtract(n, y, spread(n, as_float32(n, q.zero_point), x, q));
     return multiply(n, y, spread(n, as_float32(n, q.scale), x, q));
 }
 
@@ -246,25 +241,30 @@ static value *dequantise(net *n, site *op) {
                            output_type(n, op, q.scale->type));
 }
 
-quantiser nnport_quantiser_by_range(net *n, value *x) {
-    const nnport_shape scalar = {0};
-    value *low =
-        at_most(n, nnport_reshaped(n, nnport_reduced(n, NN(REDUCE_MIN), x, UINT32_MAX), scalar), 0);
-    value *high = at_least(
-        n, nnport_reshaped(n, nnport_reduced(n, NN(REDUCE_MAX), x, UINT32_MAX), scalar), 0);
-    value *range = subtract(n, high, low);
-    value *scale = choose(n, compare_with(n, NN(EQUAL), range, 0), nnport_literal(n, x, 1),
-                          over(n, range, UINT8_MAX));
-    value *zero_point = apply(n, NNPORT_OP_ROUND, divide(n, apply(n, NN(NEG), low), scale));
-    return (quantiser){scale, nnport_cast(n, zero_point, PLAIN(U8))};
+/* The least element, or with REDUCE_MAX the greatest, among those of x and 0. */
+static value *range_end(net *n, int32_t code, value *x) {
+    value *end = nnport_reshaped(n, nnport_reduced(n, code, x, UINT32_MAX), (nnport_shape){0});
+    return code == NN(REDUCE_MIN) ? at_most(n, end, 0) : at_least(n, end, 0);
+}
+
+value *nnport_scale_by_range(net *n, const site *op, value *x) {
+    if (op->walk->pass->source->keeps_narrow && x->type == F32 && !is_empty(x))
+        return EMIT(n, NNPORT_OP_RANGE_STEP, x);
+    value *low = range_end(n, NN(REDUCE_MIN), x);
+    value *range = subtract(n, range_end(n, NN(REDUCE_MAX), x), low);
+    return choose(n, compare_with(n, NN(EQUAL), range, 0), nnport_literal(n, x, 1),
+                  over(n, range, UINT8_MAX));
 }
 
 static value *quantise_by_range(net *n, site *op) {
-    value *x = input(n, op, 0);
-    const quantiser q = nnport_quantiser_by_range(n, x);
-    set_result(op, 1, q.scale);
-    set_result(op, 2, q.zero_point);
-    return nnport_quantise_linear(n, op, x, q, U8);
+    enum { BYTES, SCALE, ZERO_POINT };
+    value *x = input(n, op, 0), *scale = nnport_scale_by_range(n, op, x);
+    set_result(op, SCALE, scale);
+    if (!is_needed(op, BYTES) && !is_needed(op, ZERO_POINT)) return NULL;
+    value *steps_below = divide(n, apply(n, NN(NEG), range_end(n, NN(REDUCE_MIN), x)), scale);
+    value *zero_point = nnport_cast(n, apply(n, NNPORT_OP_ROUND, steps_below), PLAIN(U8));
+    set_result(op, ZERO_POINT, zero_point);
+    return nnport_quantise_linear(n, op, x, (quantiser){scale, zero_point}, U8);
 }
 
 const operator_row nnport_onnx_quantisation[] = {

@@ -42,7 +42,7 @@ value *nnport_quantised_join(net *n, const site *op, uint32_t axis);
 const void *nnport_raw_bytes(const value *x);
 
 /* What DynamicQuantizeLinear chooses for x. */
-quantiser nnport_quantiser_by_range(net *n, value *x);
+value *nnport_scale_by_range(net *n, const site *op, value *x);
 
 /* Their inputs are x, the weights, the weights' scale and zero point, and the scale of x. */
 extern const operator_row nnport_dynamic_matmul_row, nnport_dynamic_convolution_row;

@@ -193,7 +193,7 @@ static value *joined_matmul(net *n, site *op) {
 
 static value *dynamic_matmul(net *n, site *op) {
     enum { BIAS = 4 };
-    value *y = dynamic_product(n, op, nnport_quantiser_by_range(n, input(n, op, 0)).scale);
+    value *y = dynamic_product(n, op, nnport_scale_by_range(n, op, input(n, op, 0)));
     return nnport_with_bias(n, y, optional_input(op, BIAS));
 }
 

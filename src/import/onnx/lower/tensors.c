@@ -128,6 +128,12 @@ value *nnport_zeros(net *n, const site *op, int32_t type, uint32_t count) {
     return v;
 }
 
+bool nnport_is_zero(const value *x) {
+    if (!x || is_empty(x)) return true;
+    const uint8_t *bytes = x->data;
+    return bytes && !bytes[0] && !memcmp(bytes, bytes + 1, length_of(x) - 1);
+}
+
 double nnport_lone_number(net *n, const value *x) {
     return x->data && element_count(x) == 1 ? nnport_number_at(n, x, 0, "a number") : NAN;
 }

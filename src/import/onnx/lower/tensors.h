@@ -56,6 +56,8 @@ value *nnport_positions(net *n, uint32_t count, uint32_t axis, uint32_t rank);
 value *nnport_zeros(net *n, const site *op, int32_t type, uint32_t count);
 /* Names a lasting constant by all that it is made from. */
 uint64_t nnport_constant_key(const void *facts, size_t length, uint64_t earlier);
+/* Whether it is NULL, empty, or a constant whose bits are all 0. */
+bool nnport_is_zero(const value *x);
 /* The number in a constant of one element; NaN for any other value. */
 double nnport_lone_number(net *n, const value *x);
 
