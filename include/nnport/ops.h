@@ -140,7 +140,9 @@ enum {
     NNPORT_OP_ERF,
     /* x: TENSOR_FLOAT32. A step for ALLOW_ROUNDING, of rank 0: 1/255 of the range of x with 0 taken
      * in, or 1 if that range is 0. NaN if any element is. */
-    NNPORT_OP_RANGE_STEP
+    NNPORT_OP_RANGE_STEP,
+    /* x: TENSOR_FLOAT32, float64, int32 or int64. -1 below zero, 1 above it, and otherwise x. */
+    NNPORT_OP_SIGN
 };
 
 #define NNPORT_HIDING_MASK (-1e30f)

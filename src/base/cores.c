@@ -162,10 +162,11 @@ cache_sizes nnport_survey_caches(const char *folder, int cpu) {
                          (size_t)(l2 > 0 ? clamp_i64(l2, 256, 2048) : 1024) << 10};
 }
 
+#define CPU_FOLDER "/sys/devices/system/cpu"
+
 static struct {
     pthread_once_t once;
     uint32_t usable;
-    cache_sizes caches;
     bool unequal;
     cpu_set_t slow;
 } machine = {PTHREAD_ONCE_INIT};
@@ -173,13 +174,10 @@ static struct {
 static void survey_machine(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed)) CPU_ZERO(&allowed);
-    const uint32_t cores = nnport_survey_cores("/sys/devices/system/cpu", &allowed, &machine.slow);
+    const uint32_t cores = nnport_survey_cores(CPU_FOLDER, &allowed, &machine.slow);
     const uint32_t quota = nnport_cgroup_quota("/proc/self/cgroup", "/proc/self/mountinfo");
     machine.usable = (uint32_t)clamp_i64(MIN(cores, quota), 1, MAX_THREADS);
     machine.unequal = CPU_COUNT(&machine.slow);
-    int fast = 0;
-    while (cores && (!CPU_ISSET(fast, &allowed) || CPU_ISSET(fast, &machine.slow))) fast++;
-    machine.caches = nnport_survey_caches("/sys/devices/system/cpu", fast);
 }
 
 uint32_t nnport_usable_cores(void) {
@@ -187,9 +185,28 @@ uint32_t nnport_usable_cores(void) {
     return machine.usable;
 }
 
+static cache_sizes caches;
+
+/* Those of the first fast core. It is apart from the survey, which reads files for every CPU, and
+ * which a caller who asks for one thread never needs. */
+static void find_caches(void) {
+    enum { FULL_CAPACITY = 1024 };
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) CPU_ZERO(&allowed);
+    int chosen = 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (!CPU_ISSET(cpu, &allowed)) continue;
+        chosen = cpu;
+        const long capacity = fact_of(CPU_FOLDER, cpu, "cpu_capacity");
+        if (capacity <= 0 || capacity >= FULL_CAPACITY / 3 * 2) break;
+    }
+    caches = nnport_survey_caches(CPU_FOLDER, chosen);
+}
+
 cache_sizes nnport_cache_sizes(void) {
-    pthread_once(&machine.once, survey_machine);
-    return machine.caches;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_caches);
+    return caches;
 }
 
 const cpu_set_t *nnport_slow_cpus(void) {

@@ -12,6 +12,7 @@
 #endif
 
 enum { HUGE_PAGE = 2 << 20, SLOW_PAGE_NS = 2000000, MOST_SLOW_PAGES = 3 };
+enum { LEAST_POPULATED = 32 << 10 }; /* one call then costs less than the faults */
 
 /* A huge page usually comes five times faster than its small ones, and five times slower if the
  * kernel must compact memory for it or a virtual machine fetch it back from the host. After a few
@@ -47,9 +48,13 @@ static size_t worth_populating(size_t bytes, size_t needed) {
 }
 
 void *nnport_map_pages(size_t bytes, size_t needed) {
-    if (bytes < HUGE_PAGE) return nnport_alloc_aligned(bytes);
-    char *pages = map_aligned(bytes);
-    if (pages) populate(pages, worth_populating(bytes, needed));
+    char *pages = bytes < HUGE_PAGE ? nnport_alloc_aligned(bytes) : map_aligned(bytes);
+    if (!pages) return NULL;
+    const size_t before = (uintptr_t)pages % (size_t)getpagesize();
+    if (bytes >= HUGE_PAGE)
+        populate(pages, worth_populating(bytes, needed));
+    else if (needed >= LEAST_POPULATED)
+        madvise(pages - before, before + needed, MADV_POPULATE_WRITE);
     return pages;
 }
 

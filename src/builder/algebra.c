@@ -113,6 +113,12 @@ value *nnport_as_int32(net *n, value *x) {
     return nnport_checked(n, narrow, fits, "an index, size or axis must fit in 32 bits");
 }
 
+value *nnport_sign(net *n, value *x) {
+    if (n->rewrite && (x->type == F32 || is_index(x))) return EMIT(n, NNPORT_OP_SIGN, x);
+    value *not_positive = choose(n, compare_with(n, NN(LESS), x, 0), nnport_literal(n, x, -1), x);
+    return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), not_positive);
+}
+
 value *nnport_checked(net *n, value *x, value *holds, const char *reason) {
     if (holds->data) {
         if (memchr(holds->data, false, length_of(holds))) REFUSE(n->scope, "%s", reason);

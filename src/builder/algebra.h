@@ -85,6 +85,8 @@ value *nnport_wrap(net *n, value *x, const value *like, uint32_t bits);
 
 /* A number that does not fit is a failure. */
 value *nnport_as_int32(net *n, value *x);
+/* -1 below zero, 1 above it, and otherwise x. */
+value *nnport_sign(net *n, value *x);
 static inline value *as_int32(net *n, value *x) { return nnport_as_int32(n, x); }
 
 /* The same as x. Unless all of `holds` is true, it refuses the operator, or fails the run that

@@ -73,6 +73,10 @@ typedef struct {
     bool read, written; /* its content, as the graph runs */
     bool suits_unset;   /* `before` is the form of its initial value */
     bool folded;        /* that value is a constant of the graph, which so suits no other */
+    /* These are for the session to fill in. */
+    bool in_place;          /* a run updates it where it lies */
+    uint32_t input, output; /* its places among an execution's bindings */
+    size_t length_after;    /* SIZE_MAX if it depends on data */
 } variable_use;
 
 static inline bool has_elements(const nnport_shape *shape) {

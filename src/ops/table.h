@@ -174,19 +174,19 @@ const char *nnport_op_name(int32_t code);
 /* Puts the operation's position and name in front of the reason, and returns the status's code. */
 int nnport_blame_operation(const nnport_operation *operation, nnport_status *st);
 
-static inline uint32_t nnport_list_length(const op_operand *list) {
+static inline uint32_t nnport_list_length(const op_operand *operands) {
     uint32_t length = 0;
-    while (list[length].name) length++;
+    while (operands[length].name) length++;
     return length;
 }
 
-/* The entry for the operand at `position`, when `count` operands fit the list. */
-static inline const op_operand *nnport_operand_at(const op_operand *list, uint32_t count,
+/* The entry for the operand at `position`, when `count` operands fit the operands. */
+static inline const op_operand *nnport_operand_at(const op_operand *operands, uint32_t count,
                                                   uint32_t position) {
     for (uint32_t i = 0; i < position; i++)
-        if (list[i].flags & REPEATS)
-            return &list[position - MIN(position - i, count - nnport_list_length(list))];
-    return &list[position];
+        if (operands[i].flags & REPEATS)
+            return &operands[position - MIN(position - i, count - nnport_list_length(operands))];
+    return &operands[position];
 }
 
 /* Computes one operation whose shape function has passed. Where an output's shape depends on data,

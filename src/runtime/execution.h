@@ -77,6 +77,15 @@ enum { BOUND_DIRECTLY, BOUND_THROUGH_COPY = 1, BOUND_GROWING = 2 };
 int nnport_execution_rebind(rt_execution *e, uint32_t index, void *buffer, size_t length,
                             placing how, nnport_status *st);
 
+/* The same for an aligned buffer, if that changes no more than an address. Returns whether so. */
+static inline bool execution_swap(rt_execution *e, uint32_t index, void *buffer, size_t length) {
+    binding *b = &e->bindings[index];
+    if (!b->bound || b->slot.data != b->buffer || b->slot.capacity != length) return false;
+    if (buffer != b->buffer) e->serial = 0;
+    b->slot.data = b->buffer = buffer;
+    return true;
+}
+
 int nnport_execution_compute(rt_execution *e, nnport_status *st);
 int nnport_execution_start(rt_execution *e, rt_event **out, nnport_status *st);
 int nnport_execution_start_fenced(rt_execution *e, rt_event *const *dependencies, uint32_t count,

@@ -9,9 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/arith.h"
 #include "base/hash.h"
+#include "base/pages.h"
 #include "runtime/lock.h"
 
 enum { SAMPLES = 16, SAMPLE_BYTES = 4096, COARSEST_CLOCK_S = 2 };
@@ -86,7 +86,8 @@ int nnport_guard_create(const nnport_pool *file, guard **out, nnport_status *st)
 }
 
 static void free_range(void *range) {
-    if (range) free(((kept_range *)range)->data);
+    const kept_range *kept = range;
+    if (kept) nnport_unmap_pages(kept->data, kept->length);
     free(range);
 }
 
@@ -166,7 +167,7 @@ static int by_place(const void *first, const void *second) {
 /* By `pread`, so that the mapping's pages do not become resident beside the copy. */
 static kept_range *copy_range(guard *g, kept_range wanted) {
     kept_range *range = malloc(sizeof *range);
-    wanted.data = range ? nnport_alloc_aligned(wanted.length) : NULL;
+    wanted.data = range ? nnport_map_pages(wanted.length, wanted.length) : NULL;
     if (!wanted.data) {
         free(range);
         return NULL;

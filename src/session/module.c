@@ -124,9 +124,10 @@ int nnport_module_begin_reading(nnport_module *m) {
 
 int nnport_module_end_reading(nnport_module *m, int code) {
     /* The pages that were read come back when they are next used. */
+    enum { SMALL_FILE = 1 << 20 };
     for (uint32_t i = 0; i <= m->neighbour_count; i++) {
         const nnport_pool *file = &(i ? m->neighbours[i - 1] : m->origin.file)->pool;
-        madvise((void *)file->data, file->length, MADV_DONTNEED);
+        if (file->length > SMALL_FILE) madvise((void *)file->data, file->length, MADV_DONTNEED);
     }
     nnport_status st;
     return nnport_guard_end(m->origin.file->guard, 0, &st) ? module_failure(m, &st) : code;

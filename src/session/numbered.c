@@ -45,7 +45,7 @@ int nnport_session_variable_tensor(nnport_session *s, uint32_t graph, int32_t nu
         return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
                                      "%s: tensor %d: expected under 4 GiB", m->source.name, number);
     if (held && afresh) s->variables[use.variable->number].set = false;
-    TRY(nnport_session_ready(s, &use, false));
+    TRY(nnport_session_ready(s, &use));
     *out = &s->variables[use.variable->number];
     return 0;
 }

@@ -62,64 +62,46 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
     return 0;
 }
 
-/* Steps through the variables of the variant, with their bindings. */
-typedef struct {
-    const variable_use *use, *end;
-    uint32_t input, output;
-} variable_walk;
+#define EACH_USE(use, s)                                    \
+    for (const variable_use *use = (s)->variant->made.uses; \
+         (use) != (s)->variant->made.uses + (s)->variant->made.use_count; (use)++)
 
-static variable_walk walk_variables(const nnport_signature *s) {
-    const imported *made = &s->variant->made;
-    return (variable_walk){made->uses, made->uses + made->use_count, s->first_variable[0],
-                           s->first_variable[1]};
-}
-
-static void next_variable(variable_walk *w) {
-    w->input += w->use->read;
-    w->output += is_graph_output(w->use);
-    w->use++;
-}
-
-static bool is_in_place(const nnport_signature *s, const variable_walk *w) {
-    if (!s->execution || !w->use->read || !is_graph_output(w->use)) return false;
-    return tie_of(s, w->output) == w->input;
-}
+static bool is_open(const variable_use *use) { return use->length_after == SIZE_MAX; }
 
 static int bind_buffer(nnport_signature *s, uint32_t index, const buffer *b, placing how) {
+    if (execution_swap(s->execution, index, b->data, b->capacity)) return 0;
     nnport_status st;
     if (!nnport_execution_rebind(s->execution, index, b->data, b->capacity, how, &st)) return 0;
     return module_failure(s->session->module, &st);
 }
 
 static int bind_variables(nnport_signature *s) {
-    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w)) {
-        const bool in_place = is_in_place(s, &w);
-        TRY(nnport_session_ready(s->session, w.use, in_place));
-        const held_variable *held = &s->session->variables[w.use->variable->number];
-        const buffer *written = in_place ? &held->now : &held->next;
-        const placing how = shape_is_known(&w.use->after) ? BOUND_DIRECTLY : BOUND_GROWING;
-        if (w.use->read) TRY(bind_buffer(s, w.input, &held->now, BOUND_DIRECTLY));
-        if (is_graph_output(w.use)) TRY(bind_buffer(s, w.output, written, how));
+    EACH_USE (use, s) {
+        TRY(nnport_session_ready(s->session, use));
+        const held_variable *held = &s->session->variables[use->variable->number];
+        const buffer *written = use->in_place ? &held->now : &held->next;
+        const placing how = is_open(use) ? BOUND_GROWING : BOUND_DIRECTLY;
+        if (use->input != NONE) TRY(bind_buffer(s, use->input, &held->now, BOUND_DIRECTLY));
+        if (use->output != NONE) TRY(bind_buffer(s, use->output, written, how));
     }
     return 0;
 }
 
-static const nnport_shape *written_shape(const nnport_signature *s, const variable_walk *w) {
-    if (shape_is_known(&w->use->after)) return &w->use->after;
-    return &s->execution->bindings[w->output].slot.layout.shape;
+static const nnport_shape *written_shape(const nnport_signature *s, const variable_use *use) {
+    return is_open(use) ? &s->execution->bindings[use->output].slot.layout.shape : &use->after;
 }
 
 /* Takes the variables that have outgrown their buffers from the execution's own memory. */
 static int collect_open_variables(nnport_signature *s) {
-    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w)) {
-        if (!w.use->written || shape_is_known(&w.use->after)) continue;
-        buffer *next = &s->session->variables[w.use->variable->number].next;
-        const size_t length = byte_size(w.use->before.type, written_shape(s, &w));
+    EACH_USE (use, s) {
+        if (!use->written || !is_open(use)) continue;
+        buffer *next = &s->session->variables[use->variable->number].next;
+        const size_t length = byte_size(use->before.type, written_shape(s, use));
         if (length <= next->capacity) continue;
         if (!nnport_buffer_reserve(next, length))
             return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY,
                                          "%s: no memory for a variable", file_of(s));
-        memcpy(next->data, s->execution->bindings[w.output].slot.data, length);
+        memcpy(next->data, s->execution->bindings[use->output].slot.data, length);
     }
     return 0;
 }
@@ -184,8 +166,8 @@ int nnport_signature_execute(nnport_signature *s, const void *const *inputs, voi
     if (s->execution) TRY(bind_ends(s, inputs, outputs));
     TRY(bind_variables(s));
     if (s->execution) TRY(compute(s));
-    for (variable_walk w = walk_variables(s); w.use != w.end; next_variable(&w))
-        if (w.use->written && !is_in_place(s, &w))
-            nnport_session_commit(s->session, w.use, written_shape(s, &w));
+    EACH_USE (use, s)
+        if (use->written && !use->in_place)
+            nnport_session_commit(s->session, use, written_shape(s, use));
     return 0;
 }

@@ -70,14 +70,13 @@ static int give_first_value(nnport_session *s, held_variable *held, const variab
     return 0;
 }
 
-int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_place) {
+int nnport_session_ready(nnport_session *s, const variable_use *use) {
     const uint32_t number = use->variable->number;
     if (number >= s->variable_count && !make_room(s, number)) return no_memory(s);
     held_variable *held = &s->variables[number];
     if (use->read && !held->set) TRY(give_first_value(s, held, use));
-    if (!use->written || in_place) return 0;
-    const size_t length =
-        shape_is_known(&use->after) ? byte_size(use->before.type, &use->after) : 0;
+    if (!use->written || use->in_place) return 0;
+    const size_t length = use->length_after == SIZE_MAX ? 0 : use->length_after;
     return nnport_buffer_reserve(&held->next, length) ? 0 : no_memory(s);
 }
 

@@ -30,7 +30,7 @@ const variable_form *nnport_session_form_of(const void *session, uint32_t number
 
 /* Before a run: gives a variable that it reads its first value if it has none, and one that it
  * writes the room. */
-int nnport_session_ready(nnport_session *s, const variable_use *use, bool in_place);
+int nnport_session_ready(nnport_session *s, const variable_use *use);
 /* After one that succeeded, and wrote the variable elsewhere than in place. */
 void nnport_session_commit(nnport_session *s, const variable_use *use, const nnport_shape *shape);
 
@@ -53,11 +53,10 @@ struct nnport_signature {
     nnport_session *session;
     entry_point *entry;
     variant *variant;
-    rt_execution *execution;    /* NULL if there is nothing to compute */
-    bool resized;               /* since it was prepared */
-    bool bound;                 /* the execution has every end's `given` */
-    uint64_t epoch;             /* the session's, when it was prepared */
-    uint32_t first_variable[2]; /* among the execution's inputs, and among its outputs */
+    rt_execution *execution; /* NULL if there is nothing to compute */
+    bool resized;            /* since it was prepared */
+    bool bound;              /* the execution has every end's `given` */
+    uint64_t epoch;          /* the session's, when it was prepared */
 
     uint64_t time_limit_ns;
     nnport_profiler profiler;

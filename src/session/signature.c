@@ -65,7 +65,6 @@ static int lay_out_ends(nnport_signature *s) {
     uint32_t next = 0;
     for (uint32_t i = 0; i < input_count_of(s); i++)
         s->ends[i].binding = s->tensors[i].length ? next++ : NONE;
-    s->first_variable[0] = next;
     for (uint32_t i = 0; i < made->use_count; i++) next += made->uses[i].read;
     for (uint32_t i = input_count_of(s); i < end_count_of(s); i++) {
         const nnport_shape *shape = &made->output_shapes[i - input_count_of(s)];
@@ -74,7 +73,6 @@ static int lay_out_ends(nnport_signature *s) {
         TRY(nnport_signature_set_shape(s, i, &shown));
         s->ends[i].binding = s->ends[i].open || s->tensors[i].length ? next++ : NONE;
     }
-    s->first_variable[1] = next;
     s->bound = false;
     return 0;
 }

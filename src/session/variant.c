@@ -1,6 +1,7 @@
 /* A signature is imported and compiled for the shapes in hand, so that all of its shape arithmetic
  * folds away and drivers see static graphs. That is cheap, as the weights are in the stores, and
  * recent variants are kept. */
+#include "runtime/slot.h"
 #include "session/module.h"
 
 /* `held` is NULL if the variable has no value yet. */
@@ -23,6 +24,21 @@ void nnport_variant_release(variant *v) {
     nnport_compilation_release(v->compilation);
     nnport_imported_free(&v->made);
     free(v);
+}
+
+/* The variables' bindings are the last of the inputs, and the last of the outputs. */
+static void place_variables(variant *v) {
+    const nnport_graph *g = v->compilation ? v->compilation->model->graph : &(nnport_graph){0};
+    uint32_t input = g->input_count, output = g->output_count;
+    for (uint32_t i = v->made.use_count; i--;) {
+        variable_use *use = &v->made.uses[i];
+        use->input = use->read ? --input : NONE;
+        use->output = is_graph_output(use) ? g->input_count + --output : NONE;
+        use->in_place = use->read && is_graph_output(use) &&
+                        nnport_partition_tie(v->compilation->partition, output) == input;
+        use->length_after =
+            shape_is_known(&use->after) ? byte_size(use->before.type, &use->after) : SIZE_MAX;
+    }
 }
 
 static int import_and_compile(nnport_module *m, const import_request *request, variant *v) {
@@ -48,6 +64,7 @@ static int make_variant(nnport_module *m, const import_request *request, variant
     for (uint32_t i = 0; i < count; i++) v->input_shapes[i] = request->inputs[i].shape;
     int code = nnport_module_begin_reading(m);
     if (!code) code = nnport_module_end_reading(m, import_and_compile(m, request, v));
+    if (!code) place_variables(v);
     *guessed = v->made.guessed_variable;
     if (code)
         nnport_variant_release(v);

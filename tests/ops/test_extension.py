@@ -30,6 +30,13 @@ def test_error_function(name, kind):
     check(name, [x], kind.encode([math.erf(v) for v in x.real]))
 
 
+@covers("SIGN")
+def test_sign(name):
+    check(name, [F32.stored([-np.inf, -1e-30, 0, 2.5, np.nan])], F32.stored([-1, -1, 0, 1, np.nan]), exact=True)
+    for kind in INTEGERS:
+        check(name, [kind.stored([-(2**31), -1, 0, 1, 7])], kind.stored([-1, -1, 0, 1, 1]))
+
+
 @covers("COS", "ROUND")
 @each("kind", FLOATS)
 def test_functions(name, kind):

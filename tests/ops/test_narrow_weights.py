@@ -200,9 +200,10 @@ def test_a_range_step_takes_in_zero(name, length, first, last, step):
     check(name, [x], F32.stored(step), exact=True, extended=True)
 
 
+@pytest.mark.parametrize("rows", [1, 9])
 @pytest.mark.parametrize("form", ROUNDED_FORMS)
-def test_a_dense_layer_rounds_to_a_given_step_and_no_further(form):
-    model, (make, kernel), x = Model(extended=True), FORMS[form], np.float32(rng.normal(size=(9, DEPTH)))
+def test_a_dense_layer_rounds_to_a_given_step_and_no_further(form, rows):
+    model, (make, kernel), x = Model(extended=True), FORMS[form], np.float32(rng.normal(size=(rows, DEPTH)))
     weights, bias = make(model, (COLUMNS, DEPTH)), F32.stored(np.zeros(COLUMNS))
     rounded = model.add("ALLOW_ROUNDING", model.input(F32.stored(x)), model.input(F32.stored([1 / 16])))
     y = model.add("FULLY_CONNECTED", rounded, weights, bias, 0)

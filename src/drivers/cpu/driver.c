@@ -82,6 +82,7 @@ static int compile(program *p, const nnport_graph *graph, const nnport_prepare_o
     }
     nnport_place_values(p);
     nnport_cut_tiles(p);
+    nnport_settle(p);
     return 0;
 }
 
@@ -108,12 +109,13 @@ static int prepare(void *context, const nnport_graph *graph, const nnport_prepar
     p->k = nnport_best_kernels();
     p->off = switched_off();
     const int rc = compile(p, graph, options, st);
-    nnport_free_temporaries(p);
-    if (rc)
+    if (rc) {
         release(p);
-    else
-        *prepared = p;
-    return rc;
+        return rc;
+    }
+    nnport_free_temporaries(p);
+    *prepared = p;
+    return 0;
 }
 
 static int execute(void *prepared, nnport_request *request, nnport_status *st) {

@@ -45,12 +45,13 @@ void nnport_free_temporaries(program *p) { free_chunks(&p->temporary); }
 
 void nnport_free_program(program *p) {
     for (value *v = p->newest; v; v = v->older) nnport_free_constant(v);
+    free_chunks(&p->temporary);
     free_chunks(&p->lasting);
     free(p);
 }
 
 value *nnport_new_value(program *p, size_t bytes) {
-    value *v = NEW(p, value, 1);
+    value *v = TEMPORARY(p, value, 1);
     v->bytes = bytes;
     v->older = p->newest;
     return p->newest = v;
@@ -73,7 +74,7 @@ void nnport_free_constant(value *v) {
     v->allocated = false;
 }
 
-static size_t node_bytes(const node_kind *kind) {
+size_t nnport_node_bytes(const node_kind *kind) {
     enum { SMALL = offsetof(node, lanes) + sizeof(along_axis) };
     _Static_assert(offsetof(node, flip) < SMALL && sizeof(applied_formula) <= sizeof(along_axis),
                    "`lanes` is the largest of the small parameters");
@@ -82,7 +83,7 @@ static size_t node_bytes(const node_kind *kind) {
 }
 
 node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes) {
-    node *n = nnport_allocate(p, 1, node_bytes(kind));
+    node *n = nnport_allocate_temporary(p, 1, nnport_node_bytes(kind));
     if (kind->parameter_size) n->parameters = nnport_allocate(p, 1, kind->parameter_size);
     n->kind = kind;
     n->k = p->k;
@@ -121,8 +122,12 @@ loops *nnport_keep_loops(program *p, const loops *l) {
     return memcpy(nnport_allocate(p, 1, loops_bytes(l)), l, loops_bytes(l));
 }
 
+loops *nnport_new_loops(program *p, const loops *l) {
+    return memcpy(nnport_allocate_temporary(p, 1, loops_bytes(l)), l, loops_bytes(l));
+}
+
 loops *nnport_flat_loops(program *p, size_t count, size_t out_size, size_t in_size) {
     loops l = start_loops(out_size, in_size, 0);
     wrap_loop(&l, (loop){count, {(ptrdiff_t)out_size, (ptrdiff_t)in_size}});
-    return nnport_keep_loops(p, &l);
+    return nnport_new_loops(p, &l);
 }

@@ -271,17 +271,21 @@ void nnport_free_temporaries(program *p);
 void nnport_free_program(program *p);
 static inline _Noreturn void nnport_give_up(program *p) { longjmp(p->out_of_memory, 1); }
 
+/* Values, nodes and their loops are temporary until nnport_settle, so no parameters may point to
+ * them. */
 value *nnport_new_value(program *p, size_t bytes);
 /* A zeroed constant for the caller to fill. It may be overread. */
 value *nnport_new_constant(program *p, size_t bytes);
 void nnport_free_constant(value *v);
 /* A node that is in no list yet. It writes a new value of `bytes`. */
 node *nnport_new_node(program *p, const node_kind *kind, value *in, size_t bytes);
+size_t nnport_node_bytes(const node_kind *kind);
 /* NULL means at the end. */
 void nnport_insert_before(program *p, node *position, node *n);
 void nnport_unlink(program *p, node *n);
 void nnport_add_sources(program *p, node *n, const node *absorbed);
-loops *nnport_keep_loops(program *p, const loops *l);
+loops *nnport_new_loops(program *p, const loops *l);
+loops *nnport_keep_loops(program *p, const loops *l); /* a copy that lasts */
 loops *nnport_flat_loops(program *p, size_t count, size_t out_size, size_t in_size);
 
 #endif

@@ -89,12 +89,20 @@ static int compute_nonzero(const op_call *call) {
     const tensor *x = &call->in[INPUT];
     tensor *y = &call->out[OUTPUT];
     uint32_t found = 0;
-    EACH_INDEX (at, x->shape) {
-        if (load_stored(x, at.flat) == 0) continue;
-        for (uint32_t d = 0; d < x->shape.rank; d++)
-            store_int(y, (size_t)found * x->shape.rank + d, at.index[d]);
-        found++;
-    }
+    /* A row at a time, as no driver has a faster loop. */
+    const uint32_t rank = x->shape.rank, width = dim_from_end(&x->shape, 0);
+    const uint8_t *truths = x->type == B8 ? x->data : NULL;
+    nnport_shape rows = x->shape;
+    rows.rank -= rank > 0;
+    int32_t *next = y->data;
+    EACH_INDEX (row, rows)
+        for (uint32_t column = 0; column < width; column++) {
+            const size_t at = row.flat * width + column;
+            if (truths ? !truths[at] : load_stored(x, at) == 0) continue;
+            for (uint32_t d = 0; d < rank; d++)
+                *next++ = (int32_t)(d < rows.rank ? row.index[d] : column);
+            found++;
+        }
     y->shape.dim[0] = found;
     return 0;
 }

@@ -35,6 +35,7 @@ static double real_function(const op_call *call, double x) {
     case ANEURALNETWORKS_RSQRT: return 1 / sqrt(x);
     case NNPORT_OP_COS: return cos(x);
     case NNPORT_OP_ERF: return erf(x);
+    case NNPORT_OP_SIGN: return x < 0 ? -1 : x > 0 ? 1 : x;
     case NNPORT_OP_ROUND: return nearbyint(x);
     case NNPORT_OP_GELU: return gelu(x, bool_of(&call->in[GELU_APPROXIMATE]));
     default: return x == 0; /* LOGICAL_NOT */
@@ -54,8 +55,11 @@ static int compute_sign_change(const op_call *call) {
     if (!holds_wide_integers(x)) return compute_function(call);
     for (size_t i = 0, count = shape_count(&y->shape); i < count; i++) {
         const int64_t value = load_int(x, i);
-        store_int(y, i,
-                  call->code == ANEURALNETWORKS_NEG || value < 0 ? wrapping_sub(0, value) : value);
+        const bool negates = call->code == ANEURALNETWORKS_NEG || value < 0;
+        if (call->code == NNPORT_OP_SIGN)
+            store_int(y, i, clamp_i64(value, -1, 1));
+        else
+            store_int(y, i, negates ? wrapping_sub(0, value) : value);
     }
     return 0;
 }
@@ -93,6 +97,7 @@ const op_row nnport_unary_rows[] = {
     {OWN_OP(ROUND), FUNCTION(nnport_one_input, {EXTENDED, T_FLOAT}), .flags = TAKES_EMPTY},
     {OP(ABS), SIGN_CHANGE({3, T_FLOAT}, {4, T_I32})},
     {OP(NEG), SIGN_CHANGE({3, T_FLOAT | T_I32})},
+    {OWN_OP(SIGN), SIGN_CHANGE({EXTENDED, T_F32 | T_I32}), .flags = TAKES_EMPTY},
     {OP(EXP), FUNCTION(nnport_one_input, {3, T_FLOAT})},
     {OP(LOG), FUNCTION(positive, {3, T_FLOAT})},
     {OP(SIN), FUNCTION(wide, {3, T_FLOAT})},

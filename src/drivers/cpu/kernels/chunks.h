@@ -103,6 +103,45 @@ INLINE void start_block(tile_sums *s, cursor *c, size_t chunks, const bool alone
 }
 
 #ifdef BYTE_PAIRS
+/* A lone row has no use for bounds or for weights that wait in registers. What the unsigned weights
+ * add is taken off at the end. */
+INLINE void sum_lone_row(vi sums[], const char *weights, const piece *x, size_t chunks,
+                         const int vecs) {
+    vi odd_steps[MAX_VECS] = {0}, numbers = {0};
+    const vi ones = (vi)vh_splat(1);
+    EACH (v, vecs) sums[v] = (vi){0};
+    for (const piece *end = x + chunks; x != end; x++) {
+        fetch_ahead(weights, CHUNK_STEPS * vecs * VEC_BYTES);
+        numbers = vi_dot(numbers, vi_splat_at(x->sums), ones);
+        EACH (step, CHUNK_STEPS) {
+            const vb four = (vb)vi_splat_at(x->bytes + 4 * step);
+            EACH (v, vecs) {
+                vi *sum = step % 2 ? &odd_steps[v] : &sums[v];
+                *sum = vi_dot(*sum, (vi)vh_multiply_pairs(vb_load(weights) ^ 0x80, four), ones);
+                weights += VEC_BYTES;
+            }
+        }
+    }
+    EACH (v, vecs) sums[v] = vi_add(vi_add(sums[v], odd_steps[v]), (vi)((vu)-numbers << 7));
+}
+
+INLINE void sum_lone_wide_row(vi sums[], const char *weights, const wide_piece *x, size_t chunks,
+                              const int vecs) {
+    EACH (v, vecs) sums[v] = (vi){0};
+    for (const wide_piece *end = x + chunks; x != end; x++) {
+        fetch_ahead(weights, CHUNK_STEPS * vecs * VEC_BYTES);
+        EACH (step, CHUNK_STEPS) {
+            EACH (odd, 2) {
+                const vi two = vi_splat_at(x->numbers + 4 * step + 2 * odd);
+                EACH (v, vecs)
+                    sums[v] =
+                        vi_dot(sums[v], two, (vi)widen_half(vi_load(weights + v * VEC_BYTES), odd));
+            }
+            weights += vecs * VEC_BYTES;
+        }
+    }
+}
+
 /* Half a chunk at a time, as the weights take twice the registers. */
 INLINE void sum_wide_tile(tile_sums *s, const char *weights, const wide_piece *pieces, size_t rows,
                           size_t chunks, const int vecs) {

@@ -71,8 +71,28 @@ INLINE vb finish(partial p, size_t count, int32_t offset, float scale, limits l,
     return narrow(p.v, 4, &wide);
 }
 
-/* Folds a run into lane 0. */
-INLINE vi fold_run(const char *x, size_t bytes, uint8_t flip, const fold_kind kind) {
+/* Carrying NaN through a maximum takes three operations. So a long fold first goes by one that
+ * skips it, beside a sum, which is NaN if an element is. Only then is it done again. */
+INLINE bool goes_by_sum(const fold_kind kind) { return kind == FOLD_MAX || kind == FOLD_MIN; }
+
+/* Takes `vecs` vectors from each of `count` places. Returns false if it may have met a NaN. */
+INLINE bool take_numbers(vi so_far[], const char *x, size_t count, size_t pitch, const int vecs,
+                         const fold_kind kind) {
+    vf best[8], sums[4] = {0};
+    EACH (v, vecs) best[v] = (vf)so_far[v];
+    for (; count; count--, x += pitch)
+        EACH (v, vecs) {
+            const vf next = vf_load_once(x + v * VEC_BYTES);
+            best[v] = kind == FOLD_MAX ? vf_max(next, best[v]) : vf_min(next, best[v]);
+            sums[v % 4] += next;
+        }
+    if (vi_any(vf_is_nan((sums[0] + sums[1]) + (sums[2] + sums[3])))) return false;
+    EACH (v, vecs) so_far[v] = (vi)best[v];
+    return true;
+}
+
+/* Folds a run into one vector. */
+INLINE vi fold_to_vector(const char *x, size_t bytes, uint8_t flip, const fold_kind kind) {
     const size_t whole = bytes / VEC_BYTES * VEC_BYTES, rest = bytes - whole;
     const uint8_t flips = element_size(kind) == 1 ? flip : 0;
     const vb neutral = (vb)start(kind).v[0];
@@ -85,7 +105,10 @@ INLINE vi fold_run(const char *x, size_t bytes, uint8_t flip, const fold_kind ki
     const bool sums = sums_bytes(kind);
     vi p[4] = {(vi)neutral, (vi)neutral, (vi)neutral,
                sums ? vi_byte_sums(tail) : join((vi)neutral, (vi)tail, kind)};
-    size_t i = 0;
+    const size_t rounds = whole / (4 * VEC_BYTES);
+    const bool taken =
+        goes_by_sum(kind) && rounds && take_numbers(p, x, rounds, 4 * VEC_BYTES, 4, kind);
+    size_t i = taken ? rounds * 4 * VEC_BYTES : 0;
     for (; i + 4 * VEC_BYTES <= whole; i += 4 * VEC_BYTES)
         EACH (v, 4) {
             const vb next = vb_load(x + i + v * VEC_BYTES) ^ flips;
@@ -97,11 +120,20 @@ INLINE vi fold_run(const char *x, size_t bytes, uint8_t flip, const fold_kind ki
     }
     vi all = join(p[0], p[3], kind);
     if (whole >= 4 * VEC_BYTES) all = join(all, join(p[1], p[2], kind), kind);
-    EACH (round, __builtin_ctz(LANES)) {
-        vf halves[2];
-        vf_zip_whole((vf)all, (vf)all, halves);
-        all = join((vi)halves[0], (vi)halves[1], kind);
-    }
+    return all;
+}
+
+/* Joins lanes that are half a vector apart, in a and in b. The results take turns. */
+INLINE vi join_halves(vi a, vi b, const fold_kind kind) {
+    vf halves[2];
+    vf_zip_whole((vf)a, (vf)b, halves);
+    return join((vi)halves[0], (vi)halves[1], kind);
+}
+
+/* Folds a run into lane 0. */
+INLINE vi fold_run(const char *x, size_t bytes, uint8_t flip, const fold_kind kind) {
+    vi all = fold_to_vector(x, bytes, flip, kind);
+    EACH (round, __builtin_ctz(LANES)) all = join_halves(all, all, kind);
     if (picks_a_byte(kind))
         EACH (round, 2) all = join(all, (vi)((vu)all >> (16 >> round)), kind);
     return all;
@@ -117,7 +149,18 @@ INLINE void store_results(const fold_job *j, partial p, size_t at, size_t bytes,
 INLINE void fold_runs(const fold_job *j, size_t first, const fold_kind kind) {
     const size_t size = element_size(kind), count = MIN(VEC_BYTES / size, j->count - first);
     partial p = {0};
-    for (size_t i = 0; i < count; i++) {
+    if (size == sizeof(float)) {
+        vi runs[LANES];
+        for (size_t i = 0; i < LANES; i++)
+            runs[i] = i < count
+                          ? fold_to_vector(j->x + (first + i) * j->step, j->length * size, 0, kind)
+                          : runs[0];
+        EACH (round, __builtin_ctz(LANES))
+            EACH (i, LANES >> (round + 1))
+                runs[i] = join_halves(runs[i], runs[i + (LANES >> (round + 1))], kind);
+        p.v[0] = runs[0];
+    }
+    for (size_t i = 0; size == 1 && i < count; i++) {
         const vi one = fold_run(j->x + (first + i) * j->step, j->length * size, j->flips[1], kind);
         /* Sums of bytes lie as a zip would leave them. */
         const size_t at =
@@ -153,7 +196,14 @@ INLINE void fold_columns(const fold_job *j, size_t at, size_t bytes, const int v
     const char *x = j->x + at;
     partial p[8];
     EACH (v, vecs) p[v] = sums_bytes(kind) ? sum_column(j, x + v * VEC_BYTES, bytes) : start(kind);
-    for (size_t i = 0; !sums_bytes(kind) && i < j->length; i++, x += j->pitch)
+    bool taken = sums_bytes(kind);
+    if (goes_by_sum(kind) && vecs == 8) {
+        vi numbers[8];
+        EACH (v, vecs) numbers[v] = p[v].v[0];
+        taken = take_numbers(numbers, x, j->length, j->pitch, vecs, kind);
+        EACH (v, vecs) p[v].v[0] = numbers[v];
+    }
+    for (size_t i = 0; !taken && i < j->length; i++, x += j->pitch)
         EACH (v, vecs) take(&p[v], vb_load_n(x + v * VEC_BYTES, bytes) ^ flips, kind);
     EACH (v, vecs) store_results(j, p[v], at + v * VEC_BYTES, bytes, kind);
 }

@@ -25,6 +25,13 @@ INLINE void sum_tile(const gemm_job *j, const row_tile *t, size_t rows, tile_sum
     cursor c = start_cursor(j, t, rows, vecs);
     c.weights += numbers_bytes(&j->blocks) * vecs * LANES;
 #ifdef BYTE_PAIRS
+    if (alone) {
+        if (t->wide)
+            sum_lone_wide_row(s->integers[0], c.weights, t->pieces, chunks, vecs);
+        else
+            sum_lone_row(s->integers[0], c.weights, t->pieces, chunks, vecs);
+        return;
+    }
     if (t->wide) {
         sum_wide_tile(s, c.weights, t->pieces, rows, chunks, vecs);
         return;
@@ -83,23 +90,25 @@ INLINE void finish_bytes(const gemm_job j, const row_tile *t, size_t top, size_t
     }
 }
 
+INLINE void multiply_tile(const gemm_job *j, const row_tile *t, size_t top, size_t rows,
+                          const bool alone, const int vecs) {
+    tile_sums sums;
+    sum_tile(j, t, rows, &sums, alone, vecs);
+    if (IN_PAIRS && !j->blocks.scale_size)
+        finish_bytes(*j, t, top, rows, &sums, vecs);
+    else
+        finish_floats(*j, t, top, rows, &sums, vecs);
+}
+
 INLINE void multiply_whole(const gemm_job *j, const int vecs) {
     const row_tile *t = (const row_tile *)j->prepared;
     const size_t height = tile_height(j->rows);
     for (size_t top = 0; top < j->rows; top += height, t++) {
         const size_t rows = MIN(height, j->rows - top);
-        tile_sums sums;
-        if (rows == 1) {
-            tile_sums in_registers;
-            sum_tile(j, t, 1, &in_registers, true, vecs);
-            EACH (v, vecs) sums.integers[0][v] = in_registers.integers[0][v];
-        } else {
-            sum_tile(j, t, rows, &sums, false, vecs);
-        }
-        if (IN_PAIRS && !j->blocks.scale_size)
-            finish_bytes(*j, t, top, rows, &sums, vecs);
+        if (rows == 1)
+            multiply_tile(j, t, top, 1, true, vecs);
         else
-            finish_floats(*j, t, top, rows, &sums, vecs);
+            multiply_tile(j, t, top, rows, false, vecs);
     }
 }
 
@@ -164,13 +173,23 @@ INLINE void multiply_blocks(const gemm_job *j, const int bits, const int vecs) {
     }
 }
 
-static void of_bytes(const gemm_job *j) {
+static __attribute__((noinline)) void of_bytes_in_tiles(const gemm_job *j) {
     const size_t vecs = div_up(j->columns, LANES);
     if (j->blocks.count == 1) {
         FOR_WIDTH(vecs, multiply_whole, j);
     } else {
         FOR_WIDTH(vecs, multiply_blocks, j, 8);
     }
+}
+
+/* A panel is little work for a lone row, which so has a function with a small frame. */
+static void of_bytes(const gemm_job *j) {
+    if (j->rows > 1 || j->blocks.count > 1) {
+        of_bytes_in_tiles(j);
+        return;
+    }
+    FOR_WIDTH(div_up(j->columns, LANES), multiply_tile, j, (const row_tile *)j->prepared, 0, 1,
+              true);
 }
 
 static void of_nibbles(const gemm_job *j) {

@@ -22,7 +22,8 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
                              const int rows, const int vecs) {
     EACH (part, PARTS) {
         vi weights[4];
-        if (part) __asm__("" : "+r"(w)); /* load again: there is no register to keep them in */
+        /* Load again: there is no register to keep them in. */
+        if (part && rows > 1) __asm__("" : "+r"(w));
         EACH (v, vecs) weights[v] = part_of(vi_load(w + v * VEC_BYTES), part);
         EACH (r, rows) {
             const vi x = vi_splat_at(a[r] + k + 4 * part);

@@ -360,6 +360,7 @@ typedef struct {
     void (*find_visible)(const float *mask, size_t count, visible_places *found);
     void (*attend)(const attention_job *job);
     void (*merge)(const merge_job *job);
+    void (*copy_run)(char *to, const char *from, size_t bytes, uint8_t flip);
     /* Copies rows of `count` bytes from data[1] to data[0]. */
     void (*copy_rows)(const block *b);
     /* The same for elements of 1, 2, 4 or 8 bytes at any steps. */

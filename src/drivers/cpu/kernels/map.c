@@ -67,7 +67,7 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
     case MAP_DEQUANTISE_16:
         return (vb)(__builtin_convertvector((half_vector){x}.shorts, vf) * m->factor);
     case MAP_DEQUANTISE:
-        return (vb)(vf_from_int(vi_from_bytes(x ^ m->flip) - m->limits.zero) * m->factor);
+        return (vb)(vf_from_int((vi_from_bytes(x) ^ m->flip) - m->limits.zero) * m->factor);
     case MAP_TO_HALF: return vf_to_halves((vf)x);
     case MAP_FROM_HALF: return (vb)vf_from_halves(x);
     case MAP_WIDEN: return (vb)vh_from_bytes(x);
@@ -85,28 +85,35 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
 
 enum { AT_ONCE = 4 }; /* vectors, as one step of a function would wait for the last */
 
+INLINE vb bytes_of(const vi q[4]) { return vb_pack(vh_pack(q[0], q[1]), vh_pack(q[2], q[3])); }
+
 /* Quantises whole vectors of bytes without dividing, and returns how many elements that was. A
  * product by the reciprocal is the quotient if the scale is a power of two. Otherwise it rounds as
- * the quotient does, unless it is close to a half. */
+ * the quotient does if a little more and a little less round alike. */
 INLINE size_t quantise_long_row(const map m, const float *x, char *y, size_t count,
                                 const bool power_of_two) {
     const float zero = (float)m.limits.zero;
-    const vf lo = vf_splat(m.limits.lo - zero), hi = vf_splat(m.limits.hi - zero);
+    const vf highest = vf_splat((m.limits.hi - zero) * m.factor);
     const vf reciprocal = vf_splat(1 / m.factor);
-    const vh offset = vh_splat((int16_t)m.limits.zero);
+    const vb lo = vb_splat((uint8_t)m.limits.lo);
     size_t done = 0;
     for (; done + VEC_BYTES <= count; done += VEC_BYTES) {
-        vf furthest = {0};
-        vi q[4];
+        vi q[4], less[4];
         EACH (i, 4) {
-            const vf r = vf_max(vf_cap(vf_load(x + done + i * LANES) * reciprocal, hi), lo);
-            q[i] = power_of_two ? round_away(r) : vi_round(r);
-            furthest = vf_max(furthest, vf_abs(r - vf_from_int(q[i])));
+            const vf capped = vf_cap(vf_load(x + done + i * LANES), highest);
+            if (power_of_two) {
+                q[i] = round_away(vf_max(capped * reciprocal, vf_splat(-256))) + m.limits.zero;
+                continue;
+            }
+            q[i] = vi_round(vf_fma(capped, reciprocal, vf_splat(zero + 0x1p-13f)));
+            less[i] = vi_round(vf_fma(capped, reciprocal, vf_splat(zero - 0x1p-13f)));
         }
-        if (!power_of_two && __builtin_expect(vi_any(furthest > 0.5f - 0x1p-13f), 0))
-            EACH (i, 4) q[i] = quantise(&m, vf_load(x + done + i * LANES)) - m.limits.zero;
-        const vb bytes = vb_pack(vh_pack(q[0], q[1]) + offset, vh_pack(q[2], q[3]) + offset);
-        vb_store(y + done, vb_straighten(bytes) ^ m.flip);
+        vb bytes = bytes_of(q);
+        if (!power_of_two && __builtin_expect(vi_any((vi)bytes != (vi)bytes_of(less)), 0)) {
+            EACH (i, 4) q[i] = quantise(&m, vf_load(x + done + i * LANES));
+            bytes = bytes_of(q);
+        }
+        vb_store(y + done, vb_max(vb_straighten(bytes), lo) ^ m.flip);
     }
     return done;
 }

@@ -7,6 +7,8 @@ typedef uint64_t __attribute__((may_alias, aligned(1))) any_64;
 
 /* ---- Rows of bytes. ---- */
 
+enum { LONG_RUN = 1024 }; /* bytes, past which memcpy is faster */
+
 /* Up to a vector. */
 INLINE void copy_piece(char *to, const char *from, uint8_t flip, const size_t size) {
     typedef uint8_t sixteen __attribute__((vector_size(16)));
@@ -35,15 +37,16 @@ INLINE void copy_in_pieces(const block b, const size_t size) {
     char *to = b.data[0];
     for (size_t rows = b.rows; rows; rows--, from += b.pitch[1], to += b.pitch[0]) {
         if (size == VEC_BYTES)
-            for (size_t i = 0; i < last; i += size) copy_piece(to + i, from + i, b.flip, size);
+            _Pragma("GCC unroll 2") for (size_t i = 0; i < last; i += size)
+                copy_piece(to + i, from + i, b.flip, size);
         else if (last)
             copy_piece(to, from, b.flip, size);
         copy_piece(to + last, from + last, b.flip, size);
     }
 }
 
-static void copy_rows(const block *b) {
-    if (b->count > 1024 && !b->flip) {
+INLINE void copy_block(const block *b) {
+    if (b->count > LONG_RUN && !b->flip) {
         for (ptrdiff_t row = 0; row < (ptrdiff_t)b->rows; row++)
             memcpy(b->data[0] + row * b->pitch[0], b->data[1] + row * b->pitch[1], b->count);
         return;
@@ -52,6 +55,24 @@ static void copy_rows(const block *b) {
         const size_t size = VEC_BYTES >> halvings;
         if (b->count >= size && (!halvings || b->count < 2 * size)) copy_in_pieces(*b, size);
     }
+}
+
+/* A row that repeats is first written a few times, and then copied in long runs. */
+static bool repeats_densely(const block *b) {
+    return !b->pitch[1] && b->pitch[0] == (ptrdiff_t)b->count && b->rows * b->count > 4 * LONG_RUN;
+}
+
+static void copy_rows(const block *b) {
+    block head = *b;
+    if (repeats_densely(b)) head.rows = div_up(4 * LONG_RUN, b->count);
+    copy_block(&head);
+    const size_t step = head.rows * b->count, all = b->rows * b->count;
+    for (size_t done = step; done < all; done += step)
+        memcpy(b->data[0] + done, b->data[0], MIN(step, all - done));
+}
+
+static void copy_run(char *to, const char *from, size_t bytes, uint8_t flip) {
+    copy_block(&(block){{to, (char *)from}, .count = bytes, .rows = 1, .flip = flip});
 }
 
 /* ---- Transposes. ---- */
@@ -262,6 +283,7 @@ static void blend_pixels(const float *row, const blend *blends, size_t count, si
 }
 
 FAMILY(move) {
+    k->copy_run = copy_run;
     k->copy_rows = copy_rows;
     k->copy_elements = copy_elements;
     k->transpose = transpose;

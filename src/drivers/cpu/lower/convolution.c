@@ -54,6 +54,11 @@ static uint64_t condensed_size(const axis *a) {
     return is_sparse(a) ? tap_count(a) : reach_of(a) + 1;
 }
 
+/* Whether one window takes in the whole input, and nothing else. */
+static bool covers(const axis *a) {
+    return a->out == 1 && a->kernel == a->size && axis_span(a) == a->size && !a->before;
+}
+
 /* Weights are [output channel][y][x][input channel of the group]. */
 static view convolve(program *p, window w, product_form form, view x, view weights, view bias) {
     x = condense(p, x, 1, &w.y, form.in_zero);
@@ -73,6 +78,10 @@ static view convolve(program *p, window w, product_form form, view x, view weigh
         x = nnport_arrange(p, nnport_stretch(x, &repeated), PLAIN_ORDER);
         w.channels = w.out_channels;
         columns = nnport_arrange(p, columns, (order){{1, 0}});
+    }
+    if (groups == 1 && covers(&w.y) && covers(&w.x)) { /* It is a dense layer. */
+        w.channels = depth;
+        w.y = w.x = pointwise_axis(1);
     }
     const node_kind *kind = depthwise ? &nnport_depthwise_kind : &nnport_conv_kind;
     node *n = nnport_window_node(p, kind, w, form.limits, x);

@@ -5,7 +5,7 @@
 #include <nnport/ops.h>
 
 #include "base/alloc.h"
-#include "drivers/cpu/lower/lower.h"
+#include "drivers/cpu/lower/narrow.h"
 #include "ops/families/recurrent.h"
 #include "ops/families/svdf.h"
 
@@ -68,7 +68,14 @@ static bool pack(const op *o, fixed_weights *w) {
         node *n = nnport_new_node(o->p, &nnport_fixed_pack_kind, value_at(o, s->parts[0]), each);
         n->in[IN_SECOND_PART] = value_at(o, s->parts[1]);
         n->in[IN_FIXED_BIAS] = value_at(o, s->bias);
-        *(fixed_matrix *)n->parameters = s->matrix;
+        fixed_matrix *m = n->parameters;
+        *m = s->matrix;
+        for (int part = 0; part < 2 && n->in[IN_FIRST_PART + part]; part++) {
+            value *stored = nnport_mapped_from(n->in[IN_FIRST_PART + part], MAP_FLIP);
+            if (!stored) continue;
+            n->in[IN_FIRST_PART + part] = stored;
+            m->flips[part] = 0x80;
+        }
         if (!nnport_reads_only_constants(n)) {
             nnport_hand_over(o);
             return false;

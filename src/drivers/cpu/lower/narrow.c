@@ -26,8 +26,7 @@ view nnport_widen(program *p, narrow stored) {
 
 /* ---- The weights of products. ---- */
 
-/* What a constant is converted from by a map of this kind, or NULL. */
-static value *source_of(const value *v, map_kind kind) {
+value *nnport_mapped_from(const value *v, map_kind kind) {
     const node *n = v->recipe;
     return n && n->kind == &nnport_map_kind && n->map.kind == kind ? n->in[IN_DATA] : NULL;
 }
@@ -46,7 +45,7 @@ static void read_from(node *n, format_code format, value *v, const view *columns
  * there and back. */
 static void read_bytes(node *n, format_code format, const view *columns, ptrdiff_t shrink,
                        value *bytes, uint8_t flip) {
-    value *unflipped = source_of(bytes, MAP_FLIP);
+    value *unflipped = nnport_mapped_from(bytes, MAP_FLIP);
     read_from(n, format, unflipped ? unflipped : bytes, columns, shrink);
     n->product.flip = unflipped ? flip ^ 0x80 : flip;
 }
@@ -66,7 +65,7 @@ static weight_blocks blocks_of(const view *columns, const narrow *stored) {
 static bool read_nibbles(node *n, const view *columns, const narrow *stored) {
     product *m = &n->product;
     const block_layout *b = &m->blocks.layout;
-    value *nibbles = source_of(stored->bytes.value, MAP_UNPACK_4);
+    value *nibbles = nnport_mapped_from(stored->bytes.value, MAP_UNPACK_4);
     if (!nibbles || !nnport_is_whole(columns, PLAIN_ORDER) || b->depth % (b->count > 1 ? 8 : 2))
         return false;
     read_from(n, FORMAT_NIBBLES, nibbles, columns, 2 * sizeof(float));
@@ -88,7 +87,7 @@ static bool keep_blocks(program *p, node *n, const view *columns, const narrow *
         m->weight_zero = stored->zero - 128;
     }
     value *scales = nnport_arrange(p, stored->scales, PLAIN_ORDER).value;
-    value *halves = source_of(scales, MAP_FROM_HALF);
+    value *halves = nnport_mapped_from(scales, MAP_FROM_HALF);
     n->in[IN_SCALES] = halves ? halves : scales;
     m->blocks.layout.scale_size = halves ? sizeof(uint16_t) : sizeof(float);
     if (stored->zero_points.value)
@@ -99,15 +98,16 @@ static bool keep_blocks(program *p, node *n, const view *columns, const narrow *
 }
 
 static bool keep_narrow(program *p, node *n, const view *columns) {
-    value *halves = source_of(columns->value, MAP_FROM_HALF);
+    value *halves = nnport_mapped_from(columns->value, MAP_FROM_HALF);
     if (halves) read_from(n, FORMAT_F16, halves, columns, 2);
     const narrow *stored = columns->value->narrow;
     return halves || (stored && keep_blocks(p, n, columns, stored));
 }
 
 static bool fits_4_bits(const window *w, const view *columns) {
-    return source_of(columns->value, MAP_UNPACK_4) && columns->value->recipe->map.limits.zero &&
-           is_pointwise(w) && columns->shape.dim[1] % 8 == 0;
+    return nnport_mapped_from(columns->value, MAP_UNPACK_4) &&
+           columns->value->recipe->map.limits.zero && is_pointwise(w) &&
+           columns->shape.dim[1] % 8 == 0;
 }
 
 /* A convolution's weights are widened once and for all, unless each is used so few times that

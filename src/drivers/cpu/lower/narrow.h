@@ -24,4 +24,7 @@ view nnport_widen_rows(program *p, view x, view indices, const char *operation);
  * quantised node bytes. A dense layer's stay narrow if they can, whatever its rows. */
 void nnport_set_weights(program *p, node *n, product_form form, view columns, bool dense);
 
+/* What a constant is converted from by a map of this kind, or NULL. */
+value *nnport_mapped_from(const value *v, map_kind kind);
+
 #endif

@@ -66,14 +66,14 @@ loops nnport_loops(const view *views[], int count, order o) {
     return l;
 }
 
-static loops *kept_loops(program *p, const view *views[], int count, order o) {
+static loops *loops_for_node(program *p, const view *views[], int count, order o) {
     const loops l = nnport_loops(views, count, o);
-    return nnport_keep_loops(p, &l);
+    return nnport_new_loops(p, &l);
 }
 
 node *nnport_copy_node(program *p, const view *to, const view *from, order o) {
     node *n = nnport_new_node(p, &nnport_copy_kind, from->value, view_count(to) * to->size);
-    n->loops = kept_loops(p, (const view *[]){to, from}, 2, o);
+    n->loops = loops_for_node(p, (const view *[]){to, from}, 2, o);
     return n;
 }
 
@@ -222,7 +222,7 @@ view nnport_apply_pair(program *p, view a, view b, pair f) {
     const view y = nnport_view(n->out, size, shape, o);
     n->in[1] = b.value;
     n->pair = f;
-    n->loops = kept_loops(p, (const view *[]){&y, &a, &b}, 3, o);
+    n->loops = loops_for_node(p, (const view *[]){&y, &a, &b}, 3, o);
     nnport_add_node(p, n);
     return y;
 }
@@ -245,7 +245,7 @@ view nnport_apply_formula(program *p, const formula *f, const view x[]) {
         const view dense = nnport_view(NULL, x[i].size, shape, o);
         const view wide = nnport_stretch(x[i], &shape);
         n->in[i] = x[i].value;
-        n->applied.inputs[i] = kept_loops(p, (const view *[]){&dense, &wide}, 2, o);
+        n->applied.inputs[i] = loops_for_node(p, (const view *[]){&dense, &wide}, 2, o);
     }
     return nnport_view(nnport_add_node(p, n), f->out_size, shape, o);
 }

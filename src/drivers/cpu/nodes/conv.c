@@ -313,29 +313,35 @@ static void run_vector(const node *n, worker *wk, range channels) {
     const product *m = &n->product;
     const char *x = address_of(wk, n->in[IN_DATA]);
     char *out = address_of(wk, n->out) + n->epilogue.out_offset;
+    char *scratch = wk->scratch + n->scratch_at;
     int32_t term;
     gemm_job job = job_of(n);
     job.a = &x;
     job.rows = 1;
-    char *scratch = wk->scratch + n->scratch_at;
+    if (n->tiling.staged) {
+        n->k->map[MAP_WIDEN](&(map){0}, x, scratch + staged_at(n), m->depth, 1, m->depth);
+        x = scratch + staged_at(n);
+    }
     if (prepares_rows(n->k, m)) {
         job.prepared = scratch + pointer_bytes(n);
+        job.step = optional_input(n, wk, IN_STEP);
         if (wk->staged != n) n->k->product[m->format->code].prepare(&job, (char *)job.prepared);
-        wk->staged = n;
     }
+    wk->staged = n;
     if (has_row_terms(n)) {
-        n->k->row_terms(&job, m->depth, -m->weight_zero, &term);
+        n->k->row_terms(&job, m->depth * staged_size(n), -m->weight_zero, &term);
         job.row_terms = &term;
     }
     multiply(n, &job, address_of(wk, n->in[IN_WEIGHTS]), channels, out,
              optional_input(n, wk, IN_RESIDUAL), scratch);
-    nnport_apply_after(n, out + channels.begin * n->element_size, m->columns * n->element_size, 1,
-                       channels);
+    if (n->epilogue.after.kind)
+        nnport_apply_after(n, out + channels.begin * n->element_size, m->columns * n->element_size,
+                           1, channels);
 }
 
 static void run(const node *n, worker *wk, size_t begin, size_t end) {
     const window *w = &n->window;
-    if (out_pixels(w) > 1 || n->tiling.staged || n->product.groups > 1)
+    if (out_pixels(w) > 1 || !is_pointwise(w) || n->product.groups > 1)
         nnport_run_grid(n, wk, begin, end);
     else
         run_vector(n, wk,

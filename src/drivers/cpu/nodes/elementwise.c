@@ -160,7 +160,16 @@ void nnport_copy_range(const kernels *k, const loops *l, char *to, char *from, s
 static void run_copy(const node *n, worker *w, size_t begin, size_t end) {
     char *to = address_of(w, n->out), *from = address_of(w, n->in[0]);
     /* The two are the same if the output has taken the place of a dying input. */
-    if (to != from) copy_range(&(copier){n->k, n->loops, n->flip}, to, from, begin, end);
+    if (to == from) return;
+    const loops *l = n->loops;
+    if (l->depth > 1 || !is_contiguous(l)) {
+        copy_range(&(copier){n->k, l, n->flip}, to, from, begin, end);
+        return;
+    }
+    /* One run, as the state of a streaming model is, and too short to pay for finding blocks. */
+    const size_t skipped = begin * l->size[0];
+    n->k->copy_run(to + l->offset[0] + skipped, from + l->offset[1] + skipped,
+                   (end - begin) * l->size[0], n->flip);
 }
 
 static void plan_formula(program *p, node *n) {

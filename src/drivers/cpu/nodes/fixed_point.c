@@ -38,9 +38,19 @@ static uint32_t pack_column(const node *n, const worker *w, size_t column, fixed
         const size_t depth = m->depths[part];
         const uint8_t *from =
             (uint8_t *)address_of(w, n->in[IN_FIRST_PART + part]) + column * depth;
-        for (const uint8_t *end = from + depth; from < end; from++, k++) {
-            b->steps[k / 4][column % FIXED_BLOCK][k % 4] = *from;
-            sum += *from;
+        const uint8_t *end = from + depth;
+        for (const uint32_t flips = m->flips[part] * 0x01010101u; k % 4 == 0 && end - from >= 4;
+             from += 4, k += 4) {
+            uint32_t step;
+            memcpy(&step, from, sizeof step);
+            step ^= flips;
+            memcpy(b->steps[k / 4][column % FIXED_BLOCK], &step, sizeof step);
+            sum += ((step & 0x00ff00ff) + (step >> 8 & 0x00ff00ff)) * 0x00010001 >> 16;
+        }
+        for (; from < end; from++, k++) {
+            const uint8_t weight = (uint8_t)(*from ^ m->flips[part]);
+            b->steps[k / 4][column % FIXED_BLOCK][k % 4] = weight;
+            sum += weight;
         }
     }
     return sum;

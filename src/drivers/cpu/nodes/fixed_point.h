@@ -40,6 +40,7 @@ typedef struct {
     uint32_t depths[2], columns;
     int32_t weight_zero, in_zero;
     float ratio;
+    uint32_t flips[2]; /* make each part's bytes unsigned */
 } fixed_matrix;
 
 /* Whether no input can make a sum of the product overflow. `bias` may be NULL. */

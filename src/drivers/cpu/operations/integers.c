@@ -38,6 +38,7 @@ INLINE uint64_t integer_power(int64_t base, int64_t exponent) {
     BINARY_FORMULA(mod_##bits, bits, U, S,                                       \
                    ((U)a - (U)floor_divide_##bits(a, b) * (U)b) & -(U)(b != 0)); \
     BINARY_FORMULA(pow_##bits, 100, U, S, integer_power(a, b));                  \
+    UNARY_FORMULA(sign_##bits, 2, S, S, MIN(MAX(a, -1), 1));                     \
     UNARY_FORMULA(neg_##bits, 2, U, U, -a);                                      \
     UNARY_FORMULA(abs_##bits, 2, U, S, a < 0 ? -(U)a : (U)a)
 
@@ -79,6 +80,26 @@ FORMULAS(32, int32_t, uint32_t);
 FORMULAS(64, int64_t, uint64_t);
 FOLDS(32, int32_t, uint32_t)
 FOLDS(64, int64_t, uint64_t)
+
+/* Along runs, which are the most common, with several sums in flight. */
+static void quick_sum_32(const fold_job *j) {
+    if (j->step == sizeof(uint32_t)) {
+        sum_32(j);
+        return;
+    }
+    for (size_t row = 0; row < j->count; row++) {
+        const uint32_t *x = (const uint32_t *)(j->x + row * j->step);
+        vu sums[4] = {0};
+        size_t at = 0;
+        for (; at + 4 * LANES <= j->length; at += 4 * LANES)
+            EACH (i, 4) sums[i] += (vu)vi_load(x + at + i * LANES);
+        const vu lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        uint32_t sum = 0;
+        for (int i = 0; i < LANES; i++) sum += lanes[i];
+        for (; at < j->length; at++) sum += x[at];
+        ((uint32_t *)j->y)[row] = sum;
+    }
+}
 
 /* The mean drops its fraction, and the sum of int32 does not wrap. */
 static void mean_32(const fold_job *job) {
@@ -136,7 +157,7 @@ static void power(const op *o) {
 enum { SUM, PRODUCT, LARGEST, SMALLEST, MEAN };
 
 static void reduce(const op *o) {
-    static fold_kernel *const folds[][2] = {[SUM] = {sum_32, sum_64},
+    static fold_kernel *const folds[][2] = {[SUM] = {quick_sum_32, sum_64},
                                             [PRODUCT] = {product_32, product_64},
                                             [LARGEST] = {largest_32, largest_64},
                                             [SMALLEST] = {smallest_32, smallest_64},
@@ -165,6 +186,7 @@ RULES(integers) = {
     BOTH(ANEURALNETWORKS_POW, power, pow),
     BOTH(ANEURALNETWORKS_NEG, nnport_lower_formula, neg),
     BOTH(ANEURALNETWORKS_ABS, nnport_lower_formula, abs),
+    BOTH(NNPORT_OP_SIGN, nnport_lower_formula, sign),
     BOTH(NNPORT_OP_FLOOR_MOD, nnport_lower_formula, mod),
     BOTH(NNPORT_OP_BITWISE_XOR, nnport_lower_formula, xor),
     BOTH(NNPORT_OP_RIGHT_SHIFT, nnport_lower_formula, shift),

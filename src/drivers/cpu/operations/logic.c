@@ -64,16 +64,53 @@ static const char *why_not_compare(const op *o) {
                : "it has no kernel for this input type";
 }
 
-static void select_elements(const op *o) {
+/* A unit is a row, which has one condition and is copied whole. */
+static void plan_choice(program *p, node *n) {
+    (void)p;
+    n->kernel = "select rows";
+    n->units = n->in[SELECT_CONDITION]->bytes;
+    n->cycles = n->out->bytes / 16;
+}
+
+static void run_choice(const node *n, worker *w, size_t begin, size_t end) {
+    const char *holds = address_of(w, n->in[SELECT_CONDITION]);
+    const size_t bytes = n->out->bytes / n->units;
+    for (size_t row = begin; row < end; row++)
+        memcpy(address_of(w, n->out) + row * bytes,
+               address_of(w, n->in[holds[row] ? SELECT_A : SELECT_B]) + row * bytes, bytes);
+}
+
+static const node_kind choice_kind = {plan_choice, run_choice, .small = true};
+
+static bool chooses_rows(const view x[3]) {
+    enum { SHORTEST_ROW = 256 }; /* bytes */
+    const view *a = &x[SELECT_A], *b = &x[SELECT_B];
+    if (!shape_equal(&a->shape, &b->shape) || x->shape.rank != a->shape.rank) return false;
+    uint32_t d = 0;
+    while (d < a->shape.rank && x->shape.dim[d] == a->shape.dim[d]) d++;
+    return shape_span(&x->shape, d, x->shape.rank) == 1 &&
+           shape_span(&a->shape, d, a->shape.rank) * a->size >= SHORTEST_ROW &&
+           nnport_is_whole(a, PLAIN_ORDER) && nnport_is_whole(b, PLAIN_ORDER);
+}
+
+static view choose(program *p, const view x[3]) {
     static const formula *const by_size[] = {
         [1] = &select_8, [2] = &select_16, [4] = &select_32, [8] = &select_64};
+    const view *a = &x[SELECT_A];
+    if (!chooses_rows(x)) return nnport_apply_formula(p, by_size[a->size], x);
+    node *n = nnport_new_node(p, &choice_kind, NULL, a->value->bytes);
+    for (int i = 0; i < 3; i++) n->in[i] = nnport_arrange(p, x[i], PLAIN_ORDER).value;
+    return nnport_view(nnport_add_node(p, n), a->size, a->shape, PLAIN_ORDER);
+}
+
+static void select_elements(const op *o) {
     const nnport_operand *y = out_operand(o, OUTPUT);
     view x[3] = {nnport_input(o, SELECT_CONDITION)};
     for (uint32_t i = SELECT_A; i <= SELECT_B; i++) x[i] = nnport_requantised_input(o, i, y);
     /* Signed bytes that have only just been flipped are taken as they were. */
     const bool stored = nnport_unflipped(x[SELECT_A]).value && nnport_unflipped(x[SELECT_B]).value;
     for (uint32_t i = SELECT_A; stored && i <= SELECT_B; i++) x[i] = nnport_unflipped(x[i]);
-    const view chosen = nnport_apply_formula(o->p, by_size[x[SELECT_A].size], x);
+    const view chosen = choose(o->p, x);
     nnport_set_output(o, OUTPUT, stored ? nnport_view_convert(o->p, chosen, S8, true) : chosen);
 }
 

@@ -11,12 +11,15 @@ INLINE vf vf_round(vf x) {
     return vf_select(size < 0x1p23f, vf_with_sign(size + 0x1p23f - 0x1p23f, x), x);
 }
 
+INLINE vf vf_sign(vf x) { return vf_select(vf_abs(x) > 0, vf_with_sign(vf_splat(1), x), x); }
+
 INLINE float floor_remainder(float a, float b) {
     const float rest = fmodf(a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 VECTOR_FORMULA(round_to_even, 4, vf_round);
+VECTOR_FORMULA(sign, 3, vf_sign);
 BINARY_FORMULA(power, 160, float, float, powf(a, b));
 BINARY_FORMULA(angle, 400, float, float, atan2f(a, b));
 BINARY_FORMULA(modulo, 400, float, float, floor_remainder(a, b));
@@ -167,6 +170,7 @@ RULES(reals) = {
     {NNPORT_OP_RANGE_STEP, TYPE_BIT(F32), range_step},
     {NNPORT_OP_ALLOW_ROUNDING, TYPE_BIT(F32), allow_rounding},
     {NNPORT_OP_ROUND, FLOATS, nnport_lower_formula, .formula = &round_to_even},
+    {NNPORT_OP_SIGN, TYPE_BIT(F32), nnport_lower_formula, .formula = &sign},
     {NNPORT_OP_ATAN2, FLOATS, nnport_lower_formula, .formula = &angle},
     {NNPORT_OP_FLOOR_MOD, FLOATS, nnport_lower_formula, .formula = &modulo},
     {ANEURALNETWORKS_POW, FLOATS, lower_power, .formula = &power},

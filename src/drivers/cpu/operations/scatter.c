@@ -115,6 +115,12 @@ static void plan_scatter(program *p, node *n) {
     n->cycles = s->count * (s->slice * s->size / 8 + 10);
 }
 
+/* A slice of bytes is often one vector, which would not pay for a call. */
+INLINE void add_bytes(char *to, const char *update, size_t count, uint8_t origin) {
+    for (size_t n; (n = MIN(count, VEC_BYTES)); count -= n, to += n, update += n)
+        vb_store_n(to, vb_load_n(to, n) + (vb_load_n(update, n) ^ origin), n);
+}
+
 static void run_scatter(const node *n, worker *w, size_t begin, size_t end) {
     const scattering s = *(const scattering *)n->parameters;
     const size_t pitch = s.slice * s.size;
@@ -125,7 +131,9 @@ static void run_scatter(const node *n, worker *w, size_t begin, size_t end) {
     for (size_t i = 0; i < s.count; i++, update += pitch) {
         if (slices[i] < 0) continue;
         char *to = y + (size_t)slices[i] * pitch;
-        if (s.combine)
+        if (s.combine == &sum_s8 || s.combine == &sum_u8)
+            add_bytes(to, update, end - begin, s.combine == &sum_s8 ? 0x80 : 0);
+        else if (s.combine)
             s.combine->run_pair(
                 &(block){{to, to, update}, {size, size, size}, {0}, end - begin, 1});
         else

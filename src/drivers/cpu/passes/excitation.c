@@ -1,4 +1,6 @@
 /* The two ends of a squeeze-excite block: the mean of an image, and the product with its result. */
+#include <string.h>
+
 #include "drivers/cpu/passes/passes.h"
 
 /* For a convolution of one image that is too large for the first cache. */
@@ -22,7 +24,7 @@ static void chain_scaling(program *p, node *conv) {
         n->window = (window){1, w->channels, w->channels, pointwise_axis(w->y.size),
                              pointwise_axis(w->x.size)};
         n->element_size = times->loops->size[0];
-        n->scaling = (scaling){&times->pair, factors};
+        n->scaling = (scaling){memcpy(NEW(p, pair, 1), &times->pair, sizeof(pair)), factors};
         nnport_insert_before(p, conv, n);
         nnport_unlink(p, times);
         return;

@@ -18,6 +18,8 @@ void nnport_keep_constants(program *p, const nnport_prepare_options *options);
 void nnport_place_values(program *p);
 /* Cuts the nodes into tiles. */
 void nnport_cut_tiles(program *p);
+/* After this, nothing that a run reads or a release frees is in temporary memory. */
+void nnport_settle(program *p);
 int nnport_run(program *p, nnport_request *request, nnport_status *st);
 
 static inline bool is_group(const node *n) {

@@ -20,12 +20,6 @@ static value *exp_less_1(net *n, value *x) {
     return multiply(n, apply(n, NN(TANH), times(n, x, 0.5)), plus(n, apply(n, NN(EXP), x), 1));
 }
 
-static value *sign_of(net *n, value *x) {
-    value *unless_positive =
-        choose(n, compare_with(n, NN(LESS), x, 0), nnport_literal(n, x, -1), x);
-    return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), unless_positive);
-}
-
 static value *other_side(net *n, value *x) {
     return root(n, multiply(n, plus(n, x, 1), plus(n, negated(n, x), 1)));
 }
@@ -33,7 +27,7 @@ static value *other_side(net *n, value *x) {
 static value *inverse_sinh(net *n, value *x) {
     value *size = apply(n, NN(ABS), x), *t = reciprocal(n, size);
     value *excess = divide(n, size, add(n, t, root(n, plus(n, square(n, t), 1))));
-    return multiply(n, sign_of(n, x), log_of_1_plus(n, add(n, size, excess)));
+    return multiply(n, nnport_sign(n, x), log_of_1_plus(n, add(n, size, excess)));
 }
 
 static value *softplus(net *n, value *x) {
@@ -66,7 +60,7 @@ static value *by_formula(net *n, site *op) {
     switch ((formula)op->code) {
     case CEIL: return negated(n, apply(n, NN(FLOOR), negated(n, x)));
     case RECIPROCAL: return reciprocal(n, x);
-    case SIGN: return sign_of(n, x);
+    case SIGN: return nnport_sign(n, x);
     case LOG_1P: return log_of_1_plus(n, x);
     case EXP_M1: return exp_less_1(n, x);
     case TAN: return divide(n, apply(n, NN(SIN), x), apply(n, NNPORT_OP_COS, x));

@@ -67,11 +67,7 @@ static value *bitcast(net *n, site *op) {
 }
 
 /* Zero and NaN stay as they are. */
-static value *sign(net *n, site *op) {
-    value *x = input(n, op, 0);
-    value *not_positive = choose(n, compare_with(n, NN(LESS), x, 0), nnport_literal(n, x, -1), x);
-    return choose(n, compare_with(n, NN(GREATER), x, 0), nnport_literal(n, x, 1), not_positive);
-}
+static value *sign(net *n, site *op) { return nnport_sign(n, input(n, op, 0)); }
 
 /* Whether an operator computes on integers of 8 or 16 bits that stand for themselves,
  * and so wrap. */

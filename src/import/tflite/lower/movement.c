@@ -334,7 +334,7 @@ static value *pad(net *n, site *op) {
     if (is_empty(paddings)) return x;
     if (!has_input(op, 2)) return EMIT(n, NN(PAD), x, paddings);
     value *filler = nnport_cast(n, input(n, op, 2), x);
-    if (!filler->data || (x->type != F32 && !type_is_q8(x->type)))
+    if (!filler->data || (x->type != F32 && x->type != I32 && !type_is_q8(x->type)))
         return choose(n, EMIT(n, NN(PAD), ones_like(n, x), paddings), EMIT(n, NN(PAD), x, paddings),
                       filler);
     const double number = nnport_number_at(n, filler, 0, "the padding value");

@@ -131,6 +131,14 @@ static void check_copy_rows(trial *t) {
     TIMED(t) t->k->copy_rows(&b);
 }
 
+static void check_copy_run(trial *t) {
+    const size_t bytes = pick(t, 0, 3) ? pick(t, 1, 200) : pick(t, 1000, 1100);
+    const uint8_t flip = pick(t, 0, 1) ? 0x80 : 0;
+    const char *from = random_bytes(t, bytes);
+    char *to = output_bytes(t, bytes);
+    TIMED(t) t->k->copy_run(to, from, bytes, flip);
+}
+
 /* From rows that are picked, repeated or reversed, or from columns. */
 static void check_copy_elements(trial *t) {
     const ptrdiff_t size = 1 << pick(t, 0, 3);
@@ -177,6 +185,7 @@ const check element_checks[] = {
     {"softmax_q8", check_softmax_q8},
     {"blends", check_blends},
     {"copy_rows", check_copy_rows},
+    {"copy_run", check_copy_run},
     {"copy_elements", check_copy_elements},
     {"transpose", check_transpose},
     MAP_KINDS(MAP_CHECK) PAIR_KINDS(PAIR_CHECK){0},

@@ -147,6 +147,11 @@ INLINE void vf_transpose(vf v[LANES]) {
     }
 }
 
+#define OWN_SELECT_BY_SIGN
+INLINE vf vf_select_by_sign(vf sign, vf if_set, vf if_clear) {
+    return (vf)_mm256_blendv_ps(PS(if_clear), PS(if_set), PS(sign));
+}
+
 #define OWN_ANY
 INLINE bool vi_any(vi mask) { return _mm256_movemask_ps(PS(mask)); }
 

@@ -76,14 +76,24 @@ INLINE vf vf_tanh(vf x) {
     return vf_clamp(y, vf_splat(-1), vf_splat(1));
 }
 
-/* x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and
- * Stegun, halved. */
+/* x times the normal distribution function, whose tail is 2 to the power of a polynomial. Both fits
+ * are minimax, and the error is under 3e-7 up to 1, and then in proportion. */
 INLINE vf vf_gelu(vf x) {
-    static const float fit[] = {0.5307027145f, -0.7265760135f, 0.7107068705f, -0.142248368f,
-                                0.127414796f};
-    const vf t = 1 / vf_fma(vf_abs(x), vf_splat(0.2316418883f), vf_splat(1));
-    const vf tail = polynomial(t, fit, 5) * t * exp_below_88(x * x * -0.5f);
-    return x * vf_select(x < 0, tail, 1 - tail);
+    static const float log_tail[] = {2.65741619e-05f,
+                                     -0.000711018511f,
+                                     0.0078856945f,
+                                     -0.0531052426f,
+                                     -0.459001809f,
+                                     -1.1511277f,
+                                     -1};
+    static const float two_to_the[] = {0.00132647168f, 0.00967151299f, 0.0555073395f,
+                                       0.240222424f,   0.693147004f,   1};
+    const vf size = vf_abs(x), magic = vf_splat(0x1.8p23f);
+    const vf exponent = polynomial(size, log_tail, 7), shifted = exponent + magic;
+    const vu tail =
+        (vu)polynomial(exponent - (shifted - magic), two_to_the, 6) + ((vu)shifted << 23);
+    const vf near_tail = (vf)((vi)tail & (size < 6));
+    return x * vf_select_by_sign(x, near_tail, 1 - near_tail);
 }
 
 #endif

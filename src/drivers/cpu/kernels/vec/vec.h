@@ -118,6 +118,12 @@ INLINE vf vf_clamp(vf v, vf lo, vf hi) { return vf_min(hi, vf_max(lo, v)); }
 INLINE vf vf_cap(vf v, vf hi) { return vf_min(v, hi); }
 #endif
 
+#ifndef OWN_SELECT_BY_SIGN
+INLINE vf vf_select_by_sign(vf sign, vf if_set, vf if_clear) {
+    return vf_select((vi)sign < 0, if_set, if_clear);
+}
+#endif
+
 #ifndef OWN_RSQRT
 INLINE vf vf_rsqrt(vf v) { return 1 / vf_sqrt(v); }
 #endif
