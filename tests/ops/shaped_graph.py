@@ -63,6 +63,21 @@ def large_tiles(g):
     return winograd(g, g.between(21, 24), g.between(22, 24), 90)
 
 
+def line_tiles(g):
+    """A filter along one axis, as in a model of sound."""
+    g.base, g.late_weights = F32, 0
+    taps, dilation, lines = g.pick(2, 3, 3, 4, 5, 7, 9, 11), g.pick(1, 1, 3, 5), g.pick(1, 1, 2)
+    channels = 200 if taps == 2 else 90
+    pads = [g.between(0, (taps - 1) * dilation) for _ in range(2)]
+    x, kernel = [lines, g.between(150, 170)], [1, taps]
+    pads, dilations = [*pads, 0, 0], [dilation, 1]
+    if g.chance(0.5):
+        x, kernel, pads, dilations = x[::-1], kernel[::-1], pads[::-1], dilations[::-1]
+    x = g.input((g.pick(1, 2), *x, channels + g.between(0, 5)))
+    weights = g.weights(x, (channels + g.between(0, 30), *kernel, x.shape[3]), 0)
+    return finish(g, maybe_activate(g, g.add("CONV_2D", x, *weights, *pads, 1, 1, g.pick(0, 1), False, *dilations)))
+
+
 def strips(g):
     """Attention, and the centring of a layer norm."""
     g.base = F32
@@ -95,6 +110,7 @@ SIGNS = {
     channel_chain: " | ",
     small_tiles: "winograd 2x2",
     large_tiles: "winograd 4x4",
+    line_tiles: "winograd line",
     strips: " + ",
     squeeze_excite: "gemm",
     hoisted_stride: "pool",

@@ -92,6 +92,36 @@ def test_winograd_keeps_an_empty_region_empty():
     assert not winograd(x, w)[0][:, 10:].any()
 
 
+@pytest.mark.parametrize("taps", [3, 5, 7, 11])
+@pytest.mark.parametrize("outlier", [1e4, 1e6, 1e12, -3.4e38])
+def test_winograd_along_a_line_is_as_accurate_beside_an_outlier_and_keeps_silence(taps, outlier):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(1, 1, 300, 96)), rng.normal(0, 0.02, (96, 1, taps, 96))
+    x[..., 0], w[..., 0] = 1.7e9, 0
+    x[0, 0, [0, 37, 101, 150], rng.integers(1, 96, 4)] = outlier
+    x[0, 0, 201:] = 0
+    pads = (taps // 2, taps // 2, 0, 0)
+    actual, expected = winograd(x, w, pads)
+    assert (np.abs(actual - expected) <= 1e-5 * winograd(np.abs(x), np.abs(w), pads)[1]).all()
+
+
+@pytest.mark.skipif("avx2" not in nnapi.usable_isas(), reason="only AVX2 skips zeros")
+@pytest.mark.parametrize("columns", [49, 96, 131, 300])
+@pytest.mark.parametrize("weight", [0.5, np.inf, np.nan])
+def test_skipping_the_zeros_of_a_relu_changes_no_bit(columns, weight):
+    rng = np.random.default_rng(0)
+    x, w = np.float32(rng.normal(size=(1, 9, 15, 150))), np.float32(rng.normal(size=(columns, 1, 1, 150)))
+    x[0, 1, 2, 3], x[0, 4, 5, 6], w[-1, ..., 7] = np.nan, np.inf, weight
+    results = []
+    for sparse in True, False:
+        model, kernels = Model(), []
+        rectified = model.add("RELU", model.input(x)) if sparse else model.input(np.maximum(x, 0))
+        y = model.add("CONV_2D", rectified, w, w[:, 0, 0, 0].copy(), 0, 0, 0, 0, 1, 1, 0)
+        results.append(model.run([y], CPU, isa="avx2", kernels=kernels)[0].data)
+        assert any("sparse" in kernel for kernel in kernels) == sparse, kernels
+    np.testing.assert_array_equal(*results)
+
+
 @pytest.mark.parametrize("name", ["MAXIMUM", "MINIMUM"])
 def test_a_nan_wins_on_either_side(name):
     model = Model()

@@ -1,5 +1,6 @@
 #include "drivers/cpu/formats.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Without VNNI, bytes multiply half as fast again in pairs, but each row takes preparing. Costs are
@@ -105,6 +106,16 @@ static void pack_plain(const product *m, const panel_job *job) {
     nnport_pack_header(m, job);
     for (size_t run = 0; run < m->runs; run++)
         lay_out(m, job, run * length, length, m->flip, job->panel + run * run_bytes(m, job));
+}
+
+/* A zero may be passed over only if its weights are finite. */
+static void pack_sparse(const product *m, const panel_job *job) {
+    pack_plain(m, job);
+    const size_t width = width_of(job);
+    float *marks = (float *)(job->header + header_row_at(m, SCALE_ROW));
+    job->k->fold[FOLD_SUM](&(fold_job){job->panel, (char *)marks, width, sizeof(float), m->depth,
+                                       width * sizeof(float), .scale = 0,
+                                       .limits = {-INFINITY, INFINITY}});
 }
 
 static void pack_f16(const product *m, const panel_job *job) {
@@ -236,6 +247,9 @@ static void pack_q4(const product *m, const panel_job *job) {
 const product_format nnport_formats[FORMAT_COUNT] = {
     [FORMAT_F32] = {"gemm", "conv", FORMAT_F32, FORMAT_F32, FLOATS(32), .pack = pack_plain,
                     .most_rows = ANY_ROWS},
+    [FORMAT_SPARSE_F32] = {"sparse gemm", NULL, FORMAT_SPARSE_F32, FORMAT_SPARSE_F32,
+                           .element_size = 4, .bits = 32, .source_size = 4, .header_rows = 2,
+                           .pack = pack_sparse, .most_rows = ANY_ROWS},
     [FORMAT_F16] = {"f16 gemm", "f16 conv", FORMAT_F16, FORMAT_F16, FLOATS(16), .pack = pack_f16,
                     .most_rows = 32, .wider = FORMAT_F32},
     [FORMAT_BYTES] = {"8-bit gemm", "8-bit conv", FORMAT_BYTES, FORMAT_BYTES, IN_BLOCKS(8),

@@ -22,6 +22,8 @@
     X(norm, isa)             \
     X(fixed_cell, isa)       \
     X(gemm_f32, isa)         \
+    X(gemm_sparse, isa)      \
+    X(winograd_line, isa)    \
     X(gemm_f16, isa)         \
     X(gemm_blocks, isa)      \
     X(depthwise_f32, isa) X(winograd, isa) X(map, isa) X(pair, isa) X(fold, isa) X(move, isa)

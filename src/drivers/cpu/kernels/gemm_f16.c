@@ -58,6 +58,6 @@ static void finish_panel(char *panel, size_t steps, size_t vecs) {
 }
 
 FAMILY(gemm_f16) {
-    k->product[FORMAT_F16] = (product_kernels){gemm, widen};
+    k->product[FORMAT_F16] = (product_kernels){gemm, .widen = widen};
     k->finish_panel_f16 = finish_panel;
 }

@@ -52,6 +52,6 @@ static uint64_t spin(size_t rounds) {
 FAMILY(gemm_f32) {
     k->lanes = LANES;
     k->panel_vecs[0] = MAX_VECS;
-    k->product[FORMAT_F32].multiply = gemm;
+    k->product[FORMAT_F32].multiply = k->product[FORMAT_SPARSE_F32].multiply = gemm;
     k->spin_f32 = spin;
 }

@@ -16,6 +16,9 @@ enum {
     MAX_LANES = 16,
     MAX_PANEL = 4 * MAX_LANES,
     THIN_COLUMNS = 4,
+    /* That skip_zeros takes at once. Fewer would wait for their multiplies. */
+    FEWEST_SPARSE_VECS = 7,
+    MOST_SPARSE_VECS = 12,
     MAX_WINOGRAD_SUM = INT32_MAX / 64, /* of products, that the integer transforms can give back */
     MAX_BYTES_SUMMED = INT32_MAX / 256,
 };
@@ -38,7 +41,8 @@ typedef struct {
  * successive weights. */
 typedef enum {
     FORMAT_F32,
-    FORMAT_F16, /* but here a step is two half rows, one for each of the two weights */
+    FORMAT_SPARSE_F32, /* the same, for rows that may have many zeros */
+    FORMAT_F16,        /* but here a step is two half rows, one for each of the two weights */
     /* Numbers of 8 or 4 bits that stand for floats, in the blocks of blocks.h. */
     FORMAT_BYTES,
     FORMAT_NIBBLES,
@@ -75,8 +79,8 @@ typedef struct {
     ptrdiff_t a_offset;
     size_t rows, columns, tap_count, depth;
     const char *panel;
-    const void *bias;         /* whole vectors of float or int32_t */
-    const float *scales;      /* quantised: whole vectors */
+    const void *bias;    /* whole vectors of float or int32_t */
+    const float *scales; /* quantised: whole vectors; sparse: 0 for a column of finite weights */
     const int32_t *row_terms; /* quantised: NULL, or added to each row */
     /* NULL, or added to the result: before the limits in float, after them by `sum`. */
     const char *residual;
@@ -99,6 +103,9 @@ typedef struct finishing_job finishing_job;
 
 typedef struct {
     void (*multiply)(const gemm_job *job); /* NULL if panels are always widened */
+    /* NULL, or takes `columns` of several panels and passes over the zeros in the rows, with the
+     * same results. Returns false, having done nothing, if there are too few zeros or columns. */
+    bool (*skip_zeros)(const gemm_job *job);
     /* Writes the job's panel in the wider format. */
     void (*widen)(const gemm_job *job, char *wider);
     /* NULL, or writes what `multiply` reads in place of the job's rows. */
@@ -131,6 +138,10 @@ typedef struct {
     int32_t zero, in_zero;
     uint8_t flip;
 } depthwise_filter;
+
+/* Winograd's method computes a tile directly if its sum of squares is over this many times that of
+ * a pixel that stands for the rest. */
+#define MOST_ENERGY_RATIO 0x1p16f
 
 /* One tile of a Winograd convolution, F(2, 3) or F(4, 3). Its transformed values are `plane`
  * bytes apart. */
@@ -300,7 +311,9 @@ typedef struct {
     float weight;
 } blend;
 
-/* fourier.h and fixed_point.h have these. */
+/* winograd_line.h, fourier.h and fixed_point.h have these. */
+typedef struct line_weights_job line_weights_job;
+typedef struct line_job line_job;
 typedef struct fft_job fft_job;
 typedef struct fixed_product_job fixed_product_job;
 typedef struct fixed_cell_job fixed_cell_job;
@@ -338,6 +351,9 @@ typedef struct {
     void (*depthwise_q8)(const row_job *job);  /* row_count is a multiple of dot_depth */
 
     winograd_kernels winograd[WINOGRAD_COUNT];
+    void (*line_weights)(const line_weights_job *job);
+    void (*line_input)(const line_job *job);
+    void (*line_output)(const line_job *job);
     void (*pool[FOLD_COUNT])(const row_job *job); /* SUM, which averages, MAX, MEAN_Q8 and MAX_Q8 */
     fold_kernel *fold[FOLD_COUNT];
     map_kernel map[MAP_COUNT];

@@ -77,8 +77,6 @@ INLINE void weights(const char *filter, size_t tap, size_t vecs, char *planes, s
  * holds a pixel of a like size. Every window holds one of the tile's four middle pixels, so the
  * whole is compared with each of those, by their sums of squares, each channel weighted by its
  * gain. */
-#define MOST_ENERGY_RATIO 0x1p16f
-
 typedef struct {
     const char *middle[4];
     vf energy[5]; /* of those, and of the whole */

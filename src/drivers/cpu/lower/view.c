@@ -20,6 +20,11 @@ bool nnport_is_whole(const view *v, order o) {
     return !v->offset && stride == v->value->bytes;
 }
 
+static bool has_no_gaps(const view *v, order o) {
+    const loops l = nnport_loops((const view *[]){v, v}, 2, o);
+    return l.depth == 1 && l.loop[0].stride[0] == (ptrdiff_t)v->size;
+}
+
 order nnport_order_of(const view *v) {
     order o = PLAIN_ORDER;
     for (uint32_t i = 1; i < v->shape.rank; i++)
@@ -28,7 +33,7 @@ order nnport_order_of(const view *v) {
             o.dim[j - 1] = o.dim[j];
             o.dim[j] = inner;
         }
-    return nnport_is_whole(v, o) ? o : PLAIN_ORDER;
+    return nnport_is_whole(v, o) || has_no_gaps(v, o) ? o : PLAIN_ORDER;
 }
 
 view nnport_permute(view v, order o) {

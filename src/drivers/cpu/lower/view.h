@@ -26,7 +26,7 @@ static inline size_t view_count(const view *v) { return shape_count(&v->shape); 
 
 view nnport_view(value *v, size_t size, nnport_shape shape, order o);
 view nnport_scalar(program *p, const void *element, size_t size);
-/* The order of a view's dimensions in memory, if it is a whole value; else the plain one. */
+/* The order of a view's dimensions in memory, if it has no gaps; else the plain one. */
 order nnport_order_of(const view *v);
 bool nnport_is_whole(const view *v, order o);
 

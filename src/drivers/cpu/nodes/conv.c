@@ -35,13 +35,29 @@ static size_t staged_at(const node *n) {
     return pointer_bytes(n) + round_up(between, CACHE_LINE);
 }
 
+static bool is_rectified(const value *v) {
+    const node *n = v->producer;
+    if (!n) return false;
+    if (n->kind == &nnport_pair_kind) return !n->pair.formula && n->pair.limits.lo == 0;
+    if (n->kind == &nnport_map_kind) return n->map.kind == MAP_CLAMP && n->map.limits.lo == 0;
+    return is_window_node(n) && n->epilogue.limits.lo == 0 && !n->epilogue.after.kind;
+}
+
+/* In a trained network, about half of what comes out of a ReLU is zeros. */
+static bool may_skip_zeros(const node *n) {
+    const product *m = &n->product;
+    return m->format->code == FORMAT_F32 && n->k->product[FORMAT_SPARSE_F32].skip_zeros &&
+           is_pointwise(&n->window) && m->groups == 1 && !n->epilogue.gates &&
+           m->columns > (FEWEST_SPARSE_VECS - 1) * n->k->lanes && is_rectified(n->in[IN_DATA]);
+}
+
 static void plan_taps(program *p, node *n) {
     const window *w = &n->window;
     product *m = &n->product;
-    const bool whole_rows = m->groups == 1 && w->x.dilation == 1;
-    const uint32_t across = whole_rows ? 1 : w->x.kernel;
-    nnport_refine_format(n->k, m, w->y.kernel * across, w->x.size == 1);
-    nnport_plan_panels(n->k, m, w->y.kernel * across);
+    const uint32_t runs = runs_of_filter(w, m), across = runs / w->y.kernel;
+    nnport_refine_format(n->k, m, runs, w->x.size == 1);
+    if (may_skip_zeros(n)) m->format = &nnport_formats[FORMAT_SPARSE_F32];
+    nnport_plan_panels(n->k, m, runs);
     const size_t pitch = w->channels * staged_size(n), row_bytes = pitch * reach(&w->x, w->x.out);
     ptrdiff_t *taps = NEW(p, ptrdiff_t, m->runs);
     for (size_t t = 0; t < m->runs; t++)
@@ -129,8 +145,8 @@ static void plan(program *p, node *n) {
     const window *w = &n->window;
     product *m = &n->product;
     m->tile = nnport_winograd_tile(p, n);
-    if (m->tile) {
-        n->kind = &nnport_winograd_kind;
+    if (m->tile || nnport_suits_winograd_line(p, n)) {
+        n->kind = m->tile ? &nnport_winograd_kind : &nnport_winograd_line_kind;
         n->kind->plan(p, n);
         return;
     }
@@ -149,6 +165,8 @@ static void plan(program *p, node *n) {
     n->multiplies = (uint64_t)out_pixels(w) * w->out_channels * m->depth;
     const uint64_t vectors = (uint64_t)m->groups * m->padded_columns / n->k->lanes;
     const uint64_t steps = m->runs * div_up(run_length(m), multiplies_integers(m) ? 4 : 1);
+    if (m->format->code == FORMAT_SPARSE_F32 && n->tiling.block_channels == m->panel)
+        n->least_units = MOST_SPARSE_VECS * n->k->lanes / m->panel;
     n->cycles = (out_pixels(w) + 2) * vectors * (steps + 3);
 }
 
@@ -248,14 +266,20 @@ static gemm_job job_of(const node *n) {
 static void multiply(const node *n, gemm_job *job, const char *packed, range columns, char *out,
                      const char *residual, char *scratch) {
     const product *m = &n->product;
+    const product_kernels *kernel = &n->k->product[m->format->code];
     for (size_t c = columns.begin; c < columns.end; c += m->panel) {
         select_panel(job, m, packed, c);
         job->residual = residual ? residual + c * n->element_size : NULL;
         job->c = out + c * n->element_size;
+        if (kernel->skip_zeros && c == columns.begin) {
+            gemm_job all = *job;
+            all.columns = columns.end - c;
+            if (kernel->skip_zeros(&all)) return;
+        }
         if (n->tiling.widens_panels)
             widen_and_multiply(n, *job, scratch + pointer_bytes(n));
         else
-            n->k->product[m->format->code].multiply(job);
+            kernel->multiply(job);
     }
 }
 

@@ -15,9 +15,9 @@ enum {
 static inline size_t l1_bytes(void) { return nnport_cache_sizes().l1; }
 static inline size_t l2_bytes(void) { return nnport_cache_sizes().l2; }
 
-extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_depthwise_kind,
-    nnport_narrow_depthwise_kind, nnport_scaling_kind, nnport_pooling_kind, nnport_matmul_kind,
-    nnport_lookup_kind;
+extern const node_kind nnport_conv_kind, nnport_winograd_kind, nnport_winograd_line_kind,
+    nnport_depthwise_kind, nnport_narrow_depthwise_kind, nnport_scaling_kind, nnport_pooling_kind,
+    nnport_matmul_kind, nnport_lookup_kind;
 extern const node_kind nnport_map_kind, nnport_pair_kind, nnport_copy_kind, nnport_formula_kind;
 extern const node_kind nnport_fold_kind, nnport_softmax_kind, nnport_resize_kind,
     nnport_detect_kind;
@@ -43,6 +43,10 @@ void nnport_copy_range(const kernels *k, const loops *l, char *to, char *from, s
 
 /* ---- Shared by the window nodes. ---- */
 
+static inline bool is_window_node(const node *n) {
+    return n->kind->run_rows || n->kind == &nnport_winograd_kind ||
+           n->kind == &nnport_winograd_line_kind;
+}
 static inline bool is_quantised(const node *n) { return n->element_size == 1; }
 static inline size_t in_pixels(const window *w) {
     return (size_t)w->batches * w->y.size * w->x.size;
@@ -56,6 +60,11 @@ static inline bool is_pointwise(const window *w) {
     return w->y.kernel == 1 && w->x.kernel == 1 && !w->y.before && !w->x.before &&
            (uint64_t)(w->y.out - 1) * w->y.stride < w->y.size &&
            (uint64_t)(w->x.out - 1) * w->x.stride < w->x.size;
+}
+
+/* In how many runs a convolution reads a patch: one for each row of the filter, if it can. */
+static inline uint32_t runs_of_filter(const window *w, const product *m) {
+    return w->y.kernel * (m->groups == 1 && w->x.dilation == 1 ? 1 : w->x.kernel);
 }
 
 /* The width of a channel chain's slices: a whole number of vectors, and if it can be, of panels. */

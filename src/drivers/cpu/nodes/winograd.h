@@ -11,10 +11,23 @@ enum { FILTER_TAPS = 9 };
 enum { PLAIN_TAPS = 5 };
 static inline bool is_corner(size_t tap) { return tap % 2 == 0 && tap != 4; }
 
+/* Lanes in a layer: bounds the memory that the larger filters take. */
+enum { MOST_TRANSFORMED_WEIGHTS = 6 << 20 };
+
+/* Of a vector of weights, in multiplies of one vector. Its fetch overlaps its uses. */
+static inline uint64_t weight_cost(size_t uses) {
+    enum { FETCH_COST = 14 };
+    return MAX(uses, FETCH_COST) + 3;
+}
+
 extern const node_kind nnport_pack_winograd_kind;
 
 /* The m of the F(m, 3) that is fastest for a convolution, or 0 for none. */
 uint32_t nnport_winograd_tile(program *p, const node *n);
+bool nnport_suits_winograd_line(const program *p, const node *n);
+/* For each of a filter's input channels, the sum of its weights' squares, and zeros to whole
+ * vectors. */
+void nnport_sum_gains(const product *m, const char *weights, size_t channels, float *gains);
 /* Chooses the layout, once the product has its tile. */
 void nnport_plan_winograd_panels(const kernels *k, product *m);
 /* Writes a panel's planes at job->panel, and leaves in job->scratch a panel of all nine taps. */

@@ -5,14 +5,7 @@
 #include "drivers/cpu/nodes/pack.h"
 #include "drivers/cpu/nodes/winograd.h"
 
-/* Costs are in multiplies of one vector. */
-enum {
-    FETCH_COST = 14,        /* of a vector of weights from memory, which overlaps its uses */
-    TRANSFORM_COST = 12,    /* of a vector of one plane, on its way in or out */
-    MOST_WEIGHTS = 6 << 20, /* lanes in a layer: bounds the memory that the larger filters take */
-};
-
-static uint64_t weight_cost(size_t uses) { return MAX(uses, FETCH_COST) + 3; }
+enum { TRANSFORM_COST = 12 }; /* of a vector of one plane, on its way in or out */
 
 static bool is_3_by_3(const axis *a) {
     return a->kernel == 3 && a->stride == 1 && a->dilation == 1 && a->before <= 2 &&
@@ -69,7 +62,8 @@ uint32_t nnport_winograd_tile(program *p, const node *n) {
         const uint64_t planes = (tile + 2) * (tile + 2), tiles = tile_count(w, tile);
         const uint64_t cost = planes * (weight_cost(tiles) * steps * out_vecs +
                                         tiles * TRANSFORM_COST * (in_vecs + out_vecs));
-        if (cost >= best || planes * steps * out_vecs * k->lanes > MOST_WEIGHTS) continue;
+        if (cost >= best || planes * steps * out_vecs * k->lanes > MOST_TRANSFORMED_WEIGHTS)
+            continue;
         best = cost;
         chosen = tile;
     }
@@ -110,27 +104,23 @@ void nnport_transform_panel(const product *m, const panel_job *job) {
     winograd_of(job->k, m)->weights(plain.panel, bytes, vecs, job->panel, bytes);
 }
 
-static void sum_gains(const product *m, const char *weights, float *gains) {
-    const ptrdiff_t channels = m->steps, step = m->stored.row_stride;
-    memset(gains, 0, gains_bytes(m));
-    for (ptrdiff_t c = 0; c < m->columns; c++)
-        for (ptrdiff_t i = 0; i < channels; i++) {
-            const char *filter =
-                weights + m->stored.offset + c * m->stored.column_stride + i * step;
-            float squares = 0;
-            for (ptrdiff_t tap = 0; tap < FILTER_TAPS; tap++) {
-                const float weight = *(const float *)(filter + tap * channels * step);
-                squares += weight * weight;
-            }
-            gains[i] += squares;
-        }
+void nnport_sum_gains(const product *m, const char *weights, size_t channels, float *gains) {
+    const matrix stored = m->stored;
+    memset(gains, 0, round_up(channels, MAX_LANES) * sizeof(float));
+    for (ptrdiff_t c = 0; c < m->columns; c++) {
+        const char *next = weights + stored.offset + c * stored.column_stride;
+        for (size_t taps = m->depth / channels; taps; taps--)
+            for (size_t i = 0; i < channels; i++, next += stored.row_stride)
+                gains[i] += *(const float *)next * *(const float *)next;
+    }
 }
 
 static void pack(const node *n, worker *w, size_t begin, size_t end) {
     const product *m = &n->packing.product;
     char *packed = address_of(w, n->out);
     if (!in_integers(m) && !begin)
-        sum_gains(m, address_of(w, n->in[IN_DATA]), (float *)(packed + gains_at(m)));
+        nnport_sum_gains(m, address_of(w, n->in[IN_DATA]), m->steps,
+                         (float *)(packed + gains_at(m)));
     for (size_t unit = begin; unit < end; unit++) {
         panel_job job = nnport_panel_job(n, w, unit);
         job.panel = packed + header_bytes(m) + job.first * winograd_column_bytes(m);

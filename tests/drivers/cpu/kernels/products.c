@@ -6,6 +6,7 @@
 #include "drivers/cpu/isa.h"
 #include "drivers/cpu/kernels/dynamic_rows.h"
 #include "drivers/cpu/kernels/trial.h"
+#include "drivers/cpu/kernels/winograd_line.h"
 #include "drivers/cpu/nodes/depthwise.h"
 #include "drivers/cpu/nodes/winograd.h"
 
@@ -117,6 +118,49 @@ static void check_gemm(trial *t) {
         job.c = c + first * size;
         job.residual = residual ? residual + first * size : NULL;
         TIMED(t) k->product[format->code].multiply(&job);
+    }
+}
+
+/* At least half of each row is zeros, so a set that can skip them must. */
+static void check_sparse(trial *t) {
+    enum { MOST_ROWS = 70 };
+    const product_kernels *k = &t->k->product[FORMAT_SPARSE_F32];
+    product m = {&nnport_formats[FORMAT_SPARSE_F32], .groups = 1, .depth = pick(t, 1, 200)};
+    m.columns = pick(t, (FEWEST_SPARSE_VECS - 1) * 8 + 1, 288);
+    m.stored = (matrix){0, m.depth * sizeof(float), sizeof(float)};
+    nnport_plan_panels(t->k, &m, 1);
+    panel_job source = {.weights = (char *)random_floats(t, (size_t)m.depth * m.columns, 1)};
+    source.bias = random_floats(t, m.columns, 1);
+    const char *packed = pack_all(t, &m, source), *a[MOST_ROWS];
+
+    const size_t rows = pick(t, 1, MOST_ROWS), pitch = m.columns * sizeof(float);
+    float *x = random_floats(t, rows * m.depth, 1);
+    for (size_t r = 0; r < rows; r++) {
+        a[r] = (const char *)(x + r * m.depth);
+        for (size_t i = 0; i < m.depth; i += 2)
+            x[r * m.depth + MIN(i + pick(t, 0, 1), m.depth - 1)] = 0;
+    }
+    const char *residual = pick(t, -1, 0) ? (char *)random_floats(t, rows * m.columns, 1) : NULL;
+    char *c = (char *)output_floats(t, rows * m.columns, 0);
+    gemm_job job = {.a = a,
+                    .taps = &(ptrdiff_t){0},
+                    .rows = rows,
+                    .tap_count = 1,
+                    .depth = m.depth,
+                    .residual_pitch = pitch,
+                    .c_pitch = pitch,
+                    .limits = random_limits(t, false)};
+    TIMED(t)
+    for (size_t first = 0; first < m.columns; first += job.columns) {
+        select_panel(&job, &m, packed, first);
+        job.c = c + first * sizeof(float);
+        job.residual = residual ? residual + first * sizeof(float) : NULL;
+        if (k->skip_zeros) {
+            job.columns = m.columns;
+            k->skip_zeros(&job);
+        } else {
+            k->multiply(&job);
+        }
     }
 }
 
@@ -323,6 +367,37 @@ static void check_winograd(trial *t) {
     TIMED(t) k->output(&job);
 }
 
+/* The same along one axis, for a filter of one group. */
+static void check_winograd_line(trial *t) {
+    enum { CHANNELS = 48, PLANE = CHANNELS * sizeof(float), VALUES = LINE_POINTS * CHANNELS };
+    const line_form form = line_form_for(pick(t, 2, 5));
+    const size_t channels = pick(t, 1, CHANNELS);
+    float *u = output_floats(t, form.planes * CHANNELS, 1e-6f), *v = scratch(t, VALUES * 4);
+    const char *taps = (const char *)random_floats(t, form.taps * CHANNELS, 0.125f);
+    t->k->line_weights(&(line_weights_job){form, taps, PLANE, (char *)u});
+
+    line_job job = {form,
+                    (char *)random_floats(t, LINE_POINTS * channels + OVERREAD / 4, 0.125f),
+                    (ptrdiff_t)(channels * sizeof(float)),
+                    .channels = channels,
+                    .planes = (char *)v,
+                    .plane = PLANE};
+    job.first = 2 - pick(t, 0, 2);
+    job.end = pick(t, 2, LINE_POINTS);
+    job.gains = random_floats(t, CHANNELS, 0.125f);
+    job.energy = (line_energy *)output_floats(t, 2, 0);
+    TIMED(t) t->k->line_input(&job);
+    for (size_t i = 0; i < (size_t)form.planes * CHANNELS; i++) v[i] *= u[i];
+
+    const size_t count = form.results * channels;
+    job.pixels = (char *)output_floats(t, count, 2e-5f);
+    job.end = pick(t, 1, (int32_t)form.results);
+    job.bias = random_floats(t, CHANNELS, 1);
+    job.residual = pick(t, -1, 0) ? (const char *)random_floats(t, count, 1) : NULL;
+    job.limits = random_limits(t, false);
+    TIMED(t) t->k->line_output(&job);
+}
+
 /* One tile, from its stored weights to its bytes. A set without these kernels answers with the
  * portable ones. */
 static void check_winograd_q8(trial *t) {
@@ -389,6 +464,7 @@ static void check_winograd_q8(trial *t) {
 
 const check product_checks[] = {
     {"gemm_f32", check_gemm, FORMAT_F32},
+    {"gemm_sparse", check_sparse},
     {"gemm_f16", check_gemm, FORMAT_F16},
     {"gemm_bytes", check_blocks, FORMAT_BYTES},
     {"gemm_nibbles", check_blocks, FORMAT_NIBBLES},
@@ -407,6 +483,7 @@ const check product_checks[] = {
     {"depthwise_q8_5", check_depthwise, 11},
     {"winograd_2", check_winograd, 2},
     {"winograd_4", check_winograd, 4},
+    {"winograd_line", check_winograd_line},
     {"winograd_q8", check_winograd_q8},
     {0},
 };
