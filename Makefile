@@ -65,7 +65,7 @@ wheel-aarch64: build-wheel/aarch64/ready $(VENVS)/wheel/ready ## Cross-build the
 aarch64: build-aarch64/root/ready ## Cross-build the libraries, the command and the kernel checker (Debian)
 	@.ci/apt-install $(BUILD_PACKAGES) $(CROSS_PACKAGES)
 	cmake --preset aarch64 -DNNPORT_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build build-aarch64 -j $(JOBS) --target nnport check_kernels
+	cmake --build build-aarch64 -j $(JOBS) --target nnport check_kernels test_api_halves
 
 # ---- Tests. ----
 

@@ -1,8 +1,6 @@
 /* What nnport.h lets a client find out. */
 #include "support/fixtures.h"
 
-#define GIVES(code, call) EXPECT(ANEURALNETWORKS_##code, nnport_##call)
-
 API_TEST(a_finished_model_shows_its_graph_in_running_order) {
     const nnport_graph *graph = NULL;
     GIVES(BAD_STATE, model_get_graph(new_model(), &graph));

@@ -26,6 +26,11 @@ def test_generated_cases_agree_with_the_reference(cpu):
     assert conform(cpu, "--sample", 150, "--seed", PAGES[cpu], "--trials", 2, page=PAGES[cpu]) >= 30
 
 
+@on_each_cpu
+def test_float16_arithmetic_goes_to_the_models_that_allow_it(cpu):
+    assert emulate(cpu, "tests/test_api_halves").count("OK ]") == 4
+
+
 def test_weights_that_differ_only_in_their_strides_are_not_taken_for_the_same():
     """The phases of a transposed convolution are such. The store tells them apart by a hash."""
     assert conform("cortex-a53", "--case", "TRANSPOSE_CONV_2D", "--rounds", 10, "--trials", 1) >= 30

@@ -31,6 +31,15 @@ void nnport_refine_format(const kernels *k, product *m, uint32_t runs, bool is_d
     }
 }
 
+void nnport_try_halves(const kernels *k, product *m, uint32_t runs) {
+    enum { FEWEST_COLUMNS = 16, LEAST_DEPTH = 16 };
+    const format_code code = m->format->code;
+    if (k->product[FORMAT_HALVES].multiply && (code == FORMAT_F32 || code == FORMAT_F16) &&
+        m->groups == 1 && m->columns >= FEWEST_COLUMNS && m->depth >= LEAST_DEPTH &&
+        m->depth / runs % 2 == 0)
+        m->format = &nnport_formats[code == FORMAT_F16 ? FORMAT_HALVES : FORMAT_ROUNDED_HALVES];
+}
+
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs) {
     const product_format *f = m->format;
     const size_t vecs = div_up(m->columns, k->lanes);
@@ -121,6 +130,16 @@ static void pack_sparse(const product *m, const panel_job *job) {
 static void pack_f16(const product *m, const panel_job *job) {
     pack_plain(m, job);
     job->k->finish_panel_f16(job->panel, (size_t)m->runs * m->steps, width_of(job) / job->k->lanes);
+}
+
+static void pack_rounded(const product *m, const panel_job *job) {
+    product floats = *m;
+    floats.steps *= 2;
+    panel_job into_scratch = *job;
+    into_scratch.panel = job->scratch;
+    pack_plain(&floats, &into_scratch);
+    const size_t count = width_of(job) * m->depth;
+    job->k->map[MAP_TO_HALF](&(map){0}, job->scratch, job->panel, count, 1, count);
 }
 
 /* Writes the scales and zero points of each block. */
@@ -252,6 +271,12 @@ const product_format nnport_formats[FORMAT_COUNT] = {
                            .pack = pack_sparse, .most_rows = ANY_ROWS},
     [FORMAT_F16] = {"f16 gemm", "f16 conv", FORMAT_F16, FORMAT_F16, FLOATS(16), .pack = pack_f16,
                     .most_rows = 32, .wider = FORMAT_F32},
+    [FORMAT_HALVES] = {"half gemm", "half conv", FORMAT_HALVES, FORMAT_F16, FLOATS(16),
+                       .pack = pack_f16, .most_rows = ANY_ROWS},
+    [FORMAT_ROUNDED_HALVES] = {"half gemm", "half conv", FORMAT_ROUNDED_HALVES,
+                               FORMAT_ROUNDED_HALVES, .element_size = 4, .bits = 16,
+                               .source_size = 4, .header_rows = 1, .pack = pack_rounded,
+                               .most_rows = ANY_ROWS},
     [FORMAT_BYTES] = {"8-bit gemm", "8-bit conv", FORMAT_BYTES, FORMAT_BYTES, IN_BLOCKS(8),
                       .most_rows = 2, .wider = FORMAT_F32},
     [FORMAT_NIBBLES] = {"4-bit gemm", "4-bit conv", FORMAT_NIBBLES, FORMAT_NIBBLES, IN_BLOCKS(4),

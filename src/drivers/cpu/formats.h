@@ -79,6 +79,8 @@ extern const product_format nnport_formats[FORMAT_COUNT];
 /* Gives a product of floats or of bytes the format that is fastest for its sizes. The number of
  * rows plays no part. */
 void nnport_refine_format(const kernels *k, product *m, uint32_t runs, bool is_dense);
+/* Gives a product of floats float16 arithmetic, if the machine has that and it would gain. */
+void nnport_try_halves(const kernels *k, product *m, uint32_t runs);
 /* Chooses the layout, for columns that are read in so many runs. */
 void nnport_plan_panels(const kernels *k, product *m, uint32_t runs);
 /* Fills only the header's biases and scales. */
@@ -114,7 +116,9 @@ static inline void select_panel(gemm_job *job, const product *m, const char *pac
 }
 
 /* Whether it quantises rows of floats as they arrive. */
-static inline bool is_dynamic(const product *m) { return m->format->layout != m->format->code; }
+static inline bool is_dynamic(const product *m) {
+    return m->format->code == FORMAT_DYNAMIC_BYTES || m->format->code == FORMAT_DYNAMIC_NIBBLES;
+}
 static inline bool prepares_rows(const kernels *k, const product *m) {
     return k->product[m->format->code].prepare;
 }

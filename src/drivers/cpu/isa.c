@@ -93,6 +93,7 @@ static bool use_none(kernels *k) { return !k; }
 ALL_FAMILIES(DECLARE_FAMILY, neon)
 DECLARE_FAMILY(rules, neon)
 DOT_FAMILIES(DECLARE_FAMILY, dotprod)
+DECLARE_FAMILY(gemm_halves, dotprod)
 DOT_FAMILIES(DECLARE_FAMILY, i8mm)
 
 static bool use_neon(kernels *k) {
@@ -104,6 +105,7 @@ static bool use_neon(kernels *k) {
 static bool use_dotprod(kernels *k) {
     if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) || !use_neon(k)) return false;
     DOT_FAMILIES(CALL_FAMILY, dotprod)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) CALL_FAMILY(gemm_halves, dotprod)
     return true;
 }
 

@@ -209,6 +209,7 @@ struct node {
             fold_kind pool;  /* of a pool */
             scaling scaling;
             uint32_t element_size;
+            bool may_halve; /* its product may use float16 arithmetic */
             epilogue epilogue;
             tiling tiling;
         };

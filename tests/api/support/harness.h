@@ -41,6 +41,7 @@ void add_test(const char *name, CMUnitTestFunction function);
     (nnport_set_last_error(""), check_result(expression, code, #expression, __FILE__, __LINE__))
 #define OK(call) EXPECT(ANEURALNETWORKS_NO_ERROR, ANeuralNetworks##call)
 #define FAILS(code, call) EXPECT(ANEURALNETWORKS_##code, ANeuralNetworks##call)
+#define GIVES(code, call) EXPECT(ANEURALNETWORKS_##code, nnport_##call)
 /* Checks that a call which was to make an object fails, and clears `object`. */
 #define MAKES_NOTHING(code, object, call) \
     do {                                  \

@@ -43,6 +43,9 @@ typedef enum {
     FORMAT_F32,
     FORMAT_SPARSE_F32, /* the same, for rows that may have many zeros */
     FORMAT_F16,        /* but here a step is two half rows, one for each of the two weights */
+    /* The same panels, in float16 arithmetic: from float16 weights, and from float32 ones. */
+    FORMAT_HALVES,
+    FORMAT_ROUNDED_HALVES,
     /* Numbers of 8 or 4 bits that stand for floats, in the blocks of blocks.h. */
     FORMAT_BYTES,
     FORMAT_NIBBLES,
@@ -98,6 +101,10 @@ typedef struct {
     const char *prepared;
     const float *step; /* NULL, or what rows are to be rounded to multiples of */
 } gemm_job;
+
+static inline size_t prepared_halves_bytes(size_t depth, size_t rows) {
+    return (rows + 3) * depth * sizeof(uint16_t) + OVERREAD;
+}
 
 typedef struct finishing_job finishing_job;
 

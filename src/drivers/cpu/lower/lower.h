@@ -146,6 +146,7 @@ typedef struct {
     limits limits;
     int32_t in_zero, weight_zero;
     bool may_round;            /* its rows of floats */
+    bool may_halve;            /* its arithmetic */
     const rounding_step *step; /* may be NULL */
     value *scales;             /* quantised: a float for each column */
 } product_form;

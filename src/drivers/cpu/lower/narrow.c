@@ -146,6 +146,7 @@ void nnport_set_weights(program *p, node *n, product_form form, view columns, bo
                            .in_zero = form.in_zero,
                            .weight_zero = form.weight_zero};
     n->in[IN_SCALES] = form.scales;
+    n->may_halve = form.may_halve;
     const bool large = groups == 1 && view_count(&columns) >= FEWEST_NARROW;
     const bool rounds = large && form.may_round && columns.value->narrow && gains_by_rounding(n);
     const bool stays_narrow = rounds || (large && (dense || waits_for_weights(w)));

@@ -19,6 +19,7 @@ product_form nnport_product_form(const op *o, int32_t activation, uint32_t colum
     product_form form = {nnport_limits(y, activation)};
     form.may_round = o->bindings[in_index(o, INPUT)].may_round;
     form.step = o->bindings[in_index(o, INPUT)].step;
+    form.may_halve = x->type == F16 || o->graph->flags & NNPORT_GRAPH_RELAXED;
     if (!is_byte(x->type)) return form;
     form.in_zero = zero_of(x);
     form.weight_zero = zero_of(weights) - 128;

@@ -29,7 +29,9 @@ static size_t pointer_bytes(const node *n) {
 static size_t staged_at(const node *n) {
     const product *m = &n->product;
     size_t between = 0;
-    if (prepares_rows(n->k, m)) between = prepared_bytes(&m->blocks.layout, block_pixels(n));
+    if (prepares_rows(n->k, m))
+        between = multiplies_integers(m) ? prepared_bytes(&m->blocks.layout, block_pixels(n))
+                                         : prepared_halves_bytes(m->depth, block_pixels(n));
     if (n->tiling.widens_panels)
         between = nnport_formats[m->format->wider].bits / m->format->bits * panel_bytes(m);
     return pointer_bytes(n) + round_up(between, CACHE_LINE);
@@ -56,6 +58,7 @@ static void plan_taps(program *p, node *n) {
     product *m = &n->product;
     const uint32_t runs = runs_of_filter(w, m), across = runs / w->y.kernel;
     nnport_refine_format(n->k, m, runs, w->x.size == 1);
+    if (n->may_halve) nnport_try_halves(n->k, m, runs);
     if (may_skip_zeros(n)) m->format = &nnport_formats[FORMAT_SPARSE_F32];
     nnport_plan_panels(n->k, m, runs);
     const size_t pitch = w->channels * staged_size(n), row_bytes = pitch * reach(&w->x, w->x.out);

@@ -45,18 +45,22 @@ static char *pack_all(trial *t, const product *m, panel_job job) {
 static void check_gemm(trial *t) {
     enum { MOST_ROWS = 24, MOST_RUNS = 3 };
     const kernels *k = t->k;
-    /* A set without pairs answers with the format that they stand in for. */
+    const bool halves = t->variant == FORMAT_HALVES || t->variant == FORMAT_ROUNDED_HALVES;
+    /* A set without pairs or halves answers with the format that they stand in for. */
+    const format_code plain = !halves                       ? FORMAT_Q8
+                              : t->variant == FORMAT_HALVES ? FORMAT_F16
+                                                            : FORMAT_F32;
     const bool thin = t->variant == FORMAT_THIN_F32 || t->variant == FORMAT_THIN_Q8;
     const product_format *format =
-        &nnport_formats[k->product[t->variant].multiply ? t->variant : FORMAT_Q8];
+        &nnport_formats[k->product[t->variant].multiply ? (format_code)t->variant : plain];
     const size_t size = format->element_size, weight_size = format->source_size;
     const bool quantised = size == 1;
-    const size_t length = round_up(pick(t, 1, 80), quantised ? 1 : 32 / format->bits);
+    const size_t length = round_up(pick(t, 1, 80), quantised ? 1 : halves ? 2 : 32 / format->bits);
     const uint32_t runs = pick(t, 1, MOST_RUNS);
     product m = {format, .groups = 1, .depth = length * runs, .flip = format->bits == 8 ? 0x80 : 0};
     m.columns = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
     if (thin) m.columns = m.columns % THIN_COLUMNS + 1;
-    if (prepares_rows(k, &m)) m.blocks.layout = (block_layout){1, m.depth};
+    if (format->code == FORMAT_Q8_PAIRS) m.blocks.layout = (block_layout){1, m.depth};
     if (quantised) {
         m.in_zero = pick(t, 0, 255);
         m.weight_zero = pick(t, -1, 0) ? pick(t, -128, 127) : 0;
@@ -80,6 +84,7 @@ static void check_gemm(trial *t) {
     const int32_t calm = quantised ? pick(t, 0, 3) : 0;
     for (size_t i = 0; calm && i < count; i++)
         if (i % 37) x[i] = (char)((uint8_t)x[i] >> calm);
+    if (halves && pick(t, -1, 0)) ((float *)x)[count / 2] = 0x1p17f;
     char *wide = scratch(t, count * 2 + OVERREAD);
     if (widens_input(k, &m)) {
         k->map[MAP_WIDEN](&(map){0}, x, wide, count, 1, count);
@@ -110,7 +115,9 @@ static void check_gemm(trial *t) {
         job.row_terms = terms;
     }
     job.blocks = m.blocks.layout;
-    char *prepared = scratch(t, round_up(prepared_bytes(&job.blocks, rows), OVERREAD));
+    const size_t bytes =
+        halves ? prepared_halves_bytes(m.depth, rows) : prepared_bytes(&job.blocks, rows);
+    char *prepared = scratch(t, round_up(bytes, OVERREAD));
     job.prepared = prepared;
     if (prepares_rows(k, &m)) k->product[format->code].prepare(&job, prepared);
     for (size_t first = 0; first < m.columns; first += m.panel) {
@@ -466,6 +473,8 @@ const check product_checks[] = {
     {"gemm_f32", check_gemm, FORMAT_F32},
     {"gemm_sparse", check_sparse},
     {"gemm_f16", check_gemm, FORMAT_F16},
+    {"gemm_halves", check_gemm, FORMAT_HALVES},
+    {"gemm_rounded_halves", check_gemm, FORMAT_ROUNDED_HALVES},
     {"gemm_bytes", check_blocks, FORMAT_BYTES},
     {"gemm_nibbles", check_blocks, FORMAT_NIBBLES},
     {"gemm_dynamic_bytes", check_dynamic, FORMAT_DYNAMIC_BYTES},
