@@ -77,9 +77,14 @@ static arena *enlarge(arena *a, size_t bytes, size_t needed) {
         free_arena(a);
         return NULL;
     }
-    if (mremap(a, kept, kept, MREMAP_MAYMOVE | MREMAP_FIXED, pages) == MAP_FAILED) {
-        munmap(pages, bytes);
-        free_arena(a);
+    /* Before Linux 6.17 a move must stay within one mapping, and each enlargement adds one. */
+    for (size_t at = 0; at < kept; at += HUGE_PAGE) {
+        char *from = (char *)a + at, *to = pages + at;
+        if (mremap(from, HUGE_PAGE, HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to) continue;
+        /* The page at `to` may be gone, and already another thread's. */
+        munmap(from, had - at);
+        munmap(pages, at);
+        munmap(to + HUGE_PAGE, bytes - at - HUGE_PAGE);
         return NULL;
     }
     if (had > kept) munmap((char *)a + kept, had - kept);

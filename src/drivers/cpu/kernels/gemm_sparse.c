@@ -104,6 +104,9 @@ static __attribute__((noinline)) void multiply_panels(const gemm_job *j) {
                 multiply_block(j, top, MIN(height, j->rows - top), FEWEST_SPARSE_VECS - 1 + extra);
 }
 
+_Static_assert(PANEL_VECS != 3 || (MOST_PANELS + 1) / 2 * PANEL_VECS >= FEWEST_SPARSE_VECS - 1,
+               "multiply_panels has a kernel for the least of the lots");
+
 /* Deals the whole panels evenly. A narrow one at the end joins the last lot. */
 static bool skip_zeros(const gemm_job *job) {
     const size_t vecs = div_up(job->columns, LANES);
