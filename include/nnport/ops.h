@@ -142,7 +142,30 @@ enum {
      * in, or 1 if that range is 0. NaN if any element is. */
     NNPORT_OP_RANGE_STEP,
     /* x: TENSOR_FLOAT32, float64, int32 or int64. -1 below zero, 1 above it, and otherwise x. */
-    NNPORT_OP_SIGN
+    NNPORT_OP_SIGN,
+    /* sums: TENSOR_FLOAT32 [T, B, G U], weights [G U, U], bias: optional [U], state [B, U],
+     * cell_state: optional [B, U], lengths: optional TENSOR_INT32 [B], cell: INT32, backward: BOOL.
+     * The T steps of a recurrent cell of G gates, whose inputs have already been weighed into
+     * `sums`. A batch keeps its states at the steps from its length on. Two outputs: the state
+     * after each step, [T, B, U], and the last cell state, which is zeros but in an LSTM. */
+    NNPORT_OP_RECURRENCE,
+    /* boxes: TENSOR_FLOAT32 [B, N, 4], scores [B, C, N], limit: INT32, iou_max: FLOAT32, min_score:
+     * FLOAT32. NON_MAX_SUPPRESSION with no sigma, for each class of each batch in turn. The (batch,
+     * class, box) of the M boxes that are kept, as TENSOR_INT32 [M, 3]. */
+    NNPORT_OP_SELECT_BOXES
+};
+
+/* The cells of NNPORT_OP_RECURRENCE. For each gate, s is its part of the step's sums, and r that of
+ * the weights times the state. Only an LSTM has a cell state, and only a GRU may have a bias. */
+enum {
+    NNPORT_CELL_TANH, /* state = tanh(s + r) */
+    NNPORT_CELL_RELU, /* state = max(s + r, 0) */
+    /* Gates z, g and n, the first two σ(s + r). With n = tanh(s + g (r + bias)), state = n + z
+     * (state - n). */
+    NNPORT_CELL_GRU,
+    /* Gates i, o and f, each σ(s + r), and n = tanh(s + r). cell_state = f cell_state + i n, and
+     * state = o tanh(cell_state). */
+    NNPORT_CELL_LSTM
 };
 
 #define NNPORT_HIDING_MASK (-1e30f)

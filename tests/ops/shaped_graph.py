@@ -78,6 +78,16 @@ def line_tiles(g):
     return finish(g, maybe_activate(g, g.add("CONV_2D", x, *weights, *pads, 1, 1, g.pick(0, 1), False, *dilations)))
 
 
+def wide_pool(g):
+    """It is taken in two passes, of which the second sees each row as one pixel."""
+    x = g.input((g.pick(1, 2), g.between(13, 40), g.between(13, 40), 3))
+    x = slide(g, x, "CONV_2D", 1, channels=g.pick(1, 1, 2, 5, 16, 35))
+    x = slide(g, x, g.pick("MAX_POOL_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D"), g.pick(5, 9, 13), g.pick(1, 1, 2))
+    if g.chance(0.4):
+        x = g.add("PRELU", x, g.random(x.shape[3:]))
+    return finish(g, pointwise(g, x, 7, 1) if g.chance(0.4) else x)
+
+
 def strips(g):
     """Attention, and the centring of a layer norm."""
     g.base = F32
@@ -111,6 +121,7 @@ SIGNS = {
     small_tiles: "winograd 2x2",
     large_tiles: "winograd 4x4",
     line_tiles: "winograd line",
+    wide_pool: "pool",
     strips: " + ",
     squeeze_excite: "gemm",
     hoisted_stride: "pool",

@@ -202,6 +202,20 @@ def test_non_max_suppression(name):
     case(4, 0.25, [0, 3, 1], [0.9, 0.7, 0.8 * math.exp(-2 / 9)])
 
 
+@covers("SELECT_BOXES")
+def test_select_boxes(name):
+    """Every second box is the one before it, a little moved. The second image has them in reverse."""
+    corner = np.arange(70) // 2 * 10 + np.arange(70) % 2 * 0.5
+    boxes = np.stack([corner, corner, corner + 4, corner + 4], 1)
+    scores = np.zeros((2, 3, 70))
+    scores[0, 0, [2, 3, 40, 69]] = 0.6, 0.9, 0.7, 0.8
+    scores[0, 2, [5, 33]] = 0.5, np.nan
+    scores[1, 1, [68, 1, 0]] = 0.7
+    inputs = F32.stored([boxes, boxes[::-1]]), F32.stored(scores)
+    check(name, [*inputs, 2, 0.5, 0.5], [[0, 0, 3], [0, 0, 69], [1, 1, 0], [1, 1, 68]])
+    check(name, [*inputs, 9, 0.7, 0.75], [[0, 0, 3], [0, 0, 69]])
+
+
 @covers("RFFT2D")
 @each("shape", [*((1, 2**n) for n in range(16)), *((2**n, 2) for n in range(1, 8)), (4, 1), (2, 3, 4, 8), (3, 64, 128)])
 def test_fourier_transform(name, shape):

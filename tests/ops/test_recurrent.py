@@ -130,6 +130,57 @@ def test_sequence_lstm(name, kind, options, time_major, clips, output_count):
     check(name, inputs + pick(cell, NORMS, kind), *map(kind.encode, [y, *states][:output_count]))
 
 
+CELLS = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
+
+
+def recurrence(cell, steps, batches, units, lengths, backward):
+    """The inputs of RECURRENCE, and its outputs."""
+    sums = random(F32, (steps, batches, CELLS[cell] * units), -1, 1)
+    weights = random(F32, (CELLS[cell] * units, units), -(units**-0.5), units**-0.5)
+    bias, state, cell_state = (random(F32, shape, -1, 1) for shape in ((units,), (batches, units), (batches, units)))
+    h, c, states = state.real, cell_state.real * (cell == "lstm"), np.zeros((steps, batches, units))
+    for t in reversed(range(steps)) if backward else range(steps):
+        s, r = np.split(sums.real[t], CELLS[cell], 1), np.split(h @ weights.real.T, CELLS[cell], 1)
+        a, new_c = np.add(s, r), c
+        if cell == "lstm":
+            new_c = sigmoid(a[2]) * c + sigmoid(a[0]) * np.tanh(a[3])
+            new_h = sigmoid(a[1]) * np.tanh(new_c)
+        elif cell == "gru":
+            new_h = sigmoid(a[0]) * h + (1 - sigmoid(a[0])) * np.tanh(s[2] + sigmoid(a[1]) * (r[2] + bias.real))
+        else:
+            new_h = np.tanh(a[0]) if cell == "tanh" else np.maximum(a[0], 0)
+        runs = t < np.reshape(lengths or steps, (-1, 1))
+        states[t], c = np.where(runs, new_h, h), np.where(runs, new_c, c)
+        h = states[t].copy()
+    optional = (bias if cell == "gru" else F32), state, (cell_state if cell == "lstm" else F32)
+    inputs = [sums, weights, *optional, I32.stored(lengths) if lengths else I32, list(CELLS).index(cell), backward]
+    return inputs, [F32.encode(states), F32.encode(c)]
+
+
+@covers("RECURRENCE")
+@each("cell", CELLS)
+@each("backward", [False, True])
+@pytest.mark.parametrize(("steps", "batches", "lengths"), [(1, 1, None), (5, 14, None), (4, 5, [2, 0, 9, 4, -1])])
+def test_recurrence(name, cell, backward, steps, batches, lengths):
+    inputs, outputs = recurrence(cell, steps, batches, 19, lengths, backward)
+    check(name, inputs, *outputs, extended=True)
+
+
+@each("cell", ["gru", "lstm"])
+@each("backward", [False, True])
+def test_threads_share_the_steps_of_a_large_cell_and_change_no_bit(cell, backward):
+    inputs, expected = recurrence(cell, 4, 2, 650, [4, 2], backward)
+    model, results, steps = Model(extended=True), [], []
+    outputs = model.operation("RECURRENCE", [model.input(inputs[0]), *inputs[1:]], [(F32, None)] * 2)
+    for threads in 1, 3:
+        kernels = []
+        results.append(np.concatenate([t.data.ravel() for t in model.run(outputs, nnapi.CPU, threads, None, kernels)]))
+        steps.append(kernels.count("recurrence"))
+    assert steps == [1, 4]
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_allclose(results[0], np.concatenate([t.data.ravel() for t in expected]), atol=1e-5)
+
+
 @covers("ROUNDING_LSTM")
 @each("options", OPTIONS)
 @each("time_major", [False, True])

@@ -266,6 +266,67 @@ static void sample_suppression(sampler *s) {
     for (int i = 0; i < 3; i++) nnport_put_within(s, SHAPE(1), 0.1, 0.5);
 }
 
+/* ---- SELECT_BOXES. ---- */
+
+static int shape_selection(const op_call *call) {
+    const uint32_t *dim = call->in[NMS_SCORES].shape.dim;
+    TRY(nnport_expect_shape(call, NMS_BOXES, SHAPE(dim[0], dim[2], 4)));
+    TRY(nnport_expect_range(call, NMS_LIMIT, 0, INT32_MAX));
+    const int64_t each = MIN((int64_t)dim[2], int_of(&call->in[NMS_LIMIT]));
+    TRY(nnport_append_dim(call, &call->out[OUTPUT].shape, each * dim[0] * dim[1]));
+    return nnport_append_dim(call, &call->out[OUTPUT].shape, 3);
+}
+
+/* Nearly all of a detector's scores are too low, and no driver has a faster loop. */
+static size_t find_candidates(const op_call *call, size_t batch, size_t label, candidate *list) {
+    enum { AT_ONCE = 32 };
+    const uint32_t *dim = call->in[NMS_SCORES].shape.dim;
+    const float *scores = (float *)call->in[NMS_SCORES].data + (batch * dim[1] + label) * dim[2];
+    const float least = load_float(&call->in[NMS_MIN_SCORE], 0);
+    size_t count = 0;
+    for (size_t first = 0; first < dim[2]; first += AT_ONCE) {
+        int any = first + AT_ONCE > dim[2];
+        if (!any)
+            for (size_t i = 0; i < AT_ONCE; i++) any |= scores[first + i] > least;
+        for (size_t i = first; any && i < MIN(first + AT_ONCE, dim[2]); i++)
+            if (scores[i] > least)
+                list[count++] =
+                    (candidate){box_of_corners(&call->in[NMS_BOXES], batch * dim[2] + i), scores[i],
+                                .row = (uint32_t)i};
+    }
+    return count;
+}
+
+static int select_boxes(const op_call *call, candidate *list) {
+    const tensor *in = call->in;
+    const uint32_t *dim = in[NMS_SCORES].shape.dim;
+    size_t found = 0;
+    for (uint32_t batch = 0; batch < dim[0]; batch++)
+        for (uint32_t label = 0; label < dim[1]; label++) {
+            const size_t kept =
+                nnport_suppress(list, find_candidates(call, batch, label, list),
+                                load_limit(&in[NMS_LIMIT], 0), load_float(&in[NMS_MAX_IOU], 0));
+            for (size_t i = 0; i < kept; i++, found++) {
+                const uint32_t row[] = {batch, label, list[i].row};
+                memcpy((char *)call->out[OUTPUT].data + found * sizeof row, row, sizeof row);
+            }
+        }
+    shrink_outputs(call, found);
+    return 0;
+}
+
+static int compute_selection(const op_call *call) {
+    return nnport_with_candidates(call, call->in[NMS_SCORES].shape.dim[2], select_boxes);
+}
+
+static void sample_selection(sampler *s) {
+    const uint32_t batches = some_size(s, 2);
+    const uint32_t classes = some_size(s, 3);
+    const uint32_t boxes = some_size(s, 20);
+    nnport_put_boxes(s, SHAPE(batches, boxes, 4), 30);
+    nnport_put_distinct(s, SHAPE(batches, classes, boxes), 0, 1);
+}
+
 const op_row nnport_suppression_rows[] = {
     {
         OP(BOX_WITH_NMS_LIMIT),
@@ -309,6 +370,17 @@ const op_row nnport_suppression_rows[] = {
         .compute = compute_suppression,
         .sample = sample_suppression,
         .flags = TAKES_EMPTY,
+    },
+    {
+        OWN_OP(SELECT_BOXES),
+        .types = TYPINGS({EXTENDED, T_F32}),
+        .in = OPERANDS({"boxes", TYPE_T}, {"scores", TYPE_T, .rank = 3},
+                       {"limit", SCALAR_I32, .sample = {1, 9}}, MAX_IOU, MIN_SCORE("min_score")),
+        .out = OPERANDS({"selected", I32}),
+        .shape = shape_selection,
+        .compute = compute_selection,
+        .sample = sample_selection,
+        .flags = TAKES_EMPTY | DATA_SHAPES,
     },
     {0},
 };

@@ -1,5 +1,6 @@
 /* Attention. Each lane is one query, and keys and values are only ever broadcast. So they are read
- * where they lie, in any layout, and the softmax needs no sum across lanes.
+ * where they lie, in any layout, and the softmax needs no sum across lanes. Only the two products
+ * change that for a few queries, which would leave most lanes idle.
  *
  * Each block of places is summed by itself, and then joined to those before it. Hidden places add
  * exact zeros. So a query's result has the same bits whichever queries go with it, however the
@@ -12,6 +13,7 @@
 enum {
     MOST_VECS = ACCUMULATORS >= 4 * LANES ? 4 : 2, /* of queries at once */
     TALLEST_TILE = 8,
+    FEW_QUERIES = LANES < 8 ? LANES / 2 : 4,
     LINE = 64,
     FETCH_AHEAD = 16, /* rows of a product */
 };
@@ -126,8 +128,78 @@ INLINE void multiply_rows(const product *p, const int vecs) {
     if (top < p->rows) multiply_tile(p, top, height / 2, vecs);
 }
 
-static void multiply(const product *p, size_t vecs) {
-    if (vecs == 1)
+/* ---- With few queries the lanes are rows of the table instead, and the sums are the same. ---- */
+
+INLINE void add_step(const product *p, size_t step, vf elements, vf sums[], const int queries) {
+    EACH (q, queries) sums[q] = vf_fma(elements, vf_splat(p->x[step][q]), sums[q]);
+}
+
+INLINE void store_turned(const product *p, size_t top, const vf sums[], const int queries) {
+    vf square[LANES];
+    EACH (i, LANES) square[i] = sums[MIN(i, queries - 1)];
+    vf_transpose(square);
+    for (size_t i = 0; i < MIN(LANES, p->rows - top); i++)
+        p->y[top + i] = p->shares ? join(p->y[top + i], square[i], *p->shares) : square[i];
+}
+
+/* The rows are neighbours in memory. Only a lone vector of them may be partial. */
+INLINE void multiply_adjacent(const product *p, size_t top, const int queries, const int vecs) {
+    const char *at = p->table.data + top * sizeof(float);
+    const size_t count = vecs > 1 ? LANES : MIN(LANES, p->rows - top);
+    vf sums[8][FEW_QUERIES];
+    EACH (v, vecs)
+        EACH (q, queries) sums[v][q] = (vf){0};
+    for (size_t s = 0; s < p->steps; s++, at += p->table.step)
+        EACH (v, vecs) add_step(p, s, vf_load_n(at + v * VEC_BYTES, count), sums[v], queries);
+    EACH (v, vecs) store_turned(p, top + v * LANES, sums[v], queries);
+}
+
+INLINE void add_square(const product *p, size_t top, size_t first, vf sums[], const size_t steps,
+                       const int queries) {
+    const char *at = p->table.data + first * sizeof(float);
+    vf square[LANES];
+    EACH (i, LANES)
+        square[i] = vf_load_n(at + (ptrdiff_t)MIN(top + i, p->rows - 1) * p->table.pitch, steps);
+    vf_transpose(square);
+    EACH (i, LANES)
+        if ((size_t)i < steps) add_step(p, first + i, square[i], sums, queries);
+}
+
+/* The steps are neighbours. Two vectors of rows hide each other's latency. */
+INLINE void multiply_turned(const product *p, size_t top, const int queries) {
+    vf sums[2][FEW_QUERIES];
+    EACH (v, 2)
+        EACH (q, queries) sums[v][q] = (vf){0};
+    fetch_rows(p, top + FETCH_AHEAD, 2 * LANES);
+    size_t first = 0;
+    for (; first + LANES <= p->steps; first += LANES)
+        EACH (v, 2) add_square(p, top + v * LANES, first, sums[v], LANES, queries);
+    EACH (v, 2) {
+        if (first < p->steps)
+            add_square(p, top + v * LANES, first, sums[v], p->steps - first, queries);
+        if (top + v * LANES < p->rows) store_turned(p, top + v * LANES, sums[v], queries);
+    }
+}
+
+INLINE void multiply_few(const product *p, const int queries) {
+    const int vecs = queries == 1 ? 8 : queries == 4 ? 2 : 4;
+    size_t top = 0;
+    if (p->table.pitch != sizeof(float)) {
+        for (; top < p->rows; top += 2 * LANES) multiply_turned(p, top, queries);
+        return;
+    }
+    for (; top + vecs * LANES <= p->rows; top += vecs * LANES)
+        multiply_adjacent(p, top, queries, vecs);
+    for (; top + 2 * LANES <= p->rows; top += 2 * LANES) multiply_adjacent(p, top, queries, 2);
+    for (; top < p->rows; top += LANES) multiply_adjacent(p, top, queries, 1);
+}
+
+static void multiply(const product *p, size_t queries, size_t vecs) {
+    const bool dense = p->table.pitch == sizeof(float) || p->table.step == sizeof(float);
+    if (dense && queries <= FEW_QUERIES) {
+        EACH (less, FEW_QUERIES)
+            if (queries == (size_t)FEW_QUERIES - less) multiply_few(p, FEW_QUERIES - less);
+    } else if (vecs == 1)
         multiply_rows(p, 1);
     else if (vecs == 2)
         multiply_rows(p, 2);
@@ -225,13 +297,13 @@ static void take_block(squad *s, size_t first, size_t count) {
                             .y = s->sums,
                             .cold = j->cold};
     fetch_rows(&scoring, 0, FETCH_AHEAD);
-    multiply(&scoring, s->vecs);
+    multiply(&scoring, s->count, s->vecs);
     fetch_rows(&mixing, 0, FETCH_AHEAD);
     for (size_t i = 0; f->cap && i < count * s->vecs; i++)
         s->scores[i] = vf_tanh(s->scores[i]) * f->cap;
     if (s->rows->mask) add_masks(s, first, count);
     for (size_t v = 0; v < s->vecs; v++) joining[v] = weigh(s, v, count);
-    multiply(&mixing, s->vecs);
+    multiply(&mixing, s->count, s->vecs);
     s->has_sums = true;
 }
 

@@ -20,6 +20,7 @@
     X(fourier, isa)          \
     X(attention, isa)        \
     X(norm, isa)             \
+    X(cell, isa)             \
     X(fixed_cell, isa)       \
     X(gemm_f32, isa)         \
     X(gemm_sparse, isa)      \

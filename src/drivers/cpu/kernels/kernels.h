@@ -318,7 +318,8 @@ typedef struct {
     float weight;
 } blend;
 
-/* winograd_line.h, fourier.h and fixed_point.h have these. */
+/* cell.h, winograd_line.h, fourier.h and fixed_point.h have these. */
+typedef struct cell_job cell_job;
 typedef struct line_weights_job line_weights_job;
 typedef struct line_job line_job;
 typedef struct fft_job fft_job;
@@ -361,6 +362,7 @@ typedef struct {
     void (*line_weights)(const line_weights_job *job);
     void (*line_input)(const line_job *job);
     void (*line_output)(const line_job *job);
+    void (*cell)(const cell_job *job);
     void (*pool[FOLD_COUNT])(const row_job *job); /* SUM, which averages, MAX, MEAN_Q8 and MAX_Q8 */
     fold_kernel *fold[FOLD_COUNT];
     map_kernel map[MAP_COUNT];

@@ -8,11 +8,19 @@
 
 /* The rule for the type of the first output. If there is none, any other for the code, or NULL. */
 static const rule *rule_for(const kernels *k, const op *o) {
-    static const rule *const shared[] = {
-        nnport_elementwise_rules, nnport_convolution_rules, nnport_movement_rules,
-        nnport_product_rules,     nnport_reduction_rules,   nnport_resample_rules,
-        nnport_gather_rules,      nnport_recurrent_rules,   nnport_fixed_point_rules,
-        nnport_fourier_rules,     nnport_transformer_rules, NULL};
+    static const rule *const shared[] = {nnport_elementwise_rules,
+                                         nnport_convolution_rules,
+                                         nnport_movement_rules,
+                                         nnport_product_rules,
+                                         nnport_reduction_rules,
+                                         nnport_resample_rules,
+                                         nnport_gather_rules,
+                                         nnport_recurrent_rules,
+                                         nnport_recurrence_rules,
+                                         nnport_fixed_point_rules,
+                                         nnport_fourier_rules,
+                                         nnport_transformer_rules,
+                                         NULL};
     const rule *const *const lists[] = {shared, k->rules};
     const int32_t code = o->operation->code;
     const rule *found = NULL;

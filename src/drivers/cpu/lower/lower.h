@@ -57,8 +57,8 @@ typedef struct rule {
 
 extern const rule nnport_elementwise_rules[], nnport_convolution_rules[], nnport_resample_rules[],
     nnport_product_rules[], nnport_movement_rules[], nnport_gather_rules[],
-    nnport_reduction_rules[], nnport_recurrent_rules[], nnport_fixed_point_rules[],
-    nnport_fourier_rules[], nnport_transformer_rules[];
+    nnport_reduction_rules[], nnport_recurrent_rules[], nnport_recurrence_rules[],
+    nnport_fixed_point_rules[], nnport_fourier_rules[], nnport_transformer_rules[];
 
 static inline uint32_t in_index(const op *o, uint32_t i) {
     return nnport_inputs_of(o->graph, o->operation)[i];

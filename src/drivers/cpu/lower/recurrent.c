@@ -1,15 +1,17 @@
-/* The float LSTMs, RNNs and SVDF, unrolled in time. The inputs of all steps go through their
- * weights at once, and the recurrent weights are packed once for all steps. Views without a value
- * stand for omitted operands. */
+/* The float LSTMs, RNNs and SVDF. The inputs of all steps go through their weights at once. Plain
+ * cells then loop over the steps, and the rest are unrolled. Views without a value stand for
+ * omitted operands. */
 #include <nnport/ops.h>
+#include <string.h>
 
-#include "drivers/cpu/lower/lower.h"
+#include "drivers/cpu/lower/recurrence.h"
 #include "ops/families/recurrent.h"
 #include "ops/families/svdf.h"
 
 enum { MOST_STEPS = 4096 };        /* of a sequence whose length is declared */
 enum { MOST_STACKED = 128 * 128 }; /* weights of one gate */
 enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATES };
+enum { RELU = 1, TANH = 4, SIGMOID = 6 };
 
 /* One direction. An RNN has only the cell gate. */
 typedef struct {
@@ -31,7 +33,6 @@ static view clip(program *p, view x, float limit) {
 }
 
 static view activate(program *p, view x, int32_t code) {
-    enum { TANH = 4, SIGMOID = 6 };
     if (code == TANH || code == SIGMOID)
         return float_map(p, code == TANH ? MAP_TANH : MAP_LOGISTIC, x);
     return code ? nnport_apply_map(
@@ -116,9 +117,47 @@ static view project(program *p, view sequence, const view weights[GATES],
     return nnport_view_reshape(p, y, SHAPE(dim[0], dim[1], y.shape.dim[1]));
 }
 
+/* A loop's weights are a copy in float32. For large ones that pays only over many steps, and if
+ * they are not stored narrow. */
+static bool suits_loop(const cell *c, uint32_t steps) {
+    enum { MANY_STEPS = 128 };
+    const view *weights = &c->recurrent[CELL_GATE];
+    const bool pays = view_count(weights) <= MOST_STACKED
+                          ? steps > 1
+                          : steps >= MANY_STEPS && !weights->value->recipe;
+    if (!pays || c->aux_weights[CELL_GATE].value || c->h_type) return false;
+    if (!c->c.value) return c->activation == TANH || c->activation == RELU;
+    return c->activation == TANH && c->weights[INPUT_GATE].value && !c->projection.value &&
+           !c->peephole[FORGET_GATE].value && !c->norm[FORGET_GATE].value;
+}
+
+static view loop_over(program *p, cell *c, view x, bool time_major, bool backward) {
+    for (int i = 0; i < 3 && c->c.value; i++) {
+        view *gates = (view *[]){c->weights, c->recurrent, c->bias}[i];
+        const view reordered[GATES] = {gates[INPUT_GATE], gates[OUTPUT_GATE], gates[FORGET_GATE],
+                                       gates[CELL_GATE]};
+        memcpy(gates, reordered, sizeof reordered);
+    }
+    const order by_time = time_major ? PLAIN_ORDER : (order){{1, 0, 2}};
+    looped_cell looped = {nnport_permute(project(p, x, c->weights, c->bias), by_time),
+                          join_gates(p, c->recurrent, 0),
+                          .state = c->h,
+                          .cell_state = c->c,
+                          .cell = c->c.value              ? NNPORT_CELL_LSTM
+                                  : c->activation == TANH ? NNPORT_CELL_TANH
+                                                          : NNPORT_CELL_RELU,
+                          .clip = c->cell_clip > 0 ? c->cell_clip : INFINITY,
+                          .backward = backward};
+    const view states = nnport_loop_cell(p, &looped);
+    c->h = looped.state;
+    c->c = looped.cell_state;
+    return nnport_permute(states, by_time);
+}
+
 /* Returns the sequence of outputs, and leaves the final state in the cell. */
-static view unroll(program *p, cell *c, view x, view aux, bool time_major, bool backward) {
+static view run_steps(program *p, cell *c, view x, view aux, bool time_major, bool backward) {
     const uint32_t time = !time_major, steps = x.shape.dim[time], batches = x.shape.dim[!time];
+    if (suits_loop(c, steps)) return loop_over(p, c, x, time_major, backward);
     view projected = project(p, x, c->weights, c->norm[CELL_GATE].value ? NULL : c->bias);
     if (c->aux_weights[CELL_GATE].value)
         projected = add(p, projected, project(p, aux, c->aux_weights, NULL));
@@ -184,8 +223,8 @@ static uint32_t set_state(const op *o, uint32_t first, const cell *c) {
 
 static void one_step(const op *o, cell *c) {
     const view x = nnport_input(o, INPUT);
-    unroll(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])),
-           (view){0}, true, false);
+    run_steps(o->p, c, nnport_view_reshape(o->p, x, SHAPE(1, x.shape.dim[0], x.shape.dim[1])),
+              (view){0}, true, false);
 }
 
 static void lstm(const op *o) {
@@ -232,8 +271,8 @@ static void unidirectional(const op *o) {
         c.h_type = in_operand(o, LSTM_OUTPUT_STATE);
         c.c_type = in_operand(o, LSTM_CELL_STATE);
     }
-    nnport_set_float_output(o, OUTPUT,
-                            unroll(o->p, &c, nnport_input(o, INPUT), (view){0}, time_major, false));
+    nnport_set_float_output(
+        o, OUTPUT, run_steps(o->p, &c, nnport_input(o, INPUT), (view){0}, time_major, false));
     set_state(o, SEQUENCE_OUT_OUTPUT_STATE, &c);
 }
 
@@ -256,7 +295,7 @@ static void bidirectional(const op *o) {
     for (uint32_t back = 0, state_at = 2 - merge; back < 2; back++) {
         cell c = (is_lstm ? lstm_cell : rnn_cell)(o, directions[o->variant][back]);
         const bool reads_aux = back && aux.value && !c.aux_weights[CELL_GATE].value;
-        sequences[back] = unroll(o->p, &c, reads_aux ? aux : x, aux, time_major, back);
+        sequences[back] = run_steps(o->p, &c, reads_aux ? aux : x, aux, time_major, back);
         if (!merge) nnport_set_output(o, back, sequences[back]);
         state_at = set_state(o, state_at, &c);
     }

@@ -19,12 +19,45 @@ static view add_pool(program *p, window w, fold_kind kind, limits l, view x) {
     return add_window(p, n, &w);
 }
 
-/* Averages along the rows and then down the columns, which keeps each running sum short. */
-static view average_in_two(program *p, window w, limits l, view x) {
+/* Down the columns, with each row taken as one pixel, whose channels fill the vectors. */
+static view pool_columns(program *p, axis y, fold_kind kind, limits l, view x) {
+    const uint32_t *dim = x.shape.dim, channels = dim[2] * dim[3];
+    const window w = {dim[0], channels, channels, y, pointwise_axis(1)};
+    const view pooled = add_pool(p, w, kind, l, nnport_arrange(p, x, PLAIN_ORDER));
+    return nnport_view_reshape(p, pooled, SHAPE(dim[0], y.out, dim[2], dim[3]));
+}
+
+static bool has_few_channels(const program *p, const window *w, size_t size) {
+    return w->channels * size <= p->k->lanes * sizeof(float) / 4;
+}
+
+/* Along the rows and then down the columns. That takes fewer taps, and keeps each sum short. */
+static view pool_in_two(program *p, window w, fold_kind kind, limits l, view x) {
+    const order turned = {{0, 2, 1, 3}};
+    const limits none = x.size == 1 ? (limits){0, UINT8_MAX} : NO_LIMITS;
     window across = w;
     across.y = pointwise_axis(w.y.size);
-    w.x = pointwise_axis(w.x.out);
-    return add_pool(p, w, FOLD_SUM, l, add_pool(p, across, FOLD_SUM, NO_LIMITS, x));
+    if (has_few_channels(p, &w, x.size))
+        x = nnport_permute(pool_columns(p, w.x, kind, none, nnport_permute(x, turned)), turned);
+    else
+        x = add_pool(p, across, kind, none, x);
+    return pool_columns(p, w.y, kind, l, x);
+}
+
+/* Costs are in taps of one vector. */
+static bool gains_in_two(const program *p, const window *w, size_t size) {
+    enum { PASS_COST = 6, TURN_COST = 24 };
+    const uint64_t vector = p->k->lanes * sizeof(float), bytes = w->channels * size;
+    const uint64_t outputs = (uint64_t)w->y.out * w->x.out,
+                   between = (uint64_t)w->y.size * w->x.out;
+    const uint64_t down = MIN(w->y.kernel, w->y.size), along = MIN(w->x.kernel, w->x.size);
+    const double direct = (double)outputs * (double)(down * along * div_up(bytes, vector));
+    const double taps = (double)between * (double)(along + PASS_COST) + (double)(outputs * down);
+    const double turning = has_few_channels(p, w, size) ? (double)between * TURN_COST : 0;
+    const uint64_t taken = turning ? bytes : round_up(bytes, vector);
+    return w->x.out <= w->x.size && w->y.size > 1 && (uint64_t)w->x.size * bytes <= LONGEST_SIDE &&
+           (uint64_t)w->y.size * bytes <= LONGEST_SIDE &&
+           (taps + turning) * (double)taken / (double)vector < 0.8 * direct;
 }
 
 enum { POOL_L2 = -1 };
@@ -66,8 +99,9 @@ static void pool(const op *o) {
         y = nnport_apply_fold(
             p, x, 1 << 1 | 1 << 2, kind,
             (fold_job){.scale = 1 / ((float)w.y.size * (float)w.x.size), .limits = l});
-    else if (kind == FOLD_SUM && area > LONGEST_SUM)
-        y = average_in_two(p, w, l, x);
+    else if ((kind == FOLD_SUM && area > LONGEST_SUM) ||
+             (kind != FOLD_MEAN_Q8 && gains_in_two(p, &w, x.size)))
+        y = pool_in_two(p, w, kind, l, x);
     else
         y = add_pool(p, w, kind, l, x);
     if (o->variant == POOL_L2)

@@ -55,7 +55,7 @@ static void report(const node *n, const nnport_request *request, uint64_t nanose
             step.quantised = true;
         else if (m->kind == &nnport_matmul_kind)
             step.quantised = multiplies_integers(&m->matmul.product);
-        else if (m->multiplies && m->kind != &nnport_attention_kind)
+        else if (m->multiplies && is_window_node(m))
             step.quantised = multiplies_integers(&m->product);
     }
     request->profiler(request->profiler_user, &step);

@@ -20,39 +20,16 @@ static value *suppress(net *n, site *op) {
     value *scores = input(n, op, SCORES);
     expect_rank(n, input(n, op, BOXES), 3, "the boxes");
     expect_rank(n, scores, 3, "the scores");
-    const uint32_t classes = scores->shape.dim[1], lists = span_of(n, scores, 0, 2);
     const int32_t most = to_int(fmin(number_or(n, op, MOST, 0), last_size(scores)));
-    if (most < 1 || !lists) return nnport_constant(n, OF_TYPE(I64), SHAPE(0, 3), NULL);
+    if (most < 1 || is_empty(scores)) return nnport_constant(n, OF_TYPE(I64), SHAPE(0, 3), NULL);
     /* A box stays if its overlap equals the limit. A subnormal number would count as 0. */
     const float overlap =
         fmaxf(nextafterf((float)number_or(n, op, MOST_OVERLAP, 0), INFINITY), FLT_MIN);
-    value *most_overlap = nnport_literal(n, scores, overlap),
-          *no_decay = nnport_literal(n, scores, 0);
-    value *least_score = nnport_literal(n, scores, number_or(n, op, LEAST_SCORE, -INFINITY));
-    value *boxes = corners_of(n, op, op->in[BOXES]);
-
-    value **chosen = NEW(n->scope, value *, lists), **counts = NEW(n->scope, value *, lists);
-    for (uint32_t i = 0; i < lists; i++) {
-        value *out[] = {nnport_net_value(n, OF_TYPE(I32)), nnport_net_value(n, scores),
-                        nnport_net_value(n, OF_TYPE(I32))};
-        value *own_scores = item_of(n, item_of(n, scores, 0, i / classes), 0, i % classes);
-        nnport_net_add(n, NNPORT_OP_NON_MAX_SUPPRESSION,
-                       VALUES(item_of(n, boxes, 0, i / classes), own_scores, INTS(n, most),
-                              most_overlap, least_score, no_decay),
-                       out, COUNT_OF(out));
-        chosen[i] = out[0];
-        counts[i] = out[2];
-    }
-    const nnport_shape slots = SHAPE(lists, (uint32_t)most, 1);
-    value *list = nnport_positions(n, lists, 0, 3), *batch = over(n, list, classes);
-    value *rows = JOIN(n, 2, nnport_expanded(n, batch, slots),
-                       nnport_expanded(n, subtract(n, list, times(n, batch, classes)), slots),
-                       nnport_reshaped(n, nnport_join(n, NULL, 0, chosen, lists), slots));
-    value *filled =
-        compare(n, NN(LESS), nnport_positions(n, (uint32_t)most, 1, 2),
-                nnport_reshaped(n, nnport_join(n, NULL, 0, counts, lists), SHAPE(lists, 1)));
-    return EMIT(n, NNPORT_OP_GATHER_ND, nnport_as_type(n, rows, I64),
-                EMIT_AS(n, OF_TYPE(I32), NNPORT_OP_NONZERO, filled));
+    value *selected =
+        EMIT_AS(n, OF_TYPE(I32), NNPORT_OP_SELECT_BOXES, corners_of(n, op, op->in[BOXES]), scores,
+                int_scalar(n, most), float_scalar(n, overlap),
+                float_scalar(n, number_or(n, op, LEAST_SCORE, -INFINITY)));
+    return nnport_as_type(n, selected, I64);
 }
 
 /* ---- GridSample. ---- */

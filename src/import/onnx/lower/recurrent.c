@@ -1,5 +1,5 @@
-/* RNN, GRU and LSTM. A plain LSTM is one operation for each direction; the rest are unrolled, after
- * all steps' inputs have gone through their weights at once. */
+/* RNN, GRU and LSTM. All steps' inputs go through their weights at once. The steps of a usual cell
+ * are then one operation, and the others' are unrolled. */
 #include <strings.h>
 
 #include "import/onnx/lower/layers.h"
@@ -91,43 +91,62 @@ static value *unroll(net *n, direction *d, value *x, value *running, bool backwa
         if (runs && cell) d->cell = choose(n, runs, d->cell, cell);
         outputs[t] = d->state;
     }
-    value *y = nnport_reshaped(n, nnport_join(n, NULL, 0, outputs, steps),
-                               SHAPE(steps, x->shape.dim[1], d->units));
+    return nnport_reshaped(n, nnport_join(n, NULL, 0, outputs, steps),
+                           SHAPE(steps, x->shape.dim[1], d->units));
+}
+
+enum { UNUSUAL = -1 };
+
+static bool activates_by(const direction *d, uint32_t which, const char *name) {
+    return !strcasecmp(d->activations[which].name, name);
+}
+
+/* One of RECURRENCE's, or UNUSUAL. */
+static int32_t cell_of(const direction *d) {
+    if (d->weights->type != F32 || !isinf(d->clip) || d->peepholes) return UNUSUAL;
+    if (d->op->code == RNN)
+        return activates_by(d, 0, "Tanh")   ? NNPORT_CELL_TANH
+               : activates_by(d, 0, "Relu") ? NNPORT_CELL_RELU
+                                            : UNUSUAL;
+    if (!activates_by(d, 0, "Sigmoid") || !activates_by(d, 1, "Tanh")) return UNUSUAL;
+    if (d->op->code == GRU)
+        return flag_attribute(d->op, "linear_before_reset") ? NNPORT_CELL_GRU : UNUSUAL;
+    return activates_by(d, 2, "Tanh") && !flag_attribute(d->op, "input_forget") ? NNPORT_CELL_LSTM
+                                                                                : UNUSUAL;
+}
+
+/* The recurrent biases join the others, but for that which a GRU's reset gate multiplies. */
+static value *loop_over(net *n, direction *d, value *x, value *lengths, bool backward) {
+    value *joining = d->recurrent_bias, *apart = NULL;
+    if (joining && d->op->code == GRU) {
+        apart = gates(n, d, joining, 0, HIDDEN_GATE, 1);
+        joining = JOIN(n, 0, gates(n, d, joining, 0, 0, 2), full(n, x, SHAPE(d->units), 0));
+    }
+    value *sums =
+        nnport_dense_layer(n, d->op, x, d->weights, joining ? add(n, d->bias, joining) : NULL);
+    value *out[] = {nnport_net_value(n, x), nnport_net_value(n, x)}, *none = omitted(n, F32);
+    nnport_net_add(n, NNPORT_OP_RECURRENCE,
+                   VALUES(sums, d->recurrent, apart ? apart : none, d->state,
+                          d->cell ? d->cell : none, lengths ? lengths : omitted(n, I32),
+                          int_scalar(n, cell_of(d)), bool_scalar(n, backward)),
+                   out, COUNT_OF(out));
+    d->state = item_of(n, out[0], 0, backward ? 0 : x->shape.dim[0] - 1);
+    if (d->cell) d->cell = out[1];
+    return out[0];
+}
+
+/* `lengths` is NULL, or [batches]. Outputs are zeros after a sequence's end. */
+static value *run_steps(net *n, direction *d, value *x, value *lengths, bool backward) {
+    value *running = lengths ? compare(n, NN(LESS), nnport_positions(n, x->shape.dim[0], 0, 3),
+                                       nnport_with_axis_added(n, lengths, 1))
+                             : NULL;
+    value *y = cell_of(d) == UNUSUAL ? unroll(n, d, x, running, backward)
+                                     : loop_over(n, d, x, lengths, backward);
     if (!running) return y;
     value *zero = nnport_literal(n, y, 0), *ever_ran = item_of(n, running, 0, 0);
     d->state = choose(n, ever_ran, d->state, zero);
     if (d->cell) d->cell = choose(n, ever_ran, d->cell, zero);
     return choose(n, running, y, zero);
-}
-
-static bool is_plain_lstm(const direction *d) {
-    const activation *a = d->activations;
-    return d->op->code == LSTM && d->weights->type == F32 && isinf(d->clip) && !d->peepholes &&
-           !flag_attribute(d->op, "input_forget") && !strcasecmp(a[0].name, "Sigmoid") &&
-           !strcasecmp(a[1].name, "Tanh") && !strcasecmp(a[2].name, "Tanh");
-}
-
-static value *plain_lstm(net *n, direction *d, value *x, bool backward) {
-    enum { TANH = 4 };
-    static const uint32_t order[LSTM] = {INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE};
-    value *bias =
-        d->bias ? add(n, d->bias, d->recurrent_bias) : nnport_zeros(n, d->op, F32, LSTM * d->units);
-    value *w[LSTM], *r[LSTM], *b[LSTM], *none = omitted(n, F32), *no_clip = float_scalar(n, 0);
-    for (uint32_t i = 0; i < LSTM; i++) {
-        w[i] = gates(n, d, d->weights, 0, order[i], 1);
-        r[i] = gates(n, d, d->recurrent, 0, order[i], 1);
-        b[i] = gates(n, d, bias, 0, order[i], 1);
-    }
-    value *out[] = {nnport_net_value(n, x), nnport_net_value(n, x), nnport_net_value(n, x)};
-    nnport_net_add(n, NN(UNIDIRECTIONAL_SEQUENCE_LSTM),
-                   VALUES(backward ? reverse(n, x, 0) : x, w[0], w[1], w[2], w[3], r[0], r[1], r[2],
-                          r[3], none, none, none, b[0], b[1], b[2], b[3], none, none, d->state,
-                          d->cell, int_scalar(n, TANH), no_clip, no_clip, bool_scalar(n, true),
-                          none, none, none, none),
-                   out, COUNT_OF(out));
-    d->state = out[1];
-    d->cell = out[2];
-    return backward ? reverse(n, out[0], 0) : out[0];
 }
 
 /* ---- Reading the operator. ---- */
@@ -190,14 +209,15 @@ static direction direction_of(net *n, const site *op, const value *x, uint32_t i
     return d;
 }
 
-static value *running_steps(net *n, value *lengths, const value *x) {
+/* NULL if no sequence ends early. */
+static value *early_ends(net *n, value *lengths, const value *x) {
     if (!lengths) return NULL;
     const uint32_t steps = x->shape.dim[0], batches = x->shape.dim[1];
-    lengths = nnport_reshaped(n, as_int32(n, lengths), SHAPE(batches, 1));
+    lengths = nnport_reshaped(n, as_int32(n, lengths), SHAPE(batches));
     bool all_run = lengths->data;
     for (uint32_t i = 0; all_run && i < batches; i++)
         all_run = nnport_number_at(n, lengths, i, "the lengths") >= steps;
-    return all_run ? NULL : compare(n, NN(LESS), nnport_positions(n, steps, 0, 3), lengths);
+    return all_run ? NULL : lengths;
 }
 
 static value *recur(net *n, site *op) {
@@ -209,13 +229,11 @@ static value *recur(net *n, site *op) {
     expect_rank(n, x, 3, "the input");
     if (is_empty(x)) REFUSE(n->scope, "expected an input that is not empty");
     if (batch_first) x = PERMUTED(n, x, 1, 0, 2);
-    value *running = running_steps(n, optional_input(op, LENGTHS), x);
+    value *lengths = early_ends(n, optional_input(op, LENGTHS), x);
     value *outputs[2], *states[2], *cells[2];
     for (uint32_t i = 0; i < count; i++) {
         direction d = direction_of(n, op, x, i);
-        const bool backward = i || way == REVERSE;
-        value *y = !running && is_plain_lstm(&d) ? plain_lstm(n, &d, x, backward)
-                                                 : unroll(n, &d, x, running, backward);
+        value *y = run_steps(n, &d, x, lengths, i || way == REVERSE);
         outputs[i] = nnport_with_axis_added(n, y, 1);
         states[i] = nnport_with_axis_added(n, d.state, batch_first);
         cells[i] = nnport_with_axis_added(n, d.cell ? d.cell : d.state, batch_first);

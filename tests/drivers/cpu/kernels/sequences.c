@@ -1,6 +1,7 @@
-/* Checks of the Fourier kernels, and of those of the integer LSTMs and SVDF. */
+/* Checks of the Fourier kernels, and of those of the recurrent cells and SVDF. */
 #include <string.h>
 
+#include "drivers/cpu/kernels/cell.h"
 #include "drivers/cpu/kernels/fourier.h"
 #include "drivers/cpu/kernels/trial.h"
 #include "drivers/cpu/nodes/fixed_point.h"
@@ -130,7 +131,34 @@ static void check_fixed_filter(trial *t) {
     TIMED(t) t->k->fixed_filter(&job);
 }
 
+static void check_cell(trial *t) {
+    const size_t gates = gates_in_cell(t->variant), lanes = t->k->lanes;
+    cell_job job = {t->variant, pick(t, 0, 1) ? 0.5f : INFINITY};
+    job.rows = pick(t, 1, 7);
+    job.units = pick(t, 1, 80);
+    job.end_block = div_up(job.units, lanes);
+    job.sums_pitch = gates * job.units;
+    const size_t count = job.rows * job.units;
+    const float *plain = random_floats(t, gates * job.units * job.units, 1.0f / 32);
+    float *packed = scratch(t, job.end_block * lanes * job.sums_pitch * sizeof(float));
+    for (size_t u = 0; u < job.units; u++)
+        for (size_t i = 0; i < job.sums_pitch; i++)
+            packed[(u / lanes * job.sums_pitch + i) * lanes + u % lanes] = *plain++;
+    job.weights = packed;
+    job.sums = random_floats(t, gates * count, 0.25f);
+    job.bias = pick(t, 0, 1) ? random_floats(t, job.units, 0.125f) : NULL;
+    job.state = random_floats(t, count, 0.125f);
+    job.cell_state = random_floats(t, count, 0.125f);
+    job.next_state = output_floats(t, count, 1e-6f);
+    job.next_cell_state = output_floats(t, count, 1e-6f);
+    TIMED(t) t->k->cell(&job);
+}
+
 const check sequence_checks[] = {
+    {"cell_tanh", check_cell, NNPORT_CELL_TANH},
+    {"cell_relu", check_cell, NNPORT_CELL_RELU},
+    {"cell_gru", check_cell, NNPORT_CELL_GRU},
+    {"cell_lstm", check_cell, NNPORT_CELL_LSTM},
     {"fft_real", check_fft_real},
     {"fft_columns", check_fft_columns},
     {"fixed_product", check_fixed_product},

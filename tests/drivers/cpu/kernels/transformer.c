@@ -76,7 +76,7 @@ static void attend_in_pieces(const trial *t, attention_job *job, float *results)
 
 /* The variant is the number of pieces. */
 static void check_attend(trial *t) {
-    const size_t count = pick(t, 1, t->variant > 1 ? 3 : MOST_QUERIES_AT_ONCE);
+    const size_t count = pick(t, 1, t->variant > 1 ? 5 : MOST_QUERIES_AT_ONCE);
     const int32_t places = pick(t, 0, 5) ? pick(t, 1, 2 * BLOCK_PLACES) : pick(t, 1, 20);
     const bool large = t->timing || !pick(t, 0, 20);
     attention_form form = {.scale = 0.25f, .pieces = t->variant};
