@@ -13,11 +13,15 @@ int nnport_signature_set_shape(nnport_signature *s, uint32_t index, const nnport
         return nnport_report_failure(ANEURALNETWORKS_BAD_DATA,
                                      "%s: \"%.80s\": expected under 4 GiB, found %" PRIu64 " bytes",
                                      file, t->name, length);
-    if (!nnport_buffer_reserve(&s->ends[index].own, known ? length : CACHE_LINE))
+    /* A decoder's caches grow by a little in every run. */
+    buffer *own = &s->ends[index].own;
+    const size_t ample = MIN(own->capacity + own->capacity / 2, MAX_TENSOR_BYTES);
+    const size_t needed = known ? length : CACHE_LINE;
+    if (!nnport_buffer_reserve(own, needed > own->capacity ? MAX(needed, ample) : needed))
         return nnport_report_failure(ANEURALNETWORKS_OUT_OF_MEMORY, "%s: no memory for \"%.80s\"",
                                      file, t->name);
     s->ends[index].reshaped |= !shape_equal(shape, &t->shape);
-    t->data = s->ends[index].own.data;
+    t->data = own->data;
     t->shape = *shape;
     t->length = length;
     return 0;
