@@ -124,6 +124,70 @@ def test_bindings(session):
         session.run_with_iobinding(binding)
 
 
+def test_results_as_a_vector(session):
+    binding = session.io_binding()
+    for name, array in FEED.items():
+        binding.bind_cpu_input(name, array)
+    binding.bind_output(names_of(session)[1])
+    session.run_with_iobinding(binding)
+    vector = binding.get_outputs_as_ortvaluevector()
+    assert (len(vector), vector.element_type_at(0), ort.OrtValue(vector[0]).numpy().tolist()) == (1, 7, [1, 3])
+    assert vector.to_dlpacks(ort.OrtValue.from_dlpack)[0].numpy().tolist() == [1, 3]
+
+
+def test_values_share_their_memory():
+    array = X.copy()
+    value = ort.OrtValue.ortvalue_from_numpy(array)
+    views = [np.asarray(value), np.from_dlpack(value)]
+    views += [ort.OrtValue.from_dlpack(source).numpy() for source in (array, value, array.__dlpack__())]
+    copies = [np.array(value), np.asarray(value, float)]
+    value.update_inplace(ort.OrtValue.ortvalue_from_numpy(-X))
+    assert all(np.array_equal(view, -X) for view in views) and all(np.array_equal(copy, X) for copy in copies)
+    assert value.__dlpack_device__() == (1, 0)
+
+
+def test_bytes_take_a_type_of_their_size():
+    bits = np.int16([0x3C00])
+    assert ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, 10).numpy().tolist() == [1.0]
+    for code, reason in (1, "4 bytes"), (16, "not supported"):
+        with pytest.raises(RuntimeError, match=reason):
+            ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, code)
+
+
+def test_an_unknown_input_without_a_value_is_ignored(session):
+    assert session.run(None, FEED | {"z": None})[0].tolist() == [[2, 4, 6]]
+
+
+def test_named_sizes_can_be_fixed():
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_name("batch", 2)
+    session = ort.InferenceSession(model(), options)
+    assert session.get_inputs()[0].shape == [2, 3]
+    assert session.run(None, FEED | {"x": X.repeat(2, 0)})[1].tolist() == [2, 3]
+    with pytest.raises(InvalidArgument, match="Expected: 2"):
+        session.run(None, FEED | {"x": X.repeat(3, 0)})
+
+
+def test_weights_from_the_caller_are_refused():
+    with pytest.raises(ort.capi.onnxruntime_pybind11_state.NotImplemented, match="gain"):
+        ort.SessionOptions().add_initializer("gain", ort.OrtValue.ortvalue_from_numpy(X))
+
+
+def test_only_the_cpu_has_memory():
+    kinds = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
+    ort.create_and_register_allocator(ort.OrtMemoryInfo("Cpu", *kinds), ort.OrtArenaCfg({"max_mem": 0}))
+    assert ort.OrtDevice.make("cpu", 0).device_type() == 0 and "nnport" in ort.get_build_info()
+    with pytest.raises(RuntimeError, match="cuda"):
+        ort.create_and_register_allocator(ort.OrtMemoryInfo("Cuda", *kinds), None)
+
+
+def test_private_attributes_that_programs_read():
+    content = model()
+    session = ort.InferenceSession(content)
+    assert (session._model_bytes, session._model_path, session._providers) == (content, None, session.get_providers())
+    assert (session._inputs_meta, session._outputs_meta) == (session.get_inputs(), session.get_outputs())
+
+
 def test_the_stand_in_answers_its_imports():
     script = """
 import nnport.standin; nnport.standin.install()

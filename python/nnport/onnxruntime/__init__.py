@@ -1,6 +1,14 @@
 """ONNX Runtime's Python interface for inference, on nnport. `python -m nnport.standin` gives it that name."""
 
 from nnport.onnxruntime import capi
+from nnport.onnxruntime.memory import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtDevice,
+    OrtMemoryInfo,
+    OrtMemType,
+    create_and_register_allocator,
+)
 from nnport.onnxruntime.options import (
     ExecutionMode,
     ExecutionOrder,
@@ -11,6 +19,7 @@ from nnport.onnxruntime.options import (
     enable_telemetry_events,
     get_all_providers,
     get_available_providers,
+    get_build_info,
     get_device,
     get_version_string,
     preload_dlls,
@@ -32,14 +41,21 @@ __all__ = [
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtMemType",
+    "OrtMemoryInfo",
     "OrtValue",
     "RunOptions",
     "SessionOptions",
     "capi",
+    "create_and_register_allocator",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
     "get_version_string",
     "preload_dlls",

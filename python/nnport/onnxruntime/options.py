@@ -4,6 +4,7 @@ All are taken, so that programs run unchanged. Most tune parts of ONNX Runtime t
 """
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -46,7 +47,7 @@ class _Options:
 
 @dataclass(slots=True, eq=False)
 class SessionOptions(_Options):
-    """Only `intra_op_num_threads` has an effect. 0 is NNPORT_THREADS, or one for each fast core."""
+    """Of the fields, only `intra_op_num_threads` has an effect. 0 is NNPORT_THREADS, or one for each fast core."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -61,6 +62,7 @@ class SessionOptions(_Options):
     optimized_model_filepath: str = ""
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
+    _named_sizes: dict[str, int] = field(default_factory=dict, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -69,10 +71,16 @@ class SessionOptions(_Options):
         return self._entry(key)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Each set of sizes is compiled for anyway."""
+        self._named_sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Each set of sizes is compiled for anyway."""
+
+    def add_initializer(self, name: str, ort_value: object) -> NoReturn:
+        self.add_external_initializers([name], [ort_value])
+
+    def add_external_initializers(self, names: Sequence[str], ort_values: Sequence[object]) -> NoReturn:
+        raise errors.NotImplemented.because(f"nnport reads weights only from the model's files; cannot set {names}")
 
     def has_providers(self) -> bool:
         return False
@@ -110,6 +118,10 @@ def chosen_seed() -> int | None:
 def get_version_string() -> str:
     """The release whose behaviour this follows."""
     return "1.32.0"
+
+
+def get_build_info() -> str:
+    return f"ORT Build Info: nnport, standing in for {get_version_string()}"
 
 
 def get_available_providers() -> list[str]:

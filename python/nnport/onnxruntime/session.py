@@ -80,6 +80,9 @@ class InferenceSession:
             raise TypeError(f"Unable to load from type '{type(path_or_bytes)}'")
         _check_providers(providers)
         self._sess_options = sess_options or SessionOptions()
+        # Programs read these, the two lists of arguments and the options, though they are private.
+        self._providers = [PROVIDER]
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._seed = chosen_seed()
         try:
@@ -95,8 +98,9 @@ class InferenceSession:
             missing = [name for name in self._input_names if name not in input_feed]
             raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(input_feed)}).") from None
         if len(input_feed) != len(values):
-            unknown = next(name for name in input_feed if name not in self._input_names)
-            raise errors.InvalidArgument.because(f"Invalid input name: {unknown}")
+            for name, value in input_feed.items():
+                if value is not None and name not in self._input_names:
+                    raise errors.InvalidArgument.because(f"Invalid input name: {name}")
         places = self._places_of(output_names) if output_names else None
         if run_options and run_options.terminate:
             raise errors.Fail.because("the run's options say to terminate")
@@ -148,10 +152,10 @@ class InferenceSession:
         iobinding.deliver(self.run(list(iobinding.targets), iobinding.feed, run_options))
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._inputs)
+        return list(self._inputs_meta)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs)
+        return list(self._outputs_meta)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Every initialiser is a constant."""
@@ -187,6 +191,10 @@ class InferenceSession:
             session.native.set_seed(self._seed)
         return Signature(session, session.native.graph_signature(0))
 
+    def _overridden(self, sizes: Sequence[int | str | None]) -> tuple[int | str | None, ...]:
+        named = self._sess_options._named_sizes
+        return tuple(named.get(size, size) if isinstance(size, str) else size for size in sizes)
+
     def _describe(self) -> None:
         description = self._module.native.description()
         if not description:
@@ -195,14 +203,14 @@ class InferenceSession:
         signature = self._new_signature()
         ends = [signature.native.describe(end) for end in range(signature.input_count + signature.output_count)]
         arguments = [
-            NodeArg(name, type_name(dtype), tuple(signature.native.declared_shape(end) or ()))
+            NodeArg(name, type_name(dtype), self._overridden(signature.native.declared_shape(end) or ()))
             for end, (name, dtype, *_) in enumerate(ends)
         ]
         count = signature.input_count
-        self._inputs, self._outputs = arguments[:count], arguments[count:]
-        self._input_names = [argument.name for argument in self._inputs]
+        self._inputs_meta, self._outputs_meta = arguments[:count], arguments[count:]
+        self._input_names = [argument.name for argument in self._inputs_meta]
         self._dtypes = [dtype for _, dtype, *_ in ends[:count]]
-        self._output_places = {argument.name: place for place, argument in enumerate(self._outputs)}
+        self._output_places = {argument.name: place for place, argument in enumerate(self._outputs_meta)}
         self._new_arrays = (None,) * signature.output_count
         self._idle = [signature]
         if not any(dynamic_dims for _, _, _, dynamic_dims, *_ in ends[:count]):
@@ -218,7 +226,7 @@ class InferenceSession:
 
     def _as_array(self, index: int, value: Any) -> Array:
         """Lists take the input's type. Arrays must have it."""
-        argument, dtype = self._inputs[index], self._dtypes[index]
+        argument, dtype = self._inputs_meta[index], self._dtypes[index]
         if isinstance(value, list):
             value = np.array(value, dtype)
         elif isinstance(value, OrtValue):
