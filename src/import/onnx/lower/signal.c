@@ -1,15 +1,11 @@
 /* Fourier transforms and their windows. A complex number is a last dimension of 2. */
 #include "import/onnx/lower/layers.h"
 
-enum { LONGEST_BY_MATRIX = 4096 };
+enum { LONGEST_BY_MATRIX = 1024 };
 
 /* [2 bins, parts length]: from a row of real or complex numbers to its complex bins. */
 static value *fourier_matrix(net *n, const site *op, uint32_t length, uint32_t parts, uint32_t bins,
                              bool inverse) {
-    if (length > LONGEST_BY_MATRIX)
-        REFUSE(n->scope,
-               "expected a length of at most %d, or a power of two and real numbers, found %u",
-               LONGEST_BY_MATRIX, length);
     const uint32_t facts[] = {length, parts, bins, inverse};
     const uint64_t key = nnport_constant_key(facts, sizeof facts, 0);
     value *matrix = nnport_net_value(n, OF_TYPE(F32));
@@ -41,51 +37,168 @@ static value *fourier_matrix(net *n, const site *op, uint32_t length, uint32_t p
     return matrix;
 }
 
-/* [..., length, 1 or 2] becomes [..., bins, 2]. */
-static value *transformed(net *n, const site *op, value *x, bool one_sided, bool inverse) {
-    const uint32_t rank = rank_of(x), parts = last_size(x), length = dim_from_end(&x->shape, 1);
+/* ---- Long transforms, made of shorter ones. All take [rows, length, 1 or 2]. ---- */
+
+static value *transform_rows(net *n, const site *op, value *x, uint32_t bins, bool inverse);
+
+/* Complex factors, laid out so that a product with them takes two real ones. */
+typedef struct {
+    value *real, *imaginary; /* [count, 2]: each is (re, re) and (-im, im) */
+    float *reals, *imaginaries;
+} factors;
+
+static factors new_factors(net *n, uint32_t count) {
+    factors f;
+    f.real = nnport_table(n, F32, SHAPE(count, 2), (void *)&f.reals);
+    f.imaginary = nnport_table(n, F32, SHAPE(count, 2), (void *)&f.imaginaries);
+    return f;
+}
+
+static void set_rotation(const factors *f, size_t i, double angle) {
+    f->reals[2 * i] = f->reals[2 * i + 1] = (float)cos(angle);
+    f->imaginaries[2 * i + 1] = (float)sin(angle);
+    f->imaginaries[2 * i] = -f->imaginaries[2 * i + 1];
+}
+
+static value *times_factors(net *n, value *x, factors f) {
+    return add(n, multiply(n, x, f.real), multiply(n, reverse(n, x, 2), f.imaginary));
+}
+
+/* Reads the numbers of x as matrices of `height` by `width`, and returns their columns. */
+static value *columns_of(net *n, value *x, uint32_t height, uint32_t width) {
+    const uint32_t parts = last_size(x), count = span_of(n, x, 0, 2) / (height * width);
+    x = PERMUTED(n, nnport_reshaped(n, x, SHAPE(count, height, width, parts)), 0, 2, 1, 3);
+    return nnport_reshaped(n, x, SHAPE(count * width, height, parts));
+}
+
+/* Cooley and Tukey's method, for a length that `height` divides. */
+static value *by_splitting(net *n, const site *op, value *x, uint32_t height, bool inverse) {
+    const uint32_t length = x->shape.dim[1], width = length / height;
+    const nnport_shape shape = SHAPE(x->shape.dim[0], length, 2);
+    const factors twiddles = new_factors(n, length);
+    const double step = (inverse ? 2 : -2) * M_PI / length;
+    for (uint32_t column = 0; column < width; column++)
+        for (uint32_t bin = 0; bin < height; bin++)
+            set_rotation(&twiddles, column * height + bin, step * column * bin);
+    x = transform_rows(n, op, columns_of(n, x, height, width), height, inverse);
+    x = times_factors(n, nnport_reshaped(n, x, shape), twiddles);
+    x = transform_rows(n, op, columns_of(n, x, width, height), width, inverse);
+    return nnport_reshaped(n, columns_of(n, x, height, width), shape);
+}
+
+/* Bluestein's method, for a prime length: a circular convolution with a chirp, whose length is
+ * free to be a power of two. */
+static value *by_chirp(net *n, const site *op, value *x, bool inverse) {
+    const uint32_t length = x->shape.dim[1];
+    const factors chirp = new_factors(n, length);
+    uint32_t period = 1;
+    while (period < 2 * length) period *= 2;
+    float *taps;
+    value *filter = nnport_table(n, F32, SHAPE(1, period, 2), (void *)&taps);
+    for (size_t i = 0; i < length; i++) {
+        const uint64_t phase = (uint64_t)i * i % (2ULL * length);
+        set_rotation(&chirp, i, (inverse ? M_PI : -M_PI) * (double)phase / length);
+        const size_t mirror = (period - i) % period;
+        taps[2 * i] = taps[2 * mirror] = chirp.reals[2 * i];
+        taps[2 * i + 1] = taps[2 * mirror + 1] = chirp.imaginaries[2 * i];
+    }
+    filter = transform_rows(n, op, inverse ? over(n, filter, length) : filter, period, false);
+    value *real = sliced(n, filter, 2, 0, 1), *imaginary = sliced(n, filter, 2, 1, 1);
+    const factors gains = {JOIN(n, 2, real, real), JOIN(n, 2, times(n, imaginary, -1), imaginary)};
+
+    x = times_factors(n, nnport_padded_along(n, x, 2, 0, 2 - last_size(x), NULL), chirp);
+    x = transform_rows(n, op, nnport_padded_along(n, x, 1, 0, period - length, NULL), period,
+                       false);
+    x = transform_rows(n, op, times_factors(n, x, gains), period, true);
+    return times_factors(n, sliced(n, x, 1, 0, length), chirp);
+}
+
+/* The first bins of each row, as [rows, bins, 2]. */
+static value *transform_rows(net *n, const site *op, value *x, uint32_t bins, bool inverse) {
+    const uint32_t rows = x->shape.dim[0], length = x->shape.dim[1], parts = last_size(x);
+    if (length <= LONGEST_BY_MATRIX) {
+        value *matrix = fourier_matrix(n, op, length, parts, bins, inverse);
+        x = nnport_dense_layer(n, op, nnport_reshaped(n, x, SHAPE(rows, parts * length)), matrix,
+                               NULL);
+        return nnport_reshaped(n, x, SHAPE(rows, bins, 2));
+    }
+    uint32_t factor = (uint32_t)sqrt(length);
+    while (length % factor) factor--;
+    x = factor > 1 ? by_splitting(n, op, x, factor, inverse) : by_chirp(n, op, x, inverse);
+    return sliced(n, x, 1, 0, bins);
+}
+
+/* ---- The operators. ---- */
+
+static value *as_rows(net *n, value *x) {
+    const uint32_t parts = last_size(x), length = dim_from_end(&x->shape, 1);
     if (x->type != F32 || !length || !parts || parts > 2)
         REFUSE(n->scope, "expected floats with a last size of 1 or 2, found %s",
                SHAPE_TEXT(&x->shape));
-    const uint32_t rows = span_of(n, x, 0, rank - 2), bins = one_sided ? length / 2 + 1 : length;
+    return nnport_reshaped(n, x, SHAPE(span_of(n, x, 0, rank_of(x) - 2), length, parts));
+}
+
+static nnport_shape with_rows_of(const value *x, uint32_t length, uint32_t parts) {
     nnport_shape shape = x->shape;
-    shape.dim[rank - 2] = bins;
-    shape.dim[rank - 1] = 2;
-    if (parts == 1 && one_sided && !(length & (length - 1))) {
+    shape.dim[shape.rank - 2] = length;
+    shape.dim[shape.rank - 1] = parts;
+    return shape;
+}
+
+/* [..., length, 1 or 2] becomes [..., bins, 2]. */
+static value *transformed(net *n, const site *op, value *x, bool one_sided, bool inverse) {
+    value *rows = as_rows(n, x);
+    const uint32_t length = rows->shape.dim[1], bins = one_sided ? length / 2 + 1 : length;
+    const nnport_shape shape = with_rows_of(x, bins, 2);
+    if (is_empty(x)) return nnport_constant(n, x, shape, NULL);
+    if (last_size(x) == 1 && one_sided && !(length & (length - 1))) {
         value *halves[] = {nnport_net_value(n, x), nnport_net_value(n, x)};
-        nnport_net_add(n, NNPORT_OP_RFFT2D, VALUES(nnport_reshaped(n, x, SHAPE(rows, 1, length))),
-                       halves, 2);
+        nnport_net_add(n, NNPORT_OP_RFFT2D, VALUES(transposed(n, rows)), halves, 2);
         return nnport_reshaped(n, transposed(n, JOIN(n, 1, halves[0], halves[1])), shape);
     }
-    value *matrix = fourier_matrix(n, op, length, parts, bins, inverse);
-    return nnport_reshaped(
-        n,
-        nnport_dense_layer(n, op, nnport_reshaped(n, x, SHAPE(rows, parts * length)), matrix, NULL),
-        shape);
+    return nnport_reshaped(n, transform_rows(n, op, rows, bins, inverse), shape);
+}
+
+/* [..., length / 2 + 1, 2] becomes the real signal [..., length, 1] that has those first bins. */
+static value *restored(net *n, const site *op, value *x, uint32_t length) {
+    if (last_size(x) != 2 || !length)
+        REFUSE(n->scope, "expected complex numbers, and a length of at least 1");
+    value *rows = as_rows(n, x);
+    const uint32_t count = rows->shape.dim[0], bins = rows->shape.dim[1];
+    const nnport_shape shape = with_rows_of(x, length, 1);
+    if (is_empty(x)) return nnport_constant(n, x, shape, NULL);
+    /* A bin stands for its mirror image too, unless it is its own. */
+    float *shares;
+    value *weights = nnport_table(n, F32, SHAPE(bins, 2), (void *)&shares);
+    for (size_t i = 0; i < 2 * (size_t)bins; i++) shares[i] = i / 2 * 2 % length ? 2 : 1;
+    if (length <= LONGEST_BY_MATRIX) {
+        rows =
+            nnport_reshaped(n, multiply(n, rows, over(n, weights, length)), SHAPE(count, 2 * bins));
+        value *matrix = fourier_matrix(n, op, length, 1, bins, false);
+        return nnport_reshaped(n, nnport_matmul(n, op, rows, matrix), shape);
+    }
+    rows = nnport_padded_along(n, multiply(n, rows, weights), 1, 0, length - bins, NULL);
+    return nnport_reshaped(n, sliced(n, transform_rows(n, op, rows, length, true), 2, 0, 1), shape);
 }
 
 static value *fourier(net *n, site *op) {
     enum { DATA, LENGTH, AXIS };
     value *x = input(n, op, DATA);
     const bool one_sided = flag_attribute(op, "onesided"), inverse = flag_attribute(op, "inverse");
-    if (one_sided && inverse)
-        REFUSE(n->scope, "the inverse of a one-sided transform is not supported");
+    const bool restores = one_sided && inverse;
     const int_list given = nnport_int_parameter(n, op, AXIS, "axis");
-    const uint32_t axis = nnport_axis(n,
-                                      given.count              ? given.at[0]
-                                      : op->source->opset < 20 ? 1
-                                                               : -2,
-                                      rank_of(x));
+    const int64_t usual_axis = op->source->opset < 20 ? 1 : -2;
+    const uint32_t axis = nnport_axis(n, given.count ? given.at[0] : usual_axis, rank_of(x));
     if (axis == rank_of(x) - 1)
         REFUSE(n->scope, "the last axis is that of real and imaginary parts");
-    if (optional_input(op, LENGTH))
-        x = nnport_padded_along(
-            n, x, axis, 0, (int64_t)int_at(n, op->in[LENGTH], 0, "the length") - x->shape.dim[axis],
-            NULL);
+    const int64_t size = x->shape.dim[axis], usual_length = restores ? 2 * (size - 1) : size;
+    const uint32_t length = nnport_size(
+        n, optional_input(op, LENGTH) ? int_at(n, op->in[LENGTH], 0, "the length") : usual_length);
+    x = nnport_padded_along(n, x, axis, 0, (restores ? length / 2 + 1 : length) - size, NULL);
     const uint32_t last = rank_of(x) - 2;
-    return nnport_with_axis_moved(
-        n, transformed(n, op, nnport_with_axis_moved(n, x, axis, last), one_sided, inverse), last,
-        axis);
+    x = nnport_with_axis_moved(n, x, axis, last);
+    x = restores ? restored(n, op, x, length) : transformed(n, op, x, one_sided, inverse);
+    return nnport_with_axis_moved(n, x, last, axis);
 }
 
 static value *short_time_fourier(net *n, site *op) {
