@@ -165,6 +165,82 @@ def resize(g, dice):
     return x.repeat(2, 2).repeat(2, 3)
 
 
+@case(tolerance=0.01)
+def resize_of_bytes(g, dice):
+    dtype = dice.pick("u1", "i1")
+    x = dice.integers(dtype, np.iinfo(dtype).min, np.iinfo(dtype).max, 1, 3, 4, 6)
+    g.output(g.add("Resize", g.input(x), None, F([1, 1, 2, 0.5]), mode="linear"), dtype=dtype)
+    narrow = x.reshape(1, 3, 4, 3, 2).mean(-1)
+    return np.apply_along_axis(lambda line: np.interp(np.arange(8) / 2 - 0.25, range(4), line), 2, narrow)
+
+
+@case
+def unpooling(g, dice):
+    rank = dice.number(1, 3)
+    x = dice.floats(2, 3, *dice.numbers(2, 5, rank))
+    window = {"kernel_shape": [2] * rank, "strides": [2] * rank}
+    shape = dice.pick(np.int64(x.shape), None) if not any(size % 2 for size in x.shape[2:]) else np.int64(x.shape)
+    g.output(g.add("MaxUnpool", *g.add("MaxPool", g.input(x), outputs=2, **window), shape, **window))
+    largest = windows(x, [2] * rank, [2] * rank, [1] * rank, [0] * 2 * rank).max(tuple(range(-rank, 0)))
+    return x * np.isin(x, largest)
+
+
+@case
+def columns_to_image(g, dice):
+    rank = dice.number(2, 3)
+    sizes, taps, window = dice.numbers(5, 7, rank), dice.numbers(1, 3, rank), draw_window(dice, rank)
+    area = math.prod(sizes)
+    pixels = windows(np.arange(area).reshape(1, 1, *sizes), taps, filler=area, **window).reshape(-1, math.prod(taps)).T
+    x = dice.floats(2, 3, *pixels.shape)
+    g.output(g.add("Col2Im", g.input(x.reshape(2, 3 * len(pixels), -1)), np.int64(sizes), np.int64(taps), **window))
+    y = np.zeros((2, 3, area + 1))
+    np.add.at(y, (..., pixels), x)
+    return y[..., :area].reshape(2, 3, *sizes)
+
+
+# ---- Sampling. ----
+
+
+def taps_of_cells(low, high, cells, ratio, size):
+    """For each cell, the pixels and weights of all its samples."""
+    width = (high - low) / cells
+    count = ratio or max(math.ceil(width), 0)
+    for cell in range(cells):
+        places = low + width * (cell + (np.arange(count) + 0.5) / max(count, 1))
+        near = (places >= -1) & (places <= size)
+        share, first = np.modf(np.clip(places, 0, size - 1))
+        yield np.minimum(np.r_[first, first + 1], size - 1).astype(int), np.r_[(1 - share) * near, share * near]
+
+
+@case
+def regions(g, dice):
+    x, images = dice.floats(2, 3, 6, 9), dice.integers("i8", 0, 1, 5)
+    corners = F(dice.random.uniform(-4, 12, (5, 2)))
+    boxes = np.hstack([corners, corners + F(dice.random.uniform(-1, 14, (5, 2)))])
+    mode, ratio, shifts = dice.pick("avg", "avg", "max"), dice.number(0, 2), dice.number(0, 1)
+    options = {"mode": mode, "sampling_ratio": ratio, "output_height": 2, "output_width": 3, "spatial_scale": 0.5}
+    options["coordinate_transformation_mode"] = None if shifts else "output_half_pixel"
+    g.output(g.add("RoiAlign", g.input(x), g.input(boxes), g.input(images), **options))
+    low, high = np.split(boxes.astype(float) / 2 - shifts / 2, 2, 1)
+    high, y = high if shifts else np.maximum(high, low + 1), np.zeros((5, 3, 2, 3))
+    for box, image in enumerate(x[images]):
+        for i, (rows, down) in enumerate(taps_of_cells(low[box, 1], high[box, 1], 2, ratio, 6)):
+            for j, (columns, across) in enumerate(taps_of_cells(low[box, 0], high[box, 0], 3, ratio, 9)):
+                terms = (image[:, rows[:, None], columns] * np.outer(down, across)).reshape(3, -1)
+                if terms.size:
+                    y[box, :, i, j] = terms.max(1) if mode == "max" else 4 * terms.mean(1)
+    return y
+
+
+@case
+def affine_grid(g, dice):
+    rank, aligns = dice.number(2, 3), dice.number(0, 1)
+    theta, sizes = dice.floats(2, rank, rank + 1), dice.numbers(2, 5, rank)
+    g.output(g.add("AffineGrid", g.input(theta), np.int64([2, 3, *sizes]), align_corners=aligns))
+    places = np.meshgrid(*(np.linspace(-1, 1, size) * (1 if aligns else 1 - 1 / size) for size in sizes), indexing="ij")
+    return np.einsum("nij,j...->n...i", theta, [*places[::-1], np.ones(sizes)])
+
+
 # ---- Movement and arithmetic. ----
 
 
@@ -300,6 +376,17 @@ def spectrum(g, dice):
     g.output(g.add("STFT", g.input(x), np.int64(step), window))
     bins = np.fft.rfft(sliding_window_view(x[..., 0], length, 1)[:, ::step] * window)
     return np.stack([bins.real, bins.imag], -1)
+
+
+@case(tolerance=2e-4)
+def fourier(g, dice):
+    length, one_sided, inverse = dice.pick(1, 6, 9, 1031, 1200, 2048, 2062), dice.number(0, 1), dice.number(0, 1)
+    parts = 1 + inverse if one_sided else dice.number(1, 2)
+    x = dice.floats(2, dice.pick(length, length // 2 + 1), 3, parts)
+    g.output(g.add("DFT", g.input(x), np.int64(length), np.int64(1), onesided=one_sided, inverse=inverse))
+    transform = [[np.fft.fft, np.fft.ifft], [np.fft.rfft, np.fft.irfft]][one_sided][inverse]
+    y = transform(x @ [1, 1j][:parts], length, 1)
+    return np.stack([y.real, y.imag] if np.iscomplexobj(y) else [y], -1)
 
 
 @case
@@ -462,6 +549,15 @@ def linear_operators(g, dice):
     dense = dice.integers("i1", -60, 60, 5, 8), F(0.01), np.int8(0)
     y = g.add(MS + "QGemm", y, *forms[6], *dense, dice.integers("i4", -999, 999, 5), *forms[7], transB=1)
     g.output(g.add("QLinearMatMul", y, *forms[7], dense[0], *dense[1:], *form(0.1)), dtype="u1")
+
+
+@case(tolerance=0)
+def linear_choice(g, dice):
+    dtype = np.dtype(dice.pick("u1", "i1"))
+    condition, a, b = dice.integers("?", 0, 1, 3, 1), dice.integers(dtype, 0, 60, 3, 4), dice.integers(dtype, 0, 60, 4)
+    first, second, result = ((F(scale), dtype.type(zero)) for scale, zero in ((0.5, 3), (0.25, 9), (0.25, 10)))
+    g.output(g.add(MS + "QLinearWhere", g.input(condition), g.input(a), *first, b, *second, *result), dtype=dtype)
+    return np.where(condition, 2 * a + 4, b + 1)
 
 
 @case(tolerance=0)

@@ -3,16 +3,13 @@
 #include <inttypes.h>
 
 const operator_row *const nnport_onnx_families[] = {
-    nnport_onnx_arithmetic,    nnport_onnx_attention,
-    nnport_onnx_control,       nnport_onnx_convolution,
-    nnport_onnx_detection,     nnport_onnx_einsum,
-    nnport_onnx_functions,     nnport_onnx_generation,
-    nnport_onnx_indexing,      nnport_onnx_movement,
-    nnport_onnx_normalisation, nnport_onnx_pooling,
-    nnport_onnx_product,       nnport_onnx_quantisation,
-    nnport_onnx_quantised,     nnport_onnx_recurrent,
-    nnport_onnx_reduction,     nnport_onnx_resize,
-    nnport_onnx_signal,        NULL,
+    nnport_onnx_arithmetic,  nnport_onnx_attention,     nnport_onnx_control,
+    nnport_onnx_convolution, nnport_onnx_detection,     nnport_onnx_einsum,
+    nnport_onnx_functions,   nnport_onnx_generation,    nnport_onnx_indexing,
+    nnport_onnx_movement,    nnport_onnx_normalisation, nnport_onnx_pooling,
+    nnport_onnx_product,     nnport_onnx_quantisation,  nnport_onnx_quantised,
+    nnport_onnx_recurrent,   nnport_onnx_reduction,     nnport_onnx_resize,
+    nnport_onnx_sampling,    nnport_onnx_signal,        NULL,
 };
 
 static _Noreturn void refuse_kind(const site *op, const char *name, const char *kind) {

@@ -48,7 +48,8 @@ extern const operator_row nnport_onnx_arithmetic[], nnport_onnx_attention[], nnp
     nnport_onnx_functions[], nnport_onnx_generation[], nnport_onnx_indexing[],
     nnport_onnx_movement[], nnport_onnx_normalisation[], nnport_onnx_pooling[],
     nnport_onnx_product[], nnport_onnx_quantisation[], nnport_onnx_quantised[],
-    nnport_onnx_recurrent[], nnport_onnx_reduction[], nnport_onnx_resize[], nnport_onnx_signal[];
+    nnport_onnx_recurrent[], nnport_onnx_reduction[], nnport_onnx_resize[], nnport_onnx_sampling[],
+    nnport_onnx_signal[];
 
 /* ---- Inputs and outputs. ---- */
 

@@ -183,8 +183,7 @@ value *nnport_fused_activation(net *n, const site *op, value *y) {
 
 /* ---- Windows. ---- */
 
-/* Element i of an attribute that has `count`, or `least` if it is not given. */
-static int64_t window_number(net *n, const site *op, const char *name, uint32_t i, uint32_t count,
+int64_t nnport_window_number(net *n, const site *op, const char *name, uint32_t i, uint32_t count,
                              int64_t least) {
     const int_list list = nnport_int_attributes(op, name);
     if (!list.count) return least;
@@ -205,13 +204,13 @@ sliding nnport_read_sliding(net *n, const site *op, const value *x, const value 
         slide *a = &s.axes[i];
         a->size = x->shape.dim[FIRST_SPATIAL + i];
         a->taps = weights ? weights->shape.dim[FIRST_SPATIAL + i]
-                          : window_number(n, op, "kernel_shape", i, s.rank, 1);
-        a->stride = window_number(n, op, "strides", i, s.rank, 1);
-        a->dilation = window_number(n, op, "dilations", i, s.rank, 1);
+                          : nnport_window_number(n, op, "kernel_shape", i, s.rank, 1);
+        a->stride = nnport_window_number(n, op, "strides", i, s.rank, 1);
+        a->dilation = nnport_window_number(n, op, "dilations", i, s.rank, 1);
         nnport_size(n, extent_of(a));
         if (padding_rule(op) != EXPLICIT) continue;
-        a->head = window_number(n, op, "pads", i, 2 * s.rank, 0);
-        a->tail = window_number(n, op, "pads", s.rank + i, 2 * s.rank, 0);
+        a->head = nnport_window_number(n, op, "pads", i, 2 * s.rank, 0);
+        a->tail = nnport_window_number(n, op, "pads", s.rank + i, 2 * s.rank, 0);
     }
     return s;
 }

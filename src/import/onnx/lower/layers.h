@@ -65,6 +65,9 @@ static inline uint32_t padding_rule(const site *op) {
     return CHOICE(op, "auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER");
 }
 
+/* Element i of an attribute that has `count`, or `least` if it is not given. */
+int64_t nnport_window_number(net *n, const site *op, const char *name, uint32_t i, uint32_t count,
+                             int64_t least);
 /* The attributes as they are given, for the weights' taps or else those of kernel_shape. */
 sliding nnport_read_sliding(net *n, const site *op, const value *x, const value *weights);
 /* The same with the paddings that its rule asks for, and the sizes of the output. */

@@ -136,6 +136,96 @@ static value *lp_pool(net *n, site *op) {
     return EMIT(n, NN(POW), sums, nnport_literal(n, x, 1 / p));
 }
 
+/* ---- Back from windows to an image. ---- */
+
+static nnport_shape unpooled_shape(net *n, const site *op, const value *x) {
+    enum { OUTPUT_SHAPE = 2 };
+    const int_list given = nnport_int_parameter(n, op, OUTPUT_SHAPE, "output_shape");
+    if (given.count) return nnport_shape_from(n, given);
+    const sliding s = nnport_read_sliding(n, op, x, NULL);
+    nnport_shape shape = SHAPE(x->shape.dim[0], x->shape.dim[1]);
+    for (const slide *a = s.axes; a < s.axes + s.rank; a++)
+        nnport_append_size(n, &shape, (a->size - 1) * a->stride + a->taps - a->head - a->tail);
+    return shape;
+}
+
+static value *max_unpool(net *n, site *op) {
+    value *x = input(n, op, 0);
+    value *zeros = full(n, x, unpooled_shape(n, op, x), 0);
+    if (is_empty(x)) return zeros;
+    x = flattened(n, x);
+    value *places = nnport_reshaped(n, input(n, op, 1), SHAPE(last_size(x), 1));
+    places = not_negative(n, places, "an index is negative");
+    value *y = EMIT(n, NNPORT_OP_SCATTER_ND, flattened(n, zeros), places, x,
+                    int_scalar(n, NNPORT_COMBINE_REPLACE));
+    return nnport_reshaped(n, y, zeros->shape);
+}
+
+static slide block_slide(net *n, const site *op, int_list sizes, int_list taps, uint32_t i) {
+    const uint32_t rank = sizes.count;
+    slide a = {.size = nnport_size(n, sizes.at[i]),
+               .taps = nnport_size(n, taps.at[i]),
+               .stride = nnport_window_number(n, op, "strides", i, rank, 1),
+               .dilation = nnport_window_number(n, op, "dilations", i, rank, 1),
+               .head = nnport_window_number(n, op, "pads", i, 2 * rank, 0),
+               .tail = nnport_window_number(n, op, "pads", rank + i, 2 * rank, 0)};
+    const int64_t room = a.head + a.size + a.tail - extent_of(&a);
+    if (!a.taps || room < 0) REFUSE(n->scope, "expected blocks that fit in the padded image");
+    a.out = nnport_size(n, room / a.stride + 1);
+    return a;
+}
+
+/* [taps, windows]: the pixel that each tap of each window lies on, or -1 in the padding. Returns
+ * the same for an image with one more axis. */
+static value *pixels_with_axis(net *n, const value *pixels, const slide *a) {
+    const uint32_t taps = pixels->shape.dim[0], windows = pixels->shape.dim[1];
+    const nnport_shape shape =
+        SHAPE(nnport_size(n, taps * a->taps), nnport_size(n, windows * a->out));
+    int32_t *next;
+    value *more = nnport_table(n, I32, shape, (void *)&next);
+    for (int64_t tap = 0; tap < shape.dim[0]; tap++) {
+        const int32_t *outer = (const int32_t *)pixels->data + tap / a->taps * windows;
+        const int64_t first = tap % a->taps * a->dilation - a->head;
+        for (uint32_t i = 0; i < windows; i++)
+            for (int64_t out = 0; out < a->out; out++) {
+                const int64_t place = first + out * a->stride;
+                const bool inside = outer[i] >= 0 && place >= 0 && place < a->size;
+                *next++ = inside ? (int32_t)(outer[i] * a->size + place) : -1;
+            }
+    }
+    return more;
+}
+
+static value *columns_to_image(net *n, site *op) {
+    enum { COLUMNS, IMAGE_SHAPE, BLOCK_SHAPE };
+    value *x = input(n, op, COLUMNS);
+    expect_rank(n, x, 3, "the columns");
+    const int_list sizes = nnport_int_parameter(n, op, IMAGE_SHAPE, "image_shape");
+    const int_list block = nnport_int_parameter(n, op, BLOCK_SHAPE, "block_shape");
+    nnport_expect_count(n, block, sizes.count, "block_shape");
+    nnport_shape shape = SHAPE(x->shape.dim[0], 0);
+    uint32_t area = 1;
+    value *pixels = nnport_table(n, I32, SHAPE(1, 1), NULL);
+    for (uint32_t i = 0; i < sizes.count; i++) {
+        const slide a = block_slide(n, op, sizes, block, i);
+        nnport_append_size(n, &shape, a.size);
+        area = nnport_size(n, area * a.size);
+        pixels = pixels_with_axis(n, pixels, &a);
+    }
+    const uint32_t taps = pixels->shape.dim[0], count = span_of(n, pixels, 0, 2);
+    if (x->shape.dim[1] % taps || last_size(x) != last_size(pixels))
+        REFUSE(n->scope, "expected %u blocks of a multiple of %u, found %s", last_size(pixels),
+               taps, SHAPE_TEXT(&x->shape));
+    shape.dim[1] = x->shape.dim[1] / taps;
+    if (!shape_count(&shape)) return nnport_constant(n, x, shape, NULL);
+    const uint32_t planes = span_of(n, x, 0, 2) / taps;
+    value *y = EMIT(n, NNPORT_OP_SCATTER_ND, full(n, x, SHAPE(area, planes), 0),
+                    nnport_reshaped(n, pixels, SHAPE(count, 1)),
+                    transposed(n, nnport_reshaped(n, x, SHAPE(planes, count))),
+                    int_scalar(n, NNPORT_COMBINE_SUM));
+    return nnport_reshaped(n, transposed(n, y), shape);
+}
+
 const operator_row nnport_onnx_pooling[] = {
     {"MaxPool", max_pool, 1, PICKS, WINDOW_ATTRIBUTES " ceil_mode storage_order"},
     {"AveragePool", average_pool, 1, WIDENS, WINDOW_ATTRIBUTES " ceil_mode count_include_pad"},
@@ -143,5 +233,7 @@ const operator_row nnport_onnx_pooling[] = {
     {"GlobalMaxPool", global_pool, 1, WIDENS, .code = NN(REDUCE_MAX)},
     {"GlobalAveragePool", global_pool, 1, WIDENS, .code = NN(MEAN)},
     {"GlobalLpPool", lp_pool, 1, WIDENS, "p", IS_GLOBAL},
+    {"MaxUnpool", max_unpool, 3, WIDENS, "kernel_shape pads strides"},
+    {"Col2Im", columns_to_image, 3, WIDENS, "dilations pads strides"},
     {0},
 };

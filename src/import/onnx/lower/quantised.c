@@ -73,6 +73,13 @@ static value *linear_arithmetic(net *n, site *op) {
     return finished(n, op, y ? y : arithmetic(n, op->code, a, b), t);
 }
 
+static value *linear_choice(net *n, site *op) {
+    enum { CONDITION, FIRST, SECOND = 4, RESULT_SCALE = 7 };
+    const target t = aim_at(n, op, RESULT_SCALE, input(n, op, FIRST)->type);
+    value *a = real_input(n, op, FIRST, 0), *b = real_input(n, op, SECOND, 0);
+    return finished(n, op, choose(n, input(n, op, CONDITION), a, b), t);
+}
+
 static value *linear_join(net *n, site *op) {
     enum { FIRST_PART = 2, EACH = 3 };
     const target t = aim_at(n, op, 0, U8);
@@ -322,6 +329,7 @@ const operator_row nnport_onnx_quantised[] = {
     {"QGemm", linear_gemm, 9, MICROSOFT, "alpha transA transB"},
     {"QLinearAdd", linear_arithmetic, 8, MICROSOFT, .code = NN(ADD)},
     {"QLinearMul", linear_arithmetic, 8, MICROSOFT, .code = NN(MUL)},
+    {"QLinearWhere", linear_choice, 9, MICROSOFT},
     {"QLinearConcat", linear_join, ANY_NUMBER, MICROSOFT, "axis"},
     {"QLinearSigmoid", linear_function, 5, MICROSOFT, .code = SIGMOID},
     {"QLinearLeakyRelu", linear_function, 5, MICROSOFT, "alpha", LEAKY_RELU},

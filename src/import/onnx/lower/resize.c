@@ -246,6 +246,14 @@ static method method_of(const site *op, bool is_old) {
     };
 }
 
+/* To the nearest integer of 8 or 16 bits. A cubic may overshoot their range. */
+static value *rounded_to(net *n, value *x, int32_t type) {
+    const double count = ldexp(1, 8 * (int)type_size(type));
+    const double least = type == U8 || type == U16 ? 0 : -count / 2;
+    return nnport_as_type(n, clamp(n, apply(n, NNPORT_OP_ROUND, x), least, least + count - 1),
+                          type);
+}
+
 static value *resize(net *n, site *op) {
     value *x = input(n, op, 0);
     const bool is_old = op->source->opset < 11 || is_operator(op->source, "Upsample");
@@ -255,7 +263,9 @@ static value *resize(net *n, site *op) {
     if (m.mode == NEAREST && m.coordinates != CROP && stored_bytes_of(x))
         return nnport_dequantised(n, resized(n, x->as_stored, &m, axes));
     if (m.mode == NEAREST) return resized(n, x, &m, axes);
-    if (!is_float(x)) REFUSE(n->scope, "expected floats to interpolate");
+    if (is_quantised(x)) return rounded_to(n, resized(n, as_float32(n, x), &m, axes), x->type);
+    if (!is_float(x))
+        REFUSE(n->scope, "expected floats, or integers of 8 or 16 bits, to interpolate");
     return nnport_narrowed(n, resized(n, nnport_widened(n, x), &m, axes), x->type);
 }
 
