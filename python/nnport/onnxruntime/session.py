@@ -192,7 +192,7 @@ class InferenceSession:
         return Signature(session, session.native.graph_signature(0))
 
     def _overridden(self, sizes: Sequence[int | str | None]) -> tuple[int | str | None, ...]:
-        named = self._sess_options._named_sizes
+        named = getattr(self._sess_options, "_named_sizes", {})  # the options may be ONNX Runtime's own
         return tuple(named.get(size, size) if isinstance(size, str) else size for size in sizes)
 
     def _describe(self) -> None:
