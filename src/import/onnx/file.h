@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
     const element_type *type; /* NULL if it does not say */
     nnport_declaration sizes;
+    bool is_guess; /* the type is not the file's */
 } declaration;
 
 typedef struct {

@@ -260,13 +260,6 @@ static const onnx_graph *read_nested_graph(reader *r, node *n, const found_attri
     return graph;
 }
 
-static bool has_word(const char *words, const char *word) {
-    const size_t length = strlen(word);
-    for (const char *at = words; at && length && (at = strstr(at, word)); at += length)
-        if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return true;
-    return false;
-}
-
 static void read_attributes(reader *r, node *n, number_list *inputs) {
     scope *s = r->scope;
     const operator_row *row = n->made.row;

@@ -112,8 +112,10 @@ static void write_results(walk *w, const site *op) {
         if (!result && t->readers) REFUSE(w->net->scope, "its output %u is not supported", i);
         if (!result) continue;
         if (t->declared && t->declared->type && t->declared->type->operand != result->type)
-            REFUSE(w->net->scope, "output %u is declared as %s, but is not", i,
-                   t->declared->type->name);
+            REFUSE(w->net->scope,
+                   t->declared->is_guess ? "output %u must have its type declared, as it is not %s"
+                                         : "output %u is declared as %s, but is not",
+                   i, t->declared->type->name);
         result->shared |= t->readers > 1;
         w->tensors[number] = result;
     }

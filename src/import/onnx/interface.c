@@ -74,16 +74,15 @@ static int32_t end_number(const onnx_graph *g, uint32_t end) {
 
 void nnport_onnx_read_interface(reader *r, wire main_graph) {
     const onnx_graph *g = r->file->graphs[0];
-    for (uint32_t i = 0; i < g->inputs.count + g->outputs.count && !*r->lacking; i++) {
-        onnx_tensor *t = &g->tensors[end_number(g, i)];
-        if (t->declared->type) continue;
-        if (i < g->inputs.count)
+    if (*r->lacking) return;
+    for (uint32_t i = 0; i < g->inputs.count; i++)
+        if (!g->tensors[g->inputs.numbers[i]].declared->type)
             REFUSE(r->scope, "damaged: the input \"%.80s\" has no type", r->file->end_names[i]);
-        /* People add bare names to the outputs, to see what is inside. The import checks this. */
-        declaration *guess = KEEP(r, declaration, 1);
-        *guess = (declaration){nnport_onnx_type(ONNX_FLOAT), t->declared->sizes};
-        t->declared = guess;
-    }
+    /* People add bare names to the outputs, to see what is inside. */
+    bool has_bare_name = false;
+    for (uint32_t i = 0; i < g->outputs.count; i++)
+        has_bare_name |= !g->tensors[g->outputs.numbers[i]].declared->type;
+    if (has_bare_name) nnport_onnx_infer_outputs(r, g);
     read_properties(r, main_graph);
 }
 

@@ -66,6 +66,13 @@ static inline bool is_standard_domain(wire domain) {
     return !domain.length || wire_is(domain, "ai.onnx");
 }
 
+static inline bool has_word(const char *words, const char *word) {
+    const size_t length = strlen(word);
+    for (const char *at = words; at && length && (at = strstr(at, word)); at += length)
+        if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return true;
+    return false;
+}
+
 const onnx_constant *nnport_onnx_read_constant(reader *r, wire tensor);
 /* The value of a Constant node with this attribute. */
 const onnx_constant *nnport_onnx_constant_of(reader *r, const attribute *a);
@@ -85,6 +92,8 @@ const declaration *nnport_onnx_read_declaration(reader *r, wire value_info);
 void nnport_onnx_read_graphs(reader *r, wire main_graph, uint32_t opset);
 /* Makes one operator of each product that dynamic quantisation has spelt out. */
 void nnport_onnx_join_dynamic_products(reader *r, onnx_graph *graph);
+/* Gives a type to each output that has none. */
+void nnport_onnx_infer_outputs(reader *r, const onnx_graph *graph);
 /* Checks the main graph's ends, and lists what the file says of itself. */
 void nnport_onnx_read_interface(reader *r, wire main_graph);
 
