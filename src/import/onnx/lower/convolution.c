@@ -144,20 +144,41 @@ static value *by_dilating(net *n, const site *op, layer l, sliding s, uint32_t g
     return convolve(n, op, l, s, groups);
 }
 
-static value *transposed_convolution(net *n, site *op) {
-    layer l = {input(n, op, 0), input(n, op, 1), optional_input(op, 2)};
-    sliding s = slide_back(n, op, l.x, l.weights);
-    const uint32_t groups = group_count(n, op, l.x), rank = s.rank;
-    bool is_plain = groups == 1 && rank < 3;
-    for (uint32_t i = 0; i < rank; i++) is_plain &= s.axes[i].dilation == 1;
-    if (!is_plain) return by_dilating(n, op, l, s, groups);
+/* Of a line or an image, with one group and no dilation. */
+static value *spread(net *n, const site *op, layer l, sliding s) {
+    const bool is_line = s.rank == 1;
     l.x = nnport_as_image(n, l.x, &s);
     l.weights = nnport_as_image(n, l.weights, &s);
     l = nnport_layer_of(n, op, l, (const uint32_t[]){1, 2, 3, 0}, 0);
     value *y = layer_result(n, EMIT_AS(n, l.form, NN(TRANSPOSE_CONV_2D), l.x, l.weights, l.bias,
                                        WINDOW_INPUTS(n, s.axes[0], s.axes[1]),
                                        int_scalar(n, NN(FUSED_NONE)), bool_scalar(n, true)));
-    return rank == 1 ? as_line(n, y) : y;
+    return is_line ? as_line(n, y) : y;
+}
+
+static value *spread_each_group(net *n, const site *op, layer l, sliding s, uint32_t groups) {
+    value **parts = nnport_split(n, l.x, 1, groups),
+          **weights = nnport_split(n, l.weights, 0, groups);
+    value **biases = l.bias ? nnport_split(n, l.bias, 0, groups) : NULL;
+    for (uint32_t i = 0; i < groups; i++)
+        parts[i] = spread(n, op, (layer){parts[i], weights[i], biases ? biases[i] : NULL}, s);
+    return nnport_join(n, NULL, 1, parts, groups);
+}
+
+static value *transposed_convolution(net *n, site *op) {
+    enum { LEAST_GROUP_DEPTH = 4 }; /* for a group to be worth an operation of its own */
+    const layer l = {input(n, op, 0), input(n, op, 1), optional_input(op, 2)};
+    const sliding s = slide_back(n, op, l.x, l.weights);
+    const uint32_t groups = group_count(n, op, l.x);
+    bool is_plain = s.rank < 3, has_gaps = false;
+    for (uint32_t i = 0; i < s.rank; i++) {
+        is_plain &= s.axes[i].dilation == 1;
+        has_gaps |= s.axes[i].stride > 1;
+    }
+    if (is_plain && groups == 1) return spread(n, op, l, s);
+    if (is_plain && has_gaps && l.x->shape.dim[1] / groups >= LEAST_GROUP_DEPTH)
+        return spread_each_group(n, op, l, s, groups);
+    return by_dilating(n, op, l, s, groups);
 }
 
 const operator_row nnport_onnx_convolution[] = {

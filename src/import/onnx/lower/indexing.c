@@ -89,8 +89,8 @@ static value *gather_tuples(net *n, site *op) {
     return EMIT(n, NNPORT_OP_GATHER_ND, x, parts[0]);
 }
 
-static value *scattered(net *n, const site *op, value *tuples) {
-    value *x = input(n, op, 0), *updates = input(n, op, 2);
+static value *scattered(net *n, const site *op, value *x, value *tuples) {
+    value *updates = input(n, op, 2);
     static const int32_t combiners[] = {NNPORT_COMBINE_REPLACE, NNPORT_COMBINE_SUM,
                                         NNPORT_COMBINE_PRODUCT, NNPORT_COMBINE_MAX,
                                         NNPORT_COMBINE_MIN};
@@ -101,18 +101,31 @@ static value *scattered(net *n, const site *op, value *tuples) {
 }
 
 static value *scatter_tuples(net *n, site *op) {
-    return scattered(n, op, tuples_into(n, input(n, op, 1), input(n, op, 0), 0));
+    value *x = input(n, op, 0);
+    return scattered(n, op, x, tuples_into(n, input(n, op, 1), x, 0));
 }
 
 static value *scatter_elements(net *n, site *op) {
     value *x = input(n, op, 0), *indices = input(n, op, 1);
     const uint32_t rank = rank_of(x), axis = axis_attribute(n, op, 0, rank);
     expect_rank(n, indices, rank, "the indices");
-    value *parts[NNPORT_MAX_RANK];
-    for (uint32_t i = 0; i < rank; i++)
-        parts[i] = i == axis ? nnport_with_axis_added(n, along_axis(n, indices, x, axis), rank)
-                             : coordinates(n, indices->shape, i, indices->type);
-    return scattered(n, op, nnport_join(n, NULL, rank, parts, rank));
+    if (is_empty(indices)) return x;
+    /* Each update gets one index, into x as a vector. */
+    value *places = nnport_as_type(n, along_axis(n, indices, x, axis), I64);
+    places = nnport_checked(n, places, compare_with(n, NN(LESS), places, x->shape.dim[axis]),
+                            "an index is out of range");
+    places = times(n, places, span_of(n, x, axis + 1, rank));
+    for (uint32_t i = 0; i < rank; i++) {
+        if (i == axis) continue;
+        if (indices->shape.dim[i] > x->shape.dim[i])
+            REFUSE(n->scope, "indices of shape %s do not fit in %s", SHAPE_TEXT(&indices->shape),
+                   SHAPE_TEXT(&x->shape));
+        value *positions =
+            nnport_as_type(n, nnport_positions(n, indices->shape.dim[i], i, rank), I64);
+        places = add(n, places, times(n, positions, span_of(n, x, i + 1, rank)));
+    }
+    value *y = scattered(n, op, flattened(n, x), nnport_with_axis_added(n, places, rank));
+    return nnport_reshaped(n, y, x->shape);
 }
 
 static value *non_zero(net *n, site *op) {

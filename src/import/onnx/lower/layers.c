@@ -239,9 +239,7 @@ sliding nnport_slide_over(net *n, const site *op, const value *x, const value *w
 
 value *nnport_as_image(net *n, value *x, sliding *s) {
     if (rank_of(x) != FIRST_SPATIAL + 1) return x;
-    if (s->rank == 1)
-        *s = (sliding){2,
-                       {{.size = 1, .taps = 1, .stride = 1, .dilation = 1, .out = 1}, s->axes[0]}};
+    if (s->rank == 1) *s = (sliding){2, {SINGLE_PLACE, s->axes[0]}};
     value *image = nnport_with_axis_added(n, x, FIRST_SPATIAL);
     if (!x->as_stored) return image;
     image->as_stored = nnport_with_axis_added(n, x->as_stored, FIRST_SPATIAL);

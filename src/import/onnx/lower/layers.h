@@ -58,6 +58,8 @@ typedef struct {
     slide axes[MOST_SPATIAL];
 } sliding;
 
+#define SINGLE_PLACE ((slide){.size = 1, .taps = 1, .stride = 1, .dilation = 1, .out = 1})
+
 static inline int64_t extent_of(const slide *a) { return (a->taps - 1) * a->dilation + 1; }
 
 enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER };

@@ -7,8 +7,8 @@ static int64_t tail_reached(const slide *a) {
 }
 
 /* NULL if the operation cannot take the windows. It leaves the padding out of averages. */
-static value *by_operation(net *n, int32_t code, value *x, sliding s) {
-    if (s.rank > 2 || !(x->type == F32 || type_is_q8(x->type))) return NULL;
+static value *by_operation(net *n, int32_t code, value *x, sliding s, bool nchw) {
+    if (x->type != F32 && !type_is_q8(x->type)) return NULL;
     for (slide *a = s.axes; a < s.axes + s.rank; a++) {
         a->tail = tail_reached(a);
         if (a->dilation > 1 || a->head >= a->taps || a->tail >= a->taps) return NULL;
@@ -16,8 +16,25 @@ static value *by_operation(net *n, int32_t code, value *x, sliding s) {
     value *image = nnport_as_image(n, x, &s);
     const slide rows = s.axes[0], columns = s.axes[1];
     value *y = EMIT(n, code, image, WINDOW_INPUTS(n, rows, columns), int_scalar(n, columns.taps),
-                    int_scalar(n, rows.taps), int_scalar(n, NN(FUSED_NONE)), bool_scalar(n, true));
+                    int_scalar(n, rows.taps), int_scalar(n, NN(FUSED_NONE)), bool_scalar(n, nchw));
     return image == x ? y : nnport_with_axis_dropped(n, y, FIRST_SPATIAL);
+}
+
+/* A volume is pooled across its planes, each taken as the channels of one pixel, and then within
+ * them. */
+static value *pooled(net *n, int32_t code, value *x, sliding s) {
+    if (s.rank < 3) return by_operation(n, code, x, s, true);
+    if (is_empty(x)) return NULL;
+    const uint32_t *dim = x->shape.dim, volumes = span_of(n, x, 0, 2);
+    value *y = nnport_reshaped(n, x, SHAPE(volumes, dim[2], 1, span_of(n, x, 3, 5)));
+    y = by_operation(n, code, y, (sliding){2, {s.axes[0], SINGLE_PLACE}}, false);
+    if (!y) return NULL;
+    const uint32_t planes = y->shape.dim[1];
+    y = nnport_reshaped(n, y, SHAPE(1, span_of(n, y, 0, 2), dim[3], dim[4]));
+    y = by_operation(n, code, y, (sliding){2, {s.axes[1], s.axes[2]}}, true);
+    return y ? nnport_reshaped(n, y,
+                               SHAPE(dim[0], dim[1], planes, y->shape.dim[2], y->shape.dim[3]))
+             : NULL;
 }
 
 /* Replaces an axis by two: the windows, and their taps. `filler` is NULL for zeros. */
@@ -84,7 +101,7 @@ static value *max_pool(net *n, site *op) {
         op->results[1] =
             nnport_as_type(n, EMIT(n, NNPORT_OP_BATCH_GATHER, places, last, best, last), I64);
     }
-    value *y = by_operation(n, NN(MAX_POOL_2D), real, s);
+    value *y = pooled(n, NN(MAX_POOL_2D), real, s);
     return nnport_narrowed(n, y ? y : reduced_windows(n, NN(REDUCE_MAX), real, &s, lowest),
                            x->type);
 }
@@ -101,7 +118,7 @@ value *nnport_average_pool(net *n, const site *op, value *x) {
         a->size += a->head + a->tail;
         a->head = a->tail = 0;
     }
-    value *y = by_operation(n, NN(AVERAGE_POOL_2D), x, s);
+    value *y = pooled(n, NN(AVERAGE_POOL_2D), x, s);
     if (y) return y;
     nnport_shape plane = x->shape;
     plane.dim[0] = plane.dim[1] = 1;

@@ -158,13 +158,30 @@ static value *by_operation(net *n, value *x, const method *m, const stretch *axe
     return NULL;
 }
 
+/* Whether it is a picture with its channels first that shrinks so much that turning it to channels
+ * last, as a driver would, costs more than the resize. */
+static bool shrinks_planes(const value *x, const method *m, const stretch *axes) {
+    enum { MOST_COLOURS = 4, LEAST_RATIO = 4 };
+    return rank_of(x) == 4 && is_unchanged(m, &axes[0]) && is_unchanged(m, &axes[1]) &&
+           axes[1].size <= MOST_COLOURS &&
+           (uint64_t)axes[2].size * axes[3].size / LEAST_RATIO >=
+               (uint64_t)axes[2].out * axes[3].out;
+}
+
+static value *plane_by_plane(net *n, value *x, const method *m, const stretch *axes) {
+    const stretch same = {1, 1, 1, 1, 0, 1}, plane_axes[] = {same, axes[2], axes[3], same};
+    x = nnport_reshaped(n, x, SHAPE(span_of(n, x, 0, 2), axes[2].size, axes[3].size, 1));
+    return by_operation(n, x, m, plane_axes);
+}
+
 static value *resized(net *n, value *x, const method *m, const stretch *axes) {
     nnport_shape shape = x->shape;
     for (uint32_t i = 0; i < shape.rank; i++) shape.dim[i] = axes[i].out;
     if (!shape_count(&shape)) return nnport_constant(n, x, shape, NULL);
     if (is_empty(x)) REFUSE(n->scope, "expected an input that is not empty");
-    value *y = by_operation(n, x, m, axes), *inside = NULL;
-    if (y) return y;
+    value *y = (shrinks_planes(x, m, axes) ? plane_by_plane : by_operation)(n, x, m, axes);
+    if (y) return nnport_reshaped(n, y, shape);
+    value *inside = NULL;
     for (uint32_t i = 0; i < shape.rank; i++) {
         if (is_unchanged(m, &axes[i])) continue;
         x = (m->mode == NEAREST ? pick_nearest : interpolate)(n, x, i, m, &axes[i]);

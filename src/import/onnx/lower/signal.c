@@ -64,26 +64,26 @@ static value *times_factors(net *n, value *x, factors f) {
     return add(n, multiply(n, x, f.real), multiply(n, reverse(n, x, 2), f.imaginary));
 }
 
-/* Reads the numbers of x as matrices of `height` by `width`, and returns their columns. */
-static value *columns_of(net *n, value *x, uint32_t height, uint32_t width) {
-    const uint32_t parts = last_size(x), count = span_of(n, x, 0, 2) / (height * width);
+/* Reads the numbers of x as `count` matrices of `height` by `width`, and returns their columns. */
+static value *columns_of(net *n, value *x, uint32_t count, uint32_t height, uint32_t width) {
+    const uint32_t parts = last_size(x);
     x = PERMUTED(n, nnport_reshaped(n, x, SHAPE(count, height, width, parts)), 0, 2, 1, 3);
     return nnport_reshaped(n, x, SHAPE(count * width, height, parts));
 }
 
 /* Cooley and Tukey's method, for a length that `height` divides. */
 static value *by_splitting(net *n, const site *op, value *x, uint32_t height, bool inverse) {
-    const uint32_t length = x->shape.dim[1], width = length / height;
-    const nnport_shape shape = SHAPE(x->shape.dim[0], length, 2);
+    const uint32_t rows = x->shape.dim[0], length = x->shape.dim[1], width = length / height;
+    const nnport_shape shape = SHAPE(rows, length, 2);
     const factors twiddles = new_factors(n, length);
     const double step = (inverse ? 2 : -2) * M_PI / length;
     for (uint32_t column = 0; column < width; column++)
         for (uint32_t bin = 0; bin < height; bin++)
             set_rotation(&twiddles, column * height + bin, step * column * bin);
-    x = transform_rows(n, op, columns_of(n, x, height, width), height, inverse);
+    x = transform_rows(n, op, columns_of(n, x, rows, height, width), height, inverse);
     x = times_factors(n, nnport_reshaped(n, x, shape), twiddles);
-    x = transform_rows(n, op, columns_of(n, x, width, height), width, inverse);
-    return nnport_reshaped(n, columns_of(n, x, height, width), shape);
+    x = transform_rows(n, op, columns_of(n, x, rows, width, height), width, inverse);
+    return nnport_reshaped(n, columns_of(n, x, rows, height, width), shape);
 }
 
 /* Bluestein's method, for a prime length: a circular convolution with a chirp, whose length is
