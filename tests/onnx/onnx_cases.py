@@ -135,6 +135,19 @@ def transposed_convolution(g, dice):
 
 
 @case
+def transposed_convolution_in_deep_groups(g, dice):
+    rank, groups = dice.number(1, 2), dice.number(2, 3)
+    x, w = dice.floats(2, 4 * groups, *[3] * rank), dice.floats(4 * groups, 2, *[3] * rank)
+    bias, window = dice.floats(2 * groups), {"dilations": [1] * rank, "pads": [1] * 2 * rank}
+    weights = dice.pick(g.input, g.constant)
+    g.output(g.add("ConvTranspose", g.input(x), weights(w), bias, group=groups, strides=[2] * rank, **window))
+    spaced = np.zeros((*x.shape[:2], *[5] * rank))
+    spaced[(..., *[slice(None, None, 2)] * rank)] = x
+    mirrored = np.concatenate([np.flip(part, range(2, 2 + rank)).swapaxes(0, 1) for part in np.split(w, groups)])
+    return convolved(spaced, mirrored, groups, strides=[1] * rank, **window) + bias.reshape(-1, *[1] * rank)
+
+
+@case
 def pool(g, dice):
     rank, kind = dice.number(1, 3), dice.pick("MaxPool", "AveragePool")
     x, taps, window = dice.floats(2, 3, *dice.numbers(5, 8, rank)), dice.numbers(2, 3, rank), draw_window(dice, rank)
@@ -165,10 +178,18 @@ def resize(g, dice):
     return x.repeat(2, 2).repeat(2, 3)
 
 
-@case(tolerance=0.01)
+@case
+def shrinking_a_picture(g, dice):
+    x, mode = dice.floats(2, 3, 12, 8), dice.pick("nearest", "linear")
+    g.output(g.add("Resize", g.input(x), None, F([1, 1, 0.25, 0.5]), mode=mode))
+    blocks = x.reshape(2, 3, 3, 4, 4, 2)
+    return blocks[:, :, :, 1, :, 0] if mode == "nearest" else blocks[:, :, :, 1:3].mean((3, 5))
+
+
+@case(tolerance=0)
 def resize_of_bytes(g, dice):
     dtype = dice.pick("u1", "i1")
-    x = dice.integers(dtype, np.iinfo(dtype).min, np.iinfo(dtype).max, 1, 3, 4, 6)
+    x = dice.integers(dtype, -16 * (dtype == "i1"), 15, 1, 3, 4, 6) * 8  # so that nothing needs rounding
     g.output(g.add("Resize", g.input(x), None, F([1, 1, 2, 0.5]), mode="linear"), dtype=dtype)
     narrow = x.reshape(1, 3, 4, 3, 2).mean(-1)
     return np.apply_along_axis(lambda line: np.interp(np.arange(8) / 2 - 0.25, range(4), line), 2, narrow)
@@ -179,8 +200,8 @@ def unpooling(g, dice):
     rank = dice.number(1, 3)
     x = dice.floats(2, 3, *dice.numbers(2, 5, rank))
     window = {"kernel_shape": [2] * rank, "strides": [2] * rank}
-    shape = dice.pick(np.int64(x.shape), None) if not any(size % 2 for size in x.shape[2:]) else np.int64(x.shape)
-    g.output(g.add("MaxUnpool", *g.add("MaxPool", g.input(x), outputs=2, **window), shape, **window))
+    shape = [np.int64(x.shape)] if any(size % 2 for size in x.shape[2:]) else []
+    g.output(g.add("MaxUnpool", *g.add("MaxPool", g.input(x), outputs=2, **window), *shape, **window))
     largest = windows(x, [2] * rank, [2] * rank, [1] * rank, [0] * 2 * rank).max(tuple(range(-rank, 0)))
     return x * np.isin(x, largest)
 
@@ -189,6 +210,8 @@ def unpooling(g, dice):
 def columns_to_image(g, dice):
     rank = dice.number(2, 3)
     sizes, taps, window = dice.numbers(5, 7, rank), dice.numbers(1, 3, rank), draw_window(dice, rank)
+    if rank == 3:
+        window["dilations"] = [1] * 3  # ONNX Runtime departs from ONNX's reference otherwise
     area = math.prod(sizes)
     pixels = windows(np.arange(area).reshape(1, 1, *sizes), taps, filler=area, **window).reshape(-1, math.prod(taps)).T
     x = dice.floats(2, 3, *pixels.shape)
@@ -378,11 +401,11 @@ def spectrum(g, dice):
     return np.stack([bins.real, bins.imag], -1)
 
 
-@case(tolerance=2e-4)
+@case
 def fourier(g, dice):
-    length, one_sided, inverse = dice.pick(1, 6, 9, 1031, 1200, 2048, 2062), dice.number(0, 1), dice.number(0, 1)
+    length, one_sided, inverse = dice.pick(2, 6, 9, 16), dice.number(0, 1), dice.number(0, 1)
     parts = 1 + inverse if one_sided else dice.number(1, 2)
-    x = dice.floats(2, dice.pick(length, length // 2 + 1), 3, parts)
+    x = dice.floats(2, length // 2 + 1 if one_sided and inverse else length + dice.number(-1, 1), 3, parts)
     g.output(g.add("DFT", g.input(x), np.int64(length), np.int64(1), onesided=one_sided, inverse=inverse))
     transform = [[np.fft.fft, np.fft.ifft], [np.fft.rfft, np.fft.irfft]][one_sided][inverse]
     y = transform(x @ [1, 1j][:parts], length, 1)

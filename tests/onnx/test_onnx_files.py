@@ -64,6 +64,26 @@ def test_load_takes_new_sizes_and_names():
         np.testing.assert_allclose(model(rows=x), x @ weights, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_outputs_need_no_declared_type(name, monkeypatch):
+    graph, _ = drawn(name, 0)
+    expected = Runner(graph.write())(*graph.feed.values())
+    declare, bare = Graph.output, Graph()
+    monkeypatch.setattr(
+        Graph, "output", lambda g, *names, dtype="f4": declare(g, *names, dtype=None if g is bare else dtype)
+    )
+    CASES[name](bare, Dice(0))
+    assert [y.dtype for y in Runner(bare.write())(*bare.feed.values())] == [y.dtype for y in expected]
+
+
+def test_a_type_that_cannot_be_inferred_is_asked_for():
+    g, branch = Graph(), Graph()
+    x = g.input(F([1, 2]))
+    branch.output(branch.add("ArgMax", x), dtype=None)
+    y = g.add("If", True, then_branch=branch, else_branch=branch)
+    assert "must have its type declared" in refusal(g.output(y, dtype=None).write())
+
+
 # ---- External data. ----
 
 
@@ -181,6 +201,16 @@ def test_bad_data_fails_the_run():
     for index in 3, -4:
         with pytest.raises(NnportError, match="ind"):
             runner(np.int64([index]))
+
+
+def test_a_scatter_does_not_spill_into_the_next_row():
+    g = Graph()
+    g.output(g.add("ScatterElements", np.zeros((2, 3), F), g.input(np.int64([[0]])), F([[1]]), axis=1))
+    runner = Runner(g.write())
+    assert runner(np.int64([[-1]]))[0].tolist() == [[0, 0, 1], [0, 0, 0]]
+    for index in 3, -4:
+        with pytest.raises(NnportError, match="out of range"):
+            runner(np.int64([[index]]))
 
 
 def test_damage_gives_an_answer_or_a_refusal():

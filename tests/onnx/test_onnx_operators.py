@@ -21,15 +21,15 @@ def test_seeded_graphs(name):
             assert_close(name, ours[0], expected)
 
 
-@pytest.mark.parametrize("length", [1024, 1025, 4099, 2 * 4099, 16000, 100003, 2**21])
+@pytest.mark.parametrize("length", [1024, 1025, 4099, 2 * 4099, 16000, 50021, 2**20])
 def test_long_transforms_and_their_inverses(length):
-    g, x = Graph(), Dice(0).floats(1, length, 1)
+    g, x = Graph(), Dice(0).floats(1 if length > 10**5 else 2, length, 1)
     given = g.input(x)
     half, whole = (g.add("DFT", given, onesided=one_sided) for one_sided in (1, 0))
-    g.output(half, g.add("DFT", half, np.int64(length), onesided=1, inverse=1), whole)
-    bins = np.fft.fft(x[0, :, 0].astype(float))
-    bins = np.stack([bins.real, bins.imag], -1)[None]
-    for found, expected in zip(Runner(g.write())(x), (bins[:, : length // 2 + 1], x, bins), strict=True):
+    g.output(half, whole, *(g.add("DFT", y, np.int64(length), onesided=1, inverse=1) for y in (half, whole)))
+    bins = np.fft.fft(x[..., 0].astype(float))
+    bins = np.stack([bins.real, bins.imag], -1)
+    for found, expected in zip(Runner(g.write())(x), (bins[:, : length // 2 + 1], bins, x, x), strict=True):
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 
