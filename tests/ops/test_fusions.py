@@ -26,6 +26,24 @@ def test_a_depthwise_layer_of_few_channels_takes_several_pixels_at_once(kind, ch
         assert any("narrow" in kernel for kernel in kernels) == (channels > 1 and kind != F32)
 
 
+@each("kind", [U8, S8])
+def test_most_tables_of_straight_lines_become_ramps_and_change_no_byte(kind):
+    ramps, draw = 0, np.random.default_rng(0)
+    every_byte = np.arange(256).astype(kind(1, 0).dtype)
+    for _ in range(40):
+        before, after = (kind(draw.uniform(0.02, 0.1), int(draw.choice(every_byte))) for _ in range(2))
+        slope, results, kernels = U8(1 / 64, 128).encode([draw.uniform(-1, 1)]), [], []
+        for copies in 1, 33:
+            model = Model(extended=True)
+            x = model.add("DEQUANTIZE", model.input(before.stored(np.tile(every_byte, copies))), kind=F32)
+            y = model.add("QUANTIZE", model.add("PRELU", x, F32.encode(slope.real)), kind=after)
+            results.append(model.run([y], "nnport-cpu", isa="portable", kernels=kernels)[0].data)
+        np.testing.assert_array_equal(results[1], np.tile(results[0], 33))
+        assert kernels[0] == "lookup"
+        ramps += kernels[1] == "ramp"
+    assert ramps >= 20
+
+
 @each("slopes", [1, 45])
 def test_prelu_and_a_bound_end_a_convolution(slopes):
     model = Model()

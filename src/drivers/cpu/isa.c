@@ -99,6 +99,7 @@ DOT_FAMILIES(DECLARE_FAMILY, i8mm)
 static bool use_neon(kernels *k) {
     ALL_FAMILIES(CALL_FAMILY, neon)
     CALL_FAMILY(rules, neon)
+    k->looks_up_fast = true;
     return true;
 }
 

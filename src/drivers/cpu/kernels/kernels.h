@@ -231,12 +231,21 @@ typedef struct {
     X(UNPACK_4, unpack_4, 1, 2)           \
     X(UNPACK_2, unpack_2, 1, 4)           \
     X(FLIP, flip, 1, 1)                   \
+    X(RAMP, ramp, 1, 1)                   \
     X(LOOKUP, lookup, 1, 1)
 
 #define X(CODE, name, in, out) MAP_##CODE,
 /* MAP_PRELU has no kernel here: it is for the last stage of a window node, by PAIR_PRELU. */
 typedef enum { MAP_NONE, MAP_KINDS(X) MAP_COUNT, MAP_PRELU = MAP_COUNT } map_kind;
 #undef X
+
+/* A function of a byte that is two straight lines through one point, and is then clamped. */
+typedef struct {
+    uint8_t in_flip, out_flip; /* what the byte and the result are XORed with */
+    uint8_t in_pivot, out_pivot, lo, hi;
+    uint8_t shift;     /* up to 7 */
+    int16_t slopes[2]; /* below and above the pivot, in units of 2^(shift - 15) */
+} ramp;
 
 typedef struct {
     map_kind kind;
@@ -246,6 +255,7 @@ typedef struct {
     uint8_t flip; /* what the bytes of QUANTISE and DEQUANTISE are XORed with */
     union {
         const uint8_t *table;
+        ramp ramp;
         const formula *formula;
         const float *slopes; /* for each channel */
     };
@@ -366,6 +376,7 @@ typedef struct {
     void (*pool[FOLD_COUNT])(const row_job *job); /* SUM, which averages, MAX, MEAN_Q8 and MAX_Q8 */
     fold_kernel *fold[FOLD_COUNT];
     map_kernel map[MAP_COUNT];
+    bool looks_up_fast; /* MAP_LOOKUP is as fast as MAP_RAMP */
     void (*pair[PAIR_COUNT])(const pair *p, const block *b);
     void (*softmax)(const float *x, float *y, size_t count, size_t rows, float beta);
     /* To a scale of 1/256. `step` is beta times the input's scale, up to 100; `powers` is room for

@@ -60,6 +60,17 @@ INLINE vb finish_unpacking(const map *m, vb fields, const int bits) {
     return ((fields & (uint8_t)((1 << bits) - 1)) ^ sign) + (uint8_t)(m->limits.zero - sign);
 }
 
+INLINE vb climb(const ramp *r, vb x) {
+    x ^= r->in_flip;
+    vh y[] = {vb_zip_low(x, (vb){0}), vb_zip_high(x, (vb){0})};
+    const int16_t change = (int16_t)(r->slopes[0] ^ r->slopes[1]);
+    EACH (i, 2) {
+        const vh run = (y[i] - r->in_pivot) * (int16_t)(1 << r->shift);
+        y[i] = vh_multiply_q15(run, ((run >> 15) & change) ^ r->slopes[1]) + r->out_pivot;
+    }
+    return vb_min(vb_max(vb_pack(y[0], y[1]), vb_splat(r->lo)), vb_splat(r->hi)) ^ r->out_flip;
+}
+
 INLINE vb apply(const map *m, vb x, const map_kind kind) {
     switch (kind) {
     case MAP_QUANTISE: return to_bytes(quantise(m, (vf)x)) ^ m->flip;
@@ -78,6 +89,7 @@ INLINE vb apply(const map *m, vb x, const map_kind kind) {
         return finish_unpacking(m, (vb)((halves & 0xf000f) | (halves & 0xf000f) << 6), 2);
     }
     case MAP_FLIP: return x ^ 0x80;
+    case MAP_RAMP: return climb(&m->ramp, x);
     case MAP_LOOKUP: return vb_lookup(m->table, x);
     default: return (vb)float_function(m, (vf)x, kind);
     }

@@ -131,7 +131,12 @@ static void run_scatter(const node *n, worker *w, size_t begin, size_t end) {
     for (size_t i = 0; i < s.count; i++, update += pitch) {
         if (slices[i] < 0) continue;
         char *to = y + (size_t)slices[i] * pitch;
-        if (s.combine == &sum_s8 || s.combine == &sum_u8)
+        /* One element would not pay for a call. */
+        if (pitch == 4 && s.combine == &sum_f32)
+            *(float *)to += *(const float *)update;
+        else if (pitch == 4 && s.size == 4 && !s.combine)
+            memcpy(to, update, 4);
+        else if (s.combine == &sum_s8 || s.combine == &sum_u8)
             add_bytes(to, update, end - begin, s.combine == &sum_s8 ? 0x80 : 0);
         else if (s.combine)
             s.combine->run_pair(

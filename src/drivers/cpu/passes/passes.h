@@ -38,6 +38,9 @@ void nnport_make_chains(program *p);
 /* Groups nodes that work on the same independent strips. */
 void nnport_make_strips(program *p);
 
+/* Whether a ramp that bends at the byte `pivot` gives exactly the table's entries. */
+bool nnport_find_ramp(const uint8_t *table, uint8_t pivot, ramp *found);
+
 static inline bool is_unlimited(limits l) { return l.lo == -INFINITY && l.hi == INFINITY; }
 
 /* The node that made `v`, if only one node reads it. */

@@ -37,6 +37,7 @@ void nnport_keep_sums_quantised(program *p) {
 /* The note of a value that is a function of the bytes of `origin`, element by element. */
 typedef struct {
     value *origin;
+    uint8_t pivot;      /* the byte that was last found to stand for 0 */
     float entries[256]; /* of whatever size the elements have */
 } trace;
 
@@ -64,6 +65,7 @@ static trace *follow(program *p, const node *n) {
         if (!t || t->origin->bytes != l->count || (result.origin && result.origin != t->origin))
             return NULL;
         result.origin = t->origin;
+        result.pivot = t->pivot;
         b.data[i] = (char *)t->entries;
         b.step[i] = (ptrdiff_t)l->size[i];
     }
@@ -74,6 +76,9 @@ static trace *follow(program *p, const node *n) {
         portable->map[n->map.kind](&n->map, b.data[1], b.data[0], 256, 1, 256);
     else
         apply_pair(portable, &n->pair, &b);
+    if (n->kind == &nnport_map_kind && n->map.kind == MAP_DEQUANTISE)
+        for (int i = 0; i < 256; i++)
+            if (result.entries[i] == 0) result.pivot = (uint8_t)i;
     return memcpy(TEMPORARY(p, trace, 1), &result, sizeof result);
 }
 
@@ -84,6 +89,7 @@ static bool is_xor(const uint8_t *table, uint8_t mask) {
 }
 
 void nnport_make_tables(program *p) {
+    enum { LEAST_RAMPED = 4096 }; /* bytes, to pay for the search */
     for (node *n = p->first; n; n = n->next) {
         if (n->kind != &nnport_map_kind && n->kind != &nnport_pair_kind) continue;
         const trace *t = n->out->note = follow(p, n);
@@ -96,6 +102,10 @@ void nnport_make_tables(program *p) {
         n->in[0] = t->origin;
         n->in[1] = NULL;
         n->map = (map){is_xor(table, 0x80) ? MAP_FLIP : MAP_LOOKUP, .table = table};
+        ramp found;
+        if (n->map.kind == MAP_LOOKUP && !p->k->looks_up_fast && t->origin->bytes >= LEAST_RAMPED &&
+            nnport_find_ramp(table, t->pivot, &found))
+            n->map = (map){MAP_RAMP, .ramp = found};
         n->loops = nnport_flat_loops(p, t->origin->bytes, 1, 1);
     }
 }

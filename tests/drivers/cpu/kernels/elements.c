@@ -23,6 +23,11 @@ static void check_map(trial *t) {
     const map_kind kind = (map_kind)t->variant;
     map m = {kind, 0.25f, .table = random_bytes(t, 256)};
     if (kind == MAP_FORMULA) m.formula = &negation;
+    if (kind == MAP_RAMP) {
+        m.ramp = *(ramp *)random_bytes(t, sizeof m.ramp);
+        m.ramp.shift %= 8;
+        m.ramp.hi = MAX(m.ramp.hi, m.ramp.lo);
+    }
     m.limits = random_limits(t, kind >= MAP_QUANTISE);
     m.flip = pick(t, 0, 1) ? 0x80 : 0;
     const float step = pick(t, 0, 3) ? 0.375f : 13.1f;

@@ -21,4 +21,7 @@ static void lookup(const map *m, const void *in, void *out, size_t count, size_t
         }
 }
 
-FAMILY(vbmi) { k->map[MAP_LOOKUP] = lookup; }
+FAMILY(vbmi) {
+    k->map[MAP_LOOKUP] = lookup;
+    k->looks_up_fast = true;
+}
