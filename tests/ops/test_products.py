@@ -1,6 +1,7 @@
 """Convolutions and matrix products."""
 
 import numpy as np
+import pytest
 from checks import FLOATS, QUANTISED, REALS, activate, check, check_refused, covers, each, fitted, random
 from nnapi import F32, I32, PC8, S8, U8
 from windows import SAME, VALID, convolve, in_layout, same_pads, transpose_convolve
@@ -66,6 +67,16 @@ def test_transposed_convolution(name, form, nchw):
     case([3, -2, 0, -1], [3, -2, 0, -1], [3, 1], 1)
     case([shape(9, 6), VALID], [0, 0, 0, 0], [1, 2], 2)
     case([shape(8, 15), SAME], [0, -1, 0, 1], [3, 2], 3)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(2, 2), (4, 2), (3, 3), (6, 3), (5, 2), (2, 3), (8, 4)])
+def test_a_transposed_convolution_computes_all_that_any_crop_keeps(kernel, stride):
+    x, w, bias, offset = operands(F32.name, (2, 3, 4, 3), (33, kernel, kernel, 3))
+    for before in range(kernel + 2):
+        for after in 0, 1, 2 * stride + kernel - before - 1:
+            pads = [after, before, before, after]
+            sums = transpose_convolve(x.real, w.real, pads, [stride, stride]) + offset
+            check("TRANSPOSE_CONV_2D", [x, w, bias, *pads, stride, stride, 0, False], result(x, sums, 0))
 
 
 @covers("FULLY_CONNECTED")

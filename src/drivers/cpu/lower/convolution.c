@@ -158,15 +158,29 @@ static axis untranspose(program *p, view *x, uint32_t dim, axis *a, int32_t zero
 /* Neighbouring phases of an axis that meet the same number of the filter's taps. */
 typedef struct {
     uint32_t first, count, taps;
+    uint32_t skipped, length; /* of the plain convolution's outputs: what the crop would keep */
 } phases;
+
+static phases phases_between(uint32_t first, uint32_t end, uint32_t taps, const axis *spread) {
+    const uint64_t kept_end = (uint64_t)spread->before + spread->out;
+    if (first == end || first >= kept_end) return (phases){0};
+    const uint32_t idle = div_up(spread->before - MIN(spread->before, end - 1), spread->stride);
+    const uint32_t outputs = div_up(kept_end - first, spread->stride);
+    const uint32_t skipped = MIN(MIN(idle, taps - !!taps), outputs - 1);
+    return (phases){first, end - first, taps, skipped, outputs - skipped};
+}
 
 /* Where the stride does not divide the filter, the later phases have one tap less. Padding the
  * filter with zeros would waste multiplies, and spread an infinity or NaN to outputs that do not
- * read it. */
-static void split_phases(uint32_t kernel, uint32_t stride, phases runs[2]) {
-    const uint32_t taps = div_up(kernel, stride), longer = kernel - (taps - 1) * stride;
-    runs[0] = (phases){0, longer, taps};
-    runs[1] = (phases){longer, stride - longer, taps - 1};
+ * read it. Otherwise the phases may be split where the crop starts, which saves each an output. */
+static void split_phases(uint32_t kernel, const axis *spread, uint32_t columns, phases runs[2]) {
+    enum { LONGEST_TO_GAIN = 16, FEWEST_COLUMNS = 32 };
+    const uint32_t stride = spread->stride, taps = div_up(kernel, stride);
+    const uint32_t longer = kernel - (taps - 1) * stride, cropped = spread->before % stride;
+    const bool at_crop = longer == stride && cropped && columns >= FEWEST_COLUMNS &&
+                         spread->out / stride <= LONGEST_TO_GAIN;
+    runs[0] = phases_between(0, at_crop ? cropped : longer, taps, spread);
+    runs[1] = phases_between(at_crop ? cropped : longer, stride, taps - !at_crop, spread);
 }
 
 /* Narrows dimension `dim` of the weights to the taps of these phases, the last first. The taps take
@@ -191,8 +205,10 @@ static view convolve_phases(const op *o, const window *plain, view in, const pha
     w.out_channels = sets * columns;
     view weights;
     if (run[0].taps && run[1].taps) {
-        w.y.before -= w.y.kernel - run[0].taps;
-        w.x.before -= w.x.kernel - run[1].taps;
+        w.y.before -= w.y.kernel - run[0].taps + run[0].skipped;
+        w.x.before -= w.x.kernel - run[1].taps + run[1].skipped;
+        w.y.out = run[0].length;
+        w.x.out = run[1].length;
         w.y.kernel = run[0].taps;
         w.x.kernel = run[1].taps;
         weights =
@@ -232,8 +248,8 @@ static void transposed_convolution(const op *o) {
     const axis y = untranspose(p, &in, 1, &plain.y, zero);
     const axis x = untranspose(p, &in, 2, &plain.x, zero);
     phases down[2], across[2];
-    split_phases(filter[1], y.stride, down);
-    split_phases(filter[2], x.stride, across);
+    split_phases(filter[1], &y, filter[0], down);
+    split_phases(filter[2], &x, filter[0], across);
 
     const nnport_shape shape =
         SHAPE(plain.batches, plain.y.out, y.stride, plain.x.out, x.stride, filter[0]);
@@ -244,8 +260,11 @@ static void transposed_convolution(const op *o) {
     for (int i = 0; i < 4; i++) {
         const phases run[2] = {down[i / 2], across[i % 2]};
         if (!run[0].count || !run[1].count) continue;
-        const view rows = nnport_view_slice(out, 2, run[0].first, run[0].count, 1);
-        const view to = nnport_view_slice(rows, 4, run[1].first, run[1].count, 1);
+        view to = out;
+        for (uint32_t d = 0; d < 2; d++) {
+            to = nnport_view_slice(to, 2 * d + 1, run[d].skipped, run[d].length, 1);
+            to = nnport_view_slice(to, 2 * d + 2, run[d].first, run[d].count, 1);
+        }
         const view from =
             nnport_stretch(convolve_phases(o, &plain, in, run, (axis[]){y, x}), &to.shape);
         pieces[count++] = nnport_copy_node(p, &to, &from, PLAIN_ORDER);

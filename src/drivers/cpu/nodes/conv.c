@@ -190,8 +190,10 @@ static char *stage(const node *n, const image *in, size_t batch, size_t y, size_
     const size_t width = reach(&w->x, w->x.out), left = MIN(w->x.before, width),
                  inside = MIN(w->x.size, width - left);
     const size_t elements = inside * w->channels, size = n->element_size;
+    const bool unbroken = inside == width && in->row_bytes == elements * size;
     /* Short rows that lie evenly are all padded at once, and then all copied. */
-    if (width * w->channels * size <= SHORT_ROW && staged_size(n) == size && in->ring == SIZE_MAX) {
+    if (width * w->channels * size <= SHORT_ROW && staged_size(n) == size && in->ring == SIZE_MAX &&
+        !unbroken) {
         const size_t top = y * w->y.stride, height = reach(&w->y, count);
         const size_t pitch = width * w->channels * size;
         const size_t first = MAX(top, w->y.before),
@@ -205,21 +207,36 @@ static char *stage(const node *n, const image *in, size_t batch, size_t y, size_
                                      .rows = end - first});
         return to + height * pitch;
     }
-    for (size_t r = 0; r < reach(&w->y, count); r++) {
-        const size_t row = y * w->y.stride + r - w->y.before;
+    /* Rows with nothing between them go together, as far as their ring's end. */
+    for (size_t r = 0, height = reach(&w->y, count), rows; r < height; r += rows) {
+        const size_t row = y * w->y.stride + r - w->y.before, at = batch * w->y.size + row;
+        rows = 1;
         if (row >= w->y.size) {
             to = pad(n, to, width * w->channels);
             continue;
         }
-        const char *from = image_row(in, batch * w->y.size + row);
+        if (unbroken) rows = MIN(MIN(height - r, w->y.size - row), in->ring - at % in->ring);
+        const size_t run = rows * elements;
         to = pad(n, to, left * w->channels);
         if (widens_input(n->k, &n->product))
-            n->k->map[MAP_WIDEN](&(map){0}, from, to, elements, 1, elements);
+            n->k->map[MAP_WIDEN](&(map){0}, image_row(in, at), to, run, 1, run);
         else
-            memcpy(to, from, elements * n->element_size);
-        to = pad(n, to + elements * staged_size(n), (width - left - inside) * w->channels);
+            memcpy(to, image_row(in, at), run * size);
+        to = pad(n, to + run * staged_size(n), (width - left - inside) * w->channels);
     }
     return to;
+}
+
+static const char **point_at_rows(const char **pointer, const char *first, size_t rows,
+                                  size_t row_step, size_t width, size_t step) {
+    if (width == 1) {
+        width = rows;
+        step = row_step;
+        rows = 1;
+    }
+    for (; rows; rows--, first += row_step)
+        for (size_t x = 0; x < width; x++) *pointer++ = first + x * step;
+    return pointer;
 }
 
 static void point_at_pixels(const node *n, const image *in, range rows, char *scratch) {
@@ -229,16 +246,22 @@ static void point_at_pixels(const node *n, const image *in, range rows, char *sc
     const size_t pitch = n->tiling.staged ? w->channels * staged_size(n) : in->pitch,
                  step = pitch * w->x.stride;
     const size_t width = w->x.out, staged_row_bytes = pitch * reach(&w->x, width);
+    const size_t stride = w->y.stride;
     for (size_t row = rows.begin; row < rows.end;) {
         const size_t batch = row / w->y.out, y = row % w->y.out,
                      count = MIN(rows.end - row, w->y.out - y);
-        for (size_t r = 0; r < count; r++) {
-            const char *first = n->tiling.staged
-                                    ? staged + r * w->y.stride * staged_row_bytes
-                                    : image_row(in, batch * w->y.size + (y + r) * w->y.stride);
-            for (size_t x = 0; x < width; x++) *pointer++ = first + x * step;
+        if (n->tiling.staged) {
+            pointer = point_at_rows(pointer, staged, count, stride * staged_row_bytes, width, step);
+            staged = stage(n, in, batch, y, count, staged);
         }
-        if (n->tiling.staged) staged = stage(n, in, batch, y, count, staged);
+        /* As far as the ring's end at a time. */
+        for (size_t done = 0, taken; !n->tiling.staged && done < count; done += taken) {
+            const size_t at = batch * w->y.size + (y + done) * stride;
+            const size_t room = in->ring - (at < in->ring ? at : at % in->ring);
+            taken = (count - done - 1) * stride < room ? count - done : div_up(room, stride);
+            pointer = point_at_rows(pointer, image_row(in, at), taken, stride * in->row_bytes,
+                                    width, step);
+        }
         row += count;
     }
 }

@@ -25,6 +25,15 @@ static void plan(program *p, node *n) {
     n->overreads = m->format->element_size == 1 && !widens;
 }
 
+static char *widen_rows(const kernels *k, const char *x, ptrdiff_t pitch, size_t rows, size_t depth,
+                        char *wide) {
+    const size_t together = pitch == (ptrdiff_t)depth ? rows : 1;
+    for (size_t r = 0; r < rows; r += together)
+        k->map[MAP_WIDEN](&(map){0}, x + (ptrdiff_t)r * pitch, wide + r * depth * 2, depth,
+                          together, depth);
+    return wide;
+}
+
 static void multiply(const node *n, const block *batch, size_t first, char *scratch) {
     enum { RESULT, LEFT, RIGHT };
     const product *m = &n->matmul.product;
@@ -54,13 +63,13 @@ static void multiply(const node *n, const block *batch, size_t first, char *scra
                     .limits = n->matmul.limits};
     for (size_t top = 0; top < n->matmul.rows; top += job.rows) {
         job.rows = MIN(ROWS_AT_ONCE, n->matmul.rows - top);
-        for (size_t r = 0; r < job.rows; r++) {
-            a[r] = batch->data[LEFT] + (ptrdiff_t)(top + r) * n->matmul.a_pitch;
-            if (!widens_input(k, m)) continue;
-            char *wide = scratch + rows_at(m) + r * depth * 2;
-            k->map[MAP_WIDEN](&(map){0}, a[r], wide, depth, 1, depth);
-            a[r] = wide;
+        ptrdiff_t pitch = n->matmul.a_pitch;
+        const char *rows = batch->data[LEFT] + (ptrdiff_t)top * pitch;
+        if (widens_input(k, m)) {
+            rows = widen_rows(k, rows, pitch, job.rows, depth, scratch + rows_at(m));
+            pitch = (ptrdiff_t)depth * 2;
         }
+        for (size_t r = 0; r < job.rows; r++) a[r] = rows + (ptrdiff_t)r * pitch;
         if (m->weight_zero) k->row_terms(&job, depth * input_size(k, m), -m->weight_zero, terms);
         job.c = batch->data[RESULT] + top * job.c_pitch + first * size;
         k->product[m->format->code].multiply(&job);
