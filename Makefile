@@ -200,8 +200,8 @@ TIDY_ARM = clang-tidy --quiet $(addprefix src/drivers/cpu/kernels/,$(1)) -- --ta
     -Iinclude -Isrc -D_GNU_SOURCE -DISA=arm '-DVEC_H="drivers/cpu/kernels/vec/neon.h"'
 lint-arm: lint-packages ## clang-tidy on the kernels that only Arm builds have
 	@.ci/apt-install $(CROSS_PACKAGES)
-	$(call TIDY_ARM,arm/*.c gemm_f32.c gemm_q8.c)
-	$(call TIDY_ARM,gemm_q8.c) -march=armv8.2-a+dotprod
+	$(call TIDY_ARM,arm/depthwise_q8.c gemm_f32.c gemm_q8.c)
+	$(call TIDY_ARM,arm/gemm_halves.c gemm_q8.c) -march=armv8.2-a+dotprod+fp16
 	$(call TIDY_ARM,gemm_q8.c) -march=armv8.2-a+dotprod+i8mm
 
 format: lint-packages $(VENVS)/lint/ready ## Format all C and Python

@@ -62,8 +62,8 @@ static int bind_ends(nnport_signature *s, const void *const *inputs, void *const
     return 0;
 }
 
-#define EACH_USE(use, s)                                    \
-    for (const variable_use *use = (s)->variant->made.uses; \
+#define EACH_USE(use, s)                                      \
+    for (const variable_use *(use) = (s)->variant->made.uses; \
          (use) != (s)->variant->made.uses + (s)->variant->made.use_count; (use)++)
 
 static bool is_open(const variable_use *use) { return use->length_after == SIZE_MAX; }
@@ -78,6 +78,7 @@ static int bind_buffer(nnport_signature *s, uint32_t index, const buffer *b, pla
 static int bind_variables(nnport_signature *s) {
     EACH_USE (use, s) {
         TRY(nnport_session_ready(s->session, use));
+        if (!s->execution) continue;
         const held_variable *held = &s->session->variables[use->variable->number];
         const buffer *written = use->in_place ? &held->now : &held->next;
         const placing how = is_open(use) ? BOUND_GROWING : BOUND_DIRECTLY;

@@ -34,7 +34,7 @@ static void place_variables(variant *v) {
         variable_use *use = &v->made.uses[i];
         use->input = use->read ? --input : NONE;
         use->output = is_graph_output(use) ? g->input_count + --output : NONE;
-        use->in_place = use->read && is_graph_output(use) &&
+        use->in_place = v->compilation && use->read && is_graph_output(use) &&
                         nnport_partition_tie(v->compilation->partition, output) == input;
         use->length_after =
             shape_is_known(&use->after) ? byte_size(use->before.type, &use->after) : SIZE_MAX;

@@ -48,7 +48,7 @@ static bool borrow_and_fill(arenas *all, size_t bytes) {
 
 static void an_arena_grows_again_and_again(void **unused) {
     (void)unused;
-    arenas all = {0};
+    static arenas all;
     moves_left = 1000;
     for (size_t bytes = MIB; bytes < 30 * MIB; bytes += 3 * MIB + 100)
         assert_true(borrow_and_fill(&all, bytes));
@@ -58,7 +58,7 @@ static void an_arena_grows_again_and_again(void **unused) {
 
 static void a_move_that_fails_costs_one_run(void **unused) {
     (void)unused;
-    arenas all = {0};
+    static arenas all;
     assert_true(borrow_and_fill(&all, 7 * MIB));
     moves_left = 1;
     assert_false(borrow_and_fill(&all, 12 * MIB));

@@ -124,7 +124,7 @@ static bool suits_loop(const cell *c, uint32_t steps) {
     const view *weights = &c->recurrent[CELL_GATE];
     const bool pays = view_count(weights) <= MOST_STACKED
                           ? steps > 1
-                          : steps >= MANY_STEPS && !weights->value->recipe;
+                          : steps >= MANY_STEPS && weights->value && !weights->value->recipe;
     if (!pays || c->aux_weights[CELL_GATE].value || c->h_type) return false;
     if (!c->c.value) return c->activation == TANH || c->activation == RELU;
     return c->activation == TANH && c->weights[INPUT_GATE].value && !c->projection.value &&
