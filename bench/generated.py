@@ -63,7 +63,7 @@ def cache(rows: int, width: int) -> bytes:
     return _finish(file, main.add("SLICE", [written, [0, 0], [1, width]], row))
 
 
-def _narrow(file: Any, form: str, rows: int, width: int) -> Any:
+def narrow(file: Any, form: str, rows: int, width: int) -> Any:
     if form == "float16":
         halves = _floats(rows, width).astype(np.float16)
         return file.main.add("DEQUANTIZE", [const(halves)], halves.astype(np.float32))
@@ -79,11 +79,11 @@ def narrow_dense(form: str, layers: int = 12, width: int = 2048) -> bytes:
     file = File()
     x = file.main.input(_rows(width))
     for _ in range(layers):
-        x = file.main.add("FULLY_CONNECTED", [x, _narrow(file, form, width, width), None], _rows(width), [RELU])
+        x = file.main.add("FULLY_CONNECTED", [x, narrow(file, form, width, width), None], _rows(width), [RELU])
     return _finish(file, x)
 
 
 def narrow_table(form: str, rows: int = 65536, width: int = 768) -> bytes:
     file = File()
-    indices, table = file.main.input(np.zeros(1, np.int32), open_dims=(0,)), _narrow(file, form, rows, width)
+    indices, table = file.main.input(np.zeros(1, np.int32), open_dims=(0,)), narrow(file, form, rows, width)
     return _finish(file, file.main.add("EMBEDDING_LOOKUP", [indices, table], _rows(width)))

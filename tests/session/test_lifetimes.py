@@ -32,6 +32,24 @@ def test_shapes_and_sessions_hold_one_copy_of_the_weights(form):
 
 
 @pytest.mark.skipif(UNDER_A_SANITIZER, reason="it keeps what is freed")
+@pytest.mark.parametrize("form", generated.NARROW_FORMS)
+def test_signatures_hold_one_copy_of_a_buffer_though_each_has_its_own_scales(form):
+    def share_buffers(model):
+        for first, second in zip(model[2][0][0], model[2][1][0], strict=True):
+            second[2] = first[2]
+
+    file, x = File(), floats(1, 4096)
+    main, twin, weights = file.main, Graph(file), generated.narrow(file, form, 4096, 4096)
+    main.outputs = [main.add("FULLY_CONNECTED", [main.input(x), weights, None], x, [NONE])]
+    twin.inputs, twin.outputs, twin.operators = main.inputs, main.outputs, main.operators
+    file.signatures = {"first": main, "second": twin}
+    model = nnport.load(file.write(edit=share_buffers), threads=1)
+    expected, before = model(x), resident()
+    np.testing.assert_array_equal(model.signature("second")(x), expected)
+    assert resident() - before < 4096 * 4096 / 4
+
+
+@pytest.mark.skipif(UNDER_A_SANITIZER, reason="it keeps what is freed")
 def test_sizes_that_depend_on_data_share_the_weights_too():
     file, w = File(), floats(2048, 2048)
     rows = tensor(w[:1], open_dims=(0,))

@@ -159,6 +159,8 @@ static view widen_operand(const op *o, view x, const nnport_operand *t) {
     view scales = nnport_view_reshape(p, float_scalar(p, t->scale), SHAPE(1, 1));
     if (t->type == PC8) {
         scales = nnport_view(pooled(o, t->extra), sizeof(float), SHAPE(1, channels), PLAIN_ORDER);
+        /* Signatures that share a file's weights each have their own copy of the scales. */
+        scales.value->has_lasting_address = false;
         if (!last)
             scales = nnport_view_reshape(
                 p, nnport_stretch(scales, &SHAPE(rows / channels, channels)), SHAPE(rows, 1));
