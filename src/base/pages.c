@@ -11,7 +11,7 @@
 #define MADV_POPULATE_WRITE 23 /* glibc names it from 2.35 */
 #endif
 
-enum { HUGE_PAGE = 2 << 20, SLOW_PAGE_NS = 2000000, MOST_SLOW_PAGES = 3 };
+enum { SLOW_PAGE_NS = 2000000, MOST_SLOW_PAGES = 3 };
 enum { LEAST_POPULATED = 32 << 10 }; /* one call then costs less than the faults */
 
 /* A huge page usually comes five times faster than its small ones, and five times slower if the

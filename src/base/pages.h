@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* Memory aligned to a cache line, and in huge pages where it is large enough to fill them. The
  * first `needed` bytes are sure to be used. NULL on failure. */
 void *nnport_map_pages(size_t bytes, size_t needed);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/float_mode.h"
+#include "base/pages.h"
 #include "base/threads.h"
 #include "drivers/cpu/node_kind.h"
 
@@ -114,14 +115,29 @@ const void *nnport_constant_value(program *p, value *v) {
     return v->data;
 }
 
+/* One fault may map a whole huge page of a file. So all that shares one with the bytes goes too,
+ * and comes back if it is read. */
+static void drop_file_pages(const nnport_pool *file, const char *data, size_t bytes) {
+    const char *start = (const char *)file->data, *end = data + bytes;
+    const size_t mapped_before = (size_t)(data - start) + (uintptr_t)start % (size_t)getpagesize();
+    const size_t before = MIN((uintptr_t)data % HUGE_PAGE, mapped_before);
+    const size_t after = MIN(-(uintptr_t)end % HUGE_PAGE, (size_t)(start + file->length - end));
+    madvise((void *)(data - before), before + bytes + after, MADV_DONTNEED);
+}
+
+void nnport_drop_all_file_pages(const program *p) {
+    const nnport_pool *last = NULL;
+    for (const value *v = p->newest; v; v = v->older) {
+        if (!v->pool || v->pool == last || !v->pool->discardable) continue;
+        last = v->pool;
+        drop_file_pages(last, (const char *)last->data, last->length);
+    }
+}
+
 void nnport_forget_constant(value *v) {
     if (v->uses) return;
-    if (v->pool && v->pool->discardable) {
-        /* Pages shared with a neighbour go too: they come back if it is read. */
-        const size_t slack = (uintptr_t)v->data % (size_t)getpagesize();
-        if (v->bytes >= (size_t)getpagesize())
-            madvise(v->data - slack, v->bytes + slack, MADV_DONTNEED);
-    }
+    if (v->pool && v->pool->discardable && v->bytes >= (size_t)getpagesize())
+        drop_file_pages(v->pool, v->data, v->bytes);
     if (!v->recipe || !v->data || v->forgotten) return;
     nnport_free_constant(v);
     v->forgotten = true;

@@ -19,5 +19,7 @@ const void *nnport_constant_value(program *p, value *v);
 void nnport_forget_constant(value *v);
 /* Plans and runs a node of constants now. */
 void nnport_evaluate_into(program *p, node *n, char *result);
+/* Lets go of the pages that reading small constants has mapped, all through their files. */
+void nnport_drop_all_file_pages(const program *p);
 
 #endif

@@ -35,6 +35,7 @@ static value *find_entries(program *p, size_t *missing_bytes) {
 }
 
 static void fill_entries(program *p, value *first, size_t bytes) {
+    if (bytes > 4 * (size_t)HUGE_PAGE) nnport_drop_all_file_pages(p);
     slab *s = malloc(sizeof *s);
     char *data = s ? nnport_map_pages(bytes, bytes) : NULL;
     if (!data) {
