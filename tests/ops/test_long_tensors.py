@@ -117,6 +117,9 @@ def test_rankings_break_ties_as_the_reference_does(kind):
             check("ARGMIN", [draw(shape), axis], index)
     for length, k in (1003, 1), (1003, 40), (1003, 500), (130, 130), (13, 5):
         check("TOPK_V2", [draw((3, length)), k], kind, I32)
+    row = draw((1003,)).data
+    ties, lowest = rng.choice(row[:3], 1003), np.full_like(row, np.sort(row)[0])
+    check("TOPK_V2", [kind.stored(np.stack([ties, lowest, np.sort(row), np.sort(row)[::-1]])), 20], kind, I32)
 
 
 @pytest.mark.parametrize(("sigma", "least"), [(0, 0.2), (0.3, 0.2), (0.3, -0.5)])

@@ -214,11 +214,42 @@ static void sort_descending(int64_t *entries, size_t count) {
     if (from != entries) memcpy(entries, from, count * sizeof *entries);
 }
 
+static size_t group_count(const ranking *r) { return round_up(4 * r->k, LANES); }
+
+/* A key that at least k elements reach, and as a rule few more: the kth largest of the maxima of
+ * interleaved groups. It is found a bit at a time. */
+INLINE int32_t find_floor(const ranking *r, const char *x, int32_t *maxima, const key_kind kind) {
+    const size_t groups = group_count(r);
+    if (r->length < 2 * groups) return INT32_MIN;
+    for (size_t g = 0; g < groups; g += LANES) {
+        vi best = vi_splat(INT32_MIN);
+        for (size_t at = g; at + LANES <= r->length; at += groups) {
+            const vi keys = keys_at(x + at * size_of(kind), LANES, INT32_MAX, kind);
+            best = vi_select(keys > best, keys, best);
+        }
+        vi_store(maxima + g, best);
+    }
+    int64_t lowest = kind == OF_BYTES ? 0 : INT32_MIN;
+    for (uint32_t bit = kind == OF_BYTES ? 1 << 7 : 1u << 31; bit; bit >>= 1) {
+        size_t reaching = 0;
+        for (size_t g = 0; g < groups; g += LANES)
+            reaching +=
+                __builtin_popcount(vi_signs(vi_load(maxima + g) >= (int32_t)(lowest + bit)));
+        if (reaching >= r->k) lowest += bit;
+        if (reaching == r->k) break;
+    }
+    return (int32_t)lowest;
+}
+
 /* It goes from the end, so that what only equals the least so far cannot displace it. */
 INLINE void find_top(const ranking *r, const char *x, int64_t *heap, const key_kind kind) {
     const size_t size = size_of(kind), k = sorts_whole(r) ? r->length : r->k;
-    size_t left = r->length - k;
-    for (size_t i = 0; i < k; i += LANES) {
+    const int32_t lowest = sorts_whole(r) ? INT32_MIN : find_floor(r, x, (int32_t *)heap, kind);
+    /* The heap starts with entries below the floor, which all give way, or else with the last k. */
+    const size_t taken = lowest > INT32_MIN ? 0 : k;
+    size_t left = r->length - taken;
+    for (size_t i = taken; i < k; i++) heap[i] = entry_of(lowest - 1, 0);
+    for (size_t i = 0; i < taken; i += LANES) {
         const size_t count = MIN(LANES, k - i);
         const vi keys = keys_at(x + (left + i) * size, count, INT32_MAX, kind);
         for (size_t j = 0; j < count; j++) heap[k - 1 - i - j] = entry_of(keys[j], left + i + j);
@@ -227,15 +258,17 @@ INLINE void find_top(const ranking *r, const char *x, int64_t *heap, const key_k
         sort_descending(heap, k);
         return;
     }
-    make_heap(heap, k);
+    make_heap(heap, taken);
     while (left) {
         const size_t count = MIN(LANES, left);
         left -= count;
         const vi keys = count == LANES ? keys_at(x + left * size, LANES, INT32_MAX, kind)
                                        : keys_at(x, count, INT32_MAX, kind);
-        if (!vi_any(keys > key_of(*heap))) continue;
-        for (size_t j = count; j--;)
+        for (uint32_t above = vi_signs(keys > key_of(*heap)) & ((1u << count) - 1), j; above;
+             above ^= 1u << j) {
+            j = 31 - __builtin_clz(above);
             if (keys[j] > key_of(*heap)) sink(heap, k, 0, entry_of(keys[j], left + j));
+        }
     }
     for (size_t count = k; --count;) {
         const int64_t least = *heap;
@@ -249,7 +282,8 @@ static void plan_top(program *p, node *n) {
     const ranking *r = n->parameters;
     n->kernel = "top k";
     n->units = r->outer;
-    n->scratch = (sorts_whole(r) ? 2 * r->length : r->k) * sizeof(int64_t);
+    n->scratch =
+        sorts_whole(r) ? 2 * r->length * sizeof(int64_t) : group_count(r) * sizeof(int32_t);
     n->cycles = r->outer * (r->length + 200 * r->k);
 }
 
