@@ -97,7 +97,7 @@ INLINE void multiply_tile(const product *p, size_t top, const int height, const 
     const char *rows[TALLEST_TILE];
     vf sums[TALLEST_TILE][MOST_VECS];
     EACH (r, height) {
-        rows[r] = p->table.data + (ptrdiff_t)MIN(top + r, p->rows - 1) * p->table.pitch;
+        rows[r] = advance(p->table.data, (ptrdiff_t)MIN(top + r, p->rows - 1) * p->table.pitch);
         EACH (v, vecs) sums[r][v] = (vf){0};
     }
     const ptrdiff_t step = p->table.step;
@@ -126,6 +126,16 @@ INLINE void multiply_rows(const product *p, const int vecs) {
         multiply_tile(p, top, height, vecs);
     }
     if (top < p->rows) multiply_tile(p, top, height / 2, vecs);
+}
+
+/* In a function of its own, where the rows' addresses find registers. */
+static __attribute__((noinline)) void multiply_many(const product *p, size_t vecs) {
+    if (vecs == 1)
+        multiply_rows(p, 1);
+    else if (vecs == 2)
+        multiply_rows(p, 2);
+    else
+        multiply_rows(p, MOST_VECS);
 }
 
 /* ---- With few queries the lanes are rows of the table instead, and the sums are the same. ---- */
@@ -199,12 +209,9 @@ static void multiply(const product *p, size_t queries, size_t vecs) {
     if (dense && queries <= FEW_QUERIES) {
         EACH (less, FEW_QUERIES)
             if (queries == (size_t)FEW_QUERIES - less) multiply_few(p, FEW_QUERIES - less);
-    } else if (vecs == 1)
-        multiply_rows(p, 1);
-    else if (vecs == 2)
-        multiply_rows(p, 2);
-    else
-        multiply_rows(p, MOST_VECS);
+    } else {
+        multiply_many(p, vecs);
+    }
 }
 
 /* ---- Queries that go through the places together. ---- */
