@@ -80,7 +80,8 @@ def test_bench():
     assert re.search(r"runs 5, .*\nmedian +\d+\.\d+ ms", nnport("bench", DIGITS, "--seconds", 0).stdout)
 
 
-def test_profile_accounts_for_every_step_and_multiply():
+def test_profile_accounts_for_every_step_and_multiply(monkeypatch):
+    monkeypatch.setenv("NNPORT_ISA", "portable")  # wider vectors leave too little work to share
     found = report("profile", DIGITS, "--runs", 3, "--threads", 2, "--trace", "trace.json")
     steps = found["steps"]
     for rows in (steps, found["kernels"], found["devices"]):
