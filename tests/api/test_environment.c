@@ -1,5 +1,6 @@
 /* The environment variables, and the functions that override them. The library may read a variable
  * only once, so each test runs in a child of a process that has done nothing. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -75,6 +76,15 @@ ENVIRONMENT_TEST(the_instruction_set_can_be_capped, "NNPORT_ISA", "portable") {
     EXPECT(ANEURALNETWORKS_BAD_DATA, nnport_set_isa("abacus"));
     BECAUSE("abacus");
     assert_string_equal(nnport_get_isa(), "portable");
+}
+
+/* Linux then refuses AMX, whose first instruction would end the process. */
+ENVIRONMENT_TEST(a_small_signal_stack_keeps_amx_out, "NNPORT_ISA", "") {
+    static char room[8192];
+    stack_t before;
+    assert_int_equal(sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, &before), 0);
+    assert_string_not_equal(nnport_get_isa(), "amx");
+    assert_int_equal(sigaltstack(&before, NULL), 0);
 }
 
 ENVIRONMENT_TEST(falling_back_can_be_forbidden, "NNPORT_NO_FALLBACK", "1") {

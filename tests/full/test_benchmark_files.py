@@ -8,7 +8,7 @@ import pytest
 from bench import compare, files
 from nnport import native, runner
 
-SETS = {"x86_64": ("avx2", "avxvnni", "avx512bw", "avx512"), "aarch64": ("neon", "dotprod", "i8mm")}
+SETS = {"x86_64": ("avx2", "avxvnni", "avx512bw", "avx512", "amx"), "aarch64": ("neon", "dotprod", "i8mm")}
 ISAS = SETS.get(platform.machine(), ())
 NAMES = files.CORE + files.WIDE
 

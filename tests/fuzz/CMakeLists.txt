@@ -18,7 +18,7 @@ function(nnport_fuzzer name)
 endfunction()
 
 # Kernels keep the sanitizers' checks. Tracing their loops would only slow the search.
-foreach(isa portable avx2 avxvnni avx512bw avx512 neon dotprod i8mm)
+foreach(isa portable avx2 avxvnni avx512bw avx512 amx neon dotprod i8mm)
     if(TARGET kernels_${isa} AND NNPORT_SANITIZE MATCHES fuzzer)
         target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
     endif()

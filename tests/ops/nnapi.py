@@ -23,7 +23,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ROOT / os.environ.get("NNPORT_BUILD", "build") / "lib" / "libneuralnetworks.so"
 REFERENCE, CPU = "nnapi-reference", "nnport-cpu"
-ISAS = "portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon", "dotprod", "i8mm"
+ISAS = "portable", "avx2", "avxvnni", "avx512bw", "avx512", "amx", "neon", "dotprod", "i8mm"
 GUARD_LENGTH, GUARD_BYTE = 64, 0xA5
 
 

@@ -25,6 +25,8 @@ static bool use_portable(kernels *k) {
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 ALL_FAMILIES(DECLARE_FAMILY, avx2)
 DECLARE_FAMILY(rules, avx2)
@@ -37,6 +39,7 @@ SHORT_FAMILIES(DECLARE_FAMILY, avx512bw)
 DECLARE_FAMILY(vbmi, avx512bw)
 DOT_FAMILIES(DECLARE_FAMILY, avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, avx512)
+AMX_FAMILIES(DECLARE_FAMILY, amx)
 
 /* For the features that not every compiler has a name for. */
 static unsigned cpuid_register(unsigned leaf, unsigned subleaf, int index) {
@@ -80,12 +83,34 @@ static bool use_avx512(kernels *k) {
     if (__builtin_cpu_supports("avx512vbmi")) CALL_FAMILY(vbmi, avx512bw)
     return true;
 }
+
+static bool use_amx(kernels *k) {
+    enum { TILE_AND_INT8 = 3 << 24 };
+    if ((cpuid_register(7, 0, 3) & TILE_AND_INT8) != TILE_AND_INT8 || !use_avx512(k)) return false;
+    AMX_FAMILIES(CALL_FAMILY, amx)
+    return true;
+}
 #else
 static bool use_none(kernels *k) { return !k; }
 #define use_avxvnni use_none
 #define use_avx512bw use_none
 #define use_avx512 use_none
+#define use_amx use_none
 #endif
+
+static bool amx_is_permitted;
+
+/* Linux has a process ask first, as the registers make the frame of a signal 8 KiB larger. */
+static void ask_for_amx(void) {
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    amx_is_permitted = !syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA);
+}
+
+static bool may_use_amx(void) {
+    static pthread_once_t asked = PTHREAD_ONCE_INIT;
+    pthread_once(&asked, ask_for_amx);
+    return amx_is_permitted;
+}
 #elif defined(__aarch64__)
 #include <asm/hwcap.h> /* an older glibc does not name every feature */
 #include <sys/auxv.h>
@@ -121,12 +146,13 @@ static bool use_i8mm(kernels *k) {
 static struct {
     const char *name;
     bool (*use)(kernels *k);
-    kernels kernels; /* without a name if the machine lacks the set */
+    bool (*is_permitted)(void); /* NULL, or called only once the set is wanted */
+    kernels kernels;            /* without a name if the machine lacks the set */
 } sets[] = {
     {"portable", use_portable},
 #ifdef __x86_64__
-    {"avx2", use_avx2},         {"avxvnni", use_avxvnni},
-    {"avx512bw", use_avx512bw}, {"avx512", use_avx512},
+    {"avx2", use_avx2},         {"avxvnni", use_avxvnni},      {"avx512bw", use_avx512bw},
+    {"avx512", use_avx512},     {"amx", use_amx, may_use_amx},
 #elif defined(__aarch64__)
     {"neon", use_neon},
     {"dotprod", use_dotprod},
@@ -157,17 +183,21 @@ static void detect(void) {
         nnport_log(NNPORT_LOG_ERROR, "NNPORT_ISA is ignored: %s", st.why);
 }
 
+static bool is_usable(size_t i) {
+    return sets[i].kernels.name && (!sets[i].is_permitted || sets[i].is_permitted());
+}
+
 const kernels *nnport_best_kernels(void) {
     pthread_once(&once, detect);
     size_t i = cap;
-    while (!sets[i].kernels.name) i--;
+    while (!is_usable(i)) i--;
     return &sets[i].kernels;
 }
 
 const kernels *nnport_usable_kernels(size_t index) {
     pthread_once(&once, detect);
     for (size_t i = 0; i < COUNT_OF(sets); i++)
-        if (sets[i].kernels.name && !index--) return &sets[i].kernels;
+        if (is_usable(i) && !index--) return &sets[i].kernels;
     return NULL;
 }
 

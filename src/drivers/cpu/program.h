@@ -82,6 +82,7 @@ typedef struct {
     uint32_t rows_under;                 /* a depthwise filter or a pool */
     bool staged;                         /* its input is copied to scratch, with any padding */
     bool widens_panels;                  /* each into scratch, for the kernel of the wider format */
+    bool streams_weights;                /* for one row, and too large to wait in L2 */
     const ptrdiff_t *taps;               /* where each run of a filter starts */
     const char *padding;                 /* a row of zero points */
 } tiling;

@@ -1,8 +1,12 @@
 /* Reads the panels of blocks.h. */
+#ifndef NNPORT_CPU_BLOCK_WEIGHTS_H
+#define NNPORT_CPU_BLOCK_WEIGHTS_H
+
 #include "drivers/cpu/kernels/blocks.h"
+#include "drivers/cpu/kernels/prefetch.h"
 #include "drivers/cpu/kernels/store_f32.h"
 
-enum { MAX_VECS = PANEL_VECS & ~1, FETCH_AHEAD = 2048 };
+enum { MAX_VECS = PANEL_VECS & ~1 };
 
 /* Calls function(..., vecs) with a constant number of vectors. */
 #define FOR_WIDTH(count, function, ...) \
@@ -24,6 +28,11 @@ INLINE vu load_signed(const char *at, const int bits) {
     return (vu)vi_load(at) ^ (bits == 4 ? 0x11111111u * NIBBLE_ORIGIN : 0);
 }
 
+/* The first or the last four numbers of each lane of nibbles. */
+INLINE vb nibbles_as_bytes(vu lanes, const int high) {
+    return ((vb)(lanes >> 4 * high) & 0xf) - NIBBLE_ORIGIN;
+}
+
 /* One of the numbers in each lane of such a vector. */
 INLINE vi integer_in(vu lanes, uint32_t part, const int bits) {
     const uint32_t lowest = part % 4 * 8 + (bits == 4 ? part & 4 : 0);
@@ -34,7 +43,4 @@ INLINE vf number_in(vu lanes, uint32_t part, const int bits) {
     return vf_from_int(integer_in(lanes, part, bits));
 }
 
-/* Asks for what lies well ahead of the bytes in hand. The next panel follows this one. */
-INLINE void fetch_ahead(const char *at, const int bytes) {
-    EACH (line, (bytes + 63) / 64) __builtin_prefetch(at + FETCH_AHEAD + 64 * line, 0, 2);
-}
+#endif

@@ -29,8 +29,7 @@ INLINE void load_chunk(chunk_weights w, const char *at, const int bits, const in
         EACH (v, vecs) {
             const vu lanes = (vu)vi_load(at + (step * vecs + v) * VEC_BYTES);
             if (bits == 4)
-                EACH (high, 2)
-                    w[2 * step + high][v] = (vi)(((vb)(lanes >> 4 * high) & 0xf) - NIBBLE_ORIGIN);
+                EACH (high, 2) w[2 * step + high][v] = (vi)nibbles_as_bytes(lanes, high);
             else
                 w[step][v] = (vi)(IN_PAIRS ? lanes ^ 0x80808080 : lanes);
         }

@@ -25,18 +25,31 @@ typedef struct {
     float steps[TILE_ROWS];
     int32_t centres[TILE_ROWS]; /* less what is added to the bytes */
     bool wide;                  /* it would have too many outliers: see x86/byte_pairs.h */
-    const void *pieces;         /* [chunk][row]: see byte_dots.h */
+    const void *pieces;         /* [chunk][row], or for AMX [row][chunk]: see byte_dots.h */
     const uint16_t *norms;      /* [chunk] */
     const float *block_sums;    /* [block][row], of the bytes; only with zero points */
     const outlier *outliers[TILE_ROWS + 1]; /* a row's end where the next one's begin */
+    char *widened_panel;                    /* room for AMX to widen one of nibbles in */
 } row_tile;
+
+/* Whether a set with AMX uses it for the job. */
+static inline bool suits_amx(const gemm_job *j) {
+    enum { FEWEST_ROWS = 4, SHORTEST_BLOCK = 128 }; /* or moving the sums would take all the gain */
+    return j->rows >= FEWEST_ROWS && j->blocks.depth >= SHORTEST_BLOCK;
+}
+
+/* Of the rows for AMX. An odd number of cache lines spreads a strip over the sets of L1. */
+static inline size_t row_pitch(const block_layout *b) {
+    return round_up(total_depth(b), PADDED_DEPTH) | PADDED_DEPTH;
+}
 
 static inline size_t prepared_bytes(const block_layout *b, size_t rows) {
     enum { WORKING_BYTES = 8, MOST_SKIPPED = 8 * OVERREAD };
     const size_t depth = round_up(total_depth(b), PADDED_DEPTH), chunks = depth / CHUNK;
     const size_t tile = sizeof(row_tile) + chunks * sizeof(uint16_t) + MOST_SKIPPED;
-    const size_t row = chunks * MOST_PIECE_BYTES + b->count * sizeof(float);
-    return depth * WORKING_BYTES + div_up(rows, TILE_ROWS) * tile +
+    const size_t row = chunks * MOST_PIECE_BYTES + PADDED_DEPTH + b->count * sizeof(float);
+    const size_t panel = rows > 1 ? depth * MAX_PANEL : 0;
+    return depth * WORKING_BYTES + panel + div_up(rows, TILE_ROWS) * tile +
            (rows + div_up(rows, TILE_ROWS)) * row + rows * depth * sizeof(outlier);
 }
 

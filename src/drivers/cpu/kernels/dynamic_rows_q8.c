@@ -14,8 +14,10 @@ enum {
 /* A tile in the making. */
 typedef struct {
     block_layout blocks;
-    bool of_bytes;                     /* and not of floats */
-    size_t depth, padded_depth, pitch; /* the last counts the pieces of a chunk */
+    bool of_bytes; /* and not of floats */
+    size_t depth, padded_depth;
+    bool for_amx;
+    size_t chunk_pitch, row_pitch; /* in pieces */
     float *gathered;
     int16_t *numbers;
     char *squares; /* the largest so far, of each vector of eight */
@@ -180,7 +182,7 @@ static void write_wide(const draft *d, size_t row) {
         steps ^= differing ^ differing << 16;
         EACH (n, SHORTS / CHUNK) {
             memcpy(x, (const char *)&steps + n * sizeof *x, sizeof *x);
-            x += d->pitch;
+            x += d->chunk_pitch;
         }
     }
 }
@@ -195,17 +197,17 @@ static void write_norms(const draft *d, uint16_t *norms) {
 #endif
 
 INLINE void write_pieces(const draft d, size_t row, const int bits) {
-    piece *x = d.pieces + row;
+    piece *x = d.pieces + row * d.row_pitch;
     for (size_t i = 0; i < d.padded_depth; i += VEC_BYTES) {
         const vh low = (vh)vi_load(d.numbers + i), high = (vh)vi_load(d.numbers + i + SHORTS);
         const vb moved = (vb)vh_straighten((vh)vb_pack(low - INT8_MIN, high - INT8_MIN));
         const vb bytes = origin_for(bits) ? moved : moved ^ 0x80;
         EACH (n, VEC_BYTES / CHUNK)
-            memcpy(x[n * d.pitch].bytes, (const char *)&bytes + n * CHUNK, CHUNK);
+            memcpy(x[n * d.chunk_pitch].bytes, (const char *)&bytes + n * CHUNK, CHUNK);
 #ifdef BYTE_PAIRS
-        if (bits == 8) write_starts(x, d.pitch, bytes, d.squares + i);
+        if (bits == 8) write_starts(x, d.chunk_pitch, bytes, d.squares + i);
 #endif
-        x += VEC_BYTES / CHUNK * d.pitch;
+        x += VEC_BYTES / CHUNK * d.chunk_pitch;
     }
 }
 
@@ -230,8 +232,10 @@ static void *take(char **room, size_t bytes) {
 /* Starts a tile in the room, and gives the end of what that takes. Outliers may follow. */
 INLINE char *start_tile(draft *d, row_tile *t, size_t rows, char *room, size_t piece_bytes) {
     const size_t chunks = d->padded_depth / CHUNK;
-    d->pitch = round_up(rows, TOGETHER);
-    t->pieces = d->pieces = take(&room, chunks * d->pitch * piece_bytes);
+    d->chunk_pitch = d->for_amx ? 1 : round_up(rows, TOGETHER);
+    d->row_pitch = d->for_amx ? row_pitch(&d->blocks) / CHUNK : 1;
+    const size_t pieces = d->for_amx ? rows * d->row_pitch : chunks * d->chunk_pitch;
+    t->pieces = d->pieces = take(&room, pieces * piece_bytes);
     t->norms = take(&room, chunks * sizeof(uint16_t));
     t->block_sums = take(&room, d->blocks.count * rows * sizeof(float));
     t->outliers[0] = d->next_outlier = (outlier *)room;
@@ -273,7 +277,7 @@ INLINE char *prepare_tile(const gemm_job *j, draft d, size_t top, size_t rows, r
         if (may_widen && outliers * ELEMENTS_FOR_OUTLIER > MIN(r + 3, rows) * d.depth) return NULL;
         write_pieces(d, r, bits);
     }
-    if (d.pitch > rows) {
+    if (rows % TOGETHER) {
         t->centres[rows] = 0;
         write_pieces(d, rows, bits);
     }
@@ -307,6 +311,10 @@ INLINE void prepare(const gemm_job *j, char *prepared, const int bits) {
     d.gathered = take(&room, d.padded_depth * sizeof(float));
     d.numbers = take(&room, (d.padded_depth + VEC_BYTES) * sizeof(int16_t));
     d.squares = take(&room, d.padded_depth);
+#ifdef WITH_AMX
+    d.for_amx = suits_amx(j);
+    if (d.for_amx && bits == 4) t->widened_panel = take(&room, d.padded_depth * MAX_PANEL);
+#endif
     const size_t height = tile_height(j->rows);
     for (size_t top = 0; top < j->rows; top += height, t++) {
         const size_t rows = MIN(height, j->rows - top);

@@ -30,6 +30,8 @@
     X(depthwise_f32, isa) X(winograd, isa) X(map, isa) X(pair, isa) X(fold, isa) X(move, isa)
 /* Arm has no instruction that adds pairs of 16-bit products. */
 #define SHORT_FAMILIES(X, isa) X(gemm_i16, isa) X(winograd_q8, isa)
+/* These build on a table that has the kernels of VNNI. */
+#define AMX_FAMILIES(X, isa) X(dynamic_rows, isa) X(amx_dynamic, isa) X(amx_q8, isa)
 
 #define DECLARE_FAMILY(name, isa) FAMILY_INIT(name, isa);
 #define CALL_FAMILY(name, isa) nnport_init_##name##_##isa(k);

@@ -1,21 +1,8 @@
 /* The products of prepared rows and weights that stay in 8 or 4 bits. A row's result does not
  * depend on which others share its tile. */
 #include "drivers/cpu/kernels/chunks.h"
+#include "drivers/cpu/kernels/dynamic_results.h"
 #include "drivers/cpu/kernels/store_q8.h"
-
-INLINE void store_row(const gemm_job *j, const row_tile *t, size_t top, size_t r, vf y[][4],
-                      const int vecs) {
-    EACH (v, vecs) {
-        const vf bias = vf_load((const float *)j->bias + v * LANES);
-        y[0][v] = vf_fma(y[0][v], vf_splat(t->steps[r]), bias);
-    }
-    store_tile(j, top + r, y, 1, vecs);
-}
-
-INLINE vf centre_term(const gemm_job *j, const row_tile *t, size_t r, const int v) {
-    return vf_from_int(vi_splat(t->centres[r])) *
-           vf_load((const float *)j->column_sums + v * LANES);
-}
 
 /* ---- One block of bytes: the sums are integers to the end. ---- */
 
@@ -41,35 +28,9 @@ INLINE void sum_tile(const gemm_job *j, const row_tile *t, size_t rows, tile_sum
     take_chunk(s, &c, VERY_LAST, alone, 8, vecs);
 }
 
-INLINE void add_outliers(const char *steps, const row_tile *t, size_t r, vi sums[],
-                         const int vecs) {
-    for (const outlier *o = t->outliers[r]; o != t->outliers[r + 1]; o++) {
-        const char *step = steps + (size_t)(o->at / 4) * vecs * VEC_BYTES;
-        EACH (v, vecs) {
-            const vi weights = integer_in(load_signed(step + v * VEC_BYTES, 8), o->at % 4, 8);
-            sums[v] = vi_add(sums[v], weights * o->number);
-        }
-    }
-}
-
 INLINE void finish_floats(const gemm_job j, const row_tile *t, size_t top, size_t rows,
                           const tile_sums *s, const int vecs) {
-    const char *steps = j.panel + numbers_bytes(&j.blocks) * vecs * LANES;
-    vf scales[MAX_VECS];
-    EACH (v, vecs) scales[v] = scales_of(&j.blocks, j.panel, v);
-    for (size_t r = 0; r < rows; r++) {
-        vi sums[MAX_VECS];
-        EACH (v, vecs) sums[v] = s->integers[r][v];
-        add_outliers(steps, t, r, sums, vecs);
-        vf y[1][4];
-        EACH (v, vecs) {
-            vf sum = vf_from_int(sums[v]);
-            if (j.blocks.zero_point_size)
-                sum -= zero_points_of(&j.blocks, j.panel, v, vecs) * t->block_sums[r];
-            y[0][v] = vf_fma(sum, scales[v], centre_term(&j, t, r, v));
-        }
-        store_row(&j, t, top, r, y, vecs);
-    }
+    for (size_t r = 0; r < rows; r++) finish_integer_row(&j, t, top, r, s->integers[r], vecs);
 }
 
 INLINE void finish_bytes(const gemm_job j, const row_tile *t, size_t top, size_t rows,
@@ -137,19 +98,6 @@ INLINE void sum_blocks(const gemm_job *j, const row_tile *t, size_t rows, tile_s
     }
 }
 
-INLINE void add_scaled_outlier(const gemm_job *j, outlier o, vf y[], const int bits,
-                               const int vecs) {
-    const block_layout *b = &j->blocks;
-    const uint32_t parts = 32 / bits, at = o.at % b->depth;
-    const char *start = j->panel + o.at / b->depth * block_bytes(b, bits) * vecs * LANES;
-    const char *step = start + (numbers_bytes(b) + (size_t)at / parts * 4) * vecs * LANES;
-    EACH (v, vecs) {
-        const vf stored = number_in(load_signed(step + v * VEC_BYTES, bits), at % parts, bits);
-        const vf weights = stored - zero_points_of(b, start, v, vecs);
-        y[v] = vf_fma(weights, scales_of(b, start, v) * (float)o.number, y[v]);
-    }
-}
-
 INLINE void multiply_blocks(const gemm_job *j, const int bits, const int vecs) {
     const row_tile *t = (const row_tile *)j->prepared;
     const size_t height = tile_height(j->rows);
@@ -166,9 +114,7 @@ INLINE void multiply_blocks(const gemm_job *j, const int bits, const int vecs) {
         for (size_t r = 0; r < rows; r++) {
             vf y[1][4];
             EACH (v, vecs) y[0][v] = sums.floats[r][v];
-            for (const outlier *o = t->outliers[r]; o != t->outliers[r + 1]; o++)
-                add_scaled_outlier(j, *o, y[0], bits, vecs);
-            store_row(j, t, top, r, y, vecs);
+            finish_scaled_row(j, t, top, r, y, bits, vecs);
         }
     }
 }

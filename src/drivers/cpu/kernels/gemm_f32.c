@@ -23,15 +23,19 @@ INLINE const char *take_step(vf acc[][4], const char *const a[], ptrdiff_t k, co
 #include "drivers/cpu/kernels/by_broadcast.h"
 #endif
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
-                 const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, lookahead ahead, const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vf acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];
     EACH (r, rows)
         EACH (v, vecs) acc[r][v] = vf_load((const float *)j->bias + v * LANES);
 
-    multiply_rows(acc, a, j, ahead, ahead_step, rows, vecs);
+    if (VEC_BYTES == 64 && j->residual)
+        EACH (r, rows)
+            EACH (v, vecs)
+                __builtin_prefetch(j->residual + (top + r) * j->residual_pitch + v * VEC_BYTES);
+
+    multiply_rows(acc, a, j, ahead, rows, vecs);
 
     store_tile(j, top, acc, rows, vecs);
 }

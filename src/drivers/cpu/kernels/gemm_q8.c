@@ -36,45 +36,15 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
 #include "drivers/cpu/kernels/by_broadcast.h"
 #endif
 
-/* Narrow rows that follow each other in memory are one run of bytes, which fills whole vectors. */
-INLINE void store_run(const gemm_job *j, size_t top, vi acc[][4], const vector_limits *l,
-                      const int rows, const int vecs) {
-    const int count = rows * vecs;
-    const char *residual = j->residual;
-    char *c = j->c;
-    EACH (i, (count + 3) / 4) {
-        const int n = MIN(4, count - 4 * i);
-        const size_t at = (top * vecs + 4 * i) * LANES;
-        vi four[4];
-        EACH (v, n) four[v] = acc[(4 * i + v) / vecs][(4 * i + v) % vecs];
-        vb y = vb_straighten(narrow(four, n, l));
-        if (residual) y = add_quantised(y, vb_load_n(residual + at, n * LANES), &j->sum);
-        vb_store_n(c + at, y, n * LANES);
-    }
-}
-
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
-                 const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, lookahead ahead, const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vi acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];
     EACH (r, rows)
         EACH (v, vecs) acc[r][v] = vi_load((const int32_t *)j->bias + v * LANES);
 
-    multiply_rows(acc, a, j, ahead, ahead_step, rows, vecs);
-
-    if (j->row_terms)
-        EACH (r, rows)
-            EACH (v, vecs) acc[r][v] = vi_add(acc[r][v], vi_splat(j->row_terms[top + r]));
-    const vector_limits l = splat_limits(j->limits);
-    EACH (r, rows)
-        EACH (v, vecs) acc[r][v] = rescale(acc[r][v], vf_load(j->scales + v * LANES), &l);
-    const size_t width = (size_t)vecs * LANES;
-    if (vecs < 4 && j->columns == width && j->c_pitch == width &&
-        (!j->residual || j->residual_pitch == width))
-        store_run(j, top, acc, &l, rows, vecs);
-    else
-        store_rows(j, top, acc, &l, rows, vecs);
+    multiply_rows(acc, a, j, ahead, rows, vecs);
+    requantise_tile(j, top, acc, rows, vecs);
 }
 
 #include "drivers/cpu/kernels/gemm_rows.h"

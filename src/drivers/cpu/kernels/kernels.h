@@ -350,6 +350,7 @@ typedef struct {
     /* Products per lane in one quantised multiply; at 2, gemm_q8 wants its input widened. */
     uint32_t dot_depth;
     uint32_t centre; /* what gemm_q8 takes off each input byte before it multiplies: 0 or 128 */
+    bool has_amx;
 
     product_kernels product[FORMAT_COUNT];
     /* Turns rows whose lanes hold two halves into FORMAT_F16. */

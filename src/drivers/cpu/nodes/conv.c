@@ -144,6 +144,16 @@ static bool suits_kernel(const node *n) {
     return m->blocks.layout.count ? m->runs == 1 : run_length(m) * m->format->bits % 32 == 0;
 }
 
+/* For one vector of results. AMX takes the steps of many rows about four times as fast. */
+static uint64_t cost_of_steps(const node *n) {
+    enum { MANY_ROWS = 8, ALWAYS_PAID = 8 };
+    const product *m = &n->product;
+    const uint64_t steps = m->runs * div_up(run_length(m), multiplies_integers(m) ? 4 : 1);
+    const bool by_amx = n->k->has_amx && multiplies_integers(m) && m->blocks.layout.count <= 1 &&
+                        out_pixels(&n->window) >= MANY_ROWS;
+    return by_amx ? MIN(steps, ALWAYS_PAID + steps / 4) : steps;
+}
+
 static void plan(program *p, node *n) {
     const window *w = &n->window;
     product *m = &n->product;
@@ -159,6 +169,8 @@ static void plan(program *p, node *n) {
     n->overreads = is_quantised(n) && !n->tiling.staged;
     n->kernel = is_pointwise(w) ? m->format->gemm_name : m->format->conv_name;
     n->tiling.widens_panels = out_pixels(w) > m->format->most_rows || !suits_kernel(n);
+    n->tiling.streams_weights =
+        out_pixels(w) == 1 && group_bytes(m) > l2_bytes() && m->format->code != FORMAT_SPARSE_F32;
     if (is_dynamic(m)) {
         plan_prepared(p, n);
     } else {
@@ -167,10 +179,9 @@ static void plan(program *p, node *n) {
     }
     n->multiplies = (uint64_t)out_pixels(w) * w->out_channels * m->depth;
     const uint64_t vectors = (uint64_t)m->groups * m->padded_columns / n->k->lanes;
-    const uint64_t steps = m->runs * div_up(run_length(m), multiplies_integers(m) ? 4 : 1);
     if (m->format->code == FORMAT_SPARSE_F32 && n->tiling.block_channels == m->panel)
         n->least_units = MOST_SPARSE_VECS * n->k->lanes / m->panel;
-    n->cycles = (out_pixels(w) + 2) * vectors * (steps + 3);
+    n->cycles = (out_pixels(w) + 2) * vectors * (cost_of_steps(n) + 3);
 }
 
 enum { SHORT_ROW = 256 }; /* bytes */
@@ -281,6 +292,7 @@ static gemm_job job_of(const node *n) {
     return (gemm_job){.taps = n->tiling.taps,
                       .tap_count = m->runs,
                       .depth = m->steps,
+                      .prefetch = n->tiling.streams_weights ? panel_bytes(m) : 0,
                       .limits = n->epilogue.limits,
                       .sum = n->epilogue.sum,
                       .gates = n->epilogue.gates,
@@ -321,7 +333,7 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     job.row_terms = has_row_terms(n) ? terms : NULL;
     job.residual_pitch = im->residual.pitch;
     job.c_pitch = im->out.pitch;
-    job.prefetch = pixels > 2 ? panel_bytes(m) : 0; /* else the weights stream as it is */
+    if (pixels > 2) job.prefetch = panel_bytes(m);
 
     const node *owner = n->leader && n->leader->kind == &nnport_siblings_kind ? n->leader : n;
     const bool fresh =
@@ -350,11 +362,21 @@ static void run_block(const node *n, worker *wk, const images *im, range rows, r
     nnport_apply_after(n, out + channels.begin * size, im->out.pitch, pixels, channels);
 }
 
+/* The last stage should find its input in L2, which a dynamic product's block of rows may pass. */
+static size_t channels_at_once(const node *n, size_t rows) {
+    const product *m = &n->product;
+    if (!n->epilogue.after.kind || !is_dynamic(m) || m->groups > 1) return n->window.out_channels;
+    return div_up(l2_bytes() / 16, rows * n->window.x.out * m->panel * sizeof(float)) * m->panel;
+}
+
 static void run_rows(const node *n, worker *w, const images *im, range rows, range channels) {
     for (size_t count; (count = rows.end - rows.begin); rows.begin += count) {
         if (count > n->tiling.rows_at_once)
             count = div_up(count, div_up(count, n->tiling.rows_at_once));
-        run_block(n, w, im, (range){rows.begin, rows.begin + count}, channels);
+        const size_t width = channels_at_once(n, count);
+        for (size_t c = channels.begin; c < channels.end; c += width)
+            run_block(n, w, im, (range){rows.begin, rows.begin + count},
+                      (range){c, MIN(c + width, channels.end)});
     }
 }
 

@@ -15,10 +15,13 @@ enum {
 };
 
 void nnport_cut_tiles(program *p) {
+    /* AMX is found on large meshes, where it is dear to move a step's data between cores. Many
+     * threads win that back, but few do not. */
+    const uint64_t dearer = p->k->has_amx && p->threads <= 4 ? 4 : 1;
     for (node *n = p->first; n; n = n->next) {
         p->scratch_bytes = MAX(p->scratch_bytes, n->scratch);
-        const size_t tiles =
-            n->cycles < PARALLEL_CYCLES ? 1 : MIN(n->cycles / TILE_CYCLES, MAX_TILES);
+        const uint64_t cycles = n->cycles / dearer;
+        const size_t tiles = cycles < PARALLEL_CYCLES ? 1 : MIN(cycles / TILE_CYCLES, MAX_TILES);
         n->grain =
             round_up(MAX(n->units / tiles, div_up(n->units, MAX_TILES)), MAX(n->least_units, 1));
         p->parallel |= n->grain < n->units;

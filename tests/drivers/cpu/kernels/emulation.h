@@ -4,6 +4,7 @@
 #include <simde/x86/avx512.h>
 #include <simde/x86/f16c.h>
 
+#include "amx_emulation.h"
 #include "base/half.h"
 
 #define KEEP_IN_REGISTER(v) (void)(v)
@@ -40,6 +41,7 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
 
 #undef _MM_FROUND_NO_EXC
 #undef _mm512_roundscale_ps
+#undef _mm512_rsqrt14_ps
 #undef _mm512_madd_epi16
 #undef _mm512_cvtepu8_epi16
 #undef _mm512_cvtepu8_epi32
@@ -55,6 +57,7 @@ static inline __m512i load_masked(uint64_t mask, const void *from, size_t size) 
 #define _MM_FROUND_NO_EXC SIMDE_MM_FROUND_NO_EXC
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_roundscale_ps(v, rounding) EACH_LANE(float, float, v, floorf(x[i]))
+#define _mm512_rsqrt14_ps(v) EACH_LANE(float, float, v, (1 - 0x1p-14f) / sqrtf(x[i]))
 #define _mm512_cvtepu8_epi16(v) EACH_LANE(int16_t, uint8_t, v, x[i])
 #define _mm512_cvtepu8_epi32(v) EACH_LANE(int32_t, uint8_t, v, x[i])
 #define _mm512_cvtph_ps(v) EACH_LANE(float, uint16_t, v, half_to_float(x[i]))

@@ -26,6 +26,7 @@ SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx512bw)
 DECLARE_FAMILY(vbmi, emulated_avx512bw)
 DOT_FAMILIES(DECLARE_FAMILY, emulated_avx512)
 SHORT_FAMILIES(DECLARE_FAMILY, emulated_avx512)
+AMX_FAMILIES(DECLARE_FAMILY, emulated_amx)
 
 /* Names a set, and starts the next as a copy of it. */
 static kernels *next_set(kernels *k, const char *name) {
@@ -48,7 +49,9 @@ static size_t add_emulated_sets(kernels *first) {
     DOT_FAMILIES(CALL_FAMILY, emulated_avx512)
     SHORT_FAMILIES(CALL_FAMILY, emulated_avx512)
     CALL_FAMILY(vbmi, emulated_avx512bw)
-    return (size_t)(next_set(k, "avx512 (emulated)") - first);
+    k = next_set(k, "avx512 (emulated)");
+    AMX_FAMILIES(CALL_FAMILY, emulated_amx)
+    return (size_t)(next_set(k, "amx (emulated)") - first);
 }
 #else
 static size_t add_emulated_sets(kernels *k) { return (void)k, 0; }

@@ -43,7 +43,7 @@ static char *pack_all(trial *t, const product *m, panel_job job) {
 }
 
 static void check_gemm(trial *t) {
-    enum { MOST_ROWS = 24, MOST_RUNS = 3 };
+    enum { MOST_ROWS = 72, MOST_RUNS = 3 };
     const kernels *k = t->k;
     const bool halves = t->variant == FORMAT_HALVES || t->variant == FORMAT_ROUNDED_HALVES;
     /* A set without pairs or halves answers with the format that they stand in for. */
@@ -55,7 +55,9 @@ static void check_gemm(trial *t) {
         &nnport_formats[k->product[t->variant].multiply ? (format_code)t->variant : plain];
     const size_t size = format->element_size, weight_size = format->source_size;
     const bool quantised = size == 1;
-    const size_t length = round_up(pick(t, 1, 80), quantised ? 1 : halves ? 2 : 32 / format->bits);
+    const size_t length = round_up(pick(t, 1, quantised ? 240 : 80), quantised ? 1
+                                                                     : halves  ? 2
+                                                                               : 32 / format->bits);
     const uint32_t runs = pick(t, 1, MOST_RUNS);
     product m = {format, .groups = 1, .depth = length * runs, .flip = format->bits == 8 ? 0x80 : 0};
     m.columns = pick(t, 0, 2) ? pick(t, 1, MAX_PANEL) : 8 * pick(t, 1, 6);
@@ -77,7 +79,7 @@ static void check_gemm(trial *t) {
     source.scales = random_scales(t, m.columns, 0.02f / (float)((m.depth >> 3) + 1));
     const char *packed = pack_all(t, &m, source);
 
-    const size_t rows = pick(t, 1, MOST_ROWS), count = rows * m.depth;
+    const size_t rows = pick(t, 1, quantised ? MOST_ROWS : 24), count = rows * m.depth;
     char *x = random_data(t, count, quantised ? OVERREAD : 0, quantised);
     const char *a[MOST_ROWS];
     /* Most bytes of a trained network's rows lie close together. */
@@ -92,7 +94,13 @@ static void check_gemm(trial *t) {
     }
     const size_t run_bytes = length * input_size(k, &m);
     ptrdiff_t taps[MOST_RUNS];
-    for (size_t r = 0; r < rows; r++) a[r] = x + (rows - 1 - r) * run_bytes;
+    /* Rows are evenly spaced within a line, and a ring of lines wraps somewhere. */
+    const size_t line = rows + 1 - pick(t, 1, (int32_t)rows),
+                 wrap = pick(t, 0, 1) ? 0 : pick(t, 0, 40);
+    for (size_t r = 0; r < rows; r++) {
+        const size_t at = (r + wrap) % rows, start = at / line * line;
+        a[r] = x + (rows - MIN(start + line, rows) + at - start) * run_bytes;
+    }
     for (size_t i = 0; i < runs; i++) taps[i] = (ptrdiff_t)(i * rows * run_bytes);
 
     const size_t pitch = (m.columns + pick(t, 0, 3) % 3) * size;
@@ -174,7 +182,8 @@ static void check_sparse(trial *t) {
 /* Several blocks are whole multiples of `grain` deep. */
 static const char *pack_random_blocks(trial *t, product *m, uint32_t grain) {
     const uint32_t count = pick(t, 0, 1) ? pick(t, 1, 6) : 1;
-    const uint32_t depth = count > 1 ? grain * pick(t, 1, 4) : 2u * pick(t, 1, 300);
+    const uint32_t depth =
+        count > 1 ? grain * pick(t, 1, 12 - 8 * pick(t, 0, 1)) : 2u * pick(t, 1, 300);
     const uint32_t scale_size = 2 * pick(t, 1, 2), zero_point_size = 4 - 4 * pick(t, 0, 1);
     m->blocks = (weight_blocks){{count, depth, scale_size, zero_point_size}, 1, count, 1};
     m->groups = 1;

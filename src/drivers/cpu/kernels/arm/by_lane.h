@@ -3,13 +3,14 @@
  * ROW_FLIP that change in each byte of a row, and take_steps(acc, x, w, steps, rows, vecs) which
  * adds the products of the first `steps` lanes of each row's x and as many rows of the panel at w.
  * It may spoil x. */
+#include "drivers/cpu/kernels/prefetch.h"
 
 INLINE vi load_steps(const char *row, const int steps) {
     return (vi)(vb_load_n(row, 4 * (size_t)steps) ^ (uint8_t)ROW_FLIP);
 }
 
 INLINE void multiply_by_lane(accumulator acc[][4], const char *const a[], const gemm_job *j,
-                             const char *ahead, size_t ahead_step, const int rows, const int vecs) {
+                             lookahead ahead, const int rows, const int vecs) {
     const char *w = j->panel;
     const size_t pitch = (size_t)vecs * VEC_BYTES;
     size_t t = 0;
@@ -19,10 +20,10 @@ INLINE void multiply_by_lane(accumulator acc[][4], const char *const a[], const 
         for (const ptrdiff_t end = k + (ptrdiff_t)(j->depth / 4 * VEC_BYTES); k != end;
              k += VEC_BYTES) {
             EACH (r, rows) x[r] = load_steps(a[r] + k, 4);
-            __builtin_prefetch(ahead, 0, 2);
+            __builtin_prefetch(ahead.at, 0, 2);
             take_steps(acc, x, w, 4, rows, vecs);
             w += 4 * pitch;
-            ahead += 4 * ahead_step;
+            ahead.at += 4 * ahead.step;
         }
         if (j->depth & 2) {
             EACH (r, rows) x[r] = load_steps(a[r] + k, 2);

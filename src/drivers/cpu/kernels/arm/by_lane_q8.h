@@ -136,14 +136,14 @@ INLINE void take_steps(vi acc[][4], vi x[], const char *w, const int steps, cons
 
 #include "drivers/cpu/kernels/arm/by_lane.h"
 
-INLINE void multiply_rows(vi acc[][4], const char *const a[], const gemm_job *j, const char *ahead,
-                          size_t ahead_step, const int rows, const int vecs) {
+INLINE void multiply_rows(vi acc[][4], const char *const a[], const gemm_job *j, lookahead ahead,
+                          const int rows, const int vecs) {
 #ifdef __ARM_FEATURE_MATMUL_INT8
     swap_layout(acc, rows, vecs);
-    multiply_by_lane(acc, a, j, ahead, ahead_step, rows, vecs);
+    multiply_by_lane(acc, a, j, ahead, rows, vecs);
     swap_layout(acc, rows + rows % 2, vecs);
 #else
-    multiply_by_lane(acc, a, j, ahead, ahead_step, rows, vecs);
+    multiply_by_lane(acc, a, j, ahead, rows, vecs);
 #endif
 }
 

@@ -18,15 +18,14 @@ INLINE const char *take_step(vi acc[][4], const char *const a[], ptrdiff_t k, co
 
 #include "drivers/cpu/kernels/by_broadcast.h"
 
-INLINE void tile(const gemm_job *j, size_t top, const char *ahead, size_t ahead_step,
-                 const int rows, const int vecs) {
+INLINE void tile(const gemm_job *j, size_t top, lookahead ahead, const int rows, const int vecs) {
     const char *a[MAX_ROWS];
     vi acc[MAX_ROWS][4];
     EACH (r, rows) a[r] = j->a[top + r];
     EACH (r, rows)
         EACH (v, vecs) acc[r][v] = (vi){0};
 
-    multiply_rows(acc, a, j, ahead, ahead_step, rows, vecs);
+    multiply_rows(acc, a, j, ahead, rows, vecs);
 
     const size_t pitch = j->c_pitch;
     char *c = j->c + top * pitch;

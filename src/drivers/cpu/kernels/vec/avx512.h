@@ -93,6 +93,22 @@ INLINE void vf_zip_whole(vf a, vf b, vf out[2]) {
     out[1] = (vf)_mm512_permutex2var_ps(PS(a), SI(low + 8), PS(b));
 }
 
+#define OWN_SELECT_BY_SIGN
+INLINE vf vf_select_by_sign(vf sign, vf if_set, vf if_clear) {
+    return (vf)_mm512_mask_mov_epi32(SI(if_clear), vi_signs((vi)sign), SI(if_set));
+}
+
+#define OWN_ANY
+INLINE bool vi_any(vi mask) { return _mm512_test_epi32_mask(SI(mask), SI(mask)); }
+
+/* One step of Newton's method on the estimate, but for 0 and infinity, where that would be NaN. */
+#define OWN_RSQRT
+INLINE vf vf_rsqrt(vf v) {
+    const vf guess = (vf)_mm512_rsqrt14_ps(PS(v)), error = vf_fma(v * guess, -guess, 1 - (vf){0});
+    const vi failed = error != error; /* NOLINT(misc-redundant-expression) */
+    return vf_select_by_sign((vf)failed, guess, vf_fma(error, guess * 0.5f, guess));
+}
+
 /* Byte permutes would need VBMI, which the first cores with VNNI lack: this looks up pairs and
  * picks from each. */
 INLINE __m512i look_up_low_bytes(const uint8_t *table, __m512i index) {

@@ -56,15 +56,6 @@
     FAMILY_INIT(name, isa);  \
     FAMILY_INIT(name, isa)
 
-/* How many cache lines a matrix product prefetches for each row of a panel of `vecs` vectors. */
-#define PREFETCHES(vecs) (1 + ((vecs)*VEC_BYTES > 128))
-
-INLINE const char *prefetch(const char *ahead, size_t step, const int vecs) {
-    __builtin_prefetch(ahead, 0, 2);
-    if (PREFETCHES(vecs) > 1) __builtin_prefetch(ahead += step, 0, 2);
-    return ahead + step;
-}
-
 /* Steps a pointer in a way that the compiler cannot turn into one register for each offset. */
 INLINE char *advance(const char *p, ptrdiff_t step) {
     p += step;
