@@ -4,7 +4,8 @@ add_library(api_support STATIC ${support})
 target_include_directories(api_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(api_support PUBLIC m Threads::Threads PkgConfig::CMOCKA)
 
-foreach(topic additions arguments compilation device environment extension halves memory model operand operation scale shape)
+foreach(topic additions arguments compilation device environment extension halves memory model operand operation scale shape
+              thread_state)
     nnport_test(api_${topic} SOURCES test_${topic}.c LIBRARIES api_support neuralnetworks)
 endforeach()
 foreach(topic execution fence lifetime race role status stress time)

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/float_mode.h"
 #include "base/pages.h"
 #include "base/threads.h"
 #include "drivers/cpu/node_kind.h"
+#include "drivers/cpu/thread_state.h"
 
 enum { MAX_RECIPE_DEPTH = 8, LEAST_SHARED_CYCLES = 40000 };
 
@@ -79,11 +79,11 @@ typedef struct {
 static void evaluate_tiles(void *context, uint32_t member, uint32_t begin, uint32_t end) {
     const evaluation *e = context;
     const node *n = e->node;
-    const uint64_t mode = float_mode();
-    set_float_mode(COMPUTE_FLOAT_MODE);
+    thread_state owners;
+    enter_kernels(n->k, &owners);
     worker w = {.scratch = e->scratch + member * e->scratch_pitch};
     n->kind->run(n, &w, begin * e->grain, MIN(end * e->grain, n->units));
-    set_float_mode(mode);
+    leave_kernels(n->k, &owners);
 }
 
 void nnport_evaluate_into(program *p, node *n, char *result) {

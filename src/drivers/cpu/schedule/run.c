@@ -3,10 +3,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/float_mode.h"
 #include "base/threads.h"
 #include "drivers/cpu/nodes/transformer.h"
 #include "drivers/cpu/schedule/schedule.h"
+#include "drivers/cpu/thread_state.h"
 
 enum {
     TILE_CYCLES = 3000,      /* the least work worth claiming from another core */
@@ -120,10 +120,10 @@ int nnport_run(program *p, nnport_request *request, nnport_status *st) {
         w->scratch = space ? (char *)w + WORKER_BYTES : NULL;
     }
 
-    const uint64_t callers_mode = float_mode();
-    set_float_mode(COMPUTE_FLOAT_MODE);
+    thread_state callers;
+    enter_kernels(p->k, &callers);
     const int rc = run_steps(p, &r, request, st);
-    set_float_mode(callers_mode);
+    leave_kernels(p->k, &callers);
 
     nnport_team_release(r.team);
     if (space) nnport_return_arena(&p->store->arenas, space);

@@ -71,8 +71,8 @@ typedef struct {
     uint8_t rows[16];
 } amx_config;
 
-/* Shaping takes as long as a small job, so the shapes are left in place afterwards. Other libraries
- * in the thread may have changed them. */
+/* Shaping takes as long as a small job, so the shapes stay until the run ends: see thread_state.h.
+ */
 static inline void shape_registers(size_t height, size_t steps) {
     const uint8_t h = (uint8_t)height, d = (uint8_t)steps;
     const amx_config wanted = {
