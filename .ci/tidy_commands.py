@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 # Between them these hold the vector headers, and most of what differs from set to set.
-FOR_EVERY_SET = {"gemm_q8.c", "gemm_dynamic_q8.c", "vbmi.c"}
+FOR_EVERY_SET = {"gemm_q8.c", "gemm_dynamic_q8.c", "vbmi.c", "amx_q8.c", "amx_dynamic.c"}
 
 
 def is_kept(entry: dict[str, str]) -> bool:

@@ -27,9 +27,9 @@ typedef struct {
 /* Over a job of so many pairs of strips. */
 INLINE void spread_side_work(right_side *b, size_t height, size_t pairs, size_t prefetch,
                              const int vecs) {
-    const size_t slices = b->tap_count * b->slices.count * div_up(vecs, 2);
+    const size_t slices = MAX(b->tap_count * b->slices.count * div_up(vecs, 2), 1);
     b->groups = div_up(div_up(2 * height, rows_in_group(vecs)), 2 * slices);
-    b->fetches = MIN(div_up(prefetch, FETCH_BYTES * pairs * slices), MOST_FETCHES);
+    b->fetches = MIN(div_up(prefetch, FETCH_BYTES * MAX(pairs, 1) * slices), MOST_FETCHES);
 }
 
 INLINE void work_off_share(const gemm_job *j, const right_side *b, backlog *waiting,
