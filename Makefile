@@ -28,10 +28,12 @@ SOURCES = $(shell git ls-files '*.c' '*.cl' '*.h' '*.cpp' '*.hpp')
 TYPED_PYTHON = $(shell git ls-files '*.py' ':!tests')
 # Older sanitizers cannot start in the address space of newer kernels, and containers may forbid the cure.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+PYTEST_UNDER_ASAN = NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) env LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
+    ASAN_OPTIONS=detect_leaks=0 $(PYTEST_ON_ALL_CORES) --capture=sys
 # Only Debian serves its Arm libraries from the same sources as its own. A board runs the other tests natively.
 WHERE_ARM_IS_EMULATED = $(if $(shell [ `uname -m` = x86_64 ] && grep -x ID=debian /etc/os-release),$(1))
 
-.PHONY: aarch64 test-arm check-arm lint-arm bench-arm bench-crowding bench-scaling coverage faults soak
+.PHONY: aarch64 test-arm check-arm check-asan lint-arm bench-arm bench-crowding bench-scaling coverage faults soak
 .PHONY: all help setup demo test test-release test-asan test-tsan lint lint-format lint-layers lint-python lint-clang format \
         bench bench-operators bench-opencl bench-pytorch bench-transformers fuzz check-full deb wheel wheel-aarch64 clean test-packages lint-packages
 .NOTPARALLEL:
@@ -82,10 +84,10 @@ test-asan: test-packages $(VENVS)/test/ready ## The C tests, the command's and t
 	cmake --build build-asan -j $(JOBS)
 	$(FIXED_ADDRESSES) $(CTEST) build-asan
 	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) $(PYTEST_ON_ALL_CORES) tests/cli tests/conform
-	NNPORT_BUILD=build-asan $(FIXED_ADDRESSES) env LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
-	    ASAN_OPTIONS=detect_leaks=0 $(PYTEST_ON_ALL_CORES) --capture=sys \
-	    tests/onnx tests/ops tests/rewrite tests/session tests/standin tests/tflite \
-	    -k '(not test_shared or default) and not test_damage_gives_an_answer_or_a_refusal'
+	$(PYTEST_UNDER_ASAN) tests/ops tests/session -k 'not test_shared or default'
+
+check-asan: test-asan ## Also the tests of the importers and the stand-ins there
+	$(PYTEST_UNDER_ASAN) tests/onnx tests/rewrite tests/standin tests/tflite -k 'not test_damage_gives_an_answer_or_a_refusal'
 
 test-tsan: test-packages ## The tests labelled "threads", under TSan
 	cmake --preset tsan $(CMAKE_FLAGS)
@@ -129,7 +131,7 @@ faults: test-packages $(VENVS)/test/ready ## Fail each request in turn for every
 	$(VENVS)/test/bin/python -m tests.faults.tflite_files build-asan/cases
 	NNPORT_FAULT_MODELS="build-asan/cases/*.tflite" $(FIXED_ADDRESSES) build-asan/tests/test_faults_runner
 
-check-full: coverage fuzz faults soak $(call WHERE_ARM_IS_EMULATED,check-arm wheel wheel-aarch64) test-packages $(foreach env,peers clients delegate,$(VENVS)/$(env)/ready) all ## Other frameworks, the packages and the manual
+check-full: check-asan coverage fuzz faults soak $(call WHERE_ARM_IS_EMULATED,check-arm wheel wheel-aarch64) test-packages $(foreach env,peers clients delegate,$(VENVS)/$(env)/ready) all ## Other frameworks, the packages and the manual
 	@.ci/apt-install git bubblewrap espeak-ng oclgrind mesa-opencl-icd $(DEB_PACKAGES)
 	NNPORT_DELEGATE_PYTHON=$(VENVS)/delegate/bin/python $(VENVS)/peers/bin/python -m pytest tests/full
 	$(VENVS)/clients/bin/python -m pytest tests/full/clients
@@ -191,7 +193,7 @@ lint-python: lint-packages $(VENVS)/lint/ready ## ruff on all Python, and mypy o
 # The warnings of clang do not depend on optimisation, which would take most of the time.
 lint-clang: lint-packages ## A build by clang with warnings as errors, and clang-tidy
 	CC=clang CXX=clang++ cmake --preset release -B build-clang -DCMAKE_BUILD_TYPE= -DCMAKE_C_FLAGS=-DPLAIN_LOOPS \
-	    -DNNPORT_TESTS=ON -DNNPORT_WERROR=ON
+	    -DNNPORT_TESTS=ON -DNNPORT_EMULATED_SETS=OFF -DNNPORT_WERROR=ON
 	cmake --build build-clang -j $(JOBS)
 	$(PYTHON) .ci/tidy_commands.py build-clang
 	@git ls-files '*.c' '*.cpp' ':!*/kernels/arm/*' | xargs -P $(JOBS) -n 4 clang-tidy -p build-clang/tidy --quiet

@@ -4,8 +4,9 @@ target_include_directories(check_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(check_kernels PRIVATE nnport_cpu)
 add_test(NAME kernels COMMAND check_kernels)
 
+option(NNPORT_EMULATED_SETS "Build the x86 sets on an emulation too, for the kernel checker" ON)
 # The guard pages catch what a sanitizer would, so the emulated sets are built once only.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT NNPORT_SANITIZE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NNPORT_EMULATED_SETS AND NOT NNPORT_SANITIZE)
     set(emulated -O1 -Wno-psabi "-DEMULATION_H=\"${CMAKE_CURRENT_SOURCE_DIR}/emulation.h\"" -DPLAIN_LOOPS)
     nnport_kernels(check_kernels emulated_avx2 avx2.h OPTIONS ${emulated})
     nnport_kernels(check_kernels emulated_avxvnni avx2.h DOT_ONLY OPTIONS ${emulated} -DWITH_VNNI)
