@@ -174,7 +174,8 @@ static value *emit_norm(net *n, const norm *m, const value *like) {
 }
 
 static bool is_numerator(norm *m, value *v) {
-    value *x = m->centred ? uncentred(m, v, false) : v;
+    if (!m->centred) return same_elements(v, m->x);
+    value *x = uncentred(m, v, false);
     return x && same_elements(x, m->x);
 }
 

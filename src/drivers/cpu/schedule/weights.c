@@ -35,6 +35,7 @@ static value *find_entries(program *p, size_t *missing_bytes) {
 }
 
 static void fill_entries(program *p, value *first, size_t bytes) {
+    if (!first) return;
     if (bytes > 4 * (size_t)HUGE_PAGE) nnport_drop_all_file_pages(p);
     slab *s = malloc(sizeof *s);
     char *data = s ? nnport_map_pages(bytes, bytes) : NULL;
@@ -63,7 +64,7 @@ void nnport_store_constants(program *p) {
     p->has_turn = true;
     size_t bytes = 0;
     value *missing = find_entries(p, &bytes);
-    if (missing) fill_entries(p, missing, bytes);
+    fill_entries(p, missing, bytes);
     p->has_turn = false;
     end_turn(&p->store->turn);
 
