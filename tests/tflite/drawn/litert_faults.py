@@ -46,6 +46,7 @@ FAULTS = [
         "it ignores the zero points of int16",
         lambda x, y, _: any(is_a(t, "qint16") and np.any(t.zero_point) for t in x + y),
     ),
+    ("EXP", "with AVX512-FP16 it is several steps off", lambda x, *_: is_a(x[0], "float16")),
     ("NEG", "it ignores scales", lambda x, *_: x[0].scale),
     (f"PRELU {COMPARISONS}", "it mishandles int16", lambda x, *_: is_a(x[0], "qint16", "int16")),
     ("MUL DIV", "it takes plain integers to have a scale of 0", lambda x, *_: is_a(x[0], "int8", "uint8", "int16")),
