@@ -106,4 +106,5 @@ def sigmoid(x):
 
 
 def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+    powers = np.exp(x - x.max(-1, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(-1, keepdims=True)

@@ -80,7 +80,7 @@ class Drawing:
     def crop(self, graph, x, count, _):
         ends = self.vector(graph, 1, graph.add("ADD", [count, 1], INDEX, [NONE]), 99, DEPTH)
         y = graph.add("STRIDED_SLICE", [x, [0] * 4, ends, [1] * 4], self.picture(), [0] * 5)
-        return y, lambda run, a: a[:, : run.count + 1]
+        return y, lambda run, a: a[:, : run.count + 1, :99]
 
     def keep_rows(self, graph, x, count, _):
         """Those whose number is under the count, which may be none; and then the first."""
