@@ -49,6 +49,7 @@ API_TEST(the_shapes_of_amx_are_kept) {
         uint8_t after[64];
         __asm__ volatile("ldtilecfg (%0)" : : "r"(before) : "memory");
         multiply_bytes();
+        EXPECT(ANEURALNETWORKS_NO_ERROR, nnport_measure_peak(&(double){0}, &(double){0}));
         __asm__ volatile("sttilecfg %0" : "=m"(after));
         assert_memory_equal(after, before, sizeof after);
     }

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "drivers/cpu/cpu.h"
 #include "drivers/cpu/kernels/families.h"
+#include "drivers/cpu/thread_state.h"
 
 /* Each of these fills the table and returns true, if the machine has its set. */
 ALL_FAMILIES(DECLARE_FAMILY, portable)
@@ -220,6 +221,10 @@ static double peak_of(uint64_t (*spin)(size_t rounds)) {
 }
 
 void nnport_cpu_measure_peak(double *float32, double *int8) {
-    *float32 = peak_of(nnport_best_kernels()->spin_f32);
-    *int8 = peak_of(nnport_best_kernels()->spin_q8);
+    const kernels *k = nnport_best_kernels();
+    thread_state callers;
+    enter_kernels(k, &callers);
+    *float32 = peak_of(k->spin_f32);
+    *int8 = peak_of(k->spin_q8);
+    leave_kernels(k, &callers);
 }
